@@ -1,0 +1,1 @@
+"""Rules, solver, settings and wire types: everything that needs no I/O."""

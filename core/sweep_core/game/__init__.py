@@ -1,0 +1,1 @@
+"""The rulebook: geometry, layouts, and the classic and contest games."""

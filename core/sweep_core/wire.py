@@ -1,0 +1,29 @@
+"""The contest's endpoints, as the server and all its clients name them."""
+
+from enum import StrEnum
+
+
+class Endpoint(StrEnum):
+    BOARD = "board"
+    HIT = "hit"
+    FLAG = "flag"
+    CHECK = "check"
+    SCORE = "score"
+    IS_SPACE_BLANK = "is_space_blank"
+    GET_SPACE_VALUE = "get_space_value"
+    IS_SPACE_A_MINE = "is_space_a_mine"
+
+    @property
+    def method(self) -> str:
+        return "GET" if self in QUESTIONS or self is Endpoint.SCORE else "POST"
+
+    @property
+    def path(self) -> str:
+        return f"/{self}"
+
+
+MOVES = frozenset({Endpoint.HIT, Endpoint.FLAG})
+QUESTIONS = frozenset({Endpoint.IS_SPACE_BLANK, Endpoint.GET_SPACE_VALUE, Endpoint.IS_SPACE_A_MINE})
+
+# How often `is_space_a_mine` answers 503.
+MINE_QUESTION_FAILURE_RATE = 0.5

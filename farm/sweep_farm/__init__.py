@@ -1,0 +1,1 @@
+"""The players: strategies, Ray workers, the simulator and the learner."""

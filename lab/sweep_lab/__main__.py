@@ -1,0 +1,3 @@
+from sweep_lab.cli import main
+
+main()

@@ -1,0 +1,54 @@
+"""Result folders and their files. Nothing here overwrites another run's results."""
+
+import json
+from collections.abc import Mapping
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from sweep_core.errors import InputError
+
+FORMAT_VERSION = 1
+SUMMARY = "summary.json"
+
+
+def claim_folder(out: Path | None, kind: str) -> Path:
+    """`out` if it is new or empty; else a new dated folder inside it, or inside `results/`."""
+    stamp = f"{kind}-{datetime.now():%Y%m%d-%H%M%S}"
+    try:
+        if out is not None:
+            out.mkdir(parents=True, exist_ok=True)
+            if not any(out.iterdir()):
+                return out
+        for attempt in count(1):
+            folder = (out or Path("results")) / (stamp if attempt == 1 else f"{stamp}-{attempt}")
+            if not folder.exists():
+                folder.mkdir(parents=True)
+                break
+    except OSError as error:
+        raise InputError(f"cannot write results to {error.filename}: {error.strerror}") from None
+    return folder
+
+
+def write_result(path: Path, kind: str, result: Mapping[str, Any]) -> None:
+    """Written whole or not at all, so a kill never leaves half a file."""
+    partial = path.with_name(f".{path.name}.partial")
+    document = {"format_version": FORMAT_VERSION, "kind": kind, **result}
+    partial.write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
+    partial.replace(path)
+
+
+def read_result(path: Path) -> dict[str, Any]:
+    try:
+        document = json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"cannot read {path}: {error}") from None
+    if not isinstance(document, dict) or not {"format_version", "kind"} <= document.keys():
+        raise InputError(f"{path} is not a Sweepfarm result")
+    if document["format_version"] != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {document['format_version']!r}; "
+            f"this release reads version {FORMAT_VERSION}"
+        )
+    return document

@@ -1,0 +1,1 @@
+"""Locust users and load shapes for the contest server."""

@@ -1,0 +1,1 @@
+"""The three ways to host a game: the contest, Mine Hunter and the arcade."""
