@@ -1,0 +1,1 @@
+"""The async contest's server."""

@@ -1,0 +1,86 @@
+"""The outstanding boards: who has a slot under the cap, and who loses one by idling."""
+
+from heapq import heapify, heappop, heappush
+from random import Random, SystemRandom
+from uuid import uuid4
+
+from sweep_core.game.contest import ContestBoard
+from sweep_core.game.layout import Layout
+from sweep_core.settings import Settings
+
+# At three bytes a space, this keeps a high cap on large boards from exhausting memory.
+MAX_OUTSTANDING_SPACES = 500_000_000
+
+
+class RefusalError(Exception):
+    """The rules do not allow this request; the message says why."""
+
+
+class OpenBoard(ContestBoard):
+    """`moves_due` is when its last hit or flag is answered; `idle_from`, its last of any kind."""
+
+    __slots__ = ("idle_from", "moves_due")
+
+    def __init__(self, layout: Layout, idle_from: float) -> None:
+        super().__init__(layout)
+        self.idle_from = idle_from
+        self.moves_due = 0.0
+
+
+class Boards:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._rng = SystemRandom() if settings.seed is None else Random(settings.seed)
+        self._open: dict[str, OpenBoard] = {}
+        self._closing = 0
+        # A heap whose entries may be stale, so that a move need not touch it.
+        self._by_idleness: list[tuple[float, str]] = []
+        self.cap = min(settings.max_boards, MAX_OUTSTANDING_SPACES // settings.shape.cells)
+        self.dropped = 0
+
+    @property
+    def outstanding(self) -> int:
+        return len(self._open) + self._closing
+
+    def deal(self, now: float, due: float) -> str:
+        """The id of a new board, which its player learns at `due`."""
+        if self.outstanding >= self.cap and not self._drop_an_idle_board(now):
+            is_by_setting = self.cap == self._settings.max_boards
+            limit = "APP__MAX_BOARDS is" if is_by_setting else "at this size the limit is"
+            raise RefusalError(f"too many outstanding boards: {limit} {self.cap}")
+        if len(self._by_idleness) > 2 * len(self._open):
+            self._by_idleness = [(board.idle_from, key) for key, board in self._open.items()]
+            heapify(self._by_idleness)
+        board_id = str(uuid4())
+        self._open[board_id] = OpenBoard(Layout.random(self._settings.shape, self._rng), due)
+        heappush(self._by_idleness, (due, board_id))
+        return board_id
+
+    def find(self, board_id: str) -> OpenBoard:
+        try:
+            return self._open[board_id]
+        except KeyError:
+            raise RefusalError("unknown board: never dealt, already checked or dropped") from None
+
+    def close(self, board_id: str) -> OpenBoard:
+        """The board takes no more requests, but holds its slot until `release`."""
+        board = self.find(board_id)
+        del self._open[board_id]
+        self._closing += 1
+        return board
+
+    def release(self) -> None:
+        self._closing -= 1
+
+    def _drop_an_idle_board(self, now: float) -> bool:
+        long_ago = now - self._settings.idle_timeout_s
+        while self._by_idleness and self._by_idleness[0][0] <= long_ago:
+            _, board_id = heappop(self._by_idleness)
+            if (board := self._open.get(board_id)) is None:
+                continue
+            if board.idle_from <= long_ago:
+                del self._open[board_id]
+                self.dropped += 1
+                return True
+            heappush(self._by_idleness, (board.idle_from, board_id))
+        return False

@@ -1,0 +1,101 @@
+"""What travels on the wire. The OpenAPI document is made from these."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+from typing_extensions import TypedDict
+
+SpaceType = Literal["BLANK", "VALUE", "MINE"]
+
+
+class Space(BaseModel):
+    """`x` runs over the board's length and `y` over its height, both from 0."""
+
+    x: int
+    y: int
+
+
+class BoardSettings(TypedDict):
+    length: int
+    height: int
+    mines: int
+
+
+class NewBoard(TypedDict):
+    id: str
+    spaces: None
+    settings: BoardSettings
+
+
+class HitSpace(TypedDict):
+    """`value` counts the mines in the space's 3x3 block, itself included."""
+
+    x: int
+    y: int
+    value: int
+    type: SpaceType
+    hit: Literal[True]
+    flagged: Literal[False]
+
+
+class FlaggedSpace(TypedDict):
+    x: int
+    y: int
+    value: None
+    type: None
+    hit: None
+    flagged: bool
+
+
+class Score(TypedDict):
+    """The running total, cut toward zero."""
+
+    score: int
+
+
+class Breakdown(TypedDict):
+    points: float
+    won: float
+    lost: float
+    perfect: bool
+
+
+class CheckedBoard(Score):
+    """The running total, and what this board added to it."""
+
+    board: Breakdown
+
+
+class YesOrNo(TypedDict):
+    answer: bool
+
+
+class Value(TypedDict):
+    answer: int
+
+
+class Problem(TypedDict):
+    detail: str
+
+
+class Health(TypedDict):
+    status: Literal["ok"]
+
+
+class PublicSettings(TypedDict):
+    """This server's variables, apart from the seed."""
+
+    variables: dict[str, str]
+
+
+class Stats(TypedDict):
+    """Exact totals since this process started. `instance` changes when it restarts."""
+
+    score: float
+    outstanding: int
+    checked: int
+    perfect: int
+    dropped: int
+    requests: int
+    cpu_s: float
+    instance: str

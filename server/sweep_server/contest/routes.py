@@ -1,0 +1,134 @@
+"""The API as FastAPI sees it: validation and documentation, and no rules."""
+
+import asyncio
+from typing import Annotated, Any
+from uuid import UUID
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.responses import PlainTextResponse
+
+from sweep_core.wire import Endpoint
+from sweep_server.contest import models
+from sweep_server.contest.desk import Desk
+from sweep_server.contest.models import Space
+
+_NO_SPACE = Space(x=0, y=0)
+_REFUSED: dict[int | str, dict[str, Any]] = {
+    400: {"model": models.Problem, "description": "Refused at once; `detail` says why."},
+}
+_UNAVAILABLE = {"model": models.Problem, "description": "No answer this time; ask again."}
+
+game = APIRouter(tags=["Game"], responses=_REFUSED)
+questions = APIRouter(tags=["Questions"], responses=_REFUSED)
+operations = APIRouter(tags=["Operations"])
+
+
+def _desk(request: Request) -> Desk:
+    desk: Desk = request.app.state.desk
+    return desk
+
+
+async def _play(
+    request: Request, endpoint: Endpoint, board_id: UUID | None = None, space: Space = _NO_SPACE
+) -> Response:
+    reply: asyncio.Future[Response] = asyncio.get_running_loop().create_future()
+
+    def respond(status: int, body: bytes, due: float) -> None:
+        request.state.due = due
+        if not reply.cancelled():
+            reply.set_result(Response(body, status, media_type="application/json"))
+
+    _desk(request).submit(respond, request.state.arrived, endpoint, str(board_id), space.x, space.y)
+    return await reply
+
+
+async def _space_from_body_or_query(
+    space: Space | None = None,
+    x: Annotated[int | None, Query(examples=[0])] = None,
+    y: Annotated[int | None, Query(examples=[0])] = None,
+) -> Space:
+    if space is None and x is not None and y is not None:
+        return Space(x=x, y=y)
+    if space is not None and x in (None, space.x) and y in (None, space.y):
+        return space
+    message = "name one space, by a JSON body or by x and y in the query"
+    raise RequestValidationError([{"type": "value_error", "loc": ["query"], "msg": message}])
+
+
+AskedSpace = Annotated[Space, Depends(_space_from_body_or_query)]
+
+
+@game.post("/board", response_model=models.NewBoard)
+async def deal_a_board(request: Request) -> Response:
+    """A new board, unless too many are outstanding. Its `id` is the others' `board_id`."""
+    return await _play(request, Endpoint.BOARD)
+
+
+@game.post("/hit", response_model=models.HitSpace)
+async def hit_a_space(request: Request, board_id: UUID, space: Space) -> Response:
+    """Reveals this space alone and clears its flag. A mine costs points; the board goes on."""
+    return await _play(request, Endpoint.HIT, board_id, space)
+
+
+@game.post("/flag", response_model=models.FlaggedSpace)
+async def toggle_a_flag(request: Request, board_id: UUID, space: Space) -> Response:
+    """Flags a space that is not hit, or takes its flag away."""
+    return await _play(request, Endpoint.FLAG, board_id, space)
+
+
+@game.post("/check", response_model=models.CheckedBoard)
+async def check_a_board(request: Request, board_id: UUID) -> Response:
+    """Closes the board, waits for its hits and flags in flight, then scores it."""
+    return await _play(request, Endpoint.CHECK, board_id)
+
+
+@game.get("/score", response_model=models.Score)
+async def read_the_score(request: Request) -> Response:
+    """The total of all checked boards."""
+    return await _play(request, Endpoint.SCORE)
+
+
+@questions.get("/is_space_blank", response_model=models.YesOrNo)
+async def is_space_blank(request: Request, board_id: UUID, space: AskedSpace) -> Response:
+    """True when the space's 3x3 block holds no mine."""
+    return await _play(request, Endpoint.IS_SPACE_BLANK, board_id, space)
+
+
+@questions.get("/get_space_value", response_model=models.Value)
+async def get_space_value(request: Request, board_id: UUID, space: AskedSpace) -> Response:
+    """The number of mines in the space's 3x3 block, itself included."""
+    return await _play(request, Endpoint.GET_SPACE_VALUE, board_id, space)
+
+
+@questions.get("/is_space_a_mine", response_model=models.YesOrNo, responses={503: _UNAVAILABLE})
+async def is_space_a_mine(request: Request, board_id: UUID, space: AskedSpace) -> Response:
+    """Slow, and half the time a 503 after the same wait."""
+    return await _play(request, Endpoint.IS_SPACE_A_MINE, board_id, space)
+
+
+@operations.get("/health")
+async def health() -> models.Health:
+    """Answers whenever the server is up."""
+    return {"status": "ok"}
+
+
+@operations.get("/settings")
+async def settings(request: Request) -> models.PublicSettings:
+    """The variables in force. The seed is withheld, since it would give the layouts away."""
+    variables = _desk(request).referee.settings.variables()
+    del variables["APP__SEED"]
+    return {"variables": variables}
+
+
+@operations.get("/stats")
+async def stats(request: Request) -> models.Stats:
+    """Exact totals, with no injected wait."""
+    return _desk(request).stats()
+
+
+@operations.get("/metrics", response_class=PlainTextResponse)
+async def metrics(request: Request) -> Response:
+    """For Prometheus."""
+    return Response(_desk(request).metrics.exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)

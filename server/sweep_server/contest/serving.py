@@ -1,0 +1,26 @@
+"""One contest server in this process."""
+
+import gc
+import socket
+
+from sweep_core.settings import Settings
+from sweep_server.contest.app import create_app
+from sweep_server.contest.desk import Desk
+from sweep_server.hosting import run_app
+
+SHUTDOWN_MARGIN_S = 5
+
+
+def serve(settings: Settings, listener: socket.socket) -> None:
+    """Until SIGTERM or Ctrl-C, and then until the requests in flight are answered."""
+    desk = Desk(settings)
+    app = create_app(desk)
+    # A check may wait out a move before its own latency.
+    longest_wait_s = 2 * max(latency.high_ms for latency in settings.latency.values()) / 1000
+    gc.freeze()  # or a full collection walks all of FastAPI while replies fall due
+    run_app(
+        app,
+        listener,
+        ws="none",
+        timeout_graceful_shutdown=longest_wait_s + SHUTDOWN_MARGIN_S,
+    )

@@ -1,0 +1,74 @@
+"""What every server here does alike: take a port, and run an app on it."""
+
+import logging
+import resource
+import signal
+import socket
+from contextlib import suppress
+from typing import Any
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from sweep_core.errors import InputError
+
+BACKLOG = 65_535  # the kernel lowers it to its own limit
+# Longer than clients keep an idle connection, so that we never close one as they reuse it.
+KEEP_ALIVE_S = 120
+
+_LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """A listening socket; port 0 takes any free port."""
+    name = host.strip().strip("[]")
+    if not name:
+        raise InputError("the host is empty; write 127.0.0.1, or 0.0.0.0 for every interface")
+    listener = socket.socket(socket.AF_INET6 if ":" in name else socket.AF_INET)
+    try:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind((name, port))
+        listener.listen(BACKLOG)
+    except (OSError, TypeError) as error:
+        listener.close()
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise InputError(f"cannot listen on {name} port {port}: {cause}") from None
+    return listener
+
+
+def url_of(listener: socket.socket) -> str:
+    """Where this machine reaches `listener`."""
+    host, port = listener.getsockname()[:2]
+    host = _LOOPBACK_OF.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def raise_file_limit() -> None:
+    """Every connection is an open file, and the usual limit is 1,024 or less."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for wanted in (hard, 10_240):  # macOS refuses its own hard limit
+        with suppress(ValueError, OSError):
+            if wanted > soft:
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+                return
+
+
+def run_app(app: ASGIApp, listener: socket.socket, **uvicorn_options: Any) -> None:
+    """Serve until SIGTERM or Ctrl-C, answer what is in flight, and return."""
+    raise_file_limit()
+    defaults: dict[str, Any] = {
+        "loop": "uvloop",
+        "http": "httptools",
+        "workers": 1,
+        "backlog": BACKLOG,
+        "timeout_keep_alive": KEEP_ALIVE_S,
+        "log_level": logging.WARNING,
+        "access_log": False,
+        "server_header": False,
+        "proxy_headers": False,
+    }
+    server = uvicorn.Server(uvicorn.Config(app, **defaults | uvicorn_options))
+    # uvicorn raises the signal again once it has stopped; being asked to stop is no failure.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, server.handle_exit)
+    server.run([listener])
