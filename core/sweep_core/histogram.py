@@ -1,8 +1,13 @@
 """A mergeable record of durations: HdrHistogram, to a microsecond or 0.1%, up to an hour."""
 
+from math import ceil
 from typing import Self
 
+import numpy as np
 from hdrh.histogram import HdrHistogram
+from numpy.typing import NDArray
+
+from sweep_core.buckets import LATENCY_BOUNDS_S
 
 _LONGEST_US = 3_600_000_000
 
@@ -26,19 +31,33 @@ class Histogram:
             self.total_s += other.total_s
 
     def percentile_ms(self, percent: float) -> float:
-        return float(self._hdr.get_value_at_percentile(percent)) / 1000
+        """The least duration that `percent` of those recorded do not exceed; 0 if none are."""
+        if not self.count:
+            return 0.0
+        rank = max(ceil(percent * self.count / 100), 1)
+        lowest_us = self._hdr.get_value_from_index(int(self._running_counts().searchsorted(rank)))
+        return float(self._hdr.get_highest_equivalent_value(lowest_us)) / 1000
 
     def summary(self) -> dict[str, float]:
         """The count, and for a histogram that has any, its mean and usual percentiles."""
         if not self.count:
             return {"count": 0}
         percents = {"p50_ms": 50, "p90_ms": 90, "p95_ms": 95, "p99_ms": 99, "max_ms": 100}
-        found_us = self._hdr.get_percentile_to_value_dict(list(percents.values()))
         return {
             "count": self.count,
             "mean_ms": round(1000 * self.total_s / self.count, 3),
-            **{name: found_us[percent] / 1000 for name, percent in percents.items()},
+            **{name: self.percentile_ms(percent) for name, percent in percents.items()},
         }
+
+    def buckets(self) -> list[tuple[str, float]]:
+        """Upper bounds with their cumulative counts, as Prometheus takes them."""
+        running, index_of = self._running_counts(), self._hdr._counts_index_for
+        finite = [(str(s), float(running[index_of(round(s * 1e6))])) for s in LATENCY_BOUNDS_S]
+        return [*finite, ("+Inf", self.count)]
+
+    def _running_counts(self) -> NDArray[np.int64]:
+        # The library walks its 23,000 counters in Python, which takes 10 ms a percentile.
+        return np.frombuffer(self._hdr.counts, np.int64).cumsum()
 
     def encode(self) -> tuple[str, float]:
         """A compact form that JSON and msgpack can carry."""
