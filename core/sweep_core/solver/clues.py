@@ -1,0 +1,30 @@
+"""What every engine takes and gives: clues in, a proof out."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sweep_core.game.geometry import Cell
+
+
+class Clue(NamedTuple):
+    """`cells` hold exactly `mines` mines or, if not `exact`, at least that many."""
+
+    cells: tuple[Cell, ...]
+    mines: int
+    exact: bool = True
+
+    @property
+    def most(self) -> int:
+        return self.mines if self.exact else len(self.cells)
+
+
+class Proof(NamedTuple):
+    """Cells that are alike in every layout. Unless `complete`, there may be more of them."""
+
+    safe: Sequence[Cell]
+    mines: Sequence[Cell]
+    complete: bool = True
+
+
+class ContradictionError(Exception):
+    """No layout fits the clues."""

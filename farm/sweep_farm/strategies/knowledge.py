@@ -1,0 +1,63 @@
+"""The contest's replies, read as clues."""
+
+from functools import lru_cache
+
+from sweep_core.game.geometry import Cell, Shape
+from sweep_core.solver.propagation import Propagator
+from sweep_core.wire import Endpoint
+from sweep_farm.strategy import Reply
+
+CONTRADICTION = "the server's answers contradicted each other, so a board was checked in unsolved"
+
+# Looking a member up on its enum costs as much as handling a small reply.
+HIT, FLAG = Endpoint.HIT, Endpoint.FLAG
+BLANK, VALUE, MINE = Endpoint.IS_SPACE_BLANK, Endpoint.GET_SPACE_VALUE, Endpoint.IS_SPACE_A_MINE
+
+
+class Knowledge(Propagator):
+    """All that is known of one board."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(range(shape.cells), shape.mines)
+        self.shape = shape
+        self.blocks = shape.blocks
+        self.values: dict[Cell, int] = {}
+
+    def learn(self, reply: Reply) -> bool:
+        """Whether the reply said something new of an unknown cell."""
+        endpoint, cell, answer, mine = reply
+        if answer is None or endpoint is FLAG:
+            return False
+        news = False
+        if endpoint is HIT or endpoint is MINE:
+            news = cell in self.unknown
+            self.settle((cell,), mine if endpoint is HIT else bool(answer))
+        if endpoint is MINE or cell in self.values:
+            return news
+        if endpoint is BLANK:
+            if not answer:
+                return self.add(self.blocks[cell], 1, exact=False)
+            answer = 0
+        self.values[cell] = answer
+        return self.add(self.blocks[cell], answer) or news
+
+    def worth_asking(self, question: Endpoint, cell: Cell) -> bool:
+        if question is MINE:
+            return cell in self.unknown
+        block = self.blocks[cell]
+        if cell in self.values or self.unknown.isdisjoint(block):
+            return False
+        return question is VALUE or self.mines.isdisjoint(block)
+
+
+@lru_cache(maxsize=64)
+def lattice(shape: Shape, spacing: float) -> tuple[Cell, ...]:
+    """Cells about `spacing` apart and spread evenly; none for a spacing of 0."""
+    if not spacing:
+        return ()
+
+    def spread(length: int) -> list[int]:
+        count = min(max(round(length / spacing), 1), length)
+        return [int((index + 0.5) * length / count) for index in range(count)]
+
+    return tuple(shape.cell(x, y) for y in spread(shape.height) for x in spread(shape.width))
