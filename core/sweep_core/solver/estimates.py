@@ -1,0 +1,58 @@
+"""Past the counting budget: count a window of the board at a time, then ask CP-SAT.
+
+Leaving out the clues beyond a window only allows more layouts, so what a window proves holds on
+the whole board. Its probabilities are close, because a clue's influence fades with distance.
+"""
+
+from itertools import product
+
+import numpy as np
+
+from sweep_core.solver.clues import Clue
+from sweep_core.solver.counting import count_table, table_clues
+from sweep_core.solver.kernels.compiler import Floats
+from sweep_core.solver.kernels.table import CELLS, MINE, SAFE, UNKNOWN
+from sweep_core.solver.knowledge import Knowledge
+
+PROVER_SECONDS = 5.0
+
+_TILE = 8
+_MARGINS = (4, 2, 1)
+_WINDOW_BUDGET = 30_000
+# An estimate must never read as a proof.
+_DOUBT = 1e-9
+
+
+def estimate(knowledge: Knowledge) -> Floats:
+    """Probabilities by cell from windows. `knowledge` takes in what they prove."""
+    shape, table, known = knowledge.shape, knowledge.table, knowledge.known
+    p = np.full(shape.cells, knowledge.mines_left / max(knowledge.unknown, 1))
+    grid = p.reshape(shape.height, shape.width)
+    y, x = np.divmod(table[:, CELLS], shape.width)  # a clue's first cell says where it is
+    for top, left in product(range(0, shape.height, _TILE), range(0, shape.width, _TILE)):
+        distance = np.maximum.reduce([top - y, y - top - _TILE, left - x, x - left - _TILE])
+        for margin in _MARGINS:
+            nearby = table[distance <= margin]
+            if counted := count_table(nearby, known, shape.mines, _WINDOW_BUDGET):
+                tile = np.s_[top : top + _TILE, left : left + _TILE]
+                grid[tile] = counted.p.reshape(grid.shape)[tile]
+                break
+    knowledge.learn(p)
+    return with_proofs(p, knowledge)
+
+
+def prove_the_rest(knowledge: Knowledge, seconds: float = PROVER_SECONDS) -> bool:
+    """`knowledge` takes in what CP-SAT proves in time. Returns whether that is all there is."""
+    from sweep_core.solver.cpsat import prove
+
+    unknown = tuple(np.flatnonzero(knowledge.known == UNKNOWN).tolist())
+    proof = prove(table_clues(knowledge.table), Clue(unknown, knowledge.mines_left), seconds)
+    knowledge.known[list(proof.safe)] = SAFE
+    knowledge.known[list(proof.mines)] = MINE
+    knowledge.settle()
+    return proof.complete
+
+
+def with_proofs(p: Floats, knowledge: Knowledge) -> Floats:
+    """`p` with 0 or 1 for the cells that are known, and for no others."""
+    return np.where(knowledge.known == UNKNOWN, p.clip(_DOUBT, 1 - _DOUBT), knowledge.known)

@@ -1,0 +1,84 @@
+"""How kernels are compiled, and where the machine code is kept."""
+
+import fcntl
+import logging
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.core import config, event
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+@cache
+def cache_folder() -> Path | None:
+    """A folder of the user's own for this exact source, or None if nowhere can be written.
+
+    Numba alone notices an edit to a kernel's own file, but not to that of a kernel it calls.
+    """
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    name = f"kernels-{sha256(sources).hexdigest()[:16]}"
+    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    homes = (
+        Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache, "sweepfarm"),
+        Path(tempfile.gettempdir(), f"sweepfarm-{os.getuid()}"),
+    )
+    for home in filter(Path.is_absolute, homes):
+        with suppress(OSError):
+            home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # What is cached gets executed, so a folder that another user made is no place for it.
+            if home.lstat().st_uid in (os.getuid(), 0):
+                (home / name).mkdir(exist_ok=True)
+                if os.access(home / name, os.W_OK):
+                    return home / name
+    return None
+
+
+def kernel(function: _Function) -> _Function:
+    """Compiled at its first call, cached on disk, and run without the GIL."""
+    folder, users_folder = cache_folder(), getattr(config, "CACHE_DIR", "")
+    vars(config)["CACHE_DIR"] = str(folder)  # Numba reads it here, and never again for this one
+    try:
+        options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+        return cast(_Function, numba.njit(cache=folder is not None, **options)(function))
+    finally:
+        vars(config)["CACHE_DIR"] = users_folder
+
+
+@contextmanager
+def one_process_at_a_time() -> Iterator[None]:
+    """Workers that start together then wait for one compilation instead of each running its own."""
+    with ((folder / "lock") if (folder := cache_folder()) else Path(os.devnull)).open("w") as lock:
+        with suppress(OSError):  # a file system without locks only costs time
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+class _Notice(event.Listener):
+    """Explains the wait. Loading from the cache raises no event."""
+
+    given = False
+
+    def on_start(self, event: Any) -> None:
+        if not self.given and event.data["dispatcher"].__module__.startswith(__package__):
+            self.given = True
+            logging.getLogger(__name__).warning("Compiling the solver; later runs skip this wait.")
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())

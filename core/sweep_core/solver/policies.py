@@ -1,0 +1,101 @@
+"""The policies by name. Each knows all that the one before it does."""
+
+from zlib import crc32
+
+import numpy as np
+
+from sweep_core.errors import InputError
+from sweep_core.game.geometry import Cell, Shape
+from sweep_core.game.position import COVERED, EXPLODED, Position
+from sweep_core.solver.counting import Count, count_table
+from sweep_core.solver.estimates import estimate, prove_the_rest, with_proofs
+from sweep_core.solver.guessing import choose_guess
+from sweep_core.solver.kernels.compiler import Floats, one_process_at_a_time
+from sweep_core.solver.kernels.table import UNKNOWN
+from sweep_core.solver.knowledge import Knowledge
+from sweep_core.solver.policy import POLICY_NAMES, Decision, Policy
+
+
+class RandomPolicy(Policy):
+    """Any covered cell."""
+
+    def choose(self, position: Position) -> Decision:
+        covered = [cell for cell, shown in enumerate(position.cells) if COVERED <= shown < EXPLODED]
+        mines = position.shape.mines - position.cells.count(EXPLODED)
+        if len(covered) <= mines:
+            return Decision((), tuple(covered))
+        return Decision((_any_of(covered, position),), (), mines / len(covered))
+
+
+class RulesPolicy(Policy):
+    """What one number at a time proves, or else any cell not known to be a mine."""
+
+    def choose(self, position: Position) -> Decision:
+        knowledge = Knowledge(position)
+        return _without_guessing(knowledge) or self._when_stuck(knowledge, position)
+
+    def _when_stuck(self, knowledge: Knowledge, position: Position) -> Decision:
+        cell = _any_of(np.flatnonzero(knowledge.known == UNKNOWN).tolist(), position)
+        return Decision((cell,), knowledge.proven()[1], knowledge.mines_left / knowledge.unknown)
+
+
+class SafestPolicy(RulesPolicy):
+    """All that can be proven, or else the cell least likely to be a mine."""
+
+    def _when_stuck(self, knowledge: Knowledge, position: Position) -> Decision:
+        if counted := count_table(knowledge.table, knowledge.known, position.shape.mines):
+            p = counted.p
+            knowledge.learn(p)
+        else:
+            p = estimate(knowledge)
+            if not _without_guessing(knowledge):
+                prove_the_rest(knowledge)
+                p = with_proofs(p, knowledge)
+        if decision := _without_guessing(knowledge):
+            return decision
+        cell = self._guess(knowledge, counted) if counted else _safest(knowledge, p)
+        return Decision((cell,), knowledge.proven()[1], float(p[cell]))
+
+    def _guess(self, knowledge: Knowledge, counted: Count) -> Cell:
+        return _safest(knowledge, counted.p)
+
+
+class BestPolicy(SafestPolicy):
+    """Guesses to win the game, not merely to survive the move."""
+
+    def _guess(self, knowledge: Knowledge, counted: Count) -> Cell:
+        cell = choose_guess(knowledge, counted)
+        return _safest(knowledge, counted.p) if cell is None else cell
+
+
+def _without_guessing(knowledge: Knowledge) -> Decision | None:
+    safe, mines = knowledge.proven()
+    return Decision(safe, mines) if safe or not knowledge.unknown else None
+
+
+def _safest(knowledge: Knowledge, p: Floats) -> Cell:
+    # Rounded, so that equal risks are equal on every machine and the first of them is taken.
+    return int(np.where(knowledge.known == UNKNOWN, p.round(12), 2).argmin())
+
+
+def _any_of(cells: list[Cell], position: Position) -> Cell:
+    """The position is the seed, so a game plays the same on any worker."""
+    return cells[crc32(position.cells) % len(cells)]
+
+
+_POLICIES: dict[str, Policy] = dict(
+    zip(POLICY_NAMES, (RandomPolicy(), RulesPolicy(), SafestPolicy(), BestPolicy()), strict=True)
+)
+
+
+def policy_named(name: str) -> Policy:
+    if (policy := _POLICIES.get(name.strip().lower())) is None:
+        raise InputError(f"{name!r} is not a policy; use {', '.join(POLICY_NAMES)}")
+    return policy
+
+
+def warm_up() -> None:
+    """Compiles every kernel, or loads it from the cache, so that no later call has to."""
+    with one_process_at_a_time():
+        for shape in Shape(3, 3, 2), Shape(9, 9, 10):  # one for the endgame, one for the look-ahead
+            BestPolicy().choose(Position(shape, bytes([1] + [COVERED] * (shape.cells - 1))))
