@@ -1,0 +1,1 @@
+"""The real strategies against the real rules, in virtual time."""

@@ -1,0 +1,196 @@
+"""The event loop: workers that take turns at their boards, and shards that queue their requests."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from heapq import heappop, heappush
+from itertools import count
+from random import Random
+from time import thread_time
+from typing import Any
+
+from sweep_core.errors import SweepfarmError
+from sweep_core.game.contest import ContestBoard
+from sweep_core.game.layout import Layout
+from sweep_core.settings import Settings
+from sweep_core.wire import MOVES, Endpoint
+from sweep_farm.match import Errand, Match
+from sweep_farm.simulator.hardware import Cluster, Costs
+from sweep_farm.simulator.house import answer
+from sweep_farm.simulator.outcome import BoardRecord
+from sweep_farm.strategy import Ledger, Reply, Request, StrategyFactory, Table, Think, Wake
+
+# Even with no latency and free CPU a reply takes a moment, or a board would take no time at all.
+_LEAST_WAIT_S = 1e-6
+_MOST_STEPS_A_CELL = 2000
+
+Arrival = Reply | Wake | Think[Any] | Endpoint
+
+
+@dataclass(slots=True)
+class _Process:
+    free_at: float = 0
+    # When each arrives, a tie-break, when it would have with free CPU, its board, and itself.
+    inbox: list[tuple[float, int, float, "_Game", Arrival]] = field(default_factory=list)
+    turn: dict["_Game", list[tuple[float, Arrival]]] = field(default_factory=dict)
+
+    def next_at(self) -> float:
+        return self.free_at if self.turn else max(self.free_at, self.inbox[0][0])
+
+
+class _Game:
+    match: Match
+
+    def __init__(self, number: int, board: ContestBoard, shard: _Process, now: float) -> None:
+        self.number = number
+        self.board = board
+        self.shard = shard
+        self.record = BoardRecord()
+        self.dealt_at = self.booked_until = now
+        self.phase = "deal"
+        self.moves_out = self.steps = 0
+
+    def book(self, due: float, now: float) -> None:
+        """The time up to `due` was the server's latency, and the rest went to CPU."""
+        waited = max(min(due, now) - self.booked_until, 0)
+        self.record.phases_s[self.phase] += waited
+        self.record.phases_s["cpu"] += now - self.booked_until - waited
+        self.booked_until = now
+
+
+class Engine:
+    """Plays boards without end. The same seed deals the same layouts to every strategy."""
+
+    def __init__(
+        self, factory: StrategyFactory, settings: Settings, cluster: Cluster, costs: Costs, seed: int
+    ) -> None:
+        self.ledger = Ledger()
+        self.failures: Counter[str] = Counter()
+        self._settings, self._factory, self._costs = settings, factory, costs
+        self._cores = cluster.cores
+        self._cores_free_at = 0.0
+        self._layouts, self._luck = Random(f"layouts {seed}"), Random(f"luck {seed}")
+        self._table = Table(settings.shape, settings.latency, Random(seed), self.ledger)
+        self._order, self._numbers = count(), count()
+        self._workers = [_Process() for _ in range(min(cluster.workers, cluster.boards))]
+        shards = [_Process() for _ in range(cluster.shards)]
+        for seat in range(cluster.boards):
+            self._deal(self._workers[seat % len(self._workers)], shards[seat % len(shards)])
+
+    def next_board(self) -> tuple[int, BoardRecord]:
+        """Run until a board is checked in; returns its place in the deal, and its record."""
+        while True:
+            worker = min(self._workers, key=_Process.next_at)
+            if not worker.turn:
+                self._read_inbox(worker)
+                continue
+            game = next(iter(worker.turn))
+            if self._attend(worker, game, worker.turn.pop(game)):
+                return game.number, game.record
+
+    def _read_inbox(self, worker: _Process) -> None:
+        inbox, now = worker.inbox, worker.next_at()
+        if now > worker.free_at:
+            worker.free_at = now
+            self._spend(worker, inbox[0][3], self._costs.worker_wake_s)
+        while inbox and inbox[0][0] <= worker.free_at:
+            _, _, due, game, arrival = heappop(inbox)
+            if game.phase != "check" or arrival is Endpoint.CHECK:
+                worker.turn.setdefault(game, []).append((due, arrival))
+
+    def _attend(self, worker: _Process, game: _Game, news: list[tuple[float, Arrival]]) -> bool:
+        """Handle all that has come for one board; returns whether it is now checked in."""
+        due, last = news[-1]
+        if last is Endpoint.CHECK:
+            game.book(due, worker.free_at)
+            game.record.points, _, _, game.record.perfect = game.board.score()
+            self._deal(worker, game.shard)
+            return True
+        replies = [arrival for _, arrival in news if type(arrival) is Reply]
+        game.moves_out -= sum([reply.endpoint in MOVES for reply in replies])
+        started = thread_time()
+        if last is Endpoint.BOARD:
+            game.dealt_at, game.match = worker.free_at, Match(self._factory, self._table)
+            errands = game.match.step((), 0)
+        else:
+            alarms = self._end_alarms(news) if len(replies) < len(news) else 0
+            errands = game.match.step(replies, worker.free_at - game.dealt_at, alarms)
+        self._spend(worker, game, (thread_time() - started) * self._costs.thinking)
+        game.book(due, worker.free_at)
+        self._run(worker, game, errands)
+        game.phase = "moves" if game.moves_out else "questions"
+        game.steps += 1
+        if game.match.finished:
+            self._check(worker, game)
+        elif game.steps > _MOST_STEPS_A_CELL * self._settings.shape.cells:
+            raise SweepfarmError(f"the strategy did not finish a board in {game.steps:,} turns")
+        return False
+
+    @staticmethod
+    def _end_alarms(news: list[tuple[float, Arrival]]) -> int:
+        alarms = [arrival for _, arrival in news if isinstance(arrival, Wake | Think)]
+        for alarm in alarms:
+            if isinstance(alarm, Think):
+                alarm.done = True
+        return len(alarms)
+
+    def _run(self, worker: _Process, game: _Game, errands: list[Errand]) -> None:
+        for errand in errands:
+            if isinstance(errand, Request):
+                reply = answer(game.board, errand, self._luck)
+                is_move = errand.endpoint in MOVES
+                game.moves_out += is_move
+                refused = is_move and reply.answer is None
+                self._send(worker, game, None if refused else errand.endpoint, reply)
+                continue
+            if isinstance(errand, Think):
+                self._think(worker, game, errand)
+            wait_s = errand.after_s if isinstance(errand, Wake) else 0
+            due = worker.free_at + max(wait_s, _LEAST_WAIT_S)
+            heappush(worker.inbox, (due, next(self._order), due, game, errand))
+
+    def _think(self, worker: _Process, game: _Game, thought: Think[Any]) -> None:
+        started = thread_time()
+        try:
+            thought.result = thought.job()
+        except Exception as error:
+            game.match.fail(error)
+        self._spend(worker, game, (thread_time() - started) * self._costs.thinking)
+
+    def _deal(self, worker: _Process, shard: _Process) -> None:
+        shape = self._settings.shape
+        board = ContestBoard(Layout.random(shape, self._layouts))
+        game = _Game(next(self._numbers), board, shard, worker.free_at)
+        self._send(worker, game, Endpoint.BOARD, Endpoint.BOARD, shape.cells / 2)
+
+    def _check(self, worker: _Process, game: _Game) -> None:
+        game.phase = "check"
+        if game.match.failure:
+            self.failures[game.match.failure] += 1
+        self._send(worker, game, Endpoint.CHECK, Endpoint.CHECK, self._settings.shape.cells / 2)
+
+    def _send(
+        self, worker: _Process, game: _Game, at: Endpoint | None, reply: Arrival, cells: float = 0
+    ) -> None:
+        """A request pays for its reply's CPU as it goes out, and waits `at`'s latency, if any."""
+        costs, shard, record = self._costs, game.shard, game.record
+        wait_s = self._settings.latency[at].draw_s(self._luck) if at else 0
+        due = game.booked_until + wait_s + costs.transit_s + _LEAST_WAIT_S
+        server_s = costs.server_request_s + costs.server_cell_s * cells
+        self._spend(worker, game, costs.worker_request_s)
+        if shard.free_at < worker.free_at:
+            shard.free_at = worker.free_at
+            server_s += costs.server_wake_s
+        shard.free_at += server_s
+        if self._cores:
+            self._cores_free_at += server_s / self._cores
+        record.server_s += server_s
+        record.requests += 1
+        arrives = shard.free_at + wait_s + costs.transit_s + _LEAST_WAIT_S
+        heappush(worker.inbox, (arrives, next(self._order), due, game, reply))
+
+    def _spend(self, worker: _Process, game: _Game, seconds: float) -> None:
+        game.record.worker_s += seconds
+        started, worker.free_at = worker.free_at, worker.free_at + seconds
+        if self._cores:
+            self._cores_free_at = max(self._cores_free_at, started) + seconds / self._cores
+            worker.free_at = max(worker.free_at, self._cores_free_at)

@@ -1,0 +1,75 @@
+"""What simulated boards add up to."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from math import sqrt
+from statistics import fmean
+
+# Where a board's time goes: waiting on each kind of reply, and for or on a processor.
+PHASES = ("deal", "moves", "questions", "check", "cpu")
+
+
+@dataclass(slots=True)
+class BoardRecord:
+    points: float = 0
+    perfect: bool = False
+    requests: int = 0
+    worker_s: float = 0
+    server_s: float = 0
+    phases_s: dict[str, float] = field(default_factory=lambda: dict.fromkeys(PHASES, 0.0))
+
+    @property
+    def seconds(self) -> float:
+        return sum(self.phases_s.values())
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A sample of the boards of a contest that keeps `seats` of them outstanding."""
+
+    seats: int
+    boards: list[BoardRecord]
+    failures: Counter[str]
+
+    @property
+    def board_s(self) -> float:
+        return fmean(board.seconds for board in self.boards)
+
+    @property
+    def boards_per_second(self) -> float:
+        return self.seats / self.board_s
+
+    @property
+    def points_per_board(self) -> float:
+        return fmean(board.points for board in self.boards)
+
+    @property
+    def points_per_second(self) -> float:
+        return self.points_per_board * self.boards_per_second
+
+    @property
+    def standard_error(self) -> float:
+        """Of `points_per_second`, from sampling alone: the delta method for a ratio."""
+        count, rate = len(self.boards), self.points_per_board / self.board_s
+        squares = sum((board.points - rate * board.seconds) ** 2 for board in self.boards)
+        return sqrt(squares / (count * max(count - 1, 1))) * self.boards_per_second
+
+    @property
+    def perfect_share(self) -> float:
+        return fmean(board.perfect for board in self.boards)
+
+    @property
+    def requests_per_board(self) -> float:
+        return fmean(board.requests for board in self.boards)
+
+    @property
+    def worker_cores(self) -> float:
+        return fmean(board.worker_s for board in self.boards) * self.boards_per_second
+
+    @property
+    def server_cores(self) -> float:
+        return fmean(board.server_s for board in self.boards) * self.boards_per_second
+
+    @property
+    def phases_s(self) -> dict[str, float]:
+        return {phase: fmean(board.phases_s[phase] for board in self.boards) for phase in PHASES}

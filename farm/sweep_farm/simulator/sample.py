@@ -1,0 +1,75 @@
+"""A contest of any size, judged from a small one that loads its processors alike."""
+
+from dataclasses import replace
+
+from sweep_core.settings import Settings
+from sweep_farm.simulator.engine import Engine
+from sweep_farm.simulator.hardware import Cluster, Costs
+from sweep_farm.simulator.outcome import BoardRecord, Outcome
+from sweep_farm.strategy import StrategyFactory
+
+_MOST_SEATS = 36
+_MOST_CELLS_IN_PLAY = 12_000
+
+
+class Sampler:
+    """Call `play` again to add boards to the same sample."""
+
+    def __init__(
+        self,
+        factory: StrategyFactory,
+        settings: Settings,
+        cluster: Cluster,
+        costs: Costs,
+        seed: int = 0,
+    ) -> None:
+        self._seats = cluster.boards
+        model, self._worker_load, self._server_load = _scale_model(cluster, settings.shape.cells)
+        self.engine = Engine(factory, settings, model, self._scaled(costs), seed)
+        # The first boards start together, which no later ones do.
+        self._first = self._end = model.boards if model.boards > 1 else 0
+        self._least = model.boards
+        self._records: dict[int, BoardRecord] = {}
+
+    def play(self, boards: int) -> Outcome:
+        """Boards are taken in the order dealt; in the order finished, quick ones would be favoured."""
+        self._end = max(self._end + boards, self._first + self._least)
+        wanted = range(self._first, self._end)
+        for number in wanted:
+            while number not in self._records:
+                finished, record = self.engine.next_board()
+                record.worker_s /= self._worker_load
+                record.server_s /= self._server_load
+                self._records[finished] = record
+        return Outcome(self._seats, [self._records[n] for n in wanted], self.engine.failures)
+
+    def _scaled(self, costs: Costs) -> Costs:
+        worker, server = self._worker_load, self._server_load
+        return replace(
+            costs,
+            worker_request_s=costs.worker_request_s * worker,
+            worker_wake_s=costs.worker_wake_s * worker,
+            thinking=costs.thinking * worker,
+            server_request_s=costs.server_request_s * server,
+            server_wake_s=costs.server_wake_s * server,
+            server_cell_s=costs.server_cell_s * server,
+        )
+
+
+def _scale_model(cluster: Cluster, cells: int) -> tuple[Cluster, float, float]:
+    """A smaller cluster, and how much slower its workers and its shards must be to be as busy."""
+    seats = min(cluster.boards, _MOST_SEATS, max(_MOST_CELLS_IN_PLAY // cells, 2))
+    shrink = seats / cluster.boards
+    workers, shards = min(cluster.workers, cluster.boards), min(cluster.shards, cluster.boards)
+    if shrink == 1:
+        return replace(cluster, workers=workers, shards=shards), 1, 1
+
+    def few(processes: int) -> int:
+        """Few enough for many seats each, or one board's bursts would look slower than they are."""
+        share = processes * max(shrink, min(1, 2 / max(workers, shards)))
+        return max(n for n in range(1, seats + 1) if seats % n == 0 and n <= max(share, 1))
+
+    worker_load = few(workers) / workers / shrink
+    server_load = few(shards) / shards / shrink
+    cores = cluster.cores and cluster.cores * few(workers) / workers
+    return Cluster(seats, few(workers), few(shards), cores), worker_load, server_load
