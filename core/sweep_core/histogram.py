@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 from hdrh.histogram import HdrHistogram
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from sweep_core.buckets import LATENCY_BOUNDS_S
 
@@ -25,6 +25,22 @@ class Histogram:
         self._hdr.record_value(min(max(int(seconds * 1e6), 0), _LONGEST_US))
         self.total_s += seconds
 
+    def record_many(self, durations_s: ArrayLike) -> None:
+        """As `record` for each, at a small part of the cost."""
+        seconds, hdr = np.asarray(durations_s, float), self._hdr
+        if not seconds.size:
+            return
+        micros = np.clip(seconds * 1e6, 0, _LONGEST_US).astype(np.int64)
+        # HdrHistogram's layout: each doubling of the value halves the resolution.
+        kept_bits = hdr.sub_bucket_half_count_magnitude
+        halvings = np.maximum(np.frexp(micros)[1] - kept_bits - 1, 0)
+        slots = (halvings << kept_bits) + (micros >> halvings)
+        np.add.at(np.frombuffer(hdr.counts, np.int64), slots, 1)
+        hdr.total_count += seconds.size
+        hdr.min_value = min(hdr.min_value, int(micros.min()))
+        hdr.max_value = max(hdr.max_value, int(micros.max()))
+        self.total_s += float(seconds.sum())
+
     def merge(self, other: "Histogram") -> None:
         if other.count:
             self._hdr.add(other._hdr)
@@ -34,7 +50,7 @@ class Histogram:
         """The least duration that `percent` of those recorded do not exceed; 0 if none are."""
         if not self.count:
             return 0.0
-        rank = max(ceil(percent * self.count / 100), 1)
+        rank = max(ceil(round(percent * self.count / 100, 6)), 1)
         lowest_us = self._hdr.get_value_from_index(int(self._running_counts().searchsorted(rank)))
         return float(self._hdr.get_highest_equivalent_value(lowest_us)) / 1000
 
