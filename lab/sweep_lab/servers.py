@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 from sweep_core.errors import InputError, SweepfarmError
 from sweep_core.settings import Settings
+from sweep_lab.targets import announce
 from sweep_server.hosting import listen, url_of
 
 START_TIMEOUT_S = 120
@@ -61,6 +62,7 @@ def local_server(
                 server.processes.append(running.enter_context(_child(its_settings, listener)))
         for url in server.urls:
             _await_health(url)
+            running.enter_context(announce("server", url))
         yield server
 
 

@@ -16,6 +16,7 @@ BACKLOG = 65_535  # the kernel lowers it to its own limit
 # Longer than clients keep an idle connection, so that we never close one as they reuse it.
 KEEP_ALIVE_S = 120
 
+_OWN_FILES = 32
 _LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -51,6 +52,12 @@ def raise_file_limit() -> None:
             if wanted > soft:
                 resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
                 return
+
+
+def max_connections() -> int:
+    """What the limit on open files leaves for clients."""
+    files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return 2**20 if files == resource.RLIM_INFINITY else max(files - _OWN_FILES, 1)
 
 
 def run_app(app: ASGIApp, listener: socket.socket, **uvicorn_options: Any) -> None:

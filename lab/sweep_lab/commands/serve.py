@@ -54,10 +54,11 @@ def command(host: str, port: int, shards: int, shard: int | None) -> None:
 
 
 def _serve_here(settings: "Settings", host: str, port: int) -> None:
+    from sweep_lab.targets import announce
     from sweep_server.contest.serving import serve
     from sweep_server.hosting import listen, url_of
 
-    with listen(host, port) as listener:
+    with listen(host, port) as listener, announce("server", url_of(listener)):
         _greet(settings, [url_of(listener)])
         serve(settings, listener)
 

@@ -42,7 +42,7 @@ def create_app(desk: Desk) -> ASGIApp:
         description=DESCRIPTION,
         lifespan=lifespan,
         max_body_size=MAX_BODY_BYTES,
-        exception_handlers={RequestValidationError: _malformed},
+        exception_handlers={RequestValidationError: _malformed, 400: _unreadable},
         redoc_url=None,
         swagger_ui_parameters={"tryItOutEnabled": True, "displayRequestDuration": True},
     )
@@ -58,6 +58,12 @@ async def _malformed(_: Request, error: RequestValidationError) -> JSONResponse:
     """FastAPI's own 422 echoes the input, which fails on NaN or bytes that are not text."""
     faults = [{key: fault[key] for key in ("type", "loc", "msg")} for fault in error.errors()]
     return JSONResponse({"detail": faults}, 422)
+
+
+async def _unreadable(request: Request, _: Exception) -> JSONResponse:
+    """FastAPI answers 400 to a body that it cannot decode, but here 400 is the rules' refusal."""
+    fault = {"type": "json_invalid", "loc": ["body"], "msg": "the body is not readable JSON"}
+    return await _malformed(request, RequestValidationError([fault]))
 
 
 def _hide_question_bodies(app: FastAPI) -> None:
@@ -83,7 +89,10 @@ def _measured(app: ASGIApp, metrics: Metrics) -> ASGIApp:
         async def record_and_send(message: Message) -> None:
             if message["type"] == "http.response.start":
                 endpoint = _ENDPOINT_AT.get(scope["path"], OTHER)
-                metrics.answered(endpoint, message["status"], state["arrived"], state["due"])
+                timing = metrics.answered(
+                    endpoint, message["status"], state["arrived"], state["due"]
+                )
+                message["headers"] = [*message["headers"], (b"server-timing", timing)]
             await send(message)
 
         return await app(scope, receive, record_and_send)

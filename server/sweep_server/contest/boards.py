@@ -19,12 +19,13 @@ class RefusalError(Exception):
 class OpenBoard(ContestBoard):
     """`moves_due` is when its last hit or flag is answered; `idle_from`, its last of any kind."""
 
-    __slots__ = ("idle_from", "moves_due")
+    __slots__ = ("idle_from", "moves_due", "ticket")
 
-    def __init__(self, layout: Layout, idle_from: float) -> None:
+    def __init__(self, layout: Layout, idle_from: float, ticket: str) -> None:
         super().__init__(layout)
         self.idle_from = idle_from
         self.moves_due = 0.0
+        self.ticket = ticket
 
 
 class Boards:
@@ -32,6 +33,7 @@ class Boards:
         self._settings = settings
         self._rng = SystemRandom() if settings.seed is None else Random(settings.seed)
         self._open: dict[str, OpenBoard] = {}
+        self._id_by_ticket: dict[str, str] = {}
         self._closing = 0
         # A heap whose entries may be stale, so that a move need not touch it.
         self._by_idleness: list[tuple[float, str]] = []
@@ -42,8 +44,12 @@ class Boards:
     def outstanding(self) -> int:
         return len(self._open) + self._closing
 
-    def deal(self, now: float, due: float) -> str:
-        """The id of a new board, which its player learns at `due`."""
+    def deal(self, now: float, due: float, ticket: str) -> str:
+        """The id of a new board, or of the open one with this ticket. It is told at `due`."""
+        if board_id := self._id_by_ticket.get(ticket):
+            board = self._open[board_id]
+            board.idle_from = max(board.idle_from, due)
+            return board_id
         if self.outstanding >= self.cap and not self._drop_an_idle_board(now):
             is_by_setting = self.cap == self._settings.max_boards
             limit = "APP__MAX_BOARDS is" if is_by_setting else "at this size the limit is"
@@ -52,9 +58,15 @@ class Boards:
             self._by_idleness = [(board.idle_from, key) for key, board in self._open.items()]
             heapify(self._by_idleness)
         board_id = str(uuid4())
-        self._open[board_id] = OpenBoard(Layout.random(self._settings.shape, self._rng), due)
+        layout = Layout.random(self._settings.shape, self._rng)
+        self._open[board_id] = OpenBoard(layout, due, ticket)
+        if ticket:
+            self._id_by_ticket[ticket] = board_id
         heappush(self._by_idleness, (due, board_id))
         return board_id
+
+    def with_tickets_from(self, prefix: str) -> list[str]:
+        return [each for ticket, each in self._id_by_ticket.items() if ticket.startswith(prefix)]
 
     def find(self, board_id: str) -> OpenBoard:
         try:
@@ -64,13 +76,18 @@ class Boards:
 
     def close(self, board_id: str) -> OpenBoard:
         """The board takes no more requests, but holds its slot until `release`."""
-        board = self.find(board_id)
-        del self._open[board_id]
+        board = self._remove(board_id)
         self._closing += 1
         return board
 
     def release(self) -> None:
         self._closing -= 1
+
+    def _remove(self, board_id: str) -> OpenBoard:
+        board = self.find(board_id)
+        del self._open[board_id]
+        self._id_by_ticket.pop(board.ticket, None)
+        return board
 
     def _drop_an_idle_board(self, now: float) -> bool:
         long_ago = now - self._settings.idle_timeout_s
@@ -79,7 +96,7 @@ class Boards:
             if (board := self._open.get(board_id)) is None:
                 continue
             if board.idle_from <= long_ago:
-                del self._open[board_id]
+                self._remove(board_id)
                 self.dropped += 1
                 return True
             heappush(self._by_idleness, (board.idle_from, board_id))

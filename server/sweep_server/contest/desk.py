@@ -27,10 +27,10 @@ class Desk:
         self._instance = uuid4().hex
 
     def submit(
-        self, respond: Respond, arrived: float, endpoint: Endpoint, board_id: str, x: int, y: int
+        self, respond: Respond, arrived: float, endpoint: Endpoint, key: str, x: int, y: int
     ) -> None:
         """The request runs its course even if its client leaves."""
-        due, status, content = self.referee.rule(arrived, endpoint, board_id, x, y)
+        due, status, content = self.referee.rule(arrived, endpoint, key, x, y)
         self.metrics.in_flight += 1
         if due > arrived:
             self._timetable.call_at(due, self._answer, respond, status, content, due)

@@ -10,19 +10,13 @@ from prometheus_client import CollectorRegistry, Metric, ProcessCollector, gener
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
+from sweep_core.buckets import LATENCY_BOUNDS_S
 from sweep_core.wire import Endpoint
 from sweep_server.contest.referee import Referee
 
 PREFIX = "sweepfarm_server_"
 OTHER = "other"
 
-# The same for every server and setting, so that shards and trials can be summed and compared.
-_STEPS = (1, 1.25, 1.5, 2, 2.5, 3, 3.5, 4, 4.5, 5, 5.5, 6, 7, 8, 9)
-LATENCY_BOUNDS_S = (
-    *(0.0001, 0.00025, 0.0005),
-    *(round(step * 10.0**power, 5) for power in range(-3, 1) for step in _STEPS),
-    *(10.0, 15.0, 30.0, 60.0, 180.0, 600.0),
-)
 DELAY_BOUNDS_S = tuple(
     round(step * 10.0**power, 6) for power in range(-5, 1) for step in (1, 2.5, 5)
 )
@@ -69,12 +63,14 @@ class Metrics(Collector):
     def game_requests(self) -> int:
         return sum(self._endpoints[endpoint].statuses.total() for endpoint in Endpoint)
 
-    def answered(self, endpoint: str, status: int, arrived: float, due: float) -> None:
+    def answered(self, endpoint: str, status: int, arrived: float, due: float) -> bytes:
+        """Count a reply that is leaving now, and return its `Server-Timing` header."""
         now, metrics = monotonic(), self._endpoints[endpoint]
         metrics.statuses[status] += 1
         metrics.overhead.observe(now - due)
         if status == 200 or status == 503:  # refusals skip the wait, and would mask it
             metrics.latency.observe(now - arrived)
+        return b"wait;dur=%.3f, overhead;dur=%.3f" % ((due - arrived) * 1000, (now - due) * 1000)
 
     def exposition(self) -> bytes:
         return generate_latest(self._registry)

@@ -7,6 +7,8 @@ from typing_extensions import TypedDict
 
 SpaceType = Literal["BLANK", "VALUE", "MINE"]
 
+TICKET = "[0-9a-z-]{16,64}"
+
 
 class Space(BaseModel):
     """`x` runs over the board's length and `y` over its height, both from 0."""
@@ -25,6 +27,10 @@ class NewBoard(TypedDict):
     id: str
     spaces: None
     settings: BoardSettings
+
+
+class BoardIds(TypedDict):
+    ids: list[str]
 
 
 class HitSpace(TypedDict):
@@ -83,9 +89,10 @@ class Health(TypedDict):
 
 
 class PublicSettings(TypedDict):
-    """This server's variables, apart from the seed."""
+    """This server's variables, apart from the seed, and the connections it has room for."""
 
     variables: dict[str, str]
+    max_connections: int
 
 
 class Stats(TypedDict):

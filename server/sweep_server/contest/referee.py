@@ -44,13 +44,16 @@ class Referee:
             Endpoint.IS_SPACE_A_MINE: self._is_space_a_mine,
         }
 
-    def rule(self, now: float, endpoint: Endpoint, board_id: str, x: int, y: int) -> Ruling:
-        """Apply a request that arrived at `now`. An endpoint ignores arguments it does not take."""
+    def rule(self, now: float, endpoint: Endpoint, key: str, x: int, y: int) -> Ruling:
+        """Apply a request that arrived at `now`. An endpoint ignores arguments it does not take.
+
+        `key` is the board's id or, to deal one, a ticket, which may be empty.
+        """
         wait = self.settings.latency[endpoint].draw_s(self._luck)
         due = now + wait
         try:
             if space_rule := self._space_rules.get(endpoint):
-                board, shape = self.boards.find(board_id), self.settings.shape
+                board, shape = self.boards.find(key), self.settings.shape
                 if not shape.contains(x, y):
                     raise RefusalError(f"the space is off the {shape.width}x{shape.height} board")
                 status, content = space_rule(board, shape.cell(x, y), x, y)
@@ -60,9 +63,9 @@ class Referee:
                     board.moves_due = due
                 return due, status, content
             if endpoint is Endpoint.BOARD:
-                return due, 200, self._new_board(now, due)
+                return due, 200, self._new_board(now, due, key)
             if endpoint is Endpoint.CHECK:
-                board = self.boards.close(board_id)
+                board = self.boards.close(key)
                 return max(now, board.moves_due) + wait, 200, partial(self._score_board, board)
             return due, 200, self._running_score
         except RefusalError as refusal:
@@ -70,10 +73,10 @@ class Referee:
         except AlreadyHitError:
             return now, 400, {"detail": "the space is already hit"}
 
-    def _new_board(self, now: float, due: float) -> models.NewBoard:
+    def _new_board(self, now: float, due: float, ticket: str) -> models.NewBoard:
         shape = self.settings.shape
         return {
-            "id": self.boards.deal(now, due),
+            "id": self.boards.deal(now, due, ticket),
             "spaces": None,
             "settings": {"length": shape.width, "height": shape.height, "mines": shape.mines},
         }

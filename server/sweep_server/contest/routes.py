@@ -12,7 +12,8 @@ from starlette.responses import PlainTextResponse
 from sweep_core.wire import Endpoint
 from sweep_server.contest import models
 from sweep_server.contest.desk import Desk
-from sweep_server.contest.models import Space
+from sweep_server.contest.models import TICKET, Space
+from sweep_server.hosting import max_connections
 
 _NO_SPACE = Space(x=0, y=0)
 _REFUSED: dict[int | str, dict[str, Any]] = {
@@ -31,7 +32,7 @@ def _desk(request: Request) -> Desk:
 
 
 async def _play(
-    request: Request, endpoint: Endpoint, board_id: UUID | None = None, space: Space = _NO_SPACE
+    request: Request, endpoint: Endpoint, key: UUID | str = "", space: Space = _NO_SPACE
 ) -> Response:
     reply: asyncio.Future[Response] = asyncio.get_running_loop().create_future()
 
@@ -40,7 +41,7 @@ async def _play(
         if not reply.cancelled():
             reply.set_result(Response(body, status, media_type="application/json"))
 
-    _desk(request).submit(respond, request.state.arrived, endpoint, str(board_id), space.x, space.y)
+    _desk(request).submit(respond, request.state.arrived, endpoint, str(key), space.x, space.y)
     return await reply
 
 
@@ -58,12 +59,16 @@ async def _space_from_body_or_query(
 
 
 AskedSpace = Annotated[Space, Depends(_space_from_body_or_query)]
+_TICKET = Query(pattern=f"^{TICKET}$")
 
 
 @game.post("/board", response_model=models.NewBoard)
-async def deal_a_board(request: Request) -> Response:
-    """A new board, unless too many are outstanding. Its `id` is the others' `board_id`."""
-    return await _play(request, Endpoint.BOARD)
+async def deal_a_board(request: Request, ticket: Annotated[str | None, _TICKET] = None) -> Response:
+    """A new board, unless too many are outstanding. Its `id` is the others' `board_id`.
+
+    While a board dealt with a `ticket` is open, that ticket gets the same board again.
+    """
+    return await _play(request, Endpoint.BOARD, ticket or "")
 
 
 @game.post("/hit", response_model=models.HitSpace)
@@ -119,7 +124,13 @@ async def settings(request: Request) -> models.PublicSettings:
     """The variables in force. The seed is withheld, since it would give the layouts away."""
     variables = _desk(request).referee.settings.variables()
     del variables["APP__SEED"]
-    return {"variables": variables}
+    return {"variables": variables, "max_connections": max_connections()}
+
+
+@operations.get("/boards")
+async def find_boards(request: Request, ticket: Annotated[str, _TICKET]) -> models.BoardIds:
+    """The open boards whose tickets start with this one, for checking in a dead client's."""
+    return {"ids": _desk(request).referee.boards.with_tickets_from(ticket)}
 
 
 @operations.get("/stats")

@@ -2,10 +2,12 @@
 
 import gc
 import socket
+from functools import partial
 
 from sweep_core.settings import Settings
 from sweep_server.contest.app import create_app
 from sweep_server.contest.desk import Desk
+from sweep_server.contest.shortcut import ShortcutProtocol
 from sweep_server.hosting import run_app
 
 SHUTDOWN_MARGIN_S = 5
@@ -17,10 +19,13 @@ def serve(settings: Settings, listener: socket.socket) -> None:
     app = create_app(desk)
     # A check may wait out a move before its own latency.
     longest_wait_s = 2 * max(latency.high_ms for latency in settings.latency.values()) / 1000
+    _ = settings.shape.neighbours  # built now, or the first board would be late
     gc.freeze()  # or a full collection walks all of FastAPI while replies fall due
     run_app(
         app,
         listener,
+        http=partial(ShortcutProtocol, desk),
         ws="none",
+        date_header=False,
         timeout_graceful_shutdown=longest_wait_s + SHUTDOWN_MARGIN_S,
     )

@@ -60,9 +60,6 @@ class Timetable:
         self._alarm = alarm
         self._set_alarm: Alarm | None = None
 
-    def __len__(self) -> int:
-        return len(self._calls)
-
     def call_at(self, due: float, call: Callable[..., None], *args: Any) -> None:
         heappush(self._calls, (due, next(self._order), call, args))
         if due < self._alarm_at:

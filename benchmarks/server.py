@@ -1,0 +1,145 @@
+"""The contest server: rate under wrk beside a stock FastAPI route, punctuality, and memory."""
+
+import json
+import multiprocessing
+import re
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from statistics import median
+from urllib.parse import urlsplit
+from urllib.request import urlopen
+from uuid import uuid4
+
+import psutil
+
+from benchmarks.figures import show
+from benchmarks.stock_route import serve_stock_route
+from sweep_core.settings import Settings, latency_variable, parse_settings
+from sweep_core.wire import Endpoint
+from sweep_lab.servers import local_server
+from sweep_server.hosting import listen, url_of
+
+WRK_SECONDS = 4
+WRK_CONNECTIONS = 256
+SPACE = '{"x": 3, "y": 4}'
+
+
+def with_latency(milliseconds: float, max_boards: int = 5) -> Settings:
+    latencies = {latency_variable(endpoint): milliseconds for endpoint in Endpoint}
+    return parse_settings({**latencies, "APP__MAX_BOARDS": max_boards})
+
+
+def connect(url: str) -> socket.socket:
+    address = urlsplit(url)
+    return socket.create_connection((address.hostname, address.port))
+
+
+def send(connection: socket.socket, target: str, body: str = "") -> None:
+    headers = f"Host: a\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
+    connection.sendall(f"POST {target} HTTP/1.1\r\n{headers}\r\n\r\n{body}".encode())
+
+
+def receive(connection: socket.socket) -> bytes:
+    head, _, body = connection.recv(4096).partition(b"\r\n\r\n")
+    assert head.startswith(b"HTTP/1.1 200"), head
+    return body
+
+
+def deal(connection: socket.socket) -> str:
+    send(connection, "/board")
+    return str(json.loads(receive(connection))["id"])
+
+
+def wrk_rate(url: str, board_id: str, body: str = SPACE) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        script = Path(folder, "flag.lua")
+        script.write_text(
+            f"wrk.method = 'POST'; wrk.body = '{body}'\n"
+            "wrk.headers['Content-Type'] = 'application/json'\n"
+        )
+        load = ["-t1", f"-c{WRK_CONNECTIONS}", f"-d{WRK_SECONDS}", "-s", str(script)]
+        printed = subprocess.check_output(
+            ["wrk", *load, f"{url}/flag?board_id={board_id}"], text=True
+        )
+    assert "Non-2xx" not in printed and "Socket errors" not in printed, printed
+    return float(re.findall(r"Requests/sec:\s*([\d.]+)", printed)[0])
+
+
+@contextmanager
+def stock_server() -> Iterator[str]:
+    with listen("127.0.0.1", 0) as listener:
+        process = multiprocessing.Process(target=serve_stock_route, args=(listener, 0.001))
+        process.start()
+        try:
+            urlopen(f"{url_of(listener)}/openapi.json").close()
+            yield url_of(listener)
+        finally:
+            process.kill()
+
+
+def throughput() -> None:
+    if not shutil.which("wrk"):
+        print("wrk is not installed, so the request rate is not measured")
+        return
+    with stock_server() as url:
+        stock = wrk_rate(url, str(uuid4()))
+    with local_server(with_latency(1)) as server, connect(server.urls[0]) as connection:
+        ours = wrk_rate(server.urls[0], deal(connection))
+        unusual = wrk_rate(server.urls[0], deal(connection), '{"y": 4, "x": 3}')
+    show("stock FastAPI route, 1 ms latency", stock, "requests/s")
+    show("contest server", ours, "requests/s")
+    show("contest server, requests that are not plain", unusual, "requests/s")
+    show("contest server over stock", ours / stock, "x", at_least=3)
+
+
+def punctuality(latency_ms: float = 20, rounds: int = 50) -> None:
+    with local_server(with_latency(latency_ms)) as server, ExitStack() as stack:
+        connections = [stack.enter_context(connect(server.urls[0])) for _ in range(81)]
+        target = f"/flag?board_id={deal(connections[0])}"
+
+        def late_ms(burst: list[socket.socket]) -> float:
+            started = time.perf_counter()
+            for connection in burst:
+                send(connection, target, SPACE)
+            for connection in burst:
+                receive(connection)
+            return (time.perf_counter() - started) * 1000 - latency_ms
+
+        alone = [late_ms(connections[:1]) for _ in range(rounds)]
+        bursts = [late_ms(connections) for _ in range(rounds)]
+    show("round trip beyond the injected wait, least", min(alone), "ms", at_least=0)
+    show("round trip beyond the injected wait, median", median(alone), "ms")
+    show("the same for the last of 81 requests sent at once", median(bursts), "ms")
+
+
+def memory(boards: int = 100_000) -> None:
+    with local_server(with_latency(0, boards)) as server, connect(server.urls[0]) as connection:
+        process = psutil.Process(server.pids[0])
+
+        def growth_after_playing(count: int) -> int:
+            before = process.memory_info().rss
+            for _ in range(count):
+                send(connection, f"/check?board_id={deal(connection)}")
+                receive(connection)
+            return process.memory_info().rss - before
+
+        growth_after_playing(1000)
+        growth = growth_after_playing(boards // 2)
+        show(f"growth over {boards // 2:,} boards dealt and checked", growth / 1e6, "MB", at_most=1)
+        before = process.memory_info().rss
+        for _ in range(boards):
+            deal(connection)
+        each = (process.memory_info().rss - before) / boards
+        show(f"an outstanding 9x9 board, of {boards:,}", each, "bytes", at_most=2000)
+
+
+if __name__ == "__main__":
+    throughput()
+    punctuality()
+    memory()

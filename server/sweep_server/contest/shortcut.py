@@ -1,0 +1,119 @@
+"""uvicorn's HTTP protocol, with a shorter way to the desk for plain game requests.
+
+A task, a scope and a pass through FastAPI cost many times what the game does. A plain request
+needs none of them: it goes to the same `Desk.submit` as the routes, and its reply is one write.
+"""
+
+import asyncio
+from http import HTTPStatus
+from math import inf
+from time import monotonic
+from typing import Any
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from sweep_core.wire import Endpoint
+from sweep_server.contest.desk import Desk
+from sweep_server.contest.plain import lacks_only_its_space, recognise
+
+MAX_HEAD_BYTES = 65_536
+
+_REPLY = {
+    status.value: b"HTTP/1.1 %d %b\r\n" % (status, status.phrase.encode())
+    + b"content-length: %d\r\ncontent-type: application/json\r\nserver-timing: %b\r\n%b\r\n%b"
+    for status in HTTPStatus
+}
+
+
+class ShortcutProtocol(HttpToolsProtocol):
+    def __init__(self, desk: Desk, **uvicorn_arguments: Any) -> None:
+        super().__init__(**uvicorn_arguments)
+        self._desk = desk
+        self._is_parsing = False
+        self._is_last_reply = False
+        self._unanswered: Endpoint | None = None
+        self._arrived = 0.0
+        self._held = b""
+        self._head_room = inf
+
+    def data_received(self, data: bytes) -> None:
+        if self._held:
+            data, self._held = self._held + data, b""
+        if self._unanswered:  # replies must leave in the order asked
+            self._held = data
+            self.flow.pause_reading()
+            return
+        self._arrived = monotonic()
+        if self.timeout_keep_alive_task:
+            self._unset_keepalive_if_required()
+        if self._is_parsing or self._uvicorn_is_answering() or self.flow.write_paused:
+            self._pass_to_uvicorn(data)
+        elif request := recognise(data):
+            self._unanswered = request[0]
+            self._desk.submit(self._respond, self._arrived, *request)
+        elif lacks_only_its_space(data):
+            self._held = data
+        else:
+            self._pass_to_uvicorn(data)
+
+    def _uvicorn_is_answering(self) -> bool:
+        return self.cycle is not None and not self.cycle.response_complete
+
+    def _pass_to_uvicorn(self, data: bytes) -> None:
+        self._head_room -= len(data)
+        super().data_received(data)
+        # uvicorn would buffer a head of any length.
+        if self._head_room < 0 and not self.transport.is_closing():
+            self.send_400_response("The request's head is too long.")
+
+    def _respond(self, status: int, body: bytes, due: float) -> None:
+        endpoint, self._unanswered = self._unanswered, None
+        assert endpoint
+        timing = self._desk.metrics.answered(endpoint, status, self._arrived, due)
+        if self.transport.is_closing():
+            return
+        farewell = b"connection: close\r\n" if self._is_last_reply else b""
+        self.transport.write(_REPLY[status] % (len(body), timing, farewell, body))
+        if self._is_last_reply:
+            self.transport.close()
+        elif self._held:
+            self.flow.resume_reading()
+            self.data_received(b"")
+
+    def on_message_begin(self) -> None:
+        self._is_parsing, self._head_room = True, MAX_HEAD_BYTES
+        super().on_message_begin()
+
+    def on_headers_complete(self) -> None:
+        self._head_room = inf
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._is_parsing = False
+        super().on_message_complete()
+
+    def shutdown(self) -> None:
+        if self._unanswered:
+            self._is_last_reply = True
+        else:
+            super().shutdown()
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._watch_idleness(monotonic())
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._idle_timer.cancel()
+        super().connection_lost(exc)
+
+    def _watch_idleness(self, since: float) -> None:
+        """One timer for the connection's life, where uvicorn sets one for every reply."""
+        self._idle_timer = self.loop.call_later(self.timeout_keep_alive, self._close_if_idle, since)
+
+    def _close_if_idle(self, since: float) -> None:
+        if self._unanswered or (self._uvicorn_is_answering() and not self._is_parsing):
+            self._watch_idleness(-inf)  # the reply is still to come, and earns a whole period
+        elif self._arrived > since:
+            self._watch_idleness(monotonic())
+        else:
+            self.transport.close()

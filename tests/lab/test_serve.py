@@ -1,0 +1,159 @@
+"""`sweepfarm serve`, as real processes."""
+
+import os
+import re
+import resource
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager
+
+import psutil
+import pytest
+
+from sweep_lab.servers import shard_settings
+from tests.server.contest.client import THE_LONG_WAY, Client, request, settings_with
+from tests.support import SWEEPFARM, sweepfarm, wait_until
+
+
+@contextmanager
+def serving(*args, preexec_fn=None, **variables):
+    with subprocess.Popen(
+        [*SWEEPFARM, "serve", "--port", "0", *args],
+        env=os.environ | settings_with(**variables).variables(),
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=preexec_fn,
+    ) as process:
+        try:
+            yield process, re.findall(r"http://\S+", process.stderr.readline())
+        finally:
+            process.kill()
+
+
+def cap_of(url):
+    with Client(url) as client:
+        return int(client.get("/settings").json["variables"]["APP__MAX_BOARDS"])
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.parametrize("shards", ["1", "2"])
+def test_sigterm_lets_it_answer_what_is_in_flight(shards):
+    with serving("--shards", shards, LATENCY__FLAG=1000) as (process, urls), ExitStack() as stack:
+        watcher, short, long = (stack.enter_context(Client(urls[-1])) for _ in range(3))
+        board = watcher.deal()
+        short.sendall(request("flag", board, (0, 0)))
+        long.sendall(request("flag", board, (1, 0), THE_LONG_WAY))
+
+        def have_arrived():
+            metrics = watcher.metrics()
+            return metrics["requests_in_flight",] + metrics["requests_total", "flag", "200"] == 2
+
+        wait_until(have_arrived)
+        process.terminate()
+        assert short.reply().json["flagged"] and long.reply().json["flagged"]
+        assert process.wait() == 0
+        assert "Traceback" not in process.stderr.read()
+
+
+def test_shards_divide_the_cap_keep_their_own_boards_and_die_with_their_parent():
+    with serving("--shards", "2") as (process, urls):
+        assert all(url.startswith("http://127.0.0.1:") for url in urls)
+        assert [cap_of(url) for url in urls] == [3, 2]
+        with Client(urls[0]) as first, Client(urls[1]) as second:
+            assert second.call("check", first.deal()).status == 400
+        children = psutil.Process(process.pid).children()
+        assert len(children) == 2
+        process.kill()
+        wait_until(lambda: all(map(has_ended, children)))
+
+
+def test_a_dead_shard_stops_the_rest():
+    with serving("--shards", "2") as (process, _):
+        psutil.Process(process.pid).children()[0].kill()
+        assert process.wait() == 1
+        assert "died" in process.stderr.read()
+
+
+def test_one_shard_runs_alone_by_its_pod_s_name():
+    with serving("--shards", "3", "--shard", "server-2", APP__MAX_BOARDS=11) as (process, urls):
+        assert [cap_of(url) for url in urls] == [3]
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == 0
+
+
+def test_no_two_shards_or_seeds_share_layouts():
+    shards = [
+        each for seed in range(9) for each in shard_settings(settings_with(APP__SEED=seed), 5)
+    ]
+    assert len({shard.seed for shard in shards}) == 45
+
+
+def test_past_its_open_files_it_refuses_connections_and_then_recovers():
+    def allow_few_files():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+
+    def is_served(client):
+        try:
+            return client.call("score").status == 200
+        except ConnectionError:
+            return False
+
+    def is_served_anew():
+        with Client(url) as client:
+            return is_served(client)
+
+    with serving(preexec_fn=allow_few_files) as (_, [url]), Client(url) as early:
+        board = early.deal()
+        promised = early.get("/settings").json["max_connections"]
+        with ExitStack() as crowd:
+            served = [is_served(crowd.enter_context(Client(url))) for _ in range(100)]
+            assert 0 < promised <= sum(served) < 64
+            assert early.call("flag", board, (0, 0), THE_LONG_WAY).status == 200
+            assert early.get("/metrics").status == 200
+        wait_until(is_served_anew)
+
+
+def test_a_flood_is_slowed_and_nothing_in_it_is_lost():
+    with serving() as (_, [url]), ExitStack() as stack:
+        clients = [stack.enter_context(Client(url)) for _ in range(100)]
+        board = clients[0].deal()
+        for client in clients:
+            client.sendall(request("flag", board, (0, 0)) * 10)
+        flags = [client.reply().json["flagged"] for client in clients for _ in range(10)]
+        assert flags.count(True) == flags.count(False) == 500
+        assert clients[0].get("/stats").json["requests"] == 1001
+
+
+@pytest.mark.parametrize(
+    ("args", "env", "cause"),
+    [
+        ([], {"LATENCY__HITS": "5"}, "LATENCY__HITS is not a setting; did you mean LATENCY__HIT?"),
+        ([], {"BOARD__MINES": "82"}, "BOARD__MINES='82'"),
+        (["--shards", "6"], {}, "raise APP__MAX_BOARDS"),
+        (["--shards", "2", "--shard", "2"], {}, "--shard is 0 to 1"),
+    ],
+)
+def test_bad_settings_stop_it_at_the_start(args, env, cause):
+    done = sweepfarm("serve", "--port", 0, *args, env=env)
+    assert done.returncode == 2 and cause in done.stderr
+
+
+def test_a_taken_port_is_a_one_line_error():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = sweepfarm("serve", "--port", taken.getsockname()[1])
+    assert done.returncode == 2
+    assert re.fullmatch(r"Error: cannot listen on .* in use\n", done.stderr)
+
+
+def test_the_server_loads_no_heavy_library():
+    probe = "import sys, sweep_server.contest.serving, sweep_lab.servers; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
+    assert not {"ray", "ortools", "numba", "locust"} & set(loaded)
