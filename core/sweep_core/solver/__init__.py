@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from sweep_core.solver.analysis import Analysis, analyse
+    from sweep_core.solver.analysis import Analysis, ImpossiblePositionError, analyse
     from sweep_core.solver.formats import parse_position
     from sweep_core.solver.policies import policy_named, warm_up
     from sweep_core.solver.policy import POLICY_NAMES, Decision, Policy
@@ -16,6 +16,7 @@ __all__ = [
     "POLICY_NAMES",
     "Analysis",
     "Decision",
+    "ImpossiblePositionError",
     "Policy",
     "analyse",
     "parse_position",
@@ -25,6 +26,7 @@ __all__ = [
 
 _HOMES = {
     "Analysis": "analysis",
+    "ImpossiblePositionError": "analysis",
     "analyse": "analysis",
     "parse_position": "formats",
     "policy_named": "policies",

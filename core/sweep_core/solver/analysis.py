@@ -1,19 +1,26 @@
-"""Every cell's chance of being a mine."""
+"""Every cell's chance of being a mine, or else why a position cannot be."""
 
 from dataclasses import dataclass
+from typing import Literal
 
+import numpy as np
+
+from sweep_core.errors import InputError
 from sweep_core.game.geometry import Cell
-from sweep_core.game.position import Position
+from sweep_core.game.position import COVERED, EXPLODED, Position
+from sweep_core.solver.clues import Clue, ContradictionError
 from sweep_core.solver.counting import BUDGET, count_table
 from sweep_core.solver.estimates import estimate, prove_the_rest, with_proofs
 from sweep_core.solver.kernels.compiler import Floats
 from sweep_core.solver.knowledge import Knowledge
 
+_MOST_NAMED = 12
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Analysis:
-    """`p` is by cell, and is 0 or 1 only where that is proven. Unless `exact`, the rest of it are
-    estimates. `safe` and `mines` are the covered cells that are proven, flagged or not."""
+    """`p` is by cell, and is 0 or 1 only where that is proven; unless `exact`, the rest of it is
+    an estimate. `safe` and `mines` are the covered cells that are proven, flagged or not."""
 
     p: Floats
     exact: bool
@@ -21,11 +28,64 @@ class Analysis:
     mines: tuple[Cell, ...]
 
 
-def analyse(position: Position, budget: int = BUDGET) -> Analysis:
-    knowledge, mines = Knowledge(position), position.shape.mines
-    if counted := count_table(knowledge.table, knowledge.known, mines, budget):
+class ImpossiblePositionError(InputError, ContradictionError):
+    """`numbers` are the revealed cells that conflict, with the mine total if `with_total`."""
+
+    numbers: tuple[Cell, ...] = ()
+    with_total = False
+
+
+def analyse(
+    position: Position, solver: Literal["auto", "cpsat"] = "auto", budget: int = BUDGET
+) -> Analysis:
+    """With `solver="cpsat"`, CP-SAT makes the proofs first, and counting only adds the risks."""
+    try:
+        knowledge = Knowledge(position, settled=solver != "cpsat")
+        if solver == "cpsat":
+            prove_the_rest(knowledge)
+        if counted := count_table(knowledge.table, knowledge.known, position.shape.mines, budget):
+            knowledge.learn(counted.p)
+            return Analysis(counted.p, True, *knowledge.proven())
+        return _past_the_budget(knowledge, budget)
+    except ContradictionError:
+        raise _explained(position) from None
+
+
+def _past_the_budget(knowledge: Knowledge, budget: int) -> Analysis:
+    p = estimate(knowledge)
+    # Each proof cuts a link between clues, and may leave parts small enough to count after all.
+    if counted := count_table(knowledge.table, knowledge.known, knowledge.shape.mines, budget):
         knowledge.learn(counted.p)
         return Analysis(counted.p, True, *knowledge.proven())
-    p = estimate(knowledge)
     prove_the_rest(knowledge)
     return Analysis(with_proofs(p, knowledge), False, *knowledge.proven())
+
+
+def _explained(position: Position) -> ImpossiblePositionError:
+    from sweep_core.solver.cpsat import conflict
+
+    shape, view = position.shape, position.cells
+    covered = {cell for cell, shown in enumerate(view) if COVERED <= shown < EXPLODED}
+    numbers, clues = [], []
+    for cell in np.flatnonzero(np.frombuffer(view, np.uint8) < COVERED).tolist():
+        around = shape.neighbours[cell]
+        need = view[cell] - sum(view[other] == EXPLODED for other in around)
+        if need or not covered.isdisjoint(around):
+            numbers.append(cell)
+            clues.append(Clue(tuple(covered.intersection(around)), need))
+    total = Clue(tuple(covered), shape.mines - view.count(EXPLODED))
+    # The total is blamed only if the numbers agree among themselves.
+    culprits = conflict(clues) or conflict([*clues, total])
+
+    blamed = tuple(numbers[index] for index in culprits if index < len(clues))
+    names = [f"the {view[cell]} at {shape.xy(cell)}" for cell in blamed[:_MOST_NAMED]]
+    if len(blamed) > _MOST_NAMED:
+        names.append(f"{len(blamed) - _MOST_NAMED} more numbers")
+    if len(clues) in culprits:
+        names.append(f"the total of {shape.mines} mines")
+    *others, last = names or ["its numbers and its total"]
+    error = ImpossiblePositionError(
+        f"impossible position: no layout fits {', '.join(others)}{' and ' if others else ''}{last}"
+    )
+    error.numbers, error.with_total = blamed, len(clues) in culprits
+    return error

@@ -41,16 +41,16 @@ def estimate(knowledge: Knowledge) -> Floats:
     return with_proofs(p, knowledge)
 
 
-def prove_the_rest(knowledge: Knowledge, seconds: float = PROVER_SECONDS) -> bool:
-    """`knowledge` takes in what CP-SAT proves in time. Returns whether that is all there is."""
+def prove_the_rest(knowledge: Knowledge) -> None:
+    """`knowledge` takes in what CP-SAT proves in time."""
     from sweep_core.solver.cpsat import prove
 
     unknown = tuple(np.flatnonzero(knowledge.known == UNKNOWN).tolist())
-    proof = prove(table_clues(knowledge.table), Clue(unknown, knowledge.mines_left), seconds)
+    total = Clue(unknown, knowledge.shape.mines - int((knowledge.known == MINE).sum()))
+    proof = prove(table_clues(knowledge.table), total, PROVER_SECONDS)
     knowledge.known[list(proof.safe)] = SAFE
     knowledge.known[list(proof.mines)] = MINE
     knowledge.settle()
-    return proof.complete
 
 
 def with_proofs(p: Floats, knowledge: Knowledge) -> Floats:

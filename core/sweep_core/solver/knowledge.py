@@ -14,13 +14,14 @@ class Knowledge:
 
     __slots__ = ("known", "mines_left", "shape", "table", "unknown", "view")
 
-    def __init__(self, position: Position) -> None:
+    def __init__(self, position: Position, settled: bool = True) -> None:
         self.shape = position.shape
         self.view = np.frombuffer(bytes(position.cells), np.uint8)
         if len(self.view) != self.shape.cells:
             raise ValueError(f"a {self.shape} position cannot have {len(self.view)} cells")
         self.table, self.known = read_view(self.view, self.shape.width)
-        self.settle()
+        if settled:
+            self.settle()
 
     def settle(self) -> None:
         """Follows `known` to all that single clues and the total make of it."""

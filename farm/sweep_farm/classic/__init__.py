@@ -1,0 +1,21 @@
+"""Classic games on matched seeds, in this process or across Ray workers."""
+
+from pathlib import Path
+
+from sweep_core.errors import InputError
+from sweep_core.solver import POLICY_NAMES, Policy
+
+
+def load_policy(spec: str) -> Policy:
+    """A policy by its name, or a learned one by the path of its file."""
+    if spec.strip().lower() in POLICY_NAMES:
+        from sweep_core.solver import policy_named
+
+        return policy_named(spec)
+    if not (path := Path(spec).expanduser()).is_file():
+        raise InputError(
+            f"{spec!r} is not a policy; use {', '.join(POLICY_NAMES)} or a file from `train`"
+        )
+    from sweep_farm.learner import load_learned_policy
+
+    return load_learned_policy(path)
