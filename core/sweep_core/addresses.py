@@ -1,8 +1,13 @@
-"""Server addresses as people type them."""
+"""Server addresses as people type them, and the shards behind them."""
 
+from collections.abc import Callable, Iterable
+from ipaddress import ip_address
+from typing import Any
 from urllib.parse import urlsplit
 
-from sweep_core.errors import InputError
+from sweep_core.errors import InputError, UnreachableError
+
+LookUp = Callable[[str | None, int | None], Iterable[Any]]
 
 
 def parse_server_url(text: str) -> str:
@@ -17,3 +22,25 @@ def parse_server_url(text: str) -> str:
     if not (is_plain and url.scheme in ("http", "https") and url.hostname and port != 0):
         raise InputError(f"{text!r} is not a server address; write it like http://host:8000")
     return f"{url.scheme}://{url.netloc.lower()}{url.path.rstrip('/')}"
+
+
+def shards_behind(urls: Iterable[str], getaddrinfo: LookUp) -> list[str]:
+    """One URL a shard: a name with several addresses becomes those addresses."""
+    return list(dict.fromkeys(shard for url in urls for shard in _shards_of(url, getaddrinfo)))
+
+
+def _shards_of(url: str, getaddrinfo: LookUp) -> list[str]:
+    parts = urlsplit(url)
+    try:
+        found = getaddrinfo(parts.hostname, parts.port)
+    except (OSError, UnicodeError) as error:
+        raise UnreachableError(f"cannot find {parts.hostname}: {error}") from None
+    addresses = {ip_address(entry[4][0]) for entry in found}
+    # A host's IPv4 and IPv6 addresses are the same servers twice.
+    addresses = {address for address in addresses if address.version == 4} or addresses
+    # A certificate names the host, so behind HTTPS the name must stay.
+    if len(addresses) == 1 or parts.scheme == "https":
+        return [url]
+    port = f":{parts.port}" if parts.port else ""
+    hosts = [f"[{each}]" if each.version == 6 else str(each) for each in sorted(addresses, key=int)]
+    return [f"http://{host}{port}{parts.path}" for host in hosts]
