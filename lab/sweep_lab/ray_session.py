@@ -4,10 +4,18 @@ import logging
 import os
 import secrets
 import signal
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.parse import urlsplit
+
+from sweep_core.addresses import parse_server_url
+from sweep_core.errors import InputError, UnreachableError
+
+_USUAL_HEAD_PORT = 6379
+_CONNECT_TIMEOUT_S = 5
 
 # Ray reads these when it is imported, so nothing may import it before `ray_session`.
 _QUIET = {
@@ -68,12 +76,35 @@ def _started(cpus: int | None) -> Iterator[None]:
 
 
 @contextmanager
-def _joined(address: str) -> Iterator[None]:
+def _joined(typed: str) -> Iterator[None]:
     os.environ.update(_QUIET)
+    address = _checked_address(typed)
     import ray
 
-    ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
+    try:
+        ray.init(address=address, logging_level=logging.CRITICAL, log_to_driver=False)
+    except Exception as error:
+        cause = " ".join(str(error).split())[:300]
+        raise UnreachableError(f"cannot join the Ray cluster at {address}: {cause}") from None
     try:
         yield
     finally:
         ray.shutdown()
+
+
+def _checked_address(typed: str) -> str:
+    """`auto` or `host:port`. Ray would keep trying a dead address for minutes."""
+    if (text := typed.strip().lower().rstrip("/")) == "auto":
+        return text
+    if "://" in text or text == "local":
+        raise InputError(
+            f"{typed!r}: --ray-address is auto or the head's host:port. From outside the cluster, "
+            "use `ray job submit -- sweepfarm ... --ray-address auto`"
+        )
+    parts = urlsplit(parse_server_url(text))
+    port = parts.port or _USUAL_HEAD_PORT
+    try:
+        with socket.create_connection((parts.hostname, port), _CONNECT_TIMEOUT_S):
+            return parts.netloc if parts.port else f"{parts.netloc}:{port}"
+    except (OSError, UnicodeError) as error:
+        raise UnreachableError(f"cannot reach a Ray cluster at {text}: {error}") from None

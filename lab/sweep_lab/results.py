@@ -1,7 +1,8 @@
 """Result folders and their files. Nothing here overwrites another run's results."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -29,6 +30,16 @@ def claim_folder(out: Path | None, kind: str) -> Path:
     except OSError as error:
         raise InputError(f"cannot write results to {error.filename}: {error.strerror}") from None
     return folder
+
+
+@contextmanager
+def unless_empty(folder: Path) -> Iterator[Path]:
+    """Work that fails before it has written anything leaves no folder behind."""
+    try:
+        yield folder
+    finally:
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def write_result(path: Path, kind: str, result: Mapping[str, Any]) -> None:

@@ -1,0 +1,1 @@
+"""The contest over HTTP: connections, and the bytes that cross them."""

@@ -1,0 +1,150 @@
+"""The connections to one server, and the calls that wait for them.
+
+A call is written once at most. While the server cannot be reached, calls stay in the queue.
+"""
+
+import asyncio
+import ssl
+from collections import deque
+from time import monotonic
+from urllib.parse import urlsplit
+
+from sweep_core.errors import UnreachableError
+from sweep_farm.client.backoff import backoff_s
+from sweep_farm.client.connection import Call, Connection
+
+CONNECT_TIMEOUT_S = 5
+MAX_CONNECTING = 128  # well inside a listener's backlog
+# uvicorn hangs up after five idle seconds; a flag written just then would have an unknown fate.
+MAX_IDLE_S = 3
+# How far past its expected wait a reply may be before it counts as lost.
+PATIENCE_S = 5
+SWEEP_EVERY_S = 0.5
+
+
+class Pool:
+    def __init__(self, url: str, limit: int) -> None:
+        self.url = url
+        self.limit = limit
+        self.connects = 0
+        self.failed_connects = 0
+        self.full_s = 0.0
+        parts = urlsplit(url)
+        self._tls = ssl.create_default_context() if parts.scheme == "https" else None
+        self._address = parts.hostname or "", parts.port or (443 if self._tls else 80)
+        self._loop = asyncio.get_running_loop()
+        self._urgent: deque[Call] = deque()
+        self._patient: deque[Call] = deque()
+        self._open: set[Connection] = set()
+        self._idle: dict[Connection, None] = {}  # a stack with quick removal
+        self._connecting: set[asyncio.Task[None]] = set()
+        self._failures_in_a_row = 0
+        self._last_failure = "it hung up"
+        self._lateness_s = 0.0
+        self._closed = False
+        self._sweep(monotonic())
+
+    @property
+    def backlog(self) -> int:
+        return len(self._urgent) + len(self._patient)
+
+    def send(self, call: Call, *, urgent: bool) -> None:
+        """Urgent calls go first, and have an eighth of the connections to themselves."""
+        if self._idle and (urgent or self._has_room_for_the_patient()):
+            self._idle.popitem()[0].send(call)
+        else:
+            (self._urgent if urgent else self._patient).append(call)
+            self._grow()
+
+    async def reach(self) -> None:
+        """Open a first connection, or say why not."""
+        await self._connect()
+        if not self._open:
+            raise UnreachableError(f"cannot reach {self.url}: {self._last_failure}")
+
+    def close(self) -> None:
+        self._closed = True
+        for task in self._connecting:
+            task.cancel()
+        for connection in list(self._open):
+            connection.close()
+
+    def _has_room_for_the_patient(self) -> bool:
+        return len(self._open) - len(self._idle) < self.limit - self.limit // 8
+
+    def _free(self, connection: Connection, lateness_s: float) -> None:
+        if lateness_s > self._lateness_s:
+            self._lateness_s = lateness_s
+        self._idle[connection] = None
+        self._failures_in_a_row = 0
+        if self._urgent or self._patient:
+            self._dispatch()
+
+    def _dispatch(self) -> None:
+        while self._idle:
+            if self._urgent:
+                call = self._urgent.popleft()
+            elif self._patient and self._has_room_for_the_patient():
+                call = self._patient.popleft()
+            else:
+                return
+            if call.is_wanted():
+                self._idle.popitem()[0].send(call)
+
+    def _lose(self, connection: Connection) -> None:
+        self._open.discard(connection)
+        self._idle.pop(connection, None)
+        self._dispatch()
+        self._grow()
+
+    def _grow(self) -> None:
+        at_once = 1 if self._failures_in_a_row else MAX_CONNECTING
+        if self._closed or self._idle or len(self._connecting) >= at_once:
+            return
+        for _ in range(
+            min(at_once, self.backlog, self.limit - len(self._open)) - len(self._connecting)
+        ):
+            task = self._loop.create_task(self._connect())
+            task.add_done_callback(self._connected)
+            self._connecting.add(task)
+
+    async def _connect(self) -> None:
+        if self._failures_in_a_row:
+            await asyncio.sleep(backoff_s(self._failures_in_a_row - 1))
+        try:
+            async with asyncio.timeout(CONNECT_TIMEOUT_S):
+                transport, connection = await self._loop.create_connection(
+                    lambda: Connection(self._free, self._lose), *self._address, ssl=self._tls
+                )
+        except OSError as error:
+            self.failed_connects += 1
+            self._last_failure = error.strerror or str(error) or "no answer"
+        else:
+            if not transport.is_closing():
+                self.connects += 1
+                self._open.add(connection)
+                self._idle[connection] = None
+                self._failures_in_a_row = 0
+                return
+        self._failures_in_a_row += 1
+
+    def _connected(self, task: "asyncio.Task[None]") -> None:
+        self._connecting.discard(task)
+        self._dispatch()
+        self._grow()
+
+    def _sweep(self, last_sweep: float) -> None:
+        """Close what is overdue or stale. One timer does for all calls."""
+        if self._closed:
+            return
+        now = monotonic()
+        # A server that still answers, however slowly, earns more patience. And a call is judged
+        # as of the last sweep: had this loop stalled, its reply could be here and unread.
+        overdue = last_sweep - PATIENCE_S - 3 * self._lateness_s
+        self._lateness_s *= 0.9
+        for each in list(self._open):
+            if each.since < (overdue - each.call.expected_s if each.call else now - MAX_IDLE_S):
+                each.close()
+        if self.backlog and not self._has_room_for_the_patient():
+            self.full_s += now - last_sweep
+        self._loop.call_later(SWEEP_EVERY_S, self._sweep, now)

@@ -1,0 +1,200 @@
+"""One contest from start to end. The driver hears from each worker and server once a second."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from math import floor
+from time import monotonic, process_time
+from typing import Any
+
+from sweep_core.errors import UnreachableError
+from sweep_core.wire import Endpoint
+from sweep_farm.contest.crew import Crew
+from sweep_farm.contest.roster import Briefing, Roster
+from sweep_farm.contest.servers import Servers
+from sweep_farm.contest.standing import Orders, Standing, Status, Stop
+from sweep_farm.contest.tally import Fault
+from sweep_farm.strategies import pick_strategy
+
+REPORTS_AWAITED_S = 0.5
+OUTAGE_LIMIT_S = 30
+OUTAGE_LIMIT_AT_THE_END_S = 5
+# When a server's latencies, where it does not tell them, are measured anew from play.
+REMEASURE_AT_S = (2, 12)
+HOPELESS_FAILURES = 20
+
+
+async def play_contest(
+    orders: Orders, urls: Sequence[str], crew: Crew, stop: Stop, show: Callable[[Standing], None]
+) -> Standing:
+    """Play, calling `show` every second and once more at the end."""
+    crew.resize(orders.workers)
+    servers = Servers(urls)
+    roster = Roster(crew, on_loss=lambda member: servers.reclaim(member.ticket, member.holdings))
+    driver = _Driver(orders, servers, roster, stop, show)
+    try:
+        await driver.prepare()
+        ending = await driver.play()
+        ending = await driver.finish(ending)
+    finally:
+        await roster.disband()
+        await servers.settle_up()
+    driver.take_stock(ending)
+    return driver.standing
+
+
+class _Driver:
+    def __init__(
+        self,
+        orders: Orders,
+        servers: Servers,
+        roster: Roster,
+        stop: Stop,
+        show: Callable[[Standing], None],
+    ) -> None:
+        self._orders, self._servers, self._roster = orders, servers, roster
+        self._stop, self._show = stop, show
+        self._ended_at: float | None = None
+        self._score = 0.0
+
+    async def prepare(self) -> None:
+        orders, roster = self._orders, self._roster
+        await self._servers.contact()
+        await self._await_workers(lambda: len(roster.arrived))
+        await self._servers.survey(orders.boards)
+        briefing = await self._write_briefing()
+        roster.brief(briefing)
+        await self._await_workers(lambda: len(roster.posts))
+        await self._servers.take_baseline()
+        self.standing = Standing(orders, briefing.pick, self._servers.settings, briefing.boards)
+        self.standing.notes = self._servers.notes
+        if orders.workers > briefing.boards:
+            idle = orders.workers - briefing.boards
+            self.standing.notes.append(f"{idle} of the workers had no board to play.")
+
+    async def _await_workers(self, ready: Callable[[], int]) -> None:
+        orders = self._orders
+        deadline = monotonic() + orders.placement_timeout_s
+        while ready() < orders.min_workers:
+            if self._roster.failure:
+                raise self._roster.failure
+            if self._stop:
+                raise KeyboardInterrupt
+            if monotonic() > deadline:
+                raise UnreachableError(
+                    f"the cluster placed {ready()} of {orders.min_workers} workers in "
+                    f"{orders.placement_timeout_s:.0f} s; free some CPUs, or lower --workers"
+                )
+            await asyncio.sleep(0.01)
+
+    async def _write_briefing(self) -> Briefing:
+        orders, servers = self._orders, self._servers
+        boards = min(orders.boards or servers.cap, servers.cap)
+        pick = await asyncio.to_thread(
+            pick_strategy,
+            orders.strategy,
+            servers.settings,
+            solver=orders.solver,
+            workers=orders.workers,
+            shards=len(servers.shards),
+            boards=boards,
+        )
+        if orders.boards is None and orders.strategy.strip().lower() == "auto":
+            boards = pick.boards
+        return Briefing(pick, servers.briefs(boards, orders.workers, orders.connections), boards)
+
+    async def _remeasure(self) -> None:
+        for moment in REMEASURE_AT_S:
+            await asyncio.sleep(moment - self._elapsed_s)
+            self._servers.refine(self.standing.total.latency)
+            briefing = await self._write_briefing()
+            self._roster.brief(briefing)
+            self.standing.pick, self.standing.boards_wanted = briefing.pick, briefing.boards
+            self.standing.settings = self._servers.settings
+
+    @property
+    def _elapsed_s(self) -> float:
+        return (self._ended_at or monotonic()) - self._started_at
+
+    async def play(self) -> Status:
+        self._started_at, self._cpu_at_start_s = monotonic(), process_time()
+        self._roster.start(self._servers.unplayed)
+        self.take_stock(Status.PLAYING)
+        if self._servers.surveys:
+            self._servers.in_background(self._remeasure())
+        while not (ending := self._reason_to_end()):
+            next_tick_s = floor(self.standing.elapsed_s) + 1
+            if self._elapsed_s >= next_tick_s:
+                time_left_s = self._orders.duration_s - self._elapsed_s
+                await self._tick(Status.PLAYING, min(REPORTS_AWAITED_S, time_left_s))
+            else:
+                soonest_s = min(next_tick_s, self._orders.duration_s) - self._elapsed_s
+                await asyncio.sleep(min(soonest_s, 0.1))
+        return ending
+
+    def _reason_to_end(self) -> Status | None:
+        total = self.standing.total
+        if self._stop:
+            return Status.INTERRUPTED
+        if self._elapsed_s >= self._orders.duration_s:
+            return Status.FINISHED
+        if self._servers.all_silent_for_s > OUTAGE_LIMIT_S:
+            return Status.SERVER_LOST
+        if total.faults[Fault.STRATEGY_FAILURES] >= max(total.boards, HOPELESS_FAILURES):
+            return Status.STRATEGY_FAILED
+        return None
+
+    async def finish(self, ending: Status) -> Status:
+        """Open boards are played out; failing that, checked as they stand; failing that, left."""
+        waits = self._servers.settings.latency
+        slowest_s = max(each.high_ms for each in waits.values()) / 1000
+        moves_s = sum(waits[each].high_ms for each in (Endpoint.HIT, Endpoint.FLAG)) / 1000
+        finished = self._roster.finish()
+        await self._tick_until(finished, 30 + 10 * slowest_s, lambda: self._stop.urgent)
+        if not finished.done():
+            self._roster.hurry()
+            await self._tick_until(finished, 10 + 2 * slowest_s + moves_s, lambda: False)
+        self._ended_at = monotonic()
+        if self._servers.all_silent_for_s > OUTAGE_LIMIT_AT_THE_END_S and not self._stop:
+            return Status.SERVER_LOST
+        return Status.INTERRUPTED if self._stop.urgent else ending
+
+    async def _tick_until(
+        self, finished: asyncio.Future[Any], within_s: float, impatient: Callable[[], bool]
+    ) -> None:
+        deadline = monotonic() + within_s
+        while not (finished.done() or impatient() or monotonic() > deadline or self._is_stuck()):
+            await asyncio.wait([finished], timeout=0.1)
+            if not finished.done() and self._elapsed_s >= self.standing.elapsed_s + 1:
+                await self._tick(Status.FINISHING, REPORTS_AWAITED_S)
+
+    def _is_stuck(self) -> bool:
+        """Nothing is answered any more, and a server has gone."""
+        is_idle = not self.standing.recent.latency
+        return is_idle and self._servers.any_silent_for_s > OUTAGE_LIMIT_AT_THE_END_S
+
+    async def _tick(self, status: Status, within_s: float) -> None:
+        asked_at_s = self._elapsed_s
+        await asyncio.gather(self._roster.collect(within_s), self._servers.look(within_s))
+        self.take_stock(status, asked_at_s)
+
+    def take_stock(self, status: Status, at_s: float | None = None) -> None:
+        standing, roster = self.standing, self._roster
+        at_s = self._elapsed_s if at_s is None else at_s
+        reports = [post.report for post in roster.posts.values() if post.report]
+        standing.status = status
+        standing.recent_s, standing.elapsed_s = at_s - standing.elapsed_s, at_s
+        standing.recent = roster.news.take()
+        standing.recent.add(self._servers.reclaimed.take())
+        standing.total.add(standing.recent)
+        standing.shards = self._servers.counts()
+        standing.recent_points, self._score = standing.score - self._score, standing.score
+        standing.workers_alive = len(roster.posts)
+        standing.peak_workers = max(standing.peak_workers, len(roster.posts))
+        standing.open_boards = sum(report.open_boards for report in reports)
+        standing.peak_open_boards = max(standing.peak_open_boards, standing.open_boards)
+        standing.worker_cpu_s = list(roster.cpu_s_by_place)
+        standing.worker_memory_bytes = sum(report.memory_bytes for report in reports)
+        busiest_node = max((report.node_cpu for report in reports), default=0)
+        standing.node_busy_s += busiest_node * standing.recent_s
+        standing.driver_cpu_s = process_time() - self._cpu_at_start_s
+        self._show(standing)

@@ -1,0 +1,116 @@
+"""A worker's seats at one shard. Each seat takes a new board as soon as its last is checked."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from functools import partial
+from time import monotonic
+
+from sweep_core.game.geometry import Shape
+from sweep_core.wire import Endpoint
+from sweep_farm.client.backoff import backoff_s
+from sweep_farm.client.messages import Garbled, read_dealt
+from sweep_farm.contest.board import OK, REFUSED, Board
+from sweep_farm.contest.tally import Fault, Outcome
+from sweep_farm.contest.venue import Venue
+from sweep_farm.match import Match
+
+# A few seconds' work. Boards dealt beyond it would only queue, and hold up the end of the run.
+MAX_BACKLOG = 40_000
+
+
+class Seats:
+    def __init__(
+        self, venue: Venue, new_match: Callable[[Shape], Match], tickets: Iterator[str]
+    ) -> None:
+        self.venue = venue
+        self.boards: dict[str, Board] = {}
+        self.wanted = 0
+        self._dealing = 0
+        self._hurried = False
+        self._new_match = new_match
+        self._tickets = tickets
+
+    @property
+    def taken(self) -> int:
+        return len(self.boards) + self._dealing
+
+    def fill(self) -> None:
+        venue = self.venue
+        cells = venue.brief.settings.shape.cells
+        while self.taken < self.wanted and (
+            not self.taken or venue.pool.backlog + self._dealing * cells < MAX_BACKLOG
+        ):
+            self._dealing += 1
+            venue.pool.send(_Deal(self, next(self._tickets)), urgent=True)
+
+    def play(self, board_id: str, shape: Shape) -> None:
+        on_end = partial(self._vacate, board_id)
+        self.boards[board_id] = Board(self.venue, board_id, shape, self._new_match(shape), on_end)
+        if self._hurried:
+            self.boards[board_id].stop()
+
+    def hurry(self) -> None:
+        """Check every board in as it stands."""
+        self._hurried = True
+        for board in self.boards.values():
+            self.venue.tally.faults[Fault.BOARDS_CUT_SHORT] += not board.closed
+            board.stop()
+
+    def end_deal(self) -> None:
+        self._dealing -= 1
+        # After the new board's first orders, so that they count toward the backlog.
+        asyncio.get_running_loop().call_soon(self.fill)
+
+    def _vacate(self, board_id: str) -> None:
+        del self.boards[board_id]
+        self.fill()
+
+
+class _Deal:
+    """Under its ticket, an extended server answers a repeated deal with the same board."""
+
+    def __init__(self, seats: Seats, ticket: str) -> None:
+        venue = seats.venue
+        target = f"/board?ticket={ticket}" if venue.brief.extended else "/board"
+        self.data = venue.requests.bare("POST", target)
+        self.expected_s = venue.brief.longest_wait_s[Endpoint.BOARD]
+        self._seats = seats
+        self._resends = 0
+        self._started = monotonic()
+
+    def is_wanted(self) -> bool:
+        return True
+
+    def settle(self, status: int, body: bytes, seconds: float) -> None:
+        venue = self._seats.venue
+        if status == OK and self._take_board(body):
+            venue.tally.requests[Endpoint.BOARD, Outcome.OK] += 1
+            venue.tally.latency[Endpoint.BOARD].record(seconds)
+            venue.tally.seconds["deal"] += monotonic() - self._started
+            self._seats.end_deal()
+            return
+        may_be_dealt = status != REFUSED
+        outcome = Outcome.FAILED if may_be_dealt else Outcome.REFUSED
+        venue.tally.requests[Endpoint.BOARD, outcome] += 1
+        if may_be_dealt and not venue.brief.extended:
+            venue.tally.faults[Fault.DEALS_IN_DOUBT] += 1
+        can_be_recovered = may_be_dealt and venue.brief.extended
+        asyncio.get_running_loop().call_later(
+            backoff_s(self._resends), self._resend, can_be_recovered
+        )
+
+    def _take_board(self, body: bytes) -> bool:
+        try:
+            dealt = read_dealt(body)
+            shape = dealt.shape
+        except Garbled:
+            return False
+        self._seats.play(str(dealt.id), shape)
+        return True
+
+    def _resend(self, even_if_unwanted: bool) -> None:
+        self._resends += 1
+        if even_if_unwanted or self._seats.taken <= self._seats.wanted:
+            self._seats.venue.pool.send(self, urgent=True)
+        else:
+            self._seats.end_deal()

@@ -1,0 +1,121 @@
+"""`sweepfarm run`"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sweep_core.errors import ExitCode, InputError
+from sweep_lab.options import (
+    DURATION,
+    PORT,
+    SERVER_URL,
+    WORKERS,
+    json_option,
+    out_option,
+    ray_address_option,
+)
+
+_EXIT_CODES = {"interrupted": ExitCode.INTERRUPTED, "server lost": ExitCode.UNREACHABLE}
+
+
+@click.command()
+@click.option(
+    "--server",
+    "servers",
+    type=SERVER_URL,
+    multiple=True,
+    help="A server to play; repeat it for shards.  [default: one of its own]",
+)
+@ray_address_option
+@click.option("--workers", type=WORKERS, help="Ray actors.  [default: by the CPUs at hand]")
+@click.option(
+    "--min-workers",
+    type=WORKERS,
+    help="Begin with this many; the rest join as they are placed.  [default: all that fit]",
+)
+@click.option(
+    "--boards",
+    type=click.IntRange(min=1),
+    help="Boards outstanding, over all workers.  [default: the server's cap]",
+)
+@click.option(
+    "--strategy",
+    default="perfect",
+    help="perfect, fast, auto, serial, blind, or your own as path/to/file.py:Class.",
+)
+@click.option(
+    "--solver",
+    type=click.Choice(["auto", "cpsat"], case_sensitive=False),
+    default="auto",
+    help="With cpsat, CP-SAT proves everything.",
+)
+@click.option("--duration", "duration_s", type=DURATION, default="10m", help="Like 30, 30s or 10m.")
+@click.option("--shards", type=click.IntRange(1, 1024), default=1, help="Of its own server.")
+@click.option(
+    "--connections",
+    type=click.IntRange(min=8),
+    help="The most to each shard.  [default: what the server can take, or 1000 if it does not say]",
+)
+@click.option("--metrics-host", default="127.0.0.1", help="Where Prometheus scrapes the farm.")
+@click.option("--metrics-port", type=PORT, default=0, help="0 takes a free one.")
+@out_option
+@json_option
+@click.pass_context
+def command(
+    ctx: click.Context,
+    servers: tuple[str, ...],
+    ray_address: str | None,
+    metrics_host: str,
+    metrics_port: int,
+    out: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Play the contest with a farm of Ray workers.
+
+    Without --server it starts a server, set by the LATENCY__*, BOARD__* and APP__* variables.
+    Without --ray-address it starts a Ray of its own, on loopback.
+    """
+    import uvloop
+
+    from sweep_core.settings import load_settings
+    from sweep_farm.contest.servers import ask_settings
+    from sweep_farm.contest.standing import Standing
+    from sweep_farm.strategies import check_strategy
+    from sweep_lab.contest import RunOptions, contest_stage
+    from sweep_lab.interrupts import stop_requests
+    from sweep_lab.progress import console
+    from sweep_lab.results import claim_folder, unless_empty
+    from sweep_lab.run_record import RunRecord
+    from sweep_lab.scoreboard import describe, scoreboard
+    from sweep_lab.servers import shard_settings
+    from sweep_lab.shards import resolve_shards
+
+    run = RunOptions(**options)
+    check_strategy(run.strategy)
+    if servers and run.shards > 1:
+        raise InputError("--shards is for the run's own server; repeat --server for yours")
+    urls = resolve_shards(servers)
+    settings = uvloop.run(ask_settings(urls)) if urls else load_settings()
+    shard_settings(settings, run.shards)
+
+    with unless_empty(claim_folder(out, "run")) as folder, stop_requests() as stop:
+        record = RunRecord(folder)
+        console.print(f"{'Joining' if ray_address else 'Starting'} Ray and its workers...")
+        with contest_stage(ray_address, run.workers, (metrics_host, metrics_port)) as stage:
+            with scoreboard() as show:
+
+                def watch(standing: Standing) -> None:
+                    record.note(standing)
+                    show(standing)
+
+                summary = stage.play(run, settings, urls, stop=stop, watch=watch)
+            for traceback in summary["tracebacks"]:
+                console.print(f"The strategy raised:\n{traceback}")
+            click.echo(json.dumps(summary) if as_json else describe(summary))
+            record.close(summary)
+    console.print(f"Results   {folder}")
+    failed = ExitCode.FAILED if summary["tracebacks"] else ExitCode.DONE
+    ctx.exit(_EXIT_CODES.get(summary["status"], failed))

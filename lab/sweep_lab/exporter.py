@@ -1,0 +1,30 @@
+"""A port from which Prometheus scrapes one collector, known to `sweepfarm monitor`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Thread
+
+from prometheus_client import CollectorRegistry, start_http_server
+from prometheus_client.registry import Collector
+
+from sweep_core.errors import InputError
+from sweep_lab.targets import announce
+
+
+@contextmanager
+def exporting(collector: Collector, job: str, host: str, port: int) -> Iterator[None]:
+    """Port 0 takes any free one."""
+    registry = CollectorRegistry()
+    registry.register(collector)
+    try:
+        server, _ = start_http_server(port, host, registry)
+    except (OSError, UnicodeError) as error:
+        cause = getattr(error, "strerror", error)
+        raise InputError(f"cannot serve metrics on {host} port {port}: {cause}") from None
+    reached_at = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    reached_at = f"[{reached_at}]" if ":" in reached_at else reached_at
+    try:
+        with announce(job, f"{reached_at}:{server.server_port}"):
+            yield
+    finally:
+        Thread(target=server.shutdown, daemon=True).start()  # it takes up to half a second
