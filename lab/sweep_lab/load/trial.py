@@ -1,0 +1,81 @@
+"""One load test, from probing the servers to its verdict."""
+
+from dataclasses import replace
+from typing import Any
+
+from sweep_core.settings import Settings
+from sweep_lab.interrupts import StopRequests
+from sweep_lab.load.figures import figures, invalid_reasons, latencies, notes
+from sweep_lab.load.locust_process import locust_reports
+from sweep_lab.load.options import LoadOptions
+from sweep_lab.load.probe import cpu_seconds_of, settings_of
+from sweep_lab.load.timeline import Timeline
+from sweep_lab.progress import Report
+
+Summary = dict[str, Any]
+
+# How long a reply may take beyond the longest wait that the server could inject.
+PATIENCE_S = 10
+
+
+def run_trial(options: LoadOptions, urls: list[str], report: Report, stop: StopRequests) -> Summary:
+    # Failures are in no percentile, so without this a dying server could pass on latency.
+    options = options.with_default("error_rate<1%", unless=("errors", "error_rate"))
+    shards = [settings_of(url) for url in urls]
+    timeline, cpu_before = Timeline(options.processes), list(map(cpu_seconds_of, urls))
+    for each in locust_reports(options, urls, _timeout_s(shards), stop):
+        timeline.add(each)
+        if stop or not each.span_s:
+            report(timeline.duration_s, "awaiting the last replies")
+        elif timeline.rows:
+            report(timeline.duration_s, _progress_note(timeline.rows[-1]))
+    timeline.close()
+
+    measured, reasons = figures(timeline, options), invalid_reasons(timeline)
+    verdicts = [
+        each.judge(latencies(timeline.total.answered(each.endpoint)) if each.endpoint else measured)
+        for each in options.thresholds
+    ]
+    return {
+        "options": options.as_json(),
+        "servers": urls,
+        "settings": _variables(shards),
+        **measured,
+        "server_cpu": _server_cpu(urls, cpu_before, timeline.duration_s),
+        "valid": not reasons,
+        "invalid_reasons": reasons,
+        "thresholds": verdicts,
+        "passed": not reasons and not stop and all(each["passed"] for each in verdicts),
+        "interrupted": bool(stop),
+        "notes": notes(timeline, options),
+        "timeline": timeline.rows,
+    }
+
+
+def _timeout_s(shards: list[Settings | None]) -> float:
+    waits_ms = [wait.high_ms for each in shards for wait in (each or Settings()).latency.values()]
+    return 2 * max(waits_ms) / 1000 + PATIENCE_S  # a check may wait out a move first
+
+
+def _progress_note(row: dict[str, Any]) -> str:
+    tail = "" if row["p99_ms"] is None else f", p99 {row['p99_ms']:,.1f} ms"
+    return f"{row['requests_per_second']:,.0f} requests/s{tail}, {row['errors']:,} errors"
+
+
+def _variables(shards: list[Settings | None]) -> dict[str, str] | None:
+    """The first shard's, with the cap of them all."""
+    if len(told := [each for each in shards if each]) < len(shards):
+        return None
+    variables = replace(told[0], max_boards=sum(each.max_boards for each in told)).variables()
+    del variables["APP__SEED"]  # a server never tells it
+    return variables
+
+
+def _server_cpu(urls: list[str], before: list[float | None], duration_s: float) -> float | None:
+    """The busiest shard's share of a core, if all tell it and none has restarted."""
+    used_s = []
+    for url, start in zip(urls, before, strict=True):
+        if start is None or (end := cpu_seconds_of(url)) is None or end < start:
+            return None
+        used_s.append(end - start)
+    return round(min(max(used_s) / duration_s, 1), 3) if duration_s else None

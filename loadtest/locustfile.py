@@ -1,0 +1,5 @@
+"""For `locust -f loadtest/locustfile.py`. docs/load.md lists the options."""
+
+from sweep_loadtest.locustfile import Player
+
+__all__ = ["Player"]

@@ -1,0 +1,54 @@
+"""What our locustfile adds to Locust's command line and web form."""
+
+import socket
+from argparse import SUPPRESS, Namespace
+from typing import Any
+
+from sweep_core.addresses import parse_server_url, shards_behind
+from sweep_core.durations import MAX_DURATION_S
+from sweep_core.errors import InputError
+from sweep_loadtest.games import PROFILES
+from sweep_loadtest.shapes import MAX_RATE, SHAPES
+
+LOOPBACK = "127.0.0.1"
+DEFAULT_HOST = f"http://{LOOPBACK}:8000"
+
+
+def add_arguments(parser: Any) -> None:
+    parser.set_defaults(web_host=LOOPBACK, master_bind_host=LOOPBACK)
+
+    def add(name: str, help_text: str, in_form: bool = False, **options: Any) -> None:
+        variable = "LOCUST" + name[1:].replace("-", "_").upper()
+        parser.add_argument(
+            name, help=help_text, env_var=variable, include_in_web_ui=in_form, **options
+        )
+
+    add("--player", "How boards are played", True, choices=list(PROFILES), default="realistic")
+    add("--rate", "Requests a second in all; 0 lets users set it", True, type=float, default=0.0)
+    add("--shape", "How the load varies over --run-time", choices=list(SHAPES), default="steady")
+    add("--reply-timeout", "Seconds until a request fails", type=float, default=60.0)
+    add("--metrics-port", "Serve Prometheus metrics on this port", type=int)
+    add("--metrics-host", "The address to serve them on", default=LOOPBACK)
+    # For `sweepfarm load`: an exact length of test, and a socket that takes the reports.
+    add("--window", SUPPRESS, type=float)
+    add("--parent-fd", SUPPRESS, type=int)
+
+
+def duration_of(options: Namespace) -> float:
+    if duration_s := options.window or options.run_time:
+        return float(duration_s)
+    if options.shape != "steady":
+        raise InputError(f"--shape {options.shape} needs a --run-time")
+    return MAX_DURATION_S
+
+
+def rate_of(options: Namespace) -> float:
+    if not 0 <= (rate := float(options.rate or 0)) <= MAX_RATE:
+        raise InputError(f"--rate is 0 to {MAX_RATE:,} requests a second, not {options.rate}")
+    return rate
+
+
+def shards_of(host: str | None) -> list[str]:
+    """`--host` may list servers with commas, and a name may stand for several."""
+    urls = [parse_server_url(each) for each in (host or DEFAULT_HOST).split(",")]
+    return shards_behind(urls, socket.getaddrinfo)

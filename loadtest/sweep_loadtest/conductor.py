@@ -1,0 +1,145 @@
+"""The master's side of a test: briefs the generators, gathers their reports, and ends it.
+
+Without workers, the one Locust process is both the conductor and its only generator.
+"""
+
+import logging
+import socket
+from contextlib import suppress
+from dataclasses import asdict, replace
+from math import ceil
+from time import monotonic, perf_counter
+from typing import Any
+
+import gevent
+from locust import LoadTestShape
+from locust.runners import STATE_MISSING, MasterRunner
+
+from sweep_core.errors import SweepfarmError
+from sweep_loadtest.arguments import duration_of, rate_of, shards_of
+from sweep_loadtest.generator import Brief
+from sweep_loadtest.metrics import Metrics
+from sweep_loadtest.shapes import level
+from sweep_loadtest.tally import decode_report
+
+BRIEF, WIND_DOWN, REPORT = "sweepfarm_brief", "sweepfarm_wind_down", "sweepfarm_report"
+
+logger = logging.getLogger(__name__)
+
+
+class UserShape(LoadTestShape):
+    """The closed model's number of users. The conductor ends the test."""
+
+    use_common_options = True
+
+    def __init__(self, environment: Any) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.runner = environment.runner
+        self._options = environment.parsed_options
+
+    def tick(self) -> tuple[int, float]:
+        peak = self._options.num_users or 1
+        # The count holds for a second, so it is the one for that second's middle.
+        progress = (perf_counter() - self.start_time + 0.5) / duration_of(self._options)
+        return max(ceil(peak * level(self._options.shape, progress) - 1e-9), 1), peak
+
+
+class Conductor:
+    def __init__(self, environment: Any) -> None:
+        self._environment = environment
+        self._runner = environment.runner
+        self._options = options = environment.parsed_options
+        self._metrics = Metrics()
+        self._unfinished: set[str] = set()
+        self._briefs: list[Brief] = []
+        self._began = 0.0
+        self._is_stopping = False
+        self._parent = None
+
+        duration_of(options)  # a shape without a duration stops Locust at the start
+        if options.shape != "steady" and not options.rate:
+            environment.shape_class = UserShape(environment)
+        port = options.metrics_port
+        if port is not None:
+            port = self._metrics.serve(options.metrics_host, port)
+        if options.parent_fd is not None:
+            self._parent = socket.socket(fileno=options.parent_fd)
+            self._tell_parent(b"%d" % port)
+            gevent.spawn(self._quit_with_parent, self._parent)
+        self._runner.register_message(REPORT, self._take_report)
+        environment.events.test_start.add_listener(self._begin)
+        environment.events.worker_connect.add_listener(self._brief_a_latecomer)
+        environment.events.test_stopping.add_listener(self._wind_down)
+
+    def _live_workers(self) -> list[str]:
+        if not isinstance(self._runner, MasterRunner):
+            return ["local"]
+        return [each.id for each in self._runner.clients.all if each.state != STATE_MISSING]
+
+    def _brief(self, worker: str, brief: Brief) -> None:
+        self._briefs.append(brief)
+        self._unfinished.add(worker)
+        self._runner.send_message(BRIEF, asdict(brief), worker)
+
+    def _brief_a_latecomer(self, client_id: str) -> None:
+        """Locust moves users to it. A rate stays divided among those who began."""
+        if self._unfinished and not self._is_stopping and not (first := self._briefs[0]).rate:
+            left_s = max(first.duration_s - (monotonic() - self._began), 0.001)
+            self._brief(client_id, replace(first, worker=len(self._briefs), duration_s=left_s))
+
+    def _begin(self, **_: object) -> None:
+        options, workers = self._options, self._live_workers()
+        self._briefs, self._unfinished = [], set()
+        self._began, self._is_stopping = monotonic(), False
+        try:
+            urls, rate = shards_of(self._environment.host), rate_of(options)
+            test = urls, options.player, options.shape, rate, duration_of(options)
+        except SweepfarmError as error:
+            logger.error("%s", error)
+            self._environment.process_exit_code = int(error.exit_code)
+            gevent.spawn(self._end_when_finished)
+            return
+        for index, worker in enumerate(workers):
+            self._brief(worker, Brief(*test, options.reply_timeout, index, len(workers)))
+        self._metrics.test_labels = {
+            "profile": options.player,
+            "shape": options.shape,
+            "model": "open" if rate else "closed",
+            "users": "" if rate else str(options.num_users or 1),
+            "rate": f"{rate:g}" if rate else "",
+        }
+        gevent.spawn(self._end_when_finished)
+
+    def _take_report(self, msg: Any, **_: object) -> None:
+        report = decode_report(msg.data)
+        self._metrics.add(report)
+        self._tell_parent(msg.data)
+        if report.is_last:
+            self._unfinished.discard(msg.node_id)
+
+    def _await_last_reports(self) -> None:
+        while self._unfinished.intersection(self._live_workers()):
+            gevent.sleep(0.1)
+        self._metrics.end_test()
+
+    def _wind_down(self, **_: object) -> None:
+        """Locust would cut off requests in flight, and give its workers half a second."""
+        self._is_stopping = True
+        self._runner.send_message(WIND_DOWN)
+        self._await_last_reports()
+
+    def _end_when_finished(self) -> None:
+        gevent.sleep(0.1)  # Locust must have begun the test that it is asked to stop
+        self._await_last_reports()
+        if not self._is_stopping:
+            (self._runner.quit if self._options.headless else self._runner.stop)()
+
+    def _tell_parent(self, line: bytes) -> None:
+        if self._parent:
+            with suppress(OSError):
+                self._parent.sendall(line + b"\n")
+
+    def _quit_with_parent(self, parent: socket.socket) -> None:
+        with suppress(OSError):
+            parent.recv(1)
+        self._runner.quit()

@@ -1,0 +1,95 @@
+"""One keep-alive HTTP connection under gevent. llhttp does the parsing.
+
+Locust's own fastest client costs several times what our server spends on a request, and silently
+sends a GET again when its connection drops.
+"""
+
+import re
+from contextlib import suppress
+from functools import cache
+from math import nan
+from time import monotonic
+from typing import Any
+from urllib.parse import urlsplit
+
+from gevent import socket, ssl
+from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
+
+# Stock uvicorn closes an idle connection after five seconds, which would fail the next request.
+FRESH_FOR_S = 4
+MAX_REPLY_BYTES = 2**20
+
+_SERVER_TIMING = re.compile(rb"wait;dur=([0-9]+\.[0-9]+), overhead;dur=([0-9]+\.[0-9]+)")
+_tls = cache(ssl.create_default_context)
+
+
+class Connection:
+    """After `exchange`, its attributes describe the reply. Untold timings are NaN."""
+
+    def __init__(self, url: str, timeout_s: float) -> None:
+        self._url = urlsplit(url)
+        self._timeout_s = timeout_s
+        self._socket: Any = None
+        self._stale_at = 0.0
+        self._status = 0
+        self._stays_open = False
+        self.body = b""
+        self.injected_s = self.server_overhead_s = nan
+
+    def open(self) -> None:
+        self.close()
+        host, is_tls = self._url.hostname, self._url.scheme == "https"
+        address = host, self._url.port or (443 if is_tls else 80)
+        self._socket = socket.create_connection(address, self._timeout_s)
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if is_tls:
+            self._socket = _tls().wrap_socket(self._socket, server_hostname=host)
+        self._parser = HttpResponseParser(self)
+        self._stale_at = monotonic() + FRESH_FOR_S
+
+    def close(self) -> None:
+        if self._socket:
+            with suppress(OSError):
+                self._socket.close()
+        self._socket, self._stale_at = None, 0.0
+
+    def exchange(self, request: bytes) -> int:
+        """The reply's status. Any failure is an `OSError`, and nothing is ever sent twice."""
+        self._status, self.body = 0, b""
+        self.injected_s = self.server_overhead_s = nan
+        try:
+            if monotonic() > self._stale_at:
+                self.open()
+            self._socket.sendall(request)
+            self._read_reply()
+        except OSError:
+            self.close()
+            raise
+        if self._stays_open:
+            self._stale_at = monotonic() + FRESH_FOR_S
+        else:
+            self.close()
+        return self._status
+
+    def _read_reply(self) -> None:
+        received = 0
+        while not self._status:
+            if not (data := self._socket.recv(4096)):
+                raise ConnectionError("the server closed the connection")
+            if (received := received + len(data)) > MAX_REPLY_BYTES:
+                raise ConnectionError("the reply is too long")
+            try:
+                self._parser.feed_data(data)
+            except (HttpParserError, HttpParserUpgrade):
+                raise ConnectionError("the reply is not HTTP") from None
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        if name.lower() == b"server-timing" and (told := _SERVER_TIMING.match(value)):
+            self.injected_s, self.server_overhead_s = float(told[1]) / 1000, float(told[2]) / 1000
+
+    def on_body(self, body: bytes) -> None:
+        self.body += body
+
+    def on_message_complete(self) -> None:
+        self._status = self._parser.get_status_code()
+        self._stays_open = self._parser.should_keep_alive()

@@ -1,0 +1,179 @@
+"""The ways to play a board. A game does no I/O: it hands out moves and is told of replies."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import cycle
+from random import choices, sample
+
+from sweep_core.game.geometry import Cell, Shape
+from sweep_core.messages import read_answered, read_flagged, read_hit
+from sweep_core.solver.clues import ContradictionError
+from sweep_core.solver.propagation import Propagator
+from sweep_core.wire import Endpoint
+
+Move = tuple[Endpoint, Cell]
+
+
+@lru_cache(maxsize=4)
+def _shuffled(cells: int) -> list[Cell]:
+    return sample(range(cells), cells)
+
+
+class Game:
+    """Several of its moves may be in flight at once. It ends with a check, once none is."""
+
+    is_endless = False
+
+    def __init__(self, board_id: str, shape: Shape) -> None:
+        self.board_id = board_id.encode()
+        self.shape = shape
+        self.is_given_up = False
+        self._in_flight = 0
+
+    def next_move(self) -> Move | None:
+        """None while it must wait for a reply."""
+        try:
+            if not self.is_given_up and (move := self._choose()):
+                self._in_flight += 1
+                return move
+        except ContradictionError:
+            self.is_given_up = True
+        # A check could overtake a request on another connection, and have it refused.
+        return None if self._in_flight else (Endpoint.CHECK, 0)
+
+    def answered(self, move: Move, body: bytes) -> None:
+        """Raises `Garbled` for a body of the wrong form; the move has then `failed`."""
+        try:
+            self._learn(move, body)
+        except ContradictionError:
+            self.is_given_up = True
+        self._in_flight -= 1
+
+    def unavailable(self, move: Move) -> None:
+        self._in_flight -= 1
+
+    def failed(self) -> None:
+        """The move may or may not have been made, so the board cannot be played on."""
+        self._in_flight -= 1
+        self.is_given_up = True
+
+    def _choose(self) -> Move | None:
+        raise NotImplementedError
+
+    def _learn(self, move: Move, body: bytes) -> None:
+        raise NotImplementedError
+
+
+class Flood(Game):
+    """Toggles flags for as long as the test lasts, and never waits."""
+
+    is_endless = True
+
+    def __init__(self, board_id: str, shape: Shape) -> None:
+        super().__init__(board_id, shape)
+        self._moves = cycle((Endpoint.FLAG, cell) for cell in range(shape.cells))
+
+    def _choose(self) -> Move:
+        return next(self._moves)
+
+    def _learn(self, move: Move, body: bytes) -> None:
+        read_flagged(body)
+
+
+class _Reasoning(Game):
+    def __init__(self, board_id: str, shape: Shape) -> None:
+        super().__init__(board_id, shape)
+        self._known = Propagator(range(shape.cells), shape.mines)
+        self._proven: list[Move] = []
+        self._guessed: set[Cell] = set()
+
+    def _proven_move(self) -> Move | None:
+        if not self._proven:
+            self._known.deduce()
+            for endpoint, cells in zip(
+                (Endpoint.HIT, Endpoint.FLAG), self._known.take_news(), strict=True
+            ):
+                self._proven += [(endpoint, cell) for cell in cells if cell not in self._guessed]
+        return self._proven.pop() if self._proven else None
+
+
+class Realistic(_Reasoning):
+    """Makes the moves that single clues prove, and guesses when there is none."""
+
+    def __init__(self, board_id: str, shape: Shape) -> None:
+        super().__init__(board_id, shape)
+        self._guesses = filter(self._known.unknown.__contains__, _shuffled(shape.cells))
+
+    def _choose(self) -> Move | None:
+        if (move := self._proven_move()) or self._in_flight:
+            return move
+        if (cell := next(self._guesses, None)) is None:
+            return None
+        self._guessed.add(cell)
+        return Endpoint.HIT, cell
+
+    def _learn(self, move: Move, body: bytes) -> None:
+        endpoint, cell = move
+        if endpoint is Endpoint.FLAG:
+            read_flagged(body)
+            return
+        hit = read_hit(body)
+        self._known.settle([cell], mine=hit.type == "MINE")
+        if hit.type != "MINE":  # servers differ on a mine's own value
+            self._known.add(self.shape.blocks[cell], hit.value)
+
+
+class Discovery(_Reasoning):
+    """Never guesses, and takes every clue from the three questions, the cheap ones most often."""
+
+    def __init__(self, board_id: str, shape: Shape) -> None:
+        super().__init__(board_id, shape)
+        self._ask_again: list[Move] = []
+        self._weights = {
+            self._questions(Endpoint.IS_SPACE_BLANK): 70,
+            self._questions(Endpoint.GET_SPACE_VALUE): 25,
+            self._questions(Endpoint.IS_SPACE_A_MINE): 5,
+        }
+
+    def _questions(self, endpoint: Endpoint) -> Iterator[Move]:
+        unknown, blocks = self._known.unknown, self.shape.blocks
+        is_about_a_block = endpoint is not Endpoint.IS_SPACE_A_MINE
+        return (
+            (endpoint, cell)
+            for cell in _shuffled(self.shape.cells)
+            if not unknown.isdisjoint(blocks[cell] if is_about_a_block else [cell])
+        )
+
+    def _choose(self) -> Move | None:
+        if move := self._proven_move():
+            return move
+        if self._ask_again:
+            return self._ask_again.pop()
+        while self._weights:
+            [questions] = choices(list(self._weights), list(self._weights.values()))
+            if move := next(questions, None):
+                return move
+            del self._weights[questions]
+        return None
+
+    def unavailable(self, move: Move) -> None:
+        super().unavailable(move)
+        if move[1] in self._known.unknown:
+            self._ask_again.append(move)
+
+    def _learn(self, move: Move, body: bytes) -> None:
+        endpoint, cell = move
+        if endpoint is Endpoint.HIT:
+            read_hit(body)
+        elif endpoint is Endpoint.FLAG:
+            read_flagged(body)
+        elif endpoint is Endpoint.IS_SPACE_A_MINE:
+            self._known.settle([cell], mine=bool(read_answered(body).answer))
+        elif endpoint is Endpoint.GET_SPACE_VALUE:
+            self._known.add(self.shape.blocks[cell], read_answered(body).answer)
+        else:
+            is_blank = bool(read_answered(body).answer)
+            self._known.add(self.shape.blocks[cell], 0 if is_blank else 1, exact=is_blank)
+
+
+PROFILES: dict[str, type[Game]] = {"realistic": Realistic, "discovery": Discovery, "flood": Flood}
