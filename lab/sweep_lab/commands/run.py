@@ -65,6 +65,7 @@ _EXIT_CODES = {"interrupted": ExitCode.INTERRUPTED, "server lost": ExitCode.UNRE
 @click.pass_context
 def command(
     ctx: click.Context,
+    /,
     servers: tuple[str, ...],
     ray_address: str | None,
     metrics_host: str,

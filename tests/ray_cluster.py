@@ -1,0 +1,112 @@
+"""A real Ray cluster of several nodes, on loopback and with token auth.
+
+It lives in a process of its own, this file run as a script, which takes orders on standard input.
+"""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from sweep_lab.ray_session import loopback_environment
+
+STORE_BYTES = 100 * 2**20
+
+
+class RayCluster:
+    """`env` holds the variables that a driver needs to join `address`."""
+
+    def __init__(self, process, env):
+        self._process = process
+        self.env = env
+        self.address = self._answer()
+
+    def add_node(self, cpus):
+        """The pid of the new node's raylet, whose children are its workers."""
+        return self._order("add", cpus)
+
+    def kill_node(self, raylet_pid):
+        self._order("kill", raylet_pid)
+
+    def announce_autoscaler(self, most_cpus):
+        """Tell the cluster what an autoscaler tells it: how large it may become."""
+        self._order("autoscale", most_cpus)
+
+    def cpus_in_demand(self):
+        """The CPUs that an autoscaler would see waiting for a node."""
+        return self._order("demand", None)
+
+    def _order(self, verb, argument):
+        print(json.dumps([verb, argument]), file=self._process.stdin, flush=True)
+        return self._answer()
+
+    def _answer(self):
+        while not (line := self._process.stdout.readline()).startswith("answer "):
+            assert line, "the cluster's process ended"
+        return json.loads(line.removeprefix("answer "))
+
+
+@contextmanager
+def ray_cluster(*cpus_by_node):
+    """A head with no CPUs to give, and a node for each argument."""
+    with TemporaryDirectory(prefix="sf", dir="/tmp", ignore_cleanup_errors=True) as home:
+        env = loopback_environment(Path(home))
+        with subprocess.Popen(
+            [sys.executable, __file__],
+            env={**os.environ, **env},
+            cwd=home,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        ) as process:
+            cluster = RayCluster(process, env)
+            cluster.raylets = [cluster.add_node(cpus) for cpus in cpus_by_node]
+            yield cluster
+
+
+def _keep_cluster():
+    from ray._raylet import GcsClient
+    from ray.autoscaler.v2.sdk import get_cluster_status
+    from ray.cluster_utils import Cluster
+    from ray.core.generated.autoscaler_pb2 import ClusterConfig, NodeGroupConfig
+
+    small = {"object_store_memory": STORE_BYTES, "include_dashboard": False}
+    cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, **small})
+    nodes = {}
+
+    def add(cpus):
+        node = cluster.add_node(num_cpus=cpus, **small)
+        pid = node.all_processes["raylet"][0].process.pid
+        nodes[pid] = node
+        return pid
+
+    def autoscale(most_cpus):
+        group = NodeGroupConfig(name="workers", resources={"CPU": 1}, max_count=most_cpus)
+        config = ClusterConfig(node_group_configs=[group])
+        GcsClient(address=cluster.address).report_cluster_config(config.SerializeToString())
+
+    def demand(_):
+        waiting = get_cluster_status(cluster.address).resource_demands.ray_task_actor_demand
+        bundles = [bundle for each in waiting for bundle in each.bundles_by_count]
+        return sum(bundle.count * bundle.bundle.get("CPU", 0) for bundle in bundles)
+
+    verbs = {
+        "add": add,
+        "kill": lambda pid: cluster.remove_node(nodes.pop(pid), allow_graceful=False),
+        "autoscale": autoscale,
+        "demand": demand,
+    }
+    try:
+        print("answer", json.dumps(cluster.address), flush=True)
+        for line in sys.stdin:
+            verb, argument = json.loads(line)
+            print("answer", json.dumps(verbs[verb](argument)), flush=True)
+    finally:
+        cluster.shutdown()
+
+
+if __name__ == "__main__":
+    _keep_cluster()
