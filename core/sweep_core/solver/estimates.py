@@ -21,6 +21,8 @@ _MARGINS = (4, 2, 1)
 _WINDOW_BUDGET = 30_000
 # An estimate must never read as a proof.
 _DOUBT = 1e-9
+# Of scaling every cell's odds alike, towards the mine total.
+_ROUNDS = 20
 
 
 def estimate(knowledge: Knowledge) -> Floats:
@@ -54,5 +56,11 @@ def prove_the_rest(knowledge: Knowledge) -> None:
 
 
 def with_proofs(p: Floats, knowledge: Knowledge) -> Floats:
-    """`p` with 0 or 1 for the cells that are known, and for no others."""
-    return np.where(knowledge.known == UNKNOWN, p.clip(_DOUBT, 1 - _DOUBT), knowledge.known)
+    """`p` with 0 or 1 for the cells that are known and for no others, adding up to the total."""
+    whole, unknown = knowledge.known.astype(np.float64), knowledge.known == UNKNOWN
+    doubtful = p[unknown].clip(_DOUBT, 1 - _DOUBT)
+    for _ in range(_ROUNDS if knowledge.unknown else 0):
+        odds = doubtful / (1 - doubtful) * knowledge.mines_left / doubtful.sum()
+        doubtful = (odds / (1 + odds)).clip(_DOUBT, 1 - _DOUBT)
+    whole[unknown] = doubtful
+    return whole
