@@ -1,0 +1,121 @@
+"""What the tests of whole contests share."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
+from uuid import uuid4
+
+import psutil
+
+from tests.support import SWEEPFARM, free_port, wait_until
+
+# Short waits and small boards: many boards a second, for little CPU.
+QUICK = {
+    "LATENCY__BOARD": "10",
+    "LATENCY__HIT": "10,20",
+    "LATENCY__FLAG": "10,20",
+    "LATENCY__CHECK": "10",
+    "LATENCY__IS_SPACE_BLANK": "40",
+    "LATENCY__GET_SPACE_VALUE": "60",
+    "LATENCY__IS_SPACE_A_MINE": "60",
+    "BOARD__LENGTH": "6",
+    "BOARD__HEIGHT": "5",
+    "BOARD__MINES": "4",
+    "APP__MAX_BOARDS": "4",
+}
+
+
+def get(url, path):
+    with build_opener(ProxyHandler({})).open(url + path, timeout=30) as reply:
+        return json.load(reply)
+
+
+def answers(url):
+    with suppress(OSError):
+        return get(url, "/score") is not None
+
+
+@contextmanager
+def original_server(*quirks, port=None):
+    port = port or free_port()
+    script = Path(__file__).with_name("original_server.py")
+    with subprocess.Popen([sys.executable, script, str(port), *quirks]) as process:
+        try:
+            wait_until(lambda: answers(f"http://127.0.0.1:{port}"))
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            process.kill()
+
+
+def workers_under(pid):
+    """The worker actors among a process's descendants."""
+    found = []
+    for process in psutil.Process(pid).children(recursive=True):
+        with suppress(psutil.Error):
+            if "".join(process.cmdline()).startswith("ray::Worker"):
+                found.append(process)
+    return found
+
+
+class Run:
+    """`sweepfarm run` in the background. `family` holds every process that it was seen to start."""
+
+    def __init__(self, *args, env, prefix=()):
+        self.folder = Path(uuid4().hex).absolute()
+        self._output = self.folder.with_suffix(".log")
+        with self._output.open("w") as output:
+            self.process = subprocess.Popen(
+                [*prefix, *SWEEPFARM, "run", "--out", self.folder, *map(str, args)],
+                env={**os.environ, **env},
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        self.family = set()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+
+    @property
+    def output(self):
+        return self._output.read_text()
+
+    @property
+    def summary(self):
+        path = self.folder / "summary.json"
+        return json.loads(path.read_text()) if path.exists() else None
+
+    @property
+    def latest(self):
+        """The timeline's last row."""
+        with suppress(FileNotFoundError, ValueError):
+            names, *_, row = (self.folder / "timeline.csv").read_text().splitlines()
+            pairs = zip(names.split(","), row.split(","), strict=True)
+            return {name: float(value or 0) for name, value in pairs}
+
+    def until(self, condition, timeout=90):
+        """Wait for a timeline row that meets `condition`."""
+
+        def met():
+            assert self.process.poll() is None, self.output
+            return (row := self.latest) and condition(row) and row
+
+        row = wait_until(met, timeout)
+        self.family.update(psutil.Process(self.process.pid).children(recursive=True))
+        return row
+
+    def survivors(self):
+        found = []
+        for process in self.family:
+            with suppress(psutil.NoSuchProcess):
+                if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                    found.append(process)
+        return found

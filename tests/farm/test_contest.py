@@ -1,0 +1,267 @@
+"""Whole contests on one real Ray, over real sockets, with faults made to order."""
+
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+from sweep_core.errors import InputError, UnreachableError
+from sweep_core.settings import parse_settings
+from sweep_lab.contest import RunOptions, contest_stage
+from sweep_lab.interrupts import StopRequests
+from sweep_lab.servers import local_server
+from tests.farm.contests import QUICK, get, original_server, workers_under
+from tests.farm.faulty_proxy import MISHAPS, at_random, faulty_proxy
+from tests.support import free_port
+
+SETTINGS = parse_settings(QUICK)
+NO_WAITS = {name: "0" for name in QUICK if name.startswith("LATENCY")}
+
+
+@pytest.fixture(scope="module")
+def stage():
+    with contest_stage(most_workers=2) as started:
+        yield started
+
+
+@pytest.fixture
+def url():
+    with local_server(SETTINGS) as server:
+        yield server.urls[0]
+
+
+def play(stage, *urls, settings=SETTINGS, script=None, **options):
+    """`script` is a generator that is sent the standing each second; the run ends when it does."""
+    stop = StopRequests()
+
+    def watch(standing):
+        try:
+            script.send(standing)
+        except StopIteration:
+            stop.count = 1
+
+    if script:
+        next(script)
+    run = RunOptions(**{"duration_s": 60 if script else 1, "workers": 2} | options)
+    return stage.play(run, settings, urls, stop=stop, watch=watch if script else lambda _: None)
+
+
+def until(condition):
+    while not condition(standing := (yield)):
+        pass
+    return standing
+
+
+def more_boards(count):
+    before = (yield).total.boards
+    return (yield from until(lambda standing: standing.total.boards >= before + count))
+
+
+def test_every_figure_is_what_the_server_counted(stage, url):
+    summary = play(stage, url)
+    stats = get(url, "/stats")
+    assert summary["score"] == get(url, "/score")["score"] > 0
+    assert summary["score_exact"] == summary["server_score"] == stats["score"]
+    assert summary["boards"] == summary["perfect_boards"] == stats["checked"] == stats["perfect"]
+    assert summary["requests"] == pytest.approx(stats["requests"], abs=4)  # less the scores asked
+    assert summary["p50_ms"] >= 10
+    assert (summary["errors"], summary["notes"], stats["outstanding"]) == (0, [], 0)
+
+
+def test_only_its_own_points_count_on_a_server_that_was_played_before(stage, url):
+    first, second = play(stage, url, duration_s=0.2), play(stage, url, duration_s=0.2)
+    assert first["score_exact"] + second["score_exact"] == get(url, "/stats")["score"]
+    assert second["score_difference"] == 0
+
+
+def test_shards_are_all_played_and_their_scores_added(stage):
+    with local_server(SETTINGS, shards=3) as server:
+        summary = play(stage, *server.urls)
+        stats = [get(url, "/stats") for url in server.urls]
+    assert all(each["checked"] and not each["outstanding"] for each in stats)
+    assert summary["score_exact"] == sum(each["score"] for each in stats)
+    assert not any(row["refused"] for row in summary["endpoints"])
+
+
+def test_one_server_under_two_names_is_refused(stage, url):
+    with pytest.raises(InputError, match="same server"):
+        play(stage, url, url.replace("127.0.0.1", "localhost"))
+
+
+def test_an_unreachable_server_is_named(stage):
+    with pytest.raises(UnreachableError, match=r"cannot reach http://127\.0\.0\.1"):
+        play(stage, f"http://127.0.0.1:{free_port()}")
+
+
+def test_a_huge_cap_is_filled_only_as_far_as_the_workers_can_play(stage):
+    shape = {"BOARD__LENGTH": 40, "BOARD__HEIGHT": 40, "APP__MAX_BOARDS": 100_000}
+    settings = parse_settings(QUICK | NO_WAITS | shape)
+    summary = play(stage, settings=settings, strategy="blind", duration_s=0.2, connections=64)
+    assert 0 < summary["boards"] < 200
+    assert (summary["score_difference"], summary["server_boards_outstanding"]) == (0, 0)
+
+
+def test_few_connections_still_give_perfect_boards(stage):
+    summary = play(stage, connections=16, duration_s=0.3)
+    assert summary["boards"] == summary["perfect_boards"] > 0
+
+
+def test_a_strategy_that_raises_is_reported_and_its_boards_checked_in(stage, url):
+    Path("broken.py").write_text(
+        "from sweep_farm.strategy import Strategy\n"
+        "class Broken(Strategy):\n"
+        "    def play(self, replies, elapsed_s):\n"
+        "        return 1 / 0\n"
+    )
+    summary = play(stage, url, strategy="broken.py:Broken", duration_s=60)
+    assert summary["status"] == "strategy failed"
+    assert "return 1 / 0" in summary["tracebacks"][0]
+    stats = get(url, "/stats")
+    assert (stats["checked"], stats["outstanding"]) == (summary["boards"], 0)
+
+
+def test_a_second_stop_checks_in_boards_that_would_never_finish(stage, url):
+    Path("sleepy.py").write_text(
+        "from sweep_farm.strategy import Strategy, Wake\n"
+        "class Sleepy(Strategy):\n"
+        "    def play(self, replies, elapsed_s):\n"
+        "        yield Wake(3600)\n"
+    )
+    stop = StopRequests()
+
+    def watch(standing):
+        stop.count = 2 if standing.open_boards == 4 else stop.count
+
+    options = RunOptions(60, "sleepy.py:Sleepy", workers=2)
+    summary = stage.play(options, SETTINGS, [url], stop=stop, watch=watch)
+    assert (summary["status"], summary["faults"]) == ("interrupted", {"boards_cut_short": 4})
+    assert get(url, "/stats")["outstanding"] == 0
+
+
+def test_the_original_server_is_played_perfectly_at_the_cap_it_never_tells(stage):
+    with original_server() as url:
+        summary = play(stage, url, script=until(lambda standing: standing.elapsed_s >= 3))
+        truth = get(url, "/truth")
+    assert summary["score"] == int(truth["score"]) > 0
+    assert summary["boards"] == summary["perfect_boards"] == truth["checked"] == truth["perfect"]
+    assert summary["boards_outstanding"] == truth["most_outstanding"] == 4
+    assert (summary["errors"], truth["outstanding"]) == (0, 0)
+    assert summary["settings"]["BOARD__LENGTH"] == "6"
+    assert float(summary["settings"]["LATENCY__HIT"].split(",")[0]) >= 29
+
+
+def test_contradictory_clues_cost_a_warning_and_not_the_run(stage):
+    with original_server("mines-one-too-high") as url:
+        summary = play(stage, url, script=until(lambda standing: standing.total.warnings))
+        truth = get(url, "/truth")
+    assert summary["score"] == int(truth["score"])
+    assert summary["perfect_boards"] == truth["perfect"]
+    assert any("contradict" in note for note in summary["notes"])
+    assert (summary["tracebacks"], truth["outstanding"]) == ([], 0)
+
+
+def kill_a_worker_and_see_it_replaced():
+    yield from more_boards(4)
+    workers_under(os.getpid())[0].kill()
+    yield from until(lambda standing: standing.total.faults["workers_lost"])
+    yield from until(lambda standing: standing.workers_alive == 2)
+    yield from more_boards(4)
+
+
+def test_a_killed_worker_s_boards_are_checked_in_and_it_is_replaced(stage):
+    slow_hits = parse_settings(QUICK | {"LATENCY__HIT": "100", "LATENCY__FLAG": "100"})
+    with local_server(slow_hits) as server:
+        summary = play(stage, *server.urls, script=kill_a_worker_and_see_it_replaced())
+        stats = get(server.urls[0], "/stats")
+    assert summary["faults"]["workers_lost"] == 1
+    assert (stats["outstanding"], stats["dropped"]) == (0, 0)
+    assert stats["checked"] - stats["perfect"] <= summary["faults"].get("boards_reclaimed", 0) <= 2
+    assert summary["server_score"] == stats["score"]
+    assert not summary["score_difference"] or "lost worker" in summary["score_difference_cause"]
+
+
+def test_a_killed_worker_s_boards_are_checked_in_at_the_original_server_too(stage):
+    Path("slow.py").write_text(
+        "from sweep_farm.strategy import Strategy, Wake\n"
+        "class Slow(Strategy):\n"
+        "    def play(self, replies, elapsed_s):\n"
+        "        return [] if elapsed_s > 1 else [Wake(1.8)]\n"
+    )
+
+    def script():
+        yield from until(lambda standing: standing.open_boards == 4)
+        workers_under(os.getpid())[0].kill()
+        yield from until(lambda standing: standing.total.faults["workers_lost"])
+
+    with original_server() as url:
+        summary = play(stage, url, strategy="slow.py:Slow", script=script())
+        truth = get(url, "/truth")
+    assert (summary["faults"]["boards_reclaimed"], truth["outstanding"]) == (2, 0)
+    assert summary["score"] == int(truth["score"])
+
+
+def test_play_goes_on_when_the_server_is_killed_and_restarted(stage):
+    port = free_port()
+    with ExitStack() as running:
+        [url] = running.enter_context(local_server(SETTINGS, port=port)).urls
+
+        def script():
+            yield from more_boards(4)
+            running.close()
+            down = yield from until(lambda standing: not standing.recent.latency)
+            assert down.recent.faults["failed_connects"] < 20 * down.recent_s  # it backs off
+            running.enter_context(local_server(SETTINGS, port=port))
+            yield from more_boards(8)
+
+        summary = play(stage, url, script=script())
+        stats = get(url, "/stats")
+    assert stats["checked"] == stats["perfect"] > 0
+    assert stats["outstanding"] == 0
+    assert summary["score_exact"] > stats["score"]
+    assert f"{url} restarted." in summary["notes"]
+    assert not summary["score_difference"] or "restarted" in summary["score_difference_cause"]
+
+
+def test_a_server_that_stays_away_ends_the_run_with_its_results(stage):
+    with local_server(SETTINGS) as server:
+
+        def watch(standing):
+            if standing.total.boards:
+                server.processes[0].kill()
+
+        summary = stage.play(RunOptions(3, workers=1), SETTINGS, server.urls, watch=watch)
+    assert summary["status"] == "server lost"
+    assert summary["score"] > 0
+    assert f"{server.urls[0]} did not answer at the end." in summary["notes"]
+
+
+def test_spoilt_replies_never_double_a_move_leak_a_slot_or_spoil_a_board(stage, url):
+    quick_mishaps = [mishap for mishap in MISHAPS if mishap != "swallow"]
+    with faulty_proxy(url, at_random(0.05, quick_mishaps)) as proxy:
+        script = until(lambda s: s.total.faults["flags_in_doubt"] and s.total.boards > 12)
+        summary = play(stage, proxy.url, script=script)
+    stats = get(url, "/stats")
+    assert max(proxy.flags.values()) == 1
+    assert stats["checked"] == stats["perfect"]
+    assert stats["checked"] == summary["boards"] + summary["faults"].get("checks_in_doubt", 0)
+    assert (stats["outstanding"], summary["server_score"]) == (0, stats["score"])
+    assert summary["errors"] > 0
+    assert not summary["score_difference"] or "checks" in summary["score_difference_cause"]
+
+
+def test_replies_that_never_come_are_given_up_on(stage, url):
+    unspoilt = {"/board", "/hit", "/flag", "/check"}
+
+    def swallow_the_first_of_each(path):
+        if path in unspoilt and (path != "/check" or len(unspoilt) == 1):
+            return unspoilt.remove(path) or "swallow"
+        return None
+
+    with faulty_proxy(url, swallow_the_first_of_each) as proxy:
+        summary = play(stage, proxy.url, script=until(lambda _: not unspoilt))
+    stats = get(url, "/stats")
+    assert (stats["outstanding"], stats["checked"]) == (0, stats["perfect"])
+    assert summary["faults"] == {"flags_in_doubt": 1, "checks_in_doubt": 1}
+    assert summary["score_exact"] + summary["score_difference"] == stats["score"]
+    assert summary["score_difference_cause"] == "the replies to some checks were lost"
