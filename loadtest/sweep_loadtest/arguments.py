@@ -35,11 +35,12 @@ def add_arguments(parser: Any) -> None:
 
 
 def duration_of(options: Namespace) -> float:
-    if duration_s := options.window or options.run_time:
-        return float(duration_s)
-    if options.shape != "steady":
+    """A steady test lasts until Locust stops it."""
+    if options.window or options.shape == "steady":
+        return float(options.window or MAX_DURATION_S)
+    if not options.run_time:
         raise InputError(f"--shape {options.shape} needs a --run-time")
-    return MAX_DURATION_S
+    return float(options.run_time)
 
 
 def rate_of(options: Namespace) -> float:

@@ -26,7 +26,7 @@ class Caller:
         try:
             status = connection.exchange(turn[0])
         except OSError as error:
-            cause = error.strerror or str(error)
+            cause = error.strerror or str(error) or "no reply in time"
         seconds = monotonic() - due
         endpoint, outcome = turn[1][0], self.table.settle(turn, status, connection.body)
 

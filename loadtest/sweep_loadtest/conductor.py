@@ -15,7 +15,7 @@ import gevent
 from locust import LoadTestShape
 from locust.runners import STATE_MISSING, MasterRunner
 
-from sweep_core.errors import SweepfarmError
+from sweep_core.errors import ExitCode, SweepfarmError
 from sweep_loadtest.arguments import duration_of, rate_of, shards_of
 from sweep_loadtest.generator import Brief
 from sweep_loadtest.metrics import Metrics
@@ -114,6 +114,9 @@ class Conductor:
         report = decode_report(msg.data)
         self._metrics.add(report)
         self._tell_parent(msg.data)
+        if report.tally.unsent:  # Locust's own statistics have no place for them
+            logger.warning("%d requests could not be sent; add workers", report.tally.unsent)
+            self._environment.process_exit_code = int(ExitCode.INVALID_RUN)
         if report.is_last:
             self._unfinished.discard(msg.node_id)
 

@@ -12,7 +12,7 @@ from time import monotonic
 from typing import Any
 from urllib.parse import urlsplit
 
-from gevent import socket, ssl
+from gevent import Timeout, get_hub, socket, ssl
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
 # Stock uvicorn closes an idle connection after five seconds, which would fail the next request.
@@ -20,7 +20,25 @@ FRESH_FOR_S = 4
 MAX_REPLY_BYTES = 2**20
 
 _SERVER_TIMING = re.compile(rb"wait;dur=([0-9]+\.[0-9]+), overhead;dur=([0-9]+\.[0-9]+)")
+_READ = 1
 _tls = cache(ssl.create_default_context)
+# gevent would ask its resolver's threads anew for each of thousands of connections.
+_known_addresses: dict[tuple[str | None, int], tuple[int, Any]] = {}
+
+
+def _connect(host: str | None, port: int) -> Any:
+    if not (known := _known_addresses.get((host, port))):
+        connected = socket.create_connection((host, port))
+        _known_addresses[host, port] = connected.family, connected.getpeername()
+        return connected
+    connected = socket.socket(known[0])
+    try:
+        connected.connect(known[1])
+    except OSError:
+        connected.close()
+        _known_addresses.pop((host, port), None)
+        raise
+    return connected
 
 
 class Connection:
@@ -28,7 +46,8 @@ class Connection:
 
     def __init__(self, url: str, timeout_s: float) -> None:
         self._url = urlsplit(url)
-        self._timeout_s = timeout_s
+        self._deadline = Timeout(timeout_s, TimeoutError)
+        self._hub = get_hub()
         self._socket: Any = None
         self._stale_at = 0.0
         self._status = 0
@@ -36,14 +55,24 @@ class Connection:
         self.body = b""
         self.injected_s = self.server_overhead_s = nan
 
-    def open(self) -> None:
+    def open_ahead(self) -> None:
+        """A failure is left for the first request to meet again, and count."""
+        self._deadline.start()
+        try:
+            self._open()
+        except OSError:
+            self.close()
+        finally:
+            self._deadline.cancel()
+
+    def _open(self) -> None:
         self.close()
         host, is_tls = self._url.hostname, self._url.scheme == "https"
-        address = host, self._url.port or (443 if is_tls else 80)
-        self._socket = socket.create_connection(address, self._timeout_s)
+        self._socket = _connect(host, self._url.port or (443 if is_tls else 80))
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if is_tls:
             self._socket = _tls().wrap_socket(self._socket, server_hostname=host)
+        self._readable = self._hub.loop.io(self._socket.fileno(), _READ)
         self._parser = HttpResponseParser(self)
         self._stale_at = monotonic() + FRESH_FOR_S
 
@@ -57,14 +86,19 @@ class Connection:
         """The reply's status. Any failure is an `OSError`, and nothing is ever sent twice."""
         self._status, self.body = 0, b""
         self.injected_s = self.server_overhead_s = nan
+        self._deadline.start()
         try:
             if monotonic() > self._stale_at:
-                self.open()
-            self._socket.sendall(request)
+                self._open()
+            while request:  # gevent's sendall costs a system call more
+                request = request[self._socket.send(request) :]
+            self._hub.wait(self._readable)
             self._read_reply()
         except OSError:
             self.close()
             raise
+        finally:
+            self._deadline.cancel()
         if self._stays_open:
             self._stale_at = monotonic() + FRESH_FOR_S
         else:

@@ -14,6 +14,7 @@ import gevent
 from gevent.event import Event
 from gevent.pool import Group
 
+from sweep_core.file_limit import raise_file_limit
 from sweep_loadtest.caller import Caller
 from sweep_loadtest.games import PROFILES
 from sweep_loadtest.pacer import Pacer
@@ -27,6 +28,8 @@ RETRY_AFTER_S = 0.5
 # Connections for this much of the load are opened ahead: the default moves' longest wait.
 CONNECT_AHEAD_S = 0.05
 CHECK_IN_CONNECTIONS = 256
+# At Python's 700, collections take half the time of a generator with many requests in flight.
+GC_AFTER_ALLOCATIONS = 100_000
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,8 @@ class Generator:
 
     def _run(self) -> None:
         brief, recorder = self._brief, self._recorder
+        raise_file_limit()
+        gc.set_threshold(GC_AFTER_ALLOCATIONS)
         if self._profile.is_endless:
             Group().map(self._deal_ahead, self._shared_tables)
         pacer = Pacer(self._shared_tables, self._new_caller, recorder)
@@ -121,6 +126,7 @@ class Generator:
         table = shared if self._profile.is_endless else self._new_table(shared.url)
         caller = self._new_caller(table)
         self._is_open.wait()
+        caller.connection.open_ahead()
         while monotonic() < self._recorder.closes and not leave.is_set():
             if caller.take_turn() not in ANSWERED:
                 leave.wait(RETRY_AFTER_S * uniform(0.5, 1.5))

@@ -1,9 +1,7 @@
 """The open model: requests leave when they are due, on as many connections as that takes."""
 
-import resource
 import signal
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from itertools import cycle
 from math import inf
 from time import monotonic
@@ -13,6 +11,7 @@ from gevent.event import Event
 from gevent.hub import Waiter
 from gevent.pool import Group, Pool
 
+from sweep_core.file_limit import max_connections
 from sweep_loadtest.caller import Caller
 from sweep_loadtest.recorder import Recorder
 from sweep_loadtest.table import Table
@@ -21,7 +20,6 @@ from sweep_loadtest.table import Table
 MAX_DELAY_S = 1.0
 # One address has some 28,000 ports to connect from.
 MAX_CONNECTIONS = 25_000
-_OWN_FILES = 100
 # Replies are read between batches, and a wake-up costs as much as a request.
 _BATCH = 64
 _SHORTEST_SLEEP_S = 0.0002
@@ -36,8 +34,7 @@ class Pacer:
         self._idle: dict[Table, list[Waiter]] = {table: [] for table in tables}
         self._turns = cycle(self._idle.items())
         self._callers = Group()
-        files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-        self._room = min(files - _OWN_FILES, MAX_CONNECTIONS)
+        self._room = min(max_connections(), MAX_CONNECTIONS)
         self._schedule: Iterator[float] = iter(())
         self._due = inf
         self._is_sent = Event()
@@ -48,8 +45,7 @@ class Pacer:
         def open_one(_: int) -> None:
             table, idle = next(self._turns)
             caller = self._new_caller(table)
-            with suppress(OSError):  # the first request will meet it again, and count it
-                caller.connection.open()
+            caller.connection.open_ahead()
             self._callers.spawn(self._serve, caller, idle, None)
 
         Pool(_BATCH).map(open_one, range(min(count, self._room)))

@@ -1,22 +1,20 @@
 """What every server here does alike: take a port, and run an app on it."""
 
 import logging
-import resource
 import signal
 import socket
-from contextlib import suppress
 from typing import Any
 
 import uvicorn
 from starlette.types import ASGIApp
 
 from sweep_core.errors import InputError
+from sweep_core.file_limit import raise_file_limit
 
 BACKLOG = 65_535  # the kernel lowers it to its own limit
 # Longer than clients keep an idle connection, so that we never close one as they reuse it.
 KEEP_ALIVE_S = 120
 
-_OWN_FILES = 32
 _LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -42,22 +40,6 @@ def url_of(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     host = _LOOPBACK_OF.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-
-
-def raise_file_limit() -> None:
-    """Every connection is an open file, and the usual limit is 1,024 or less."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    for wanted in (hard, 10_240):  # macOS refuses its own hard limit
-        with suppress(ValueError, OSError):
-            if wanted > soft:
-                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
-                return
-
-
-def max_connections() -> int:
-    """What the limit on open files leaves for clients."""
-    files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
-    return 2**20 if files == resource.RLIM_INFINITY else max(files - _OWN_FILES, 1)
 
 
 def run_app(app: ASGIApp, listener: socket.socket, **uvicorn_options: Any) -> None:

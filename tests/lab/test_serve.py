@@ -14,7 +14,7 @@ import pytest
 
 from sweep_lab.servers import shard_settings
 from tests.server.contest.client import THE_LONG_WAY, Client, request, settings_with
-from tests.support import SWEEPFARM, sweepfarm, wait_until
+from tests.support import SWEEPFARM, has_ended, sweepfarm, wait_until
 
 
 @contextmanager
@@ -35,13 +35,6 @@ def serving(*args, preexec_fn=None, **variables):
 def cap_of(url):
     with Client(url) as client:
         return int(client.get("/settings").json["variables"]["APP__MAX_BOARDS"])
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 @pytest.mark.parametrize("shards", ["1", "2"])
@@ -98,7 +91,7 @@ def test_no_two_shards_or_seeds_share_layouts():
 
 def test_past_its_open_files_it_refuses_connections_and_then_recovers():
     def allow_few_files():
-        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (160, 160))
 
     def is_served(client):
         try:
@@ -114,8 +107,8 @@ def test_past_its_open_files_it_refuses_connections_and_then_recovers():
         board = early.deal()
         promised = early.get("/settings").json["max_connections"]
         with ExitStack() as crowd:
-            served = [is_served(crowd.enter_context(Client(url))) for _ in range(100)]
-            assert 0 < promised <= sum(served) < 64
+            served = [is_served(crowd.enter_context(Client(url))) for _ in range(200)]
+            assert 0 < promised <= sum(served) < 160
             assert early.call("flag", board, (0, 0), THE_LONG_WAY).status == 200
             assert early.get("/metrics").status == 200
         wait_until(is_served_anew)

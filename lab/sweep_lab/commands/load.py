@@ -58,26 +58,22 @@ def command(
     from sweep_lab.interrupts import stop_requests
     from sweep_lab.load import LoadOptions, run_load
     from sweep_lab.load.printing import print_summary
-    from sweep_lab.load.probe import settings_of
     from sweep_lab.progress import console, progress
-    from sweep_lab.results import claim_folder
+    from sweep_lab.results import claim_folder, unless_empty
     from sweep_lab.servers import local_server
     from sweep_lab.shards import resolve_shards
 
     options = LoadOptions.parse(typed)
     if servers and shards:
         raise InputError("--shards is for a server of its own; name each shard with --server")
-    with ExitStack() as stack:
+    with unless_empty(claim_folder(out, "load")) as folder, ExitStack() as stack:
         urls = resolve_shards(servers)
-        for url in urls:
-            settings_of(url)  # an unreachable server leaves no empty folder behind
         urls = urls or stack.enter_context(local_server(load_settings(), shards or 1)).urls
-        folder = claim_folder(out, "load")
         stop = stack.enter_context(stop_requests())
         report = stack.enter_context(progress("Load test", options.expected_s))
         summary = run_load(options, urls, report, stop)
+        _save(summary, folder)
 
-    _save(summary, folder)
     if as_json:
         click.echo(json.dumps(summary))
     else:

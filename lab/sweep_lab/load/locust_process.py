@@ -17,7 +17,6 @@ from sweep_lab.interrupts import StopRequests
 from sweep_lab.load.options import LoadOptions
 from sweep_lab.targets import announce
 from sweep_loadtest.tally import Report, decode_report
-from sweep_server.hosting import raise_file_limit
 
 LOOPBACK = "127.0.0.1"
 # Beyond the reply timeout. Generators report every second, so this is spent on starting.
@@ -73,7 +72,6 @@ def _arguments(options: LoadOptions, urls: list[str], timeout_s: float) -> list[
 def _locust(
     arguments: list[str], channel: socket.socket, folder: str, log: IO[bytes]
 ) -> Iterator[None]:
-    raise_file_limit()
     # The user's own Locust variables, and the files in their folder, are meant for other tests.
     environment = {key: value for key, value in os.environ.items() if not key.startswith("LOCUST_")}
     locust = [sys.executable, "-P", "-m", "sweep_loadtest", f"--parent-fd={channel.fileno()}"]

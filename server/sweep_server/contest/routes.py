@@ -9,11 +9,11 @@ from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.responses import PlainTextResponse
 
+from sweep_core.file_limit import max_connections
 from sweep_core.wire import Endpoint
 from sweep_server.contest import models
 from sweep_server.contest.desk import Desk
 from sweep_server.contest.models import TICKET, Space
-from sweep_server.hosting import max_connections
 
 _NO_SPACE = Space(x=0, y=0)
 _REFUSED: dict[int | str, dict[str, Any]] = {

@@ -69,10 +69,10 @@ class Client(socket.socket):
     def deal(self):
         return self.call("board").json["id"]
 
-    def metrics(self):
+    def metrics(self, prefix="sweepfarm_server_"):
         """Values by name without the prefix, followed by their labels' values."""
         return {
-            (sample.name.removeprefix("sweepfarm_server_"), *sample.labels.values()): sample.value
+            (sample.name.removeprefix(prefix), *sample.labels.values()): sample.value
             for family in text_string_to_metric_families(self.get("/metrics").body.decode())
             for sample in family.samples
         }

@@ -1,0 +1,95 @@
+"""The load test: whether a rate holds, what it adds to a latency, and whether a search repeats.
+
+`python -m benchmarks.load [rate] [capacity] [slow-capacity]` runs only the parts named.
+"""
+
+import json
+import multiprocessing
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from urllib.request import urlopen
+
+from benchmarks.figures import show
+from sweep_core.settings import Settings, latency_variable, parse_settings
+from sweep_core.wire import MOVES, Endpoint
+from sweep_lab.load import LoadOptions, run_load
+from sweep_lab.servers import local_server
+from sweep_server.contest.app import create_app
+from sweep_server.contest.desk import Desk
+from sweep_server.hosting import listen, run_app, url_of
+
+RATE = 2000
+
+
+def with_move_latency(latency: str) -> Settings:
+    latencies = {
+        latency_variable(each): latency for each in (*MOVES, Endpoint.BOARD, Endpoint.CHECK)
+    }
+    return parse_settings({**latencies, "APP__MAX_BOARDS": 100_000})
+
+
+def rate_at_the_server(latency: str) -> None:
+    """By the server's count and our own clock, so that the generator is not its own witness."""
+    counts: list[tuple[float, int]] = []
+
+    def count_requests(done: float, note: str = "") -> None:
+        if done in (2, 7):
+            with urlopen(f"{server.urls[0]}/stats") as reply:
+                counts.append((time.monotonic(), json.load(reply)["requests"]))
+
+    with local_server(with_move_latency(latency)) as server:
+        summary = run_load(LoadOptions(rate=RATE, duration_s=8), server.urls, count_requests)
+    (start, before), (end, after) = counts
+    error = abs((after - before) / (end - start) / RATE - 1)
+    show(f"{RATE:,}/s at {latency} ms: error in the rate that arrived", 100 * error, "%", at_most=2)
+    hits = next(row for row in summary["endpoints"] if row["endpoint"] == "hit")
+    show("  a hit's mean latency beyond the injected wait", hits["overhead_ms"], "ms")
+
+
+def rate() -> None:
+    rate_at_the_server("20,50")
+    rate_at_the_server("200,500")
+
+
+def search_twice(name: str, urls: list[str]) -> None:
+    found = []
+    for _ in range(2):
+        started = time.monotonic()
+        summary = run_load(LoadOptions.parse({"find_capacity": True}), urls)
+        found.append(summary["capacity_per_second"])
+        show(f"capacity of {name}, limit: {summary['limited_by']}", found[-1], "requests/s")
+        show("  time to find it", time.monotonic() - started, "s", at_most=120)
+    show("  the two differ by", 100 * (max(found) / min(found) - 1), "%", at_most=10)
+
+
+def capacity() -> None:
+    with local_server(Settings()) as server:
+        search_twice("the server", server.urls)
+
+
+@contextmanager
+def server_without_its_shortcut() -> Iterator[str]:
+    """Slower than the generator, so that the search must find the server's own limit."""
+    with listen("127.0.0.1", 0) as listener:
+        process = multiprocessing.get_context("fork").Process(
+            target=lambda: run_app(create_app(Desk(Settings())), listener)
+        )
+        process.start()
+        try:
+            yield url_of(listener)
+        finally:
+            process.kill()
+
+
+def slow_capacity() -> None:
+    with server_without_its_shortcut() as url:
+        search_twice("the FastAPI routes alone", [url])
+
+
+PARTS = {"rate": rate, "capacity": capacity, "slow-capacity": slow_capacity}
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()

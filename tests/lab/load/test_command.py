@@ -1,0 +1,159 @@
+"""`sweepfarm load` with real Locust and real servers.
+
+A busy machine rightly makes a run invalid, so no test here counts on a valid one.
+"""
+
+import json
+import os
+import signal
+import subprocess
+import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from threading import Thread
+
+import psutil
+import pytest
+
+from sweep_lab.load import LoadOptions, run_load
+from sweep_lab.servers import local_server
+from tests.server.contest.client import Client, raw_request, settings_with
+from tests.support import SWEEPFARM, free_port, has_ended, sweepfarm, wait_until
+
+
+def stats(url):
+    with Client(url) as client:
+        return client.get("/stats").json
+
+
+@contextmanager
+def loading(url, *args):
+    """The command, once its requests are arriving."""
+    command = [*SWEEPFARM, "load", "--server", url, "--json", *map(str, args)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        try:
+            wait_until(lambda: stats(url)["requests"] > 10)
+            yield process
+        finally:
+            process.kill()
+
+
+def test_an_open_rate_over_shards_and_processes_agrees_with_the_servers():
+    slow = settings_with("150,250", APP__MAX_BOARDS=1000)
+    with local_server(slow, shards=2) as server:
+        options = LoadOptions.parse({"rate": 200, "duration": 1.5, "processes": 2})
+        summary = run_load(options, server.urls)
+        shards = [stats(url) for url in server.urls]
+
+    def total(key):
+        return sum(shard[key] for shard in shards)
+
+    assert summary["requests"] + summary["unsent"] == 300
+    assert summary["requests"] + summary["housekeeping_requests"] == total("requests")
+    assert (summary["score"], summary["boards"]) == (total("score"), total("checked"))
+    assert total("outstanding") == summary["errors"] == summary["refused"] == 0
+    assert all(shard["requests"] for shard in shards)
+    assert summary["settings"]["APP__MAX_BOARDS"] == "1000"
+    assert [row["t_s"] for row in summary["timeline"]] == [1, 1.5]
+    for row in summary["endpoints"]:
+        assert 150 <= row["injected_ms"] <= 250 and row["overhead_ms"] > row["server_overhead_ms"]
+        assert row["mean_ms"] == pytest.approx(row["injected_ms"] + row["overhead_ms"], abs=0.01)
+
+
+def test_thresholds_set_the_exit_code_and_the_cap_is_named():
+    thresholds = ["--threshold", "hit.p50<19ms", "--threshold", "p99<100s"]
+    done = sweepfarm("load", "--users", 8, "--duration", 1, "--out", "out", *thresholds)
+    summary = json.loads(Path("out/summary.json").read_text())
+    assert [each["passed"] for each in summary["thresholds"]] == [False, True, True]
+    assert done.returncode == (4 if summary["valid"] else 5)
+    assert "hit.p50<19ms FAILED" in done.stdout and "raise APP__MAX_BOARDS" in done.stdout
+    assert summary["refused"] > 0 == summary["errors"]
+    assert Path("out/timeline.csv").read_text().startswith("t_s,users,")
+
+
+def test_a_run_that_sent_nothing_cannot_pass():
+    done = sweepfarm("load", "--rate", 0.1, "--duration", 0.1, "--json")
+    assert done.returncode == 5
+    assert "no request was sent" in json.loads(done.stdout)["invalid_reasons"]
+
+
+def test_a_stalled_server_cannot_thin_its_load_and_ctrl_c_keeps_the_figures():
+    with local_server(settings_with(1)) as server:
+        [url], [pid] = server.urls, server.pids
+        with loading(url, "--rate", 100, "--profile", "flood", "--duration", "1h") as process:
+            os.kill(pid, signal.SIGSTOP)
+            time.sleep(1)
+            os.kill(pid, signal.SIGCONT)
+            process.send_signal(signal.SIGINT)
+            summary = json.loads(process.communicate()[0])
+        assert stats(url)["outstanding"] == 0
+    assert (process.returncode, summary["interrupted"], summary["passed"]) == (130, True, False)
+    assert summary["offered_per_second"] == pytest.approx(100, abs=3)
+    # A closed model would have seen one slow request; here the whole second's worth is slow.
+    assert summary["p95_ms"] > 300
+
+
+def test_a_server_that_dies_fails_the_run():
+    with (
+        local_server(settings_with(1)) as server,
+        loading(server.urls[0], "--rate", 200, "--duration", 2) as process,
+    ):
+        server.processes[0].kill()
+        summary = json.loads(process.communicate()[0])
+    assert process.returncode in (4, 5) and not summary["passed"]
+    assert summary["errors"] and "/board: Connection refused" in summary["failures"]
+
+
+def test_killing_the_command_leaves_no_locust_and_no_board():
+    with local_server(settings_with(5)) as server:
+        with loading(server.urls[0], "--duration", "1h") as process:
+            children = psutil.Process(process.pid).children(recursive=True)
+        assert children
+        wait_until(lambda: all(map(has_ended, children)))
+        assert stats(server.urls[0])["outstanding"] == 0
+
+
+def test_a_server_with_only_the_original_s_endpoints_under_a_path():
+    class Original(BaseHTTPRequestHandler):
+        """Passes the game on, without our additions, and closes after each reply."""
+
+        def do_GET(self):
+            target = self.path.removeprefix("/game")
+            sent = self.rfile.read(int(self.headers.get("content-length", 0))).decode()
+            with Client(server.urls[0]) as client:
+                is_ours = target in ("/settings", "/stats")
+                reply = client.exchange(
+                    raw_request(self.command, "/x" if is_ours else target, sent)
+                )
+            body = json.dumps({key: each for key, each in reply.json.items() if key != "board"})
+            self.send_response(reply.status)
+            self.send_header("Content-Length", len(body))
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+        do_POST = do_GET
+
+    with (
+        local_server(settings_with(1)) as server,
+        ThreadingHTTPServer(("127.0.0.1", 0), Original) as proxy,
+    ):
+        Thread(target=proxy.serve_forever, args=[0.01], daemon=True).start()
+        url = f"http://127.0.0.1:{proxy.server_port}/game"
+        summary = run_load(LoadOptions(users=2, duration_s=0.7), [url])
+        proxy.shutdown()
+    assert summary["errors"] == 0 and summary["boards"] and summary["p99_ms"] >= 1
+    untold = ("settings", "score", "overhead_p99_ms", "server_cpu")
+    assert [summary[key] for key in untold] == [None] * 4
+
+
+def test_a_search_in_which_no_rate_holds_says_so():
+    search = ["--find-capacity", "--rate", 5, "--duration", 0.2, "--threshold", "p99<1ms"]
+    done = sweepfarm("load", *search)
+    assert done.returncode in (4, 5) and "no rate held" in done.stdout
+
+
+def test_an_unreachable_server_is_a_one_line_error_and_leaves_no_results():
+    done = sweepfarm("load", "--server", f"127.0.0.1:{free_port()}")
+    assert done.returncode == 3 and len(done.stderr.splitlines()) == 1
+    assert not list(Path().glob("results/*"))
