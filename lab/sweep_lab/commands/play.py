@@ -1,0 +1,34 @@
+"""`sweepfarm play`"""
+
+from pathlib import Path
+
+import click
+
+from sweep_lab.options import PORT
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", help="Address to listen on; 0.0.0.0 lets phones in.")
+@click.option("--port", type=PORT, default=8080, help="0 for any free port.")
+@click.option(
+    "--data",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=lambda: Path(click.get_app_dir("sweepfarm"), "arcade"),
+    show_default="arcade/ in your Sweepfarm settings folder",
+    help="Folder that keeps the players and their games.",
+)
+@click.option(
+    "--burst",
+    type=click.IntRange(1, 1_000_000),
+    default=250,
+    help="Rate limit: new players from one address, and new games by one player, in two minutes.",
+)
+def command(host: str, port: int, data: Path, burst: int) -> None:
+    """Play Minesweeper in the browser, alone or in a race against the solver."""
+    from sweep_server.arcade.serving import serve
+    from sweep_server.hosting import listen, url_of
+
+    folder = data.expanduser()
+    with listen(host, port) as listener:
+        greeting = f"Play at {url_of(listener)}  (Ctrl-C stops)\nGames are kept in {folder}"
+        serve(folder, listener, burst, on_ready=lambda: click.echo(greeting, err=True))

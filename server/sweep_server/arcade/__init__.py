@@ -1,0 +1,1 @@
+"""The browser arcade: classic Minesweeper, and a race against the solver."""

@@ -1,0 +1,46 @@
+"""The arcade's working parts, put together around one database."""
+
+import asyncio
+import sqlite3
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from sweep_server.arcade.database import open_reader
+from sweep_server.arcade.hall import Hall
+from sweep_server.arcade.limits import RateLimit
+from sweep_server.arcade.players import Players
+from sweep_server.arcade.thinker import Thinker
+
+T = TypeVar("T")
+
+
+def steady_clock() -> Callable[[], float]:
+    """Unix time that does not jump when the system's clock is set."""
+    offset = time.time() - time.monotonic()
+    return lambda: offset + time.monotonic()
+
+
+class Services:
+    def __init__(
+        self, folder: Path, db: sqlite3.Connection, burst: int, clock: Callable[[], float]
+    ) -> None:
+        self._folder = folder
+        self.db = db
+        self.clock = clock
+        # Two processes, so that a long review never keeps a race from starting.
+        self.rival, self.analyst = Thinker(), Thinker()
+        self.players = Players(db, clock)
+        self.hall = Hall(db, clock, self.rival)
+        self.sign_ups = RateLimit("new players and devices from this address", burst, clock)
+        self.new_games = RateLimit("new games", burst, clock)
+
+    async def read(self, query: Callable[[sqlite3.Connection], T]) -> T:
+        """For a read that may be long."""
+
+        def run() -> T:
+            with open_reader(self._folder) as db:
+                return query(db)
+
+        return await asyncio.to_thread(run)
