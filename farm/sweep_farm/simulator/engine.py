@@ -90,8 +90,10 @@ class Engine:
     def _read_inbox(self, worker: _Process) -> None:
         inbox, now = worker.inbox, worker.next_at()
         if now > worker.free_at:
-            worker.free_at = now
-            self._spend(worker, inbox[0][3], self._costs.worker_wake_s)
+            worker.free_at, game = now, inbox[0][3]
+            if game.shard.free_at < now:  # it slept until this reply was due
+                self._serve(game, now, self._costs.server_wake_s)
+            self._spend(worker, game, self._costs.worker_wake_s)
         while inbox and inbox[0][0] <= worker.free_at:
             _, _, due, game, arrival = heappop(inbox)
             if game.phase != "check" or arrival is Endpoint.CHECK:
@@ -114,7 +116,7 @@ class Engine:
         else:
             alarms = self._end_alarms(news) if len(replies) < len(news) else 0
             errands = game.match.step(replies, worker.free_at - game.dealt_at, alarms)
-        self._spend(worker, game, (thread_time() - started) * self._costs.thinking)
+        self._spend_thinking(worker, game, started)
         game.book(due, worker.free_at)
         self._run(worker, game, errands)
         game.phase = "moves" if game.moves_out else "questions"
@@ -154,7 +156,7 @@ class Engine:
             thought.result = thought.job()
         except Exception as error:
             game.match.fail(error)
-        self._spend(worker, game, (thread_time() - started) * self._costs.thinking)
+        self._spend_thinking(worker, game, started)
 
     def _deal(self, worker: _Process, shard: _Process) -> None:
         shape = self._settings.shape
@@ -172,21 +174,29 @@ class Engine:
         self, worker: _Process, game: _Game, at: Endpoint | None, reply: Arrival, cells: float = 0
     ) -> None:
         """A request pays for its reply's CPU as it goes out, and waits `at`'s latency, if any."""
-        costs, shard, record = self._costs, game.shard, game.record
+        costs, shard = self._costs, game.shard
         wait_s = self._settings.latency[at].draw_s(self._luck) if at else 0
         due = game.booked_until + wait_s + costs.transit_s + _LEAST_WAIT_S
         server_s = costs.server_request_s + costs.server_cell_s * cells
         self._spend(worker, game, costs.worker_request_s)
         if shard.free_at < worker.free_at:
-            shard.free_at = worker.free_at
             server_s += costs.server_wake_s
-        shard.free_at += server_s
-        if self._cores:
-            self._cores_free_at += server_s / self._cores
-        record.server_s += server_s
-        record.requests += 1
+        self._serve(game, worker.free_at, server_s)
+        game.record.requests += 1
+        game.record.in_flight_s += wait_s
         arrives = shard.free_at + wait_s + costs.transit_s + _LEAST_WAIT_S
         heappush(worker.inbox, (arrives, next(self._order), due, game, reply))
+
+    def _serve(self, game: _Game, now: float, seconds: float) -> None:
+        game.record.server_s += seconds
+        game.shard.free_at = max(game.shard.free_at, now) + seconds
+        if self._cores:
+            self._cores_free_at += seconds / self._cores
+
+    def _spend_thinking(self, worker: _Process, game: _Game, started: float) -> None:
+        seconds = thread_time() - started
+        game.record.thinking_s += seconds
+        self._spend(worker, game, seconds * self._costs.thinking)
 
     def _spend(self, worker: _Process, game: _Game, seconds: float) -> None:
         game.record.worker_s += seconds

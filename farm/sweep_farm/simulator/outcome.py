@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from math import sqrt
 from statistics import fmean
 
+import numpy as np
+
 # Where a board's time goes: waiting on each kind of reply, and for or on a processor.
 PHASES = ("deal", "moves", "questions", "check", "cpu")
 
@@ -14,6 +16,8 @@ class BoardRecord:
     points: float = 0
     perfect: bool = False
     requests: int = 0
+    in_flight_s: float = 0
+    thinking_s: float = 0
     worker_s: float = 0
     server_s: float = 0
     phases_s: dict[str, float] = field(default_factory=lambda: dict.fromkeys(PHASES, 0.0))
@@ -47,6 +51,15 @@ class Outcome:
     def points_per_second(self) -> float:
         return self.points_per_board * self.boards_per_second
 
+    def kept_over(self, duration_s: float) -> float:
+        """The share of the steady rate that a run keeps: seats stand empty while its last boards end."""
+        waits = np.array([board.seconds - board.phases_s["cpu"] for board in self.boards])
+        moments, step = np.linspace(0, waits.max(), 200, retstep=True)
+        # The chance that a seat's board, caught at a random moment, has ended by then.
+        ended = np.minimum.outer(moments, waits).sum(axis=1) / waits.sum()
+        typical_s, last_s = (1 - ended).sum() * step, (1 - ended**self.seats).sum() * step
+        return float((duration_s + typical_s) / (duration_s + last_s))
+
     @property
     def standard_error(self) -> float:
         """Of `points_per_second`, from sampling alone: the delta method for a ratio."""
@@ -61,6 +74,11 @@ class Outcome:
     @property
     def requests_per_board(self) -> float:
         return fmean(board.requests for board in self.boards)
+
+    @property
+    def requests_in_flight(self) -> float:
+        """On average, and for injected latency alone. Each needs a connection."""
+        return fmean(board.in_flight_s for board in self.boards) * self.boards_per_second
 
     @property
     def worker_cores(self) -> float:

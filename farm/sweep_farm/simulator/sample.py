@@ -1,6 +1,8 @@
 """A contest of any size, judged from a small one that loads its processors alike."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from time import thread_time
 
 from sweep_core.settings import Settings
 from sweep_farm.simulator.engine import Engine
@@ -8,6 +10,7 @@ from sweep_farm.simulator.hardware import Cluster, Costs
 from sweep_farm.simulator.outcome import BoardRecord, Outcome
 from sweep_farm.strategy import StrategyFactory
 
+_ENOUGH_TO_JUDGE_ERROR = 100
 _MOST_SEATS = 36
 _MOST_CELLS_IN_PLAY = 12_000
 
@@ -42,6 +45,19 @@ class Sampler:
                 record.server_s /= self._server_load
                 self._records[finished] = record
         return Outcome(self._seats, [self._records[n] for n in wanted], self.engine.failures)
+
+    def settle(
+        self, precision: float, effort_s: float, report: Callable[[float], None] = lambda _: None
+    ) -> Outcome:
+        """Play until the standard error is `precision` of the score, or `effort_s` of CPU is gone."""
+        started, outcome = thread_time(), self.play(1)
+        while (spent := (thread_time() - started) / effort_s) < 1:
+            report(spent)
+            count, precise = len(outcome.boards), precision * abs(outcome.points_per_second)
+            if count >= _ENOUGH_TO_JUDGE_ERROR and outcome.standard_error <= precise:
+                break
+            outcome = self.play(count // 5 + 1)
+        return outcome
 
     def _scaled(self, costs: Costs) -> Costs:
         worker, server = self._worker_load, self._server_load

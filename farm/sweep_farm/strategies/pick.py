@@ -7,7 +7,7 @@ from functools import partial
 from sweep_core.errors import InputError
 from sweep_core.settings import Settings
 from sweep_farm.strategies.inquiry import Appetite
-from sweep_farm.strategies.sizing import appetite_for, useful_boards
+from sweep_farm.strategies.sizing import appetite_for
 from sweep_farm.strategies.user_file import UserFile
 from sweep_farm.strategies.yardsticks import Blind, Serial
 from sweep_farm.strategy import StrategyFactory
@@ -58,7 +58,6 @@ def pick_strategy(
         return Pick(spec.strip(), "", boards, user_file)
     if name == "serial":
         return Pick(name, "", boards, Appetite(4.5, 0, depth=1), cpsat_only)
-    boards = useful_boards(settings, workers, boards, asks=name == "perfect")
     if name == "blind":
         return Pick(name, "", boards)
     return Pick(name, "", boards, appetite_for(settings, boards / cores), cpsat_only)
