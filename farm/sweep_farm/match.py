@@ -19,7 +19,7 @@ class Match:
         self._shape = table.shape
         self._errands_out = 0
         self._moves_out = 0
-        self._stopped = False
+        self._stopped = self._exploded = False
         self._cleared: set[Cell] = set()
         self._flagged: set[Cell] = set()
         try:
@@ -36,7 +36,12 @@ class Match:
     def perfect(self) -> bool:
         """Whether the replies show a perfect board, for servers that do not say."""
         shape = self._shape
-        return len(self._cleared) == shape.cells - shape.mines and len(self._flagged) == shape.mines
+        return (
+            not self._exploded
+            and len(self._cleared) == shape.cells - shape.mines
+            # A hit clears a flag, whichever of the two was answered first.
+            and len(self._flagged - self._cleared) == shape.mines
+        )
 
     def step(self, replies: Sequence[Reply], elapsed_s: float, alarms: int = 0) -> list[Errand]:
         """Pass on what came back: `replies`, and `alarms` ended `Wake` or `Think` errands."""
@@ -91,7 +96,7 @@ class Match:
         if reply.endpoint is Endpoint.FLAG:
             # Toggled rather than set: two flags of one cell may be answered in either order.
             self._flagged ^= {reply.cell}
+        elif reply.mine:
+            self._exploded = True
         else:
-            self._flagged.discard(reply.cell)
-            if not reply.mine:
-                self._cleared.add(reply.cell)
+            self._cleared.add(reply.cell)

@@ -29,7 +29,7 @@ Arrival = Reply | Wake | Think[Any] | Endpoint
 @dataclass(slots=True)
 class _Process:
     free_at: float = 0
-    # When each arrives, a tie-break, when it would have with free CPU, its board, and itself.
+    # When each arrives, a tie-break, its board's `waited_s` by then, its board, and itself.
     inbox: list[tuple[float, int, float, "_Game", Arrival]] = field(default_factory=list)
     turn: dict["_Game", list[tuple[float, Arrival]]] = field(default_factory=dict)
 
@@ -45,16 +45,16 @@ class _Game:
         self.board = board
         self.shard = shard
         self.record = BoardRecord()
-        self.dealt_at = self.booked_until = now
+        self.asked_at = self.dealt_at = now
+        # The board's age if CPU were free. The rest of its real age went to CPU.
+        self.waited_s = 0.0
         self.phase = "deal"
         self.moves_out = self.steps = 0
 
-    def book(self, due: float, now: float) -> None:
-        """The time up to `due` was the server's latency, and the rest went to CPU."""
-        waited = max(min(due, now) - self.booked_until, 0)
-        self.record.phases_s[self.phase] += waited
-        self.record.phases_s["cpu"] += now - self.booked_until - waited
-        self.booked_until = now
+    def wait_until(self, due_s: float) -> None:
+        if due_s > self.waited_s:
+            self.record.phases_s[self.phase] += due_s - self.waited_s
+            self.waited_s = due_s
 
 
 class Engine:
@@ -101,9 +101,10 @@ class Engine:
 
     def _attend(self, worker: _Process, game: _Game, news: list[tuple[float, Arrival]]) -> bool:
         """Handle all that has come for one board; returns whether it is now checked in."""
-        due, last = news[-1]
+        game.wait_until(max([due_s for due_s, _ in news]))
+        _, last = news[-1]
         if last is Endpoint.CHECK:
-            game.book(due, worker.free_at)
+            game.record.phases_s["cpu"] = max(worker.free_at - game.asked_at - game.waited_s, 0)
             game.record.points, _, _, game.record.perfect = game.board.score()
             self._deal(worker, game.shard)
             return True
@@ -117,7 +118,6 @@ class Engine:
             alarms = self._end_alarms(news) if len(replies) < len(news) else 0
             errands = game.match.step(replies, worker.free_at - game.dealt_at, alarms)
         self._spend_thinking(worker, game, started)
-        game.book(due, worker.free_at)
         self._run(worker, game, errands)
         game.phase = "moves" if game.moves_out else "questions"
         game.steps += 1
@@ -147,8 +147,7 @@ class Engine:
             if isinstance(errand, Think):
                 self._think(worker, game, errand)
             wait_s = errand.after_s if isinstance(errand, Wake) else 0
-            due = worker.free_at + max(wait_s, _LEAST_WAIT_S)
-            heappush(worker.inbox, (due, next(self._order), due, game, errand))
+            self._post(worker, game, errand, worker.free_at, wait_s)
 
     def _think(self, worker: _Process, game: _Game, thought: Think[Any]) -> None:
         started = thread_time()
@@ -176,7 +175,6 @@ class Engine:
         """A request pays for its reply's CPU as it goes out, and waits `at`'s latency, if any."""
         costs, shard = self._costs, game.shard
         wait_s = self._settings.latency[at].draw_s(self._luck) if at else 0
-        due = game.booked_until + wait_s + costs.transit_s + _LEAST_WAIT_S
         server_s = costs.server_request_s + costs.server_cell_s * cells
         self._spend(worker, game, costs.worker_request_s)
         if shard.free_at < worker.free_at:
@@ -184,8 +182,14 @@ class Engine:
         self._serve(game, worker.free_at, server_s)
         game.record.requests += 1
         game.record.in_flight_s += wait_s
-        arrives = shard.free_at + wait_s + costs.transit_s + _LEAST_WAIT_S
-        heappush(worker.inbox, (arrives, next(self._order), due, game, reply))
+        self._post(worker, game, reply, shard.free_at, wait_s + costs.transit_s)
+
+    def _post(
+        self, worker: _Process, game: _Game, arrival: Arrival, now: float, wait_s: float
+    ) -> None:
+        wait_s = max(wait_s, _LEAST_WAIT_S)
+        entry = now + wait_s, next(self._order), game.waited_s + wait_s, game, arrival
+        heappush(worker.inbox, entry)
 
     def _serve(self, game: _Game, now: float, seconds: float) -> None:
         game.record.server_s += seconds
