@@ -30,10 +30,10 @@ class Game:
         self.is_given_up = False
         self._in_flight = 0
 
-    def next_move(self) -> Move | None:
-        """None while it must wait for a reply."""
+    def next_move(self, is_hurried: bool = False) -> Move | None:
+        """None while it waits for a reply. In a hurry, it guesses where it would have waited."""
         try:
-            if not self.is_given_up and (move := self._choose()):
+            if not self.is_given_up and (move := self._choose() or self._guess(is_hurried)):
                 self._in_flight += 1
                 return move
         except ContradictionError:
@@ -59,6 +59,9 @@ class Game:
 
     def _choose(self) -> Move | None:
         raise NotImplementedError
+
+    def _guess(self, is_hurried: bool) -> Move | None:
+        return None
 
     def _learn(self, move: Move, body: bytes) -> None:
         raise NotImplementedError
@@ -87,7 +90,7 @@ class _Reasoning(Game):
         self._proven: list[Move] = []
         self._guessed: set[Cell] = set()
 
-    def _proven_move(self) -> Move | None:
+    def _choose(self) -> Move | None:
         if not self._proven:
             self._known.deduce()
             for endpoint, cells in zip(
@@ -104,10 +107,8 @@ class Realistic(_Reasoning):
         super().__init__(board_id, shape)
         self._guesses = filter(self._known.unknown.__contains__, _shuffled(shape.cells))
 
-    def _choose(self) -> Move | None:
-        if (move := self._proven_move()) or self._in_flight:
-            return move
-        if (cell := next(self._guesses, None)) is None:
+    def _guess(self, is_hurried: bool) -> Move | None:
+        if (self._in_flight and not is_hurried) or (cell := next(self._guesses, None)) is None:
             return None
         self._guessed.add(cell)
         return Endpoint.HIT, cell
@@ -145,7 +146,7 @@ class Discovery(_Reasoning):
         )
 
     def _choose(self) -> Move | None:
-        if move := self._proven_move():
+        if move := super()._choose():
             return move
         if self._ask_again:
             return self._ask_again.pop()

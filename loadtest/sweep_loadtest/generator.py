@@ -50,12 +50,14 @@ class Generator:
     def __init__(
         self, brief: Brief, publish: Callable[[Report], None], listener: Listener | None
     ) -> None:
+        raise_file_limit()
+        gc.set_threshold(GC_AFTER_ALLOCATIONS)
         self._brief = brief
         self._publish = publish
         self._recorder = Recorder(listener)
         self._profile = PROFILES[brief.profile]
         self._shared_tables = [self._new_table(url) for url in brief.urls]
-        self._users = Group()
+        self._users, self._connecting = Group(), Group()
         self._user_numbers = count(brief.worker, brief.workers)
         self._is_open, self._is_stopped = Event(), Event()
         self._running = gevent.Greenlet(self._run)
@@ -67,7 +69,11 @@ class Generator:
         """Start a user of the closed model. Setting the event makes it check in and leave."""
         leave = Event()
         if not self._brief.rate:
-            self._users.spawn(self._play, next(self._user_numbers), leave)
+            shared = self._shared_tables[next(self._user_numbers) % len(self._shared_tables)]
+            table = shared if self._profile.is_endless else self._new_table(shared.url)
+            caller = self._new_caller(table)
+            connecting = self._connecting.spawn(caller.connection.open_ahead)
+            self._users.spawn(self._play, caller, connecting, leave)
         return leave
 
     def stop(self) -> None:
@@ -85,12 +91,11 @@ class Generator:
 
     def _run(self) -> None:
         brief, recorder = self._brief, self._recorder
-        raise_file_limit()
-        gc.set_threshold(GC_AFTER_ALLOCATIONS)
         if self._profile.is_endless:
             Group().map(self._deal_ahead, self._shared_tables)
         pacer = Pacer(self._shared_tables, self._new_caller, recorder)
         pacer.connect(ceil(brief.rate * level(brief.shape, 0) * CONNECT_AHEAD_S / brief.workers))
+        self._connecting.join()
         gc.freeze()  # or a full collection walks all of Locust while replies wait
 
         recorder.opens = opens = monotonic()
@@ -121,17 +126,14 @@ class Generator:
                 checking_in.spawn(self._new_caller(table).check_in)
         checking_in.join()
 
-    def _play(self, number: int, leave: Event) -> None:
-        shared = self._shared_tables[number % len(self._shared_tables)]
-        table = shared if self._profile.is_endless else self._new_table(shared.url)
-        caller = self._new_caller(table)
+    def _play(self, caller: Caller, connecting: gevent.Greenlet, leave: Event) -> None:
+        connecting.join()
         self._is_open.wait()
-        caller.connection.open_ahead()
         while monotonic() < self._recorder.closes and not leave.is_set():
             if caller.take_turn() not in ANSWERED:
                 leave.wait(RETRY_AFTER_S * uniform(0.5, 1.5))
-        if table is not shared:
-            table.give_up()
+        if caller.table not in self._shared_tables:
+            caller.table.give_up()
             caller.check_in()
         caller.connection.close()
 

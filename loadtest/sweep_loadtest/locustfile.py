@@ -80,7 +80,9 @@ def _set_up(environment: Any, runner: Any, **_: object) -> None:
     if not isinstance(runner, MasterRunner):
         runner.register_message(BRIEF, _take_brief)
         runner.register_message(WIND_DOWN, _wind_down, concurrent=True)
-        events.test_start.add_listener(_start)
+        # A test of an exact length spends none of it on starting its users.
+        has_window = environment.parsed_options.window is not None
+        (events.spawning_complete if has_window else events.test_start).add_listener(_start)
 
 
 events.init_command_line_parser.add_listener(add_arguments)

@@ -18,8 +18,9 @@ from sweep_loadtest.table import Table
 
 # A request that cannot leave within this time of being due is counted as unsent.
 MAX_DELAY_S = 1.0
-# One address has some 28,000 ports to connect from.
-MAX_CONNECTIONS = 25_000
+# Linux has some 28,000 ports to connect from, and finds one slowly once half are taken.
+MAX_CONNECTIONS = 14_000
+MAX_CONNECTIONS_AHEAD = 2_500
 # Replies are read between batches, and a wake-up costs as much as a request.
 _BATCH = 64
 _SHORTEST_SLEEP_S = 0.0002
@@ -48,7 +49,7 @@ class Pacer:
             caller.connection.open_ahead()
             self._callers.spawn(self._serve, caller, idle, None)
 
-        Pool(_BATCH).map(open_one, range(min(count, self._room)))
+        Pool(_BATCH).map(open_one, range(min(count, self._room, MAX_CONNECTIONS_AHEAD)))
 
     def run(self, schedule: Iterator[float]) -> None:
         """Send on `schedule` until it ends or the recorder closes, then await every reply."""

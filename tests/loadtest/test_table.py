@@ -76,6 +76,13 @@ def test_the_discovery_player_asks_every_question_and_takes_503s_in_its_stride()
     assert match.seen["is_space_a_mine", "ok"] and match.seen["is_space_a_mine", "unavailable"]
 
 
+def test_a_server_that_stalls_is_sent_moves_and_not_a_storm_of_deals():
+    match = Match("realistic", BOARD__LENGTH=40, BOARD__HEIGHT=40, APP__MAX_BOARDS=1000)
+    match.play(16, at_once=16)
+    unanswered = Counter(match.table.next_turn()[1][0] for _ in range(1000))
+    assert unanswered == {"hit": 997, "board": 3}
+
+
 def test_a_flood_keeps_one_board_however_many_it_was_dealt():
     match = Match("flood")
     match.play(500, at_once=20)
