@@ -63,3 +63,14 @@ def read_result(path: Path) -> dict[str, Any]:
             f"this release reads version {FORMAT_VERSION}"
         )
     return document
+
+
+@contextmanager
+def well_formed(path: Path) -> Iterator[None]:
+    """Around the use of stored results, which may have been edited since they were written."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(f"the results in {path} are damaged: {error!r}") from error

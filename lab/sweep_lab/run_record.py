@@ -36,3 +36,12 @@ class RunRecord:
                     rows.writeheader()
                 rows.writerows(self._unwritten)
             self._unwritten = []
+
+
+def read_timeline(folder: Path) -> list[dict[str, float | None]]:
+    """Empty for a run that ended within its first second."""
+    if not (folder / TIMELINE).is_file():
+        return []
+    with (folder / TIMELINE).open(newline="", encoding="utf-8-sig") as file:
+        rows = csv.DictReader(file)
+        return [{key: float(text) if text else None for key, text in row.items()} for row in rows]

@@ -117,6 +117,9 @@ def command(
                 console.print(f"The strategy raised:\n{traceback}")
             click.echo(json.dumps(summary) if as_json else describe(summary))
             record.close(summary)
-    console.print(f"Results   {folder}")
+
+    from sweep_lab.report import write_report  # last, so that play never waits for matplotlib
+
+    console.print(f"Results   {folder}\nReport    {write_report(folder)}")
     failed = ExitCode.FAILED if summary["tracebacks"] else ExitCode.DONE
     ctx.exit(_EXIT_CODES.get(summary["status"], failed))

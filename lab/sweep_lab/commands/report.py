@@ -1,0 +1,19 @@
+"""`sweepfarm report`"""
+
+import json
+from pathlib import Path
+
+import click
+
+from sweep_lab.options import json_option
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=click.Path(exists=True, path_type=Path))
+@json_option
+def command(folder: Path, as_json: bool) -> None:
+    """Rebuild the report.html of a run, load test or experiment from its files."""
+    from sweep_lab.report import write_report
+
+    report = write_report(folder if folder.is_dir() else folder.parent)
+    click.echo(json.dumps({"report": str(report)}) if as_json else report)

@@ -1,0 +1,28 @@
+"""Figures and lists as they stand in a sentence or a table."""
+
+from collections.abc import Sequence
+
+
+def number(value: float | None) -> str:
+    """Whole from a hundred up, and three digits below that."""
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def percent(share: float | None) -> str:
+    """Rounded down: 100% means all."""
+    return "-" if share is None else f"{int(round(share * 1000, 6)) / 10:g}%"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some_of(items: Sequence[str], most: int = 3) -> str:
+    rest = f"; and {len(items) - most:,} more" if len(items) > most else ""
+    return "; ".join(items[:most]) + rest
+
+
+def sentence(clause: str) -> str:
+    return f"{clause[:1].upper()}{clause[1:].removesuffix('.')}."
