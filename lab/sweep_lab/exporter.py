@@ -12,8 +12,8 @@ from sweep_lab.targets import announce
 
 
 @contextmanager
-def exporting(collector: Collector, job: str, host: str, port: int) -> Iterator[None]:
-    """Port 0 takes any free one."""
+def exporting(collector: Collector, job: str, host: str, port: int) -> Iterator[str]:
+    """Yields the URL to scrape. Port 0 takes any free one."""
     registry = CollectorRegistry()
     registry.register(collector)
     try:
@@ -25,6 +25,6 @@ def exporting(collector: Collector, job: str, host: str, port: int) -> Iterator[
     reached_at = f"[{reached_at}]" if ":" in reached_at else reached_at
     try:
         with announce(job, f"{reached_at}:{server.server_port}"):
-            yield
+            yield f"http://{reached_at}:{server.server_port}/metrics"
     finally:
         Thread(target=server.shutdown, daemon=True).start()  # it takes up to half a second
