@@ -78,7 +78,10 @@ def command(
         click.echo(json.dumps(summary))
     else:
         print_summary(summary)
-    console.print(f"Results: {folder}")
+
+    from sweep_lab.report import write_report  # last, so that the test never waits for matplotlib
+
+    console.print(f"Results   {folder}\nReport    {write_report(folder)}")
     if summary["interrupted"]:
         return ExitCode.INTERRUPTED
     if not summary["valid"]:

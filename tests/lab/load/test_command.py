@@ -70,6 +70,7 @@ def test_thresholds_set_the_exit_code_and_the_cap_is_named():
     assert "hit.p50<19ms FAILED" in done.stdout and "raise APP__MAX_BOARDS" in done.stdout
     assert summary["refused"] > 0 == summary["errors"]
     assert Path("out/timeline.csv").read_text().startswith("t_s,users,")
+    assert "<svg" in Path("out/report.html").read_text()
 
 
 def test_a_run_that_sent_nothing_cannot_pass():
