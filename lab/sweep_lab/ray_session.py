@@ -6,13 +6,16 @@ import secrets
 import signal
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
+import psutil
+
 from sweep_core.addresses import parse_server_url
 from sweep_core.errors import InputError, UnreachableError
+from sweep_lab.janitor import janitor
 
 _USUAL_HEAD_PORT = 6379
 _CONNECT_TIMEOUT_S = 5
@@ -53,8 +56,11 @@ def ray_session(address: str | None = None, cpus: int | None = None) -> Iterator
 @contextmanager
 def _started(cpus: int | None) -> Iterator[None]:
     # Under /tmp because Ray keeps Unix sockets here, and their paths must be short.
-    with TemporaryDirectory(prefix="sf", dir="/tmp", ignore_cleanup_errors=True) as home:
-        outside = os.environ.copy()
+    with (
+        TemporaryDirectory(prefix="sf", dir="/tmp", ignore_cleanup_errors=True) as home,
+        ExitStack() as afterwards,
+    ):
+        outside, not_rays = os.environ.copy(), _descendants()
         os.environ.update(loopback_environment(Path(home)))
         import ray
 
@@ -68,11 +74,16 @@ def _started(cpus: int | None) -> Iterator[None]:
                 log_to_driver=False,
             )
             os.environ["HOME"] = outside.get("HOME", home)
+            afterwards.enter_context(janitor(home, _descendants() - not_rays))
             yield
         finally:
             ray.shutdown()
             os.environ.clear()
             os.environ.update(outside)
+
+
+def _descendants() -> set[psutil.Process]:
+    return set(psutil.Process().children(recursive=True))
 
 
 @contextmanager
@@ -84,7 +95,7 @@ def _joined(typed: str) -> Iterator[None]:
     try:
         ray.init(address=address, logging_level=logging.CRITICAL, log_to_driver=False)
     except Exception as error:
-        cause = " ".join(str(error).split())[:300]
+        cause = " ".join(str(error).split())
         raise UnreachableError(f"cannot join the Ray cluster at {address}: {cause}") from None
     try:
         yield

@@ -98,8 +98,7 @@ class _Driver:
             shards=len(servers.shards),
             boards=boards,
         )
-        if orders.boards is None and orders.strategy.strip().lower() == "auto":
-            boards = pick.boards
+        boards = boards if orders.boards else pick.boards
         return Briefing(pick, servers.briefs(boards, orders.workers, orders.connections), boards)
 
     async def _remeasure(self) -> None:

@@ -1,0 +1,83 @@
+"""The commands on a real Ray cluster of several nodes."""
+
+import csv
+import signal
+from pathlib import Path
+
+import pytest
+
+from sweep_core.settings import parse_settings
+from sweep_lab.servers import local_server
+from tests.farm.contests import QUICK, Run, get, workers_under
+from tests.ray_cluster import ray_cluster
+from tests.support import sweepfarm, sweepfarm_json, wait_until
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with ray_cluster(1, 1) as started:
+        yield started
+
+
+def test_a_wrong_token_is_named(cluster):
+    env = cluster.env | {"RAY_AUTH_TOKEN": "not-the-token"}
+    done = sweepfarm("run", "--ray-address", cluster.address, env=env)
+    assert done.returncode == 3
+    assert "token" in done.stderr.splitlines()[-1]
+    assert "Traceback" not in done.stderr
+
+
+def test_more_workers_than_the_cluster_can_place_is_one_line(cluster):
+    done = sweepfarm("run", "--ray-address", cluster.address, "--workers", 50, env=cluster.env)
+    assert done.returncode == 2
+    assert "can place 2 workers, not 50" in done.stderr.splitlines()[-1]
+
+
+def test_bench_plays_on_the_cluster(cluster):
+    games = ("--board", "beginner", "--games", 200, "--policy", "rules")
+    result = sweepfarm_json("bench", *games, "--ray-address", cluster.address, env=cluster.env)
+    assert 0 < result["wins"] < result["games"] == 200
+
+
+def test_a_latency_sweep_with_a_user_s_strategy_runs_on_the_cluster(cluster):
+    Path("mine.py").write_text(
+        "from sweep_farm.strategy import Strategy, flag\n"
+        "class FlagAll(Strategy):\n"
+        "    def play(self, replies, elapsed_s):\n"
+        "        return [] if replies else map(flag, range(self.table.shape.cells))\n"
+    )
+    Path("plan.toml").write_text(
+        'duration = "1s"\nrepeats = 1\n[set]\nstrategy = "mine.py:FlagAll"\n'
+        '[vary]\nLATENCY__FLAG = ["5", "400"]\n'
+    )
+    address = ("--ray-address", cluster.address)
+    done = sweepfarm("experiment", "plan.toml", "--out", "out", *address, env=cluster.env | QUICK)
+    assert done.returncode == 0, done.stderr
+    with Path("out/results.csv").open(encoding="utf-8-sig") as file:
+        rows = {row["LATENCY__FLAG"]: row for row in csv.DictReader(file)}
+    assert float(rows["400"]["p50_ms"]) >= 400 > float(rows["5"]["p50_ms"])
+    assert rows["5"]["workers"] == "2"
+
+
+def test_workers_spread_join_as_nodes_come_and_hand_over_as_nodes_go(cluster):
+    cluster.announce_autoscaler(most_cpus=4)
+    with local_server(parse_settings(QUICK | {"APP__MAX_BOARDS": 6})) as server:
+        [url] = server.urls
+        arguments = ("--ray-address", cluster.address, "--server", url, "--workers", 3)
+        with Run(*arguments, env=cluster.env) as run:
+            run.until(lambda row: row["workers"] == 2 and row["boards"] > 0)
+            assert [len(workers_under(raylet)) for raylet in cluster.raylets] == [1, 1]
+            wait_until(lambda: cluster.cpus_in_demand() == 1)
+
+            cluster.add_node(cpus=1)
+            run.until(lambda row: row["workers"] == 3)
+            cluster.kill_node(cluster.raylets[0])
+            lost_at = run.until(lambda row: row["workers"] == 2)["t_s"]
+            run.until(lambda row: row["t_s"] > lost_at + 1 and row["open_boards"] == 6, timeout=40)
+
+            run.process.send_signal(signal.SIGTERM)
+            assert run.process.wait(60) == 130, run.output
+        stats = get(url, "/stats")
+    assert run.summary["faults"]["workers_lost"] == 1
+    assert (stats["outstanding"], stats["dropped"]) == (0, 0)
+    assert run.summary["server_score"] == stats["score"]
