@@ -24,6 +24,9 @@ from sweep_loadtest.tally import decode_report
 
 BRIEF, WIND_DOWN, REPORT = "sweepfarm_brief", "sweepfarm_wind_down", "sweepfarm_report"
 
+# Locust must have begun the test that it is asked to stop.
+_BEGUN_AFTER_S = 0.1
+
 logger = logging.getLogger(__name__)
 
 
@@ -65,7 +68,6 @@ class Conductor:
         if options.parent_fd is not None:
             self._parent = socket.socket(fileno=options.parent_fd)
             self._tell_parent(b"%d" % port)
-            gevent.spawn(self._quit_with_parent, self._parent)
         self._runner.register_message(REPORT, self._take_report)
         environment.events.test_start.add_listener(self._begin)
         environment.events.worker_connect.add_listener(self._brief_a_latecomer)
@@ -91,6 +93,8 @@ class Conductor:
         options, workers = self._options, self._live_workers()
         self._briefs, self._unfinished = [], set()
         self._began, self._is_stopping = monotonic(), False
+        if self._parent:  # no sooner: Locust would begin the test even after being told to quit
+            gevent.spawn_later(_BEGUN_AFTER_S, self._quit_with_parent, self._parent)
         try:
             urls, rate = shards_of(self._environment.host), rate_of(options)
             test = urls, options.player, options.shape, rate, duration_of(options)
@@ -132,7 +136,7 @@ class Conductor:
         self._await_last_reports()
 
     def _end_when_finished(self) -> None:
-        gevent.sleep(0.1)  # Locust must have begun the test that it is asked to stop
+        gevent.sleep(_BEGUN_AFTER_S)
         self._await_last_reports()
         if not self._is_stopping:
             (self._runner.quit if self._options.headless else self._runner.stop)()
