@@ -1,0 +1,1 @@
+"""The Mine Hunter wire: its messages, their framing, and how a board is spelt in them."""

@@ -1,0 +1,1 @@
+"""Our Mine Hunter agent, for any host of the protocol."""

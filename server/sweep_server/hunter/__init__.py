@@ -1,0 +1,1 @@
+"""The Mine Hunter host: every TCP connection is one agent with boards of its own."""
