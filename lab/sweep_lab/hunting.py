@@ -6,6 +6,7 @@ from typing import Any
 
 import uvloop
 
+from sweep_core.errors import InputError
 from sweep_core.file_limit import raise_file_limit
 from sweep_core.game.geometry import Shape
 from sweep_core.intervals import wilson_interval
@@ -56,7 +57,10 @@ def hunt(mission: Mission, ray_address: str | None = None) -> dict[str, Any]:
         if agents > 1 or ray_address:
             stack.enter_context(ray_session(ray_address))
             from sweep_farm.hunter.on_ray import play_on_ray
+            from sweep_lab.cluster import cluster_cpus
 
+            if not cluster_cpus().at_most:
+                raise InputError(f"the Ray cluster at {ray_address} has no CPUs for agents")
             tallies = play_on_ray(mission)
         else:
             tallies = play_here(mission)

@@ -1,0 +1,13 @@
+"""A player that teaches itself from rewards. It never calls the solver or sees a layout."""
+
+from pathlib import Path
+
+from sweep_core.solver import Policy
+
+
+def load_learned_policy(path: Path | str) -> Policy:
+    """The player in a file that `train` wrote."""
+    from sweep_farm.learner.policy import LearnedPolicy  # loads Numba, which a trainer can spare
+    from sweep_farm.learner.policy_file import read_training
+
+    return LearnedPolicy(read_training(Path(path)).windows)

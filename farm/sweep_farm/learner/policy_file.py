@@ -1,0 +1,104 @@
+"""A policy file: one MessagePack map with all that playing, resuming and plotting need."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple, TypeVar
+from zlib import crc32
+
+import msgspec
+import numpy as np
+
+from sweep_core.errors import InputError
+from sweep_core.game.geometry import Shape
+from sweep_farm.learner.memory import WINDOW, Windows, no_windows
+
+FORMAT_VERSION = 1
+MAX_BYTES = 64 * 2**20
+
+_Count = Annotated[int, msgspec.Meta(ge=0)]
+
+
+class Milestone(NamedTuple):
+    """Totals since training first began."""
+
+    seconds: Annotated[float, msgspec.Meta(ge=0, le=1e12)] = 0.0
+    games: _Count = 0
+    earnest_games: _Count = 0
+    earnest_wins: _Count = 0
+    windows: _Count = 0
+
+
+@dataclass
+class Training:
+    shape: Shape
+    windows: Windows = field(default_factory=no_windows)
+    history: list[Milestone] = field(default_factory=lambda: [Milestone()])
+
+
+class _Header(msgspec.Struct):
+    kind: Literal["sweepfarm-policy"]
+    format_version: int
+
+
+class _Document(_Header):
+    board: Shape
+    history: Annotated[list[Milestone], msgspec.Meta(min_length=1)]
+    windows: bytes
+    crc32: int
+
+
+_Part = TypeVar("_Part", bound=_Header)
+
+
+def write_training(path: Path, training: Training) -> None:
+    """Written whole or not at all, so a kill never leaves half a file."""
+    windows = training.windows.tobytes()
+    document = _Document(
+        "sweepfarm-policy",
+        FORMAT_VERSION,
+        training.shape,
+        training.history,
+        windows,
+        crc32(windows),
+    )
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        partial.write_bytes(msgspec.msgpack.encode(document))
+        partial.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def read_training(path: Path) -> Training:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > MAX_BYTES:
+        raise InputError(f"{path} is over {MAX_BYTES // 2**20} MiB, which no policy file is")
+    if (version := _decode(data, _Header, path).format_version) != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}; this release reads version {FORMAT_VERSION}"
+        )
+    document = _decode(data, _Document, path)
+    if crc32(document.windows) != document.crc32 or len(document.windows) % WINDOW.itemsize:
+        raise InputError(f"{path} is damaged: its windows do not match their checksum")
+    windows = np.frombuffer(document.windows, WINDOW)
+    if not _are_sound(windows):
+        raise InputError(f"{path} is damaged: training cannot have made its windows")
+    return Training(document.board, windows, document.history)
+
+
+def _decode(data: bytes, part: type[_Part], path: Path) -> _Part:
+    try:
+        return msgspec.msgpack.decode(data, type=part)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise InputError(f"{path} is damaged, or not a file from `train`: {error}") from None
+
+
+def _are_sound(windows: Windows) -> bool:
+    """The kernels check nothing, so this does. Written so that a NaN fails."""
+    keys, evidence = windows["key"], windows["evidence"]
+    in_range = (keys > 0) & (abs(windows["weight"]) < 1e3) & (evidence >= 0) & (evidence < 1e30)
+    return bool(in_range.all() and (keys[1:] > keys[:-1]).all())

@@ -1,0 +1,124 @@
+"""Running the learner from a terminal: resuming, progress, saving and the chart."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+from sweep_core.errors import InputError
+from sweep_core.game.geometry import BEGINNER, Shape
+from sweep_core.intervals import wilson_interval
+from sweep_farm.learner.policy_file import Milestone, Training, read_training, write_training
+from sweep_farm.learner.rewards import check_playable
+from sweep_lab.interrupts import StopRequests, stop_requests
+from sweep_lab.progress import console, progress
+from sweep_lab.ray_session import ray_session
+
+if TYPE_CHECKING:
+    from sweep_farm.learner.rounds import Trainer
+
+SAVE_EVERY_S = 2
+TEST_S = 1.0
+
+
+def train(
+    path: Path, board: Shape | None, duration_s: float, workers: int | None, ray_address: str | None
+) -> dict[str, Any]:
+    """Train the policy at `path`, new or not, and return what came of it."""
+    chart, path = path.with_name(f"{path.name}.png"), path.resolve()
+    wins = games = 0
+    with _claimed(path):
+        training = _open(path, board)
+        before = training.history[-1]
+        with stop_requests() as stop, ray_session(ray_address):
+            from sweep_farm.learner.rounds import Abandoned, Trainer
+            from sweep_lab.cluster import cluster_cpus
+
+            if (workers or 1) > (cpus := cluster_cpus().at_most):
+                raise InputError(f"Ray has {cpus} CPUs, too few for --workers {workers or 1}")
+            trainer = Trainer(training, workers, give_up=lambda: bool(stop))
+            try:
+                with suppress(Abandoned):
+                    _run(trainer, training, path, duration_s, stop)
+                    wins, games = trainer.test(min(TEST_S, duration_s))
+            finally:
+                write_training(path, training)
+    _draw(training, chart)
+    after = training.history[-1]
+    return {
+        "board": str(training.shape),
+        "policy": str(chart.with_suffix("")),
+        "chart": str(chart),
+        "games": after.games - before.games,
+        "duration_s": after.seconds - before.seconds,
+        "total_games": after.games,
+        "total_duration_s": after.seconds,
+        "windows": after.windows,
+        "test_games": games,
+        "win_rate": wins / games if games else None,
+        "interval": wilson_interval(wins, games),
+        "interrupted": bool(stop),
+    }
+
+
+def _open(path: Path, board: Shape | None) -> Training:
+    if not path.exists() or (path.is_file() and path.stat().st_size == 0):
+        check_playable(board or BEGINNER)
+        return Training(board or BEGINNER)
+    training = read_training(path)
+    if board not in (None, training.shape):
+        raise InputError(f"{path} was trained on {training.shape}, not {board}; use another --out")
+    console.print(f"Resuming {path.name} after {training.history[-1].games:,} games")
+    return training
+
+
+@contextmanager
+def _claimed(path: Path) -> Iterator[None]:
+    """Two trainers on one file would each overwrite what the other had learned."""
+    lock_path = path.with_name(f".{path.name}.lock")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock = lock_path.open("w")
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"{path} is being trained already; use another --out") from None
+        try:
+            yield
+        finally:
+            lock_path.unlink(missing_ok=True)
+
+
+def _run(
+    trainer: "Trainer", training: Training, path: Path, duration_s: float, stop: StopRequests
+) -> None:
+    console.print(f"Starting {trainer.workers} worker{'s' * (trainer.workers > 1)}")
+    trainer.warm_up()
+    started = saved = monotonic()
+    with progress("Training", duration_s) as report:
+        while not stop and (left_s := started + duration_s - monotonic()) > 0:
+            trainer.train(left_s)
+            report(monotonic() - started, _note(*training.history[-2:]))
+            if monotonic() - saved > SAVE_EVERY_S:
+                write_training(path, training)
+                saved = monotonic()
+
+
+def _note(before: Milestone, now: Milestone) -> str:
+    wins, games = now.earnest_wins - before.earnest_wins, now.earnest_games - before.earnest_games
+    rate = f"winning {wins / games:.1%}, " if games else ""
+    return f"{rate}{now.games:,} games, {now.windows:,} windows"
+
+
+def _draw(training: Training, path: Path) -> None:
+    from sweep_lab.learning_curve import learning_curve
+
+    try:
+        learning_curve(training).savefig(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
