@@ -74,3 +74,11 @@ def well_formed(path: Path) -> Iterator[None]:
         raise
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"the results in {path} are damaged: {error!r}") from error
+
+
+@contextmanager
+def writing() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write results: {error}") from None

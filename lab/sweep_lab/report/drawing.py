@@ -16,6 +16,7 @@ Record = Mapping[str, Any]
 
 PLAIN_NUMBERS = FuncFormatter(lambda value, _: number(value))
 WIDE_RANGE = 15  # from here on an axis is logarithmic
+MOST_ROWS = 48
 _LABEL_WIDTH = 44
 _PERCENTILE_MARKERS = {"p50_ms": "o", "p90_ms": "s", "p99_ms": "D", "max_ms": "x"}
 

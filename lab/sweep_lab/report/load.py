@@ -102,7 +102,7 @@ def _findings(s: Record) -> Iterator[str]:
 
 
 def _latency(endpoints: Sequence[Record]) -> Section:
-    rows = [(f"/{e['endpoint']} ({e['outcome']})".removesuffix(" (ok)"), e) for e in endpoints]
+    rows = [(f"/{row['endpoint']}", row) for row in endpoints if row["outcome"] == "ok"]
     overheads = [
         (name, {"in the server": inside, "network and generator": max(total - inside, 0)})
         for name, row in rows

@@ -7,8 +7,8 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from sweep_core.errors import InputError
 from sweep_lab.charts import inline_svg
+from sweep_lab.results import writing
 from sweep_lab.wording import number
 
 
@@ -63,10 +63,8 @@ def save_page(page: Page, path: Path) -> Path:
         lstrip_blocks=True,
     )
     templates.filters |= {"svg": inline_svg, "cell": _cell}
-    try:
+    with writing():
         path.write_text(templates.get_template("page.html").render(page=page), encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
     return path
 
 

@@ -24,8 +24,8 @@ _ENDPOINT_COLUMNS = {
 
 def run_page(summary: Record, timeline: Sequence[Record]) -> Page:
     s = summary
-    # The last row may span a sliver of a second, in which a rate means nothing.
-    seconds = timeline[:-1] or timeline
+    # The first row and the last span a sliver of a second, in which a rate means nothing.
+    seconds = [row for row in timeline[:-1] if row["t_s"] >= 0.5]
     options = {name: s[name] for name in ("strategy", "solver", "workers", "boards_outstanding")}
     return Page(
         title=f"Contest: {number(s['score'])} points",

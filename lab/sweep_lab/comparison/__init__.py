@@ -1,0 +1,115 @@
+"""What changed between two results beyond noise, and whether that is a regression."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from sweep_core.errors import InputError
+from sweep_lab.comparison.sides import Group, Side, read_side
+from sweep_lab.comparison.verdicts import ERROR_RATE, Change, Verdict, judge, judge_errors
+from sweep_lab.experiments.estimates import CONFIDENCE
+from sweep_lab.experiments.metrics import Metric, metrics_of
+from sweep_lab.results import well_formed
+from sweep_lab.wording import counted, some_of
+
+Pair = tuple[Group, Group]
+
+
+def compare(
+    baseline: Path, candidate: Path, tolerance: float, gates: Collection[str] = ()
+) -> dict[str, Any]:
+    """`tolerance` is the share that a figure may worsen by; `gates`, the figures that count."""
+    before, after = read_side(baseline), read_side(candidate)
+    if before.command != after.command:
+        raise InputError(f"{baseline} is of {before.command}, but {candidate} of {after.command}")
+    with well_formed(Path(f"{baseline} or {candidate}")):
+        pairs = _pairs(before, after)
+        metrics = _metrics(before, after)
+        gates = _gates(gates, metrics, before.command)
+        changes = list(_changes(pairs, metrics, gates, tolerance))
+        gated = [change for change in changes if change.gated]
+        return {
+            "baseline": str(baseline),
+            "candidate": str(candidate),
+            "tolerance": tolerance,
+            "regressions": sum(change.verdict is Verdict.WORSE for change in gated),
+            "unclear": sum(change.verdict is Verdict.UNCLEAR for change in gated),
+            "obstacles": list(_obstacles(before, after, pairs, gated)),
+            "notes": list(_notes(before, after, pairs)),
+            "changes": [asdict(change) for change in changes],
+        }
+
+
+def _pairs(before: Side, after: Side) -> list[Pair]:
+    if len(before.groups) == len(after.groups) == 1:
+        return [(before.groups[0], after.groups[0])]
+    candidates = {group.key: group for group in after.groups}
+    if pairs := [(g, candidates[g.key]) for g in before.groups if g.key in candidates]:
+        return pairs
+    raise InputError(f"{before.path} and {after.path} have no setting in common")
+
+
+def _metrics(before: Side, after: Side) -> list[Metric]:
+    if before.is_a_search != after.is_a_search:
+        raise InputError("one result is a search for capacity, and the other is not")
+    return metrics_of(before.command, before.is_a_search)
+
+
+def _gates(typed: Collection[str], metrics: list[Metric], command: str) -> set[str]:
+    """A contest is for its score, which a change may well raise by queueing more moves."""
+    known = [*(metric.key for metric in metrics), ERROR_RATE]
+    gates = {name.strip().lower().replace("-", "_") for name in typed}
+    if unknown := gates - set(known):
+        raise InputError(f"--gate is one of {', '.join(known)}, not {min(unknown)!r}")
+    return gates or ({known[0], ERROR_RATE} if command == "run" else set(known))
+
+
+def _changes(
+    pairs: list[Pair], metrics: list[Metric], gates: set[str], tolerance: float
+) -> Iterator[Change]:
+    # Bonferroni's: the more figures can fail the comparison, the surer each must be.
+    tests = len(pairs) * max(sum(metric.key in gates for metric in metrics), 1)
+    confidence = 1 - (1 - CONFIDENCE) / tests
+    for before, after in pairs:
+        if before.sound and after.sound:
+            for metric in metrics:
+                yield judge(before, after, metric, confidence, tolerance, metric.key in gates)
+            yield from judge_errors(before, after, ERROR_RATE in gates)
+
+
+def _obstacles(before: Side, after: Side, pairs: list[Pair], gated: list[Change]) -> Iterator[str]:
+    """Reasons why the candidate cannot pass, though no figure may be worse."""
+    if after.missing:
+        yield f"The candidate is unfinished: {counted(after.missing, 'trial')} did not run."
+    if problems := [problem for _, group in pairs for problem in group.problems]:
+        yield f"The candidate ended badly: {some_of(problems)}."
+    if empty := [group for group, _ in pairs if not group.sound]:
+        causes = [cause for group in empty for cause in group.problems or [group.label]]
+        yield f"The baseline has no sound result to compare with: {some_of(causes)}."
+    if unknown := [
+        f"{c.setting} {c.metric}".strip() for c in gated if c.verdict is Verdict.UNKNOWN
+    ]:
+        yield f"Too little was measured to tell the noise of {some_of(unknown)}. Run for longer."
+
+
+def _notes(before: Side, after: Side, pairs: list[Pair]) -> Iterator[str]:
+    differences = {
+        f"{name} {old or 'none'} → {new or 'none'}": None
+        for a, b in pairs
+        for name, old in a.settings.items()
+        if (new := b.settings.get(name, old)) != old
+    }
+    if differences:
+        yield f"Settings that differ: {some_of(list(differences), 12)}."
+    for index, (name, side) in enumerate((("baseline", before), ("candidate", after))):
+        paired = {pair[index].key for pair in pairs}
+        if alone := [group.label for group in side.groups if group.key not in paired]:
+            yield f"Only in the {name}, and so not compared: {some_of(alone)}."
+    if problems := [problem for group, _ in pairs if group.sound for problem in group.problems]:
+        yield f"Left out of the baseline, for ending badly: {some_of(problems)}."
+    if any(len(group.sound) == 1 for pair in pairs for group in pair):
+        yield (
+            "A single run shows its noise from second to second, but not from run to run, so its "
+            "intervals include an allowance. Repeats would tell smaller changes."
+        )

@@ -1,0 +1,1 @@
+"""Experiments: a plan, its trials, and what their results say."""

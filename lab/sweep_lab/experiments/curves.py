@@ -1,0 +1,106 @@
+"""An experiment's trials gathered by point, and the points strung along each axis."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise, product
+from math import log2
+from typing import Any, NamedTuple
+
+from sweep_lab.experiments.design import Axis, Point, label_of
+from sweep_lab.experiments.estimates import Estimate, estimate
+from sweep_lab.experiments.metrics import Metric
+from sweep_lab.experiments.store import Store, Trial
+
+# Past the knee, each doubling multiplies throughput by less than this.
+WORTHWHILE_DOUBLING = 1.25
+
+
+@dataclass
+class Measured:
+    """One point's trials."""
+
+    point: Point
+    prediction: dict[str, Any] | None
+    sound: list[Trial] = field(default_factory=list)
+    left_out: list[Trial] = field(default_factory=list)
+
+    def estimate(self, key: str) -> Estimate | None:
+        values = [v for trial in self.sound if (v := trial.summary.get(key)) is not None]
+        return estimate(values) if values else None
+
+    def mean(self, key: str) -> float | None:
+        return found.mean if (found := self.estimate(key)) else None
+
+    @property
+    def limited_by(self) -> str | None:
+        limits = Counter(trial.summary.get("limited_by") for trial in self.sound)
+        return limits.most_common(1)[0][0] if limits else None
+
+
+def by_point(store: Store) -> list[Measured]:
+    points = [
+        Measured(each, store.predictions.get(n)) for n, each in enumerate(store.design.points)
+    ]
+    for _, trial in sorted(store.trials.items()):
+        measured = points[trial.point]
+        (measured.left_out if trial.problems else measured.sound).append(trial)
+    return points
+
+
+class Mark(NamedTuple):
+    position: float
+    level: str
+    value: Estimate
+    measured: Measured
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A metric along one axis, in order of position. `given` names the other axes' levels."""
+
+    axis: Axis
+    given: str
+    marks: list[Mark]
+
+    @property
+    def knee(self) -> Mark | None:
+        """The first level that no later one is worth its size beyond; None if there is none yet."""
+        if not (self.axis.is_scaling and self.axis.positions):
+            return None
+        for index, mark in enumerate(self.marks[:-1]):
+            if mark.value.mean > 0 and all(
+                later.value.mean / mark.value.mean
+                < WORTHWHILE_DOUBLING ** log2(later.position / mark.position)
+                for later in self.marks[index + 1 :]
+            ):
+                return mark
+        return None
+
+    def crossings(self, target: float) -> Iterator[tuple[Mark, Mark, float]]:
+        """Each pair of neighbours with the target between them, and where it is reached."""
+        for left, right in pairwise(self.marks):
+            start, end, goal = left.value.mean, right.value.mean, target
+            if (start >= goal) == (end >= goal):
+                continue
+            if self.axis.is_latency and min(start, end) > 0:
+                # A wait adds to the time of a point, so that time is what runs straight.
+                start, end, goal = 1 / start, 1 / end, 1 / goal
+            share = (goal - start) / (end - start)
+            yield left, right, left.position + share * (right.position - left.position)
+
+
+def families(store: Store, points: list[Measured], metric: Metric) -> Iterator[list[Curve]]:
+    """For each axis that has more than one level, its curves: one for each choice of the others."""
+    for sweep in store.design.sweeps:
+        grid = list(product(*(range(len(axis.levels)) for axis in sweep.axes)))
+        for along, axis in enumerate(sweep.axes):
+            marks: defaultdict[str, list[Mark]] = defaultdict(list)
+            for indices, number in zip(grid, sweep.points, strict=True):
+                levels = {a.name: a.levels[i] for a, i in zip(sweep.axes, indices, strict=True)}
+                level, measured = levels.pop(axis.name), points[number]
+                position = axis.positions[indices[along]] if axis.positions else indices[along]
+                if value := measured.estimate(metric.key):
+                    marks[label_of(levels)].append(Mark(position, level, value, measured))
+            if marks and len(axis.levels) > 1:
+                yield [Curve(axis, given, sorted(each)) for given, each in marks.items()]

@@ -1,0 +1,101 @@
+"""A plan with every value resolved: what is stored with its results, and what they are read by."""
+
+from dataclasses import dataclass
+from hashlib import sha256
+from random import Random
+from typing import NamedTuple
+
+import msgspec
+
+# More of these is more load or more means, so throughput against them can have a knee.
+_SCALING = ("workers", "boards", "shards", "APP__MAX_BOARDS", "users", "rate", "processes")
+
+
+@dataclass(frozen=True)
+class Axis:
+    """`positions` are the levels as numbers, a latency by its mean; None if they have no order."""
+
+    name: str
+    levels: list[str]
+    positions: list[float] | None
+
+    @property
+    def is_latency(self) -> bool:
+        return self.name.startswith("LATENCY__")
+
+    @property
+    def is_scaling(self) -> bool:
+        return self.name.partition("+")[0] in _SCALING
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """`points` has the number of each combination's point, with the last axis turning fastest."""
+
+    axes: list[Axis]
+    points: list[int]
+
+
+@dataclass(frozen=True)
+class Point:
+    """One combination: its level on each axis, and every setting that follows from them."""
+
+    levels: dict[str, str]
+    settings: dict[str, str]
+
+    @property
+    def label(self) -> str:
+        return label_of(self.levels) or "as set"
+
+
+class Slot(NamedTuple):
+    """A trial's place in the design. Both count from zero."""
+
+    point: int
+    repeat: int
+
+
+@dataclass(frozen=True)
+class Design:
+    """`place` is what else the figures depend on: the release, and the machine or cluster."""
+
+    title: str
+    command: str
+    repeats: int
+    target: float | None
+    varied: list[str]
+    sweeps: list[Sweep]
+    points: list[Point]
+    place: dict[str, str]
+
+    @property
+    def digest(self) -> str:
+        """The same for designs whose trials could stand in for each other."""
+        settings = [point.settings for point in self.points]
+        essence = self.command, self.repeats, settings, self.place
+        return sha256(msgspec.json.encode(essence, order="sorted")).hexdigest()
+
+    @property
+    def trials(self) -> int:
+        return len(self.points) * self.repeats
+
+    @property
+    def fixed(self) -> dict[str, str]:
+        return {
+            name: text
+            for name, text in self.points[0].settings.items()
+            if all(point.settings.get(name) == text for point in self.points)
+        }
+
+    def schedule(self) -> list[Slot]:
+        """Each repeat visits every point in an order of its own, so drift favours no point."""
+        rng, points = Random(0), range(len(self.points))
+        return [
+            Slot(point, repeat)
+            for repeat in range(self.repeats)
+            for point in rng.sample(points, len(points))
+        ]
+
+
+def label_of(levels: dict[str, str]) -> str:
+    return ", ".join(f"{name}={level}" for name, level in levels.items())

@@ -1,0 +1,47 @@
+"""Means with their uncertainty, and the difference between two of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import hypot, sqrt
+from statistics import fmean, stdev
+
+from scipy.special import stdtrit
+
+CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`error` is the standard error, on `freedom` degrees of freedom. With none, it is unknown."""
+
+    mean: float
+    error: float = 0
+    freedom: float = 0
+
+    def margin(self, confidence: float = CONFIDENCE) -> float | None:
+        """Half the width of Student's interval."""
+        if not self.freedom:
+            return None
+        return float(stdtrit(self.freedom, (1 + confidence) / 2)) * self.error
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        margin = self.margin()
+        return None if margin is None else (self.mean - margin, self.mean + margin)
+
+
+def estimate(values: Sequence[float]) -> Estimate:
+    if len(values) == 1:
+        return Estimate(values[0])
+    return Estimate(fmean(values), stdev(values) / sqrt(len(values)), len(values) - 1)
+
+
+def difference(before: Estimate, after: Estimate) -> Estimate:
+    """Welch's, which does not assume that the two are equally noisy."""
+    change, error = after.mean - before.mean, hypot(before.error, after.error)
+    if not (before.freedom and after.freedom):
+        return Estimate(change)
+    if not error:
+        return Estimate(change, 0, before.freedom + after.freedom)
+    shares = sum((each.error / error) ** 4 / each.freedom for each in (before, after))
+    return Estimate(change, error, 1 / shares)

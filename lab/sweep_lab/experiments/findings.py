@@ -1,0 +1,158 @@
+"""What an experiment found, in plain words."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import median
+
+from sweep_lab.experiments.curves import WORTHWHILE_DOUBLING, Curve, Mark, Measured
+from sweep_lab.experiments.estimates import Estimate, difference
+from sweep_lab.experiments.metrics import SCORE, Metric
+from sweep_lab.wording import counted, number, some_of
+
+MOST_OF_A_KIND = 8
+
+
+def with_margin(value: Estimate) -> str:
+    margin = value.margin()
+    return number(value.mean) + ("" if margin is None else f" ± {number(margin)}")
+
+
+@dataclass(frozen=True)
+class Effect:
+    """From a curve's first level to its last; where levels have no order, from worst to best."""
+
+    curve: Curve
+    start: Mark
+    end: Mark
+
+    @classmethod
+    def along(cls, curve: Curve) -> "Effect":
+        marks = curve.marks
+        if not curve.axis.positions:
+            marks = sorted(marks, key=lambda mark: mark.value.mean)
+        return cls(curve, marks[0], marks[-1])
+
+    @property
+    def change(self) -> Estimate:
+        return difference(self.start.value, self.end.value)
+
+    @property
+    def is_beyond_noise(self) -> bool | None:
+        """The worst and the best were picked from many pairs, which the confidence allows for."""
+        levels = len(self.curve.marks)
+        pairs = 1 if self.curve.axis.positions else levels * (levels - 1) / 2
+        margin = self.change.margin(1 - 0.05 / pairs)
+        return None if margin is None else abs(self.change.mean) > margin
+
+    @property
+    def span(self) -> str:
+        return f"from {self.start.level} to {self.end.level}"
+
+
+def effects(curves: list[Curve]) -> list[Effect]:
+    """The largest first."""
+    found = [Effect.along(curve) for curve in curves if len(curve.marks) > 1]
+    return sorted(found, key=lambda effect: -abs(effect.change.mean))
+
+
+def findings(
+    points: list[Measured], curves: list[Curve], metric: Metric, target: float | None
+) -> Iterator[str]:
+    values = [(value, point) for point in points if (value := point.estimate(metric.key))]
+    if not values:
+        return
+    value, best = max(values, key=lambda pair: pair[0].mean)
+    highest = f"The highest {metric.name.lower()}" if len(values) > 1 else metric.name
+    where = f", with {best.point.label}" if best.point.levels else ""
+    yield f"{highest} was {with_margin(value)} {metric.unit}{where}."
+    yield from _limits([point for _, point in values], best, metric)
+    yield from _effects(effects(curves), metric)
+    yield from list(filter(None, map(_knee, curves)))[:MOST_OF_A_KIND]
+    if target:
+        yield _reach([value for value, _ in values], target, metric)
+        yield from [need for curve in curves for need in _needs(curve, target)][:MOST_OF_A_KIND]
+    yield from _agreement(points)
+
+
+def _name(curve: Curve) -> str:
+    return f"{curve.axis.name} (with {curve.given})" if curve.given else curve.axis.name
+
+
+def _limits(points: list[Measured], best: Measured, metric: Metric) -> Iterator[str]:
+    labels = defaultdict(list)
+    for point in filter(lambda point: point.limited_by, points):
+        labels[point.limited_by].append(point.point.label)
+    for limit, where in sorted(labels.items(), key=lambda pair: -len(pair[1])):
+        place = f"at {len(where)} of {len(points)} settings: {some_of(where)}"
+        yield (
+            f"The {metric.name.lower()} was limited by {limit} "
+            f"{'throughout' if len(where) == len(points) else place}."
+        )
+    typical = next(t.summary for t in best.sound if t.summary.get("limited_by") == best.limited_by)
+    if reason := typical.get("limit_reason"):
+        yield f"At the best setting: {reason}"
+
+
+def _effects(found: list[Effect], metric: Metric) -> Iterator[str]:
+    for effect in [each for each in found if each.is_beyond_noise is not False][:MOST_OF_A_KIND]:
+        start, end = effect.start.value.mean, effect.end.value.mean
+        share = f" ({end / start - 1:+,.0%})" if start > 0 else ""
+        yield (
+            f"{_name(effect.curve)} {effect.span} takes the {metric.name.lower()} "
+            f"from {number(start)} to {number(end)}{share}."
+        )
+    if flat := [f"{_name(e.curve)} {e.span}" for e in found if e.is_beyond_noise is False]:
+        yield f"No difference beyond noise: {some_of(flat, MOST_OF_A_KIND)}."
+
+
+def _knee(curve: Curve) -> str | None:
+    if not (curve.axis.is_scaling and curve.axis.positions and len(curve.marks) > 1):
+        return None
+    if not (knee := curve.knee):
+        return f"{_name(curve)} has no knee up to {curve.marks[-1].level}."
+    where = f"{knee.level} or below" if knee is curve.marks[0] else knee.level
+    limit = curve.marks[-1].measured.limited_by
+    return (
+        f"The knee of {_name(curve)} is at {where}: past it, a doubling adds less than "
+        f"{WORTHWHILE_DOUBLING - 1:.0%}{f', and the limit is {limit}' if limit else ''}."
+    )
+
+
+def _reach(values: list[Estimate], target: float, metric: Metric) -> str:
+    reached = [value for value in values if value.mean >= target]
+    surely = sum(1 for value in reached if value.interval and value.interval[0] >= target)
+    return (
+        f"The target of {number(target)} {metric.unit} was reached at {len(reached)} of "
+        f"{counted(len(values), 'setting')}{f', {surely} of them beyond noise' if reached else ''}."
+    )
+
+
+def _needs(curve: Curve, target: float) -> Iterator[str]:
+    reaching = [mark.level for mark in curve.marks if mark.value.mean >= target]
+    crossings = list(curve.crossings(target))
+    if not reaching:
+        yield f"No value of {_name(curve)} that was tried reaches the target."
+    elif curve.axis.positions and len(crossings) == 1:
+        left, right, position = crossings[0]
+        bound = "at most" if left.value.mean >= target else "at least"
+        yield (
+            f"The target needs {_name(curve)} of {bound} about {number(position)}"
+            f"{' ms' * curve.axis.is_latency}, interpolated between {left.level} and {right.level}."
+        )
+    elif crossings:
+        yield f"The target is reached with {_name(curve)} at {some_of(reaching, MOST_OF_A_KIND)}."
+
+
+def _agreement(points: list[Measured]) -> Iterator[str]:
+    errors = [
+        (point.prediction[SCORE.key] / mean - 1, point.point.label)
+        for point in points
+        if point.prediction and (mean := point.mean(SCORE.key))
+    ]
+    if errors:
+        worst, label = max(errors, key=lambda pair: abs(pair[0]))
+        yield (
+            f"The simulator was typically {median(abs(error) for error, _ in errors):.0%} from the "
+            f"measurement, and at worst {worst:+.0%} ({label})."
+        )

@@ -1,0 +1,102 @@
+"""Lays a plan file out as points, and so checks every one of them before any is tried."""
+
+import os
+import platform
+from dataclasses import dataclass
+from importlib.metadata import version
+from itertools import product
+from math import prod
+from pathlib import Path
+
+from sweep_core.errors import InputError
+from sweep_core.settings import parse_latency
+from sweep_lab.experiments.design import Axis, Design, Point, Sweep, label_of
+from sweep_lab.experiments.plan_file import Typed, TypedAxis, read_plan_file
+from sweep_lab.experiments.setups import Setup, SetupReader, command_for
+
+MAX_TRIALS = 10_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A setup for each of the design's points."""
+
+    design: Design
+    setups: list[Setup]
+
+
+def read_plan(path: Path, ray_address: str | None = None) -> Plan:
+    try:
+        file = read_plan_file(path)
+        trials = file.repeats * sum(prod(map(len, sweep)) for sweep in file.sweeps)
+        if trials > MAX_TRIALS:
+            raise InputError(f"has {trials:,} trials, and the most is {MAX_TRIALS:,}")
+        names = [*file.fixed, *file.varied]
+        command = file.command or command_for(names)
+        reader = SetupReader(command, path.parent)
+        for name in names:
+            reader.check_name(name)
+        layout = _Layout(reader, file.fixed)
+        sweeps = [layout.add(axes) for axes in file.sweeps]
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    place = {
+        "sweepfarm": version("sweepfarm"),
+        "machine": f"{platform.machine()}, {os.cpu_count()} cores",
+        "ray-address": ray_address or "",
+    }
+    design = Design(
+        file.title, command, file.repeats, file.target, file.varied, sweeps, layout.points, place
+    )
+    return Plan(design, layout.setups)
+
+
+class _Layout:
+    """Sweeps that pass through the same settings share that point, and its trials."""
+
+    def __init__(self, reader: SetupReader, fixed: Typed) -> None:
+        self._reader, self._fixed = reader, fixed
+        self._numbers: dict[frozenset[tuple[str, str]], int] = {}
+        self.points: list[Point] = []
+        self.setups: list[Setup] = []
+
+    def add(self, axes: list[TypedAxis]) -> Sweep:
+        levels: dict[str, dict[str, None]] = {"+".join(axis[0]): {} for axis in axes}
+        numbers = []
+        for combination in product(*axes):
+            setup = self._read({name: v for level in combination for name, v in level.items()})
+            point = Point({name: _level_of(name, setup) for name in levels}, setup.texts)
+            for name, level in point.levels.items():
+                levels[name][level] = None
+            number = self._numbers.setdefault(frozenset(setup.texts.items()), len(self.points))
+            if number == len(self.points):
+                self.points.append(point)
+                self.setups.append(setup)
+            numbers.append(number)
+        for axis, (name, distinct) in zip(axes, levels.items(), strict=True):
+            if len(distinct) != len(axis):
+                raise InputError(f"{name} has one value twice; to try it again, raise repeats")
+        return Sweep([_axis(name, list(texts)) for name, texts in levels.items()], numbers)
+
+    def _read(self, varied: Typed) -> Setup:
+        try:
+            return self._reader.read(self._fixed | varied)
+        except InputError as error:
+            is_named = not varied or str(error).startswith(tuple(varied))
+            raise InputError(error if is_named else f"with {label_of(varied)}: {error}") from None
+
+
+def _level_of(axis: str, setup: Setup) -> str:
+    texts = [setup.texts[name] or "none" for name in axis.split("+")]
+    return texts[0] if len(set(texts)) == 1 else " / ".join(texts)
+
+
+def _axis(name: str, levels: list[str]) -> Axis:
+    firsts = [level.partition(" / ")[0] for level in levels]
+    if name.startswith("LATENCY__"):
+        positions = [parse_latency(text).mean_ms for text in firsts]
+    elif name != "APP__SEED" and all(text.replace(".", "", 1).isdecimal() for text in firsts):
+        positions = [float(text) for text in firsts]
+    else:
+        positions = []
+    return Axis(name, levels, positions if len(set(positions)) == len(levels) else None)

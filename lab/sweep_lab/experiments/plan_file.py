@@ -1,0 +1,149 @@
+"""A plan as it was typed: the shape of the file is checked here, and no setting's value."""
+
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from math import inf
+from pathlib import Path
+from typing import Any
+
+from sweep_core.errors import InputError
+from sweep_core.settings import PREFIXES
+
+MAX_PLAN_BYTES = 1_000_000
+DEFAULT_REPEATS = 3
+COMMANDS = ("run", "load")
+PLAN_KEYS = ("title", "command", "repeats", "target")
+
+Typed = dict[str, Any]
+# An axis is one line of `[vary]`. Each of its levels sets one name, or several that move together.
+TypedAxis = list[Typed]
+
+
+@dataclass(frozen=True)
+class PlanFile:
+    """Each sweep is a grid: every combination of the levels of its axes."""
+
+    title: str
+    command: str | None
+    repeats: int
+    target: float | None
+    fixed: Typed
+    sweeps: list[list[TypedAxis]]
+
+    @property
+    def varied(self) -> list[str]:
+        names = (name for sweep in self.sweeps for axis in sweep for name in axis[0])
+        return list(dict.fromkeys(names))
+
+
+def read_plan_file(path: Path) -> PlanFile:
+    top = _named(_toml(path))
+    vary, given = top.pop("vary", {}), _table("set", top.pop("set", {}))
+    if twice := top.keys() & given.keys():
+        raise InputError(f"{min(twice)} is set twice")
+    fixed = top | given
+    own = {key: fixed.pop(key) for key in PLAN_KEYS if key in fixed}
+    for name, value in fixed.items():
+        if isinstance(value, dict):
+            raise InputError(f"[{name}] is not part of a plan, which has [set] and [vary]")
+        if isinstance(value, list) and name not in ("threshold", "server"):
+            raise InputError(
+                f'{name} has a list, which belongs under [vary]; a latency\'s range is "20,50"'
+            )
+    tables = vary if isinstance(vary, list) and vary else [vary]
+    return PlanFile(
+        title=str(own.get("title", path.stem)),
+        command=_command(own.get("command")),
+        repeats=_repeats(own.get("repeats", DEFAULT_REPEATS)),
+        target=None if "target" not in own else parse_target(own["target"]),
+        fixed=fixed,
+        sweeps=[list(_axes(_table("vary", table))) for table in tables],
+    )
+
+
+def parse_target(typed: object) -> float:
+    try:
+        if 0 < (target := float(str(typed).strip().removesuffix("/s"))) < inf:
+            return target
+    except ValueError:
+        pass
+    raise InputError(f"a target is a number above zero, like 3000, not {typed!r}")
+
+
+def _toml(path: Path) -> Typed:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_PLAN_BYTES + 1)
+        if len(text) <= MAX_PLAN_BYTES:
+            return tomllib.loads(text)
+    except OSError as error:
+        raise InputError(f"cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError("is not UTF-8 text; save it as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f'is not TOML: {error}. Words, units and ranges go in quotes, like "10s" or "20,50"'
+        ) from None
+    raise InputError(f"is larger than a plan may be, {MAX_PLAN_BYTES:,} characters")
+
+
+def _name(typed: str) -> str:
+    """Server variables in capitals, and options as `--help` spells them."""
+    if "+" in typed:
+        return "+".join(map(_name, typed.split("+")))
+    if (name := typed.strip().upper()).startswith(PREFIXES):
+        return name
+    name = name.lower().replace("_", "-").removeprefix("--")
+    return {"seed": "APP__SEED", "thresholds": "threshold", "servers": "server"}.get(name, name)
+
+
+def _named(table: Mapping[str, Any]) -> Typed:
+    named: Typed = {}
+    for typed, value in table.items():
+        if (name := _name(typed)) in named:
+            raise InputError(f"{name} is set twice")
+        named[name] = value
+    return named
+
+
+def _table(heading: str, value: object) -> Typed:
+    if not isinstance(value, dict):
+        raise InputError(f"{heading} is a table: write [{heading}] on a line of its own")
+    return _named(value)
+
+
+def _axes(table: Typed) -> Iterator[TypedAxis]:
+    seen: set[str] = set()
+    for joined, levels in table.items():
+        names = joined.split("+")
+        if joined in PLAN_KEYS:
+            raise InputError(f"{joined} cannot vary; move it to the top of the plan")
+        if not isinstance(levels, list) or not levels:
+            raise InputError(f"under [vary], {joined} takes a list of values, not {levels!r}")
+        for name in names:
+            if name in seen:
+                raise InputError(f"{name} is varied twice in one [vary]")
+            seen.add(name)
+        yield [_level(names, level) for level in levels]
+
+
+def _level(names: list[str], level: object) -> Typed:
+    if len(names) == 1 or not isinstance(level, list):
+        return dict.fromkeys(names, level)
+    if len(level) != len(names):
+        raise InputError(f"{'+'.join(names)} takes one value for all, or one each, not {level!r}")
+    return dict(zip(names, level, strict=True))
+
+
+def _command(typed: object) -> str | None:
+    if (command := None if typed is None else str(typed).strip().lower()) in (*COMMANDS, None):
+        return command
+    raise InputError(f"command is {' or '.join(COMMANDS)}, not {typed!r}")
+
+
+def _repeats(typed: object) -> int:
+    text = str(typed).strip()
+    if not (text.isdecimal() and len(text) < 10 and int(text)):
+        raise InputError(f"repeats is a whole number from 1, not {typed!r}")
+    return int(text)

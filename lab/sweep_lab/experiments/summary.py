@@ -1,0 +1,84 @@
+"""An experiment as plain data: each point's means and intervals, and what they say."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from sweep_lab.experiments.curves import Measured, by_point, families
+from sweep_lab.experiments.findings import findings
+from sweep_lab.experiments.metrics import CAPACITY, P50, P99, SCORE, THROUGHPUT, headline_of
+from sweep_lab.experiments.store import Store
+from sweep_lab.wording import counted, some_of
+
+# A run that spends this share of its time on its last boards scores visibly less than a long one.
+LONG_TAIL = 0.2
+
+
+def summarise(store: Store) -> dict[str, Any]:
+    design, points, metric = store.design, by_point(store), headline_of(store.design)
+    curves = [curve for family in families(store, points, metric) for curve in family]
+    return {
+        "title": design.title,
+        "command": design.command,
+        "metric": metric.key,
+        "target": design.target,
+        "trials_planned": design.trials,
+        "trials_done": len(store.trials),
+        "trials_left_out": sum(len(point.left_out) for point in points),
+        "thresholds_failed": sum(len(_failed_thresholds(point)) for point in points),
+        "points": [_point(point, design.varied) for point in points],
+        "warnings": list(_warnings(store, points)),
+        "findings": list(findings(points, curves, metric, design.target)),
+    }
+
+
+def _point(measured: Measured, varied: list[str]) -> dict[str, Any]:
+    figures = {
+        metric.key: {"mean": value.mean, "interval": value.interval}
+        for metric in (SCORE, THROUGHPUT, CAPACITY, P50, P99)
+        if (value := measured.estimate(metric.key))
+    }
+    return {
+        "label": measured.point.label,
+        "settings": {name: measured.point.settings[name] for name in varied},
+        "trials": len(measured.sound),
+        "left_out": len(measured.left_out),
+        **figures,
+        "limited_by": measured.limited_by,
+        "predicted_points_per_second": measured.prediction and measured.prediction[SCORE.key],
+    }
+
+
+def _failed_thresholds(point: Measured) -> list[str]:
+    verdicts = (each for trial in point.sound for each in trial.summary.get("thresholds", []))
+    return [each["expression"] for each in verdicts if not each["passed"]]
+
+
+def _has_a_long_tail(point: Measured) -> bool:
+    planned_s, played_s = point.mean("planned_duration_s"), point.mean("duration_s")
+    return bool(planned_s and played_s and planned_s < (1 - LONG_TAIL) * played_s)
+
+
+def _warnings(store: Store, points: list[Measured]) -> Iterator[str]:
+    design = store.design
+    if len(store.trials) < design.trials:
+        yield (
+            f"Only {len(store.trials):,} of {design.trials:,} trials have run. "
+            "The same command runs the rest."
+        )
+    if left_out := [trial for point in points for trial in point.left_out]:
+        causes = Counter(problem for trial in left_out for problem in trial.problems)
+        yield (
+            f"Left out of every mean, for ending badly: {counted(len(left_out), 'trial')}. "
+            f"Causes: {some_of([cause for cause, _ in causes.most_common()])}."
+        )
+    failed = [f"{t} with {p.point.label}" for p in points for t in sorted({*_failed_thresholds(p)})]
+    if failed:
+        yield f"Thresholds failed: {some_of(failed)}."
+    if single := sum(len(point.sound) == 1 for point in points):
+        yield f"With a single trial, and so no measure of noise: {counted(single, 'setting')}."
+    if brief := [point.point.label for point in points if _has_a_long_tail(point)]:
+        yield (
+            f"Finishing the last boards took over {LONG_TAIL:.0%} of a trial with "
+            f"{some_of(brief)}. A longer duration would score more a second."
+        )

@@ -1,0 +1,157 @@
+"""The report of an experiment."""
+
+from collections.abc import Iterator
+from itertools import islice
+from statistics import fmean
+
+from matplotlib.figure import Figure
+
+from sweep_lab.experiments.curves import Curve, Measured, by_point, families
+from sweep_lab.experiments.design import Slot
+from sweep_lab.experiments.findings import effects, with_margin
+from sweep_lab.experiments.metrics import P50, P99, SCORE, THROUGHPUT, Metric, headline_of
+from sweep_lab.experiments.store import TABLE, Store, trial_file
+from sweep_lab.report.curves import curve_charts
+from sweep_lab.report.drawing import MOST_ROWS, Record, percentiles, stacked_bars
+from sweep_lab.report.page import Page, Section, Table, settings_section
+from sweep_lab.report.run import BOARD_PHASES
+from sweep_lab.wording import counted, percent
+
+MOST_CHARTS = 12
+
+
+def experiment_page(store: Store, summary: Record) -> Page:
+    design, points, metric = store.design, by_point(store), headline_of(store.design)
+    measured = [point for point in points if point.sound]
+    along_each_axis = list(families(store, points, metric))
+    return Page(
+        title=design.title,
+        subtitle=f"An experiment on sweepfarm {design.command}: {counted(len(points), 'setting')}, "
+        f"{counted(design.repeats, 'repeat')} of each in shuffled order",
+        warnings=summary["warnings"],
+        tiles={
+            f"most {metric.unit}": max((p.mean(metric.key) or 0 for p in measured), default=None),
+            "trials run": f"{summary['trials_done']:,} of {design.trials:,}",
+            "left out": summary["trials_left_out"],
+        },
+        findings=summary["findings"],
+        sections=[
+            _curves(store, points, metric, design.target),
+            _effects([curve for family in along_each_axis for curve in family], metric),
+            *_supporting_curves(store, points, metric),
+            _latency(measured, design.command),
+            *([_board_time(measured)] if design.command == "run" else []),
+            _results(points, metric),
+            _left_out(points),
+            _notes(measured),
+            settings_section(design.fixed | design.place, "What every trial had in common."),
+        ],
+    )
+
+
+def charts_of(
+    store: Store, points: list[Measured], metric: Metric, target: float | None = None
+) -> Iterator[Figure]:
+    """Levels without an order get no chart of their own where they are the lines of another."""
+    for family in families(store, points, metric):
+        axis = family[0].axis
+        siblings = (
+            other for sweep in store.design.sweeps if axis in sweep.axes for other in sweep.axes
+        )
+        if axis.positions or not any(len(other.positions or []) > 1 for other in siblings):
+            yield from curve_charts(family, metric, target)
+
+
+def _curves(
+    store: Store, points: list[Measured], metric: Metric, target: float | None = None
+) -> Section:
+    figures = list(islice(charts_of(store, points, metric, target), MOST_CHARTS + 1))
+    text = "Means over the repeats, with 95% intervals."
+    if len(figures) > MOST_CHARTS:
+        text += f" These are the first {MOST_CHARTS} charts; the tables have every setting."
+    return Section(metric.name, text, figures[:MOST_CHARTS])
+
+
+def _supporting_curves(store: Store, points: list[Measured], metric: Metric) -> list[Section]:
+    if metric is THROUGHPUT:
+        return [_curves(store, points, P99)]
+    scales = any(axis.is_scaling for sweep in store.design.sweeps for axis in sweep.axes)
+    return [_curves(store, points, THROUGHPUT)] if metric is SCORE and scales else []
+
+
+def _effects(curves: list[Curve], metric: Metric) -> Section:
+    rows = [
+        [
+            effect.curve.axis.name.replace("+", " + "),
+            effect.span,
+            effect.curve.given,
+            "+" * (effect.change.mean > 0) + with_margin(effect.change),
+            effect.is_beyond_noise,
+        ]
+        for effect in effects(curves)
+    ]
+    table = Table(["setting", "change", "with", metric.unit, "beyond noise"], rows, labels=3)
+    return Section("What matters most", "Each setting's effect, the largest first.", table=table)
+
+
+def _first_rows(points: list[Measured]) -> str:
+    return f" The first {MOST_ROWS} settings." if len(points) > MOST_ROWS else ""
+
+
+def _latency(points: list[Measured], command: str) -> Section:
+    rows = [
+        (point.point.label, {metric.key: point.mean(metric.key) for metric in (P50, P99)})
+        for point in points[:MOST_ROWS]
+    ]
+    text = f"Means of each trial's percentiles, the injected wait included.{_first_rows(points)}"
+    title = "Hits and flags" if command == "run" else "All replies"
+    return Section("Latency percentiles", text, percentiles(title, rows))
+
+
+def _board_time(points: list[Measured]) -> Section:
+    def phases_ms(point: Measured) -> dict[str, float]:
+        boards = [trial.summary["board_ms"] for trial in point.sound]
+        return {phase: fmean(board[phase] for board in boards) for phase in boards[0]}
+
+    bars = [(point.point.label, phases_ms(point)) for point in points[:MOST_ROWS]]
+    figures = stacked_bars("The mean board", "ms", bars)
+    return Section("Where a board's time goes", BOARD_PHASES + _first_rows(points), figures)
+
+
+def _results(points: list[Measured], metric: Metric) -> Section:
+    def row(point: Measured) -> dict[str, object]:
+        value, perfect = point.estimate(metric.key), point.mean("perfect_share")
+        return {
+            "setting": point.point.label,
+            "trials": len(point.sound),
+            metric.unit: value and with_margin(value),
+            "simulator": point.prediction and point.prediction[SCORE.key],
+            "perfect": None if perfect is None else percent(perfect),
+            "p99, ms": point.mean(P99.key),
+            "errors": point.mean("errors"),
+            "limited by": point.limited_by,
+        }
+
+    rows = list(map(row, points))
+    headings = [name for name in rows[0] if any(each[name] is not None for each in rows)]
+    table = Table(headings, [[each[name] for name in headings] for each in rows])
+    return Section("Results", f"Means, with 95% intervals. {TABLE} has every trial.", table=table)
+
+
+def _left_out(points: list[Measured]) -> Section:
+    rows = [
+        (point.point.label, "; ".join(trial.problems), trial_file(Slot(trial.point, trial.repeat)))
+        for point in points
+        for trial in point.left_out
+    ]
+    text = "To try one again, delete its file and repeat the command."
+    return Section("Trials left out", text, table=Table(("setting", "why", "file"), rows, labels=3))
+
+
+def _notes(points: list[Measured]) -> Section:
+    rows = [
+        (point.point.label, note)
+        for point in points
+        for note in dict.fromkeys(note for trial in point.sound for note in trial.summary["notes"])
+    ]
+    return Section("Notes from the trials", table=Table(("setting", "note"), rows, labels=2))
