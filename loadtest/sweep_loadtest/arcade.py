@@ -1,16 +1,17 @@
 """A Locust profile for the arcade: people who each make one move a second.
 
-python -m sweep_loadtest.arcade --headless -u 200 -r 50 -t 1m --host http://127.0.0.1:8080
+python -m sweep_loadtest.arcade --headless -u 200 -r 20 -t 1m --host http://127.0.0.1:8080
 """
 
 import random
 import sys
+import time
 from typing import Any
 from uuid import uuid4
 
 import gevent
 from geventhttpclient import HTTPClient
-from locust import FastHttpUser, constant_pacing, task
+from locust import FastHttpUser, task
 from locust.exception import RescheduleTask
 from locust.main import main
 
@@ -25,7 +26,6 @@ class ArcadePlayer(FastHttpUser):
     """Does what the page does: keeps a live stream open, and sends ids and revisions."""
 
     host = "http://127.0.0.1:8080"
-    wait_time = constant_pacing(1)  # type: ignore[no-untyped-call]
 
     def __init__(self, environment: Any) -> None:
         self.host = parse_server_url(self.host or "")
@@ -33,9 +33,14 @@ class ArcadePlayer(FastHttpUser):
         self.headers: dict[str, str] = {}
         self.game: dict[str, Any] | None = None
         self.stream = gevent.Greenlet()
+        self.beat_s = random.random()
+
+    def wait_time(self) -> float:
+        """Each keeps a beat of its own. `constant_pacing` would keep a batch of users in step."""
+        return (self.beat_s - time.time()) % 1
 
     def on_start(self) -> None:
-        gevent.sleep(random.random())  # Locust starts users in batches; people are not in step
+        self.wait()
 
     def on_stop(self) -> None:
         self.stream.kill()

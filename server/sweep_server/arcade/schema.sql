@@ -76,9 +76,10 @@ CREATE TABLE standings (
     best_ms   INTEGER,
     best_at   REAL,
     best_seal TEXT,
-    games     INTEGER AS (wins + losses + draws) STORED,
-    win_rate  REAL AS (1.0 * wins / games) STORED,
-    qualified INTEGER AS (games >= 20) STORED,
+    -- Not generated columns: SQLite will not read those from an index alone.
+    games     INTEGER NOT NULL,
+    win_rate  REAL NOT NULL,
+    qualified INTEGER NOT NULL,
     PRIMARY KEY (period, board, opponent, player)
 ) WITHOUT ROWID;
 CREATE INDEX by_time ON standings (period, board, best_ms, best_at)

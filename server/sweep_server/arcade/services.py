@@ -2,7 +2,6 @@
 
 import asyncio
 import sqlite3
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -14,12 +13,6 @@ from sweep_server.arcade.players import Players
 from sweep_server.arcade.thinker import Thinker
 
 T = TypeVar("T")
-
-
-def steady_clock() -> Callable[[], float]:
-    """Unix time that does not jump when the system's clock is set."""
-    offset = time.time() - time.monotonic()
-    return lambda: offset + time.monotonic()
 
 
 class Services:

@@ -2,12 +2,13 @@
 
 import gc
 import socket
+import time
 from collections.abc import Callable
 from pathlib import Path
 
 from sweep_server.arcade.app import create_app
 from sweep_server.arcade.database import open_database
-from sweep_server.arcade.services import Services, steady_clock
+from sweep_server.arcade.services import Services
 from sweep_server.hosting import run_app
 
 GRACE_S = 3
@@ -15,7 +16,7 @@ GRACE_S = 3
 
 def serve(folder: Path, listener: socket.socket, burst: int, on_ready: Callable[[], None]) -> None:
     with open_database(folder) as db:
-        services = Services(folder, db, burst, steady_clock())
+        services = Services(folder, db, burst, time.time)
         app = create_app(services)
         gc.freeze()  # or each full collection would walk every module while players wait
         on_ready()

@@ -10,6 +10,7 @@ from sweep_server.arcade.record import Level, Outcome
 from sweep_server.arcade.replays import Replay
 
 PAGE_ROWS = 50
+RACES_TO_QUALIFY = 20
 ALL_TIME = "all"
 
 _ADD_RESULT = """
@@ -17,13 +18,16 @@ _ADD_RESULT = """
         (game, player, finished_at, board, opponent, outcome, reason, duration_ms, unranked)
     VALUES (:game, :player, :now, :board, :opponent, :outcome, :reason, :ms, :unranked)
 """
-_ADD_TO_TOTALS = """
-    INSERT INTO standings (period, board, opponent, player, wins, losses, draws)
+_ADD_TO_TOTALS = f"""
+    INSERT INTO standings
+        (period, board, opponent, player, wins, losses, draws, games, win_rate, qualified)
     VALUES (:period, :board, :opponent, :player,
-            :outcome = 'won', :outcome = 'lost', :outcome = 'drawn')
+            :outcome = 'won', :outcome = 'lost', :outcome = 'drawn', 1, :outcome = 'won', FALSE)
     ON CONFLICT (period, board, opponent, player) DO UPDATE SET
         wins = wins + excluded.wins, losses = losses + excluded.losses,
-        draws = draws + excluded.draws
+        draws = draws + excluded.draws, games = games + 1,
+        win_rate = (wins + excluded.wins) / (games + 1.0),
+        qualified = games + 1 >= {RACES_TO_QUALIFY}
 """
 _IMPROVE_BEST = """
     UPDATE standings SET (best_ms, best_at, best_seal) = (:ms, :now, :seal)

@@ -3,10 +3,10 @@
 import { el, svg } from "./dom.js";
 import { clock, percent } from "./words.js";
 
-const WIDTH = 440, HEIGHT = 220, LEFT = 42, RIGHT = 16, TOP = 12, BOTTOM = 26;
+const WIDTH = 440, HEIGHT = 220, LEFT = 42, RIGHT = 20, TOP = 12, BOTTOM = 26;
 const TIME_STEPS_S = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600];
 
-function axis(low, high, write = String, step = roundStep((high - low) / 4)) {
+function axis(low, high, write = String, step = roundStep((high - low) / 6)) {
   const first = Math.ceil(low / step), last = Math.floor(high / step + 1e-9);
   return { low, high, write, ticks: Array.from({ length: last - first + 1 }, (_, index) => (first + index) * step) };
 }

@@ -26,7 +26,11 @@ export function listen(view, intend) {
   grid.classList.add("playable");
   grid.addEventListener("contextmenu", (event) => event.preventDefault());
 
+  // On keyup too, which is all that the board hears of the Tab that brought the focus to it.
+  for (const type of ["keydown", "keyup"]) onCell(type, () => grid.classList.add("by-keyboard"));
+
   onCell("pointerdown", (event, cell) => {
+    grid.classList.remove("by-keyboard");
     moveCursor(cell);
     wasHeld = false;
     clearTimeout(holdTimer);

@@ -14,9 +14,12 @@ export async function startGame(board, opponent = null) {
   location.hash = `#/game/${id}`;
 }
 
+/** Goes on with the latest game. One that the player has since left for another stays left. */
 export async function classicPage() {
-  const open = (await get("games")).find((game) => !game.opponent);
-  const { id } = open ?? (await post("games", { board: classicBoard.get() }));
+  const [unfinished, history] = await Promise.all([get("games"), get("me/history")]);
+  const [open, ended] = [unfinished, history.games].map((games) => games.find((game) => !game.opponent));
+  const isLatest = open && (!ended || open.created_at > ended.finished_at);
+  const { id } = isLatest ? open : await post("games", { board: classicBoard.get() });
   location.replace(`#/game/${id}`);
 }
 

@@ -63,7 +63,7 @@ function riskOverlay(session, view) {
     try {
       const { revision, risk, exact } = await post(`${session.path}/risk`);
       if (revision < session.state.revision) return queueMicrotask(refresh);
-      view.tint(isWanted() ? risk.flat().flatMap((p, cell) => (p == null ? [] : mark(cell, p, exact))) : []);
+      view.tint(isWanted() ? marks(risk, exact) : []);
     } catch (error) {
       if (isWanted()) throw error;
     } finally {
@@ -79,10 +79,17 @@ function riskOverlay(session, view) {
   return { toggle, refresh };
 }
 
-function mark(cell, p, exact) {
-  if (p === 0) return { cell, colour: "#d9fff0", text: "✓", description: "proven safe" };
-  if (p === 1) return { cell, colour: "#ff7a6b", text: "✕", description: "proven mine" };
-  const chance = Math.min(Math.max(Math.round(100 * p), 1), 99);
-  const colour = `hsl(${95 - 85 * Math.sqrt(p)} 85% 68%)`;
-  return { cell, colour, text: `${exact ? "" : "~"}${chance}`, description: `${exact ? "" : "about "}${chance}% risk` };
+function marks(risk, exact) {
+  const isBesideNumber = (row, col) =>
+    [-1, 0, 1].some((down) => [-1, 0, 1].some((across) => risk[row + down]?.[col + across] === null));
+  return risk.flatMap((line, row) => line.flatMap((p, col) => {
+    const cell = row * line.length + col;
+    if (p === null) return [];
+    if (p === 0) return { cell, colour: "#d9fff0", text: "✓", description: "proven safe" };
+    if (p === 1) return { cell, colour: "#ff7a6b", text: "✕", description: "proven mine" };
+    const chance = Math.min(Math.max(Math.round(100 * p), 1), 99);
+    // Cells far from any number all share one risk, and in colour would drown the rest.
+    const colour = isBesideNumber(row, col) ? `hsl(${95 - 85 * Math.sqrt(p)} 85% 68%)` : "transparent";
+    return { cell, colour, text: `${exact ? "" : "~"}${chance}`, description: `${exact ? "" : "about "}${chance}% risk` };
+  }));
 }
