@@ -1,6 +1,7 @@
 """The farm's Prometheus metrics: the driver's standing, as of its last second."""
 
 from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
 from time import monotonic, sleep
 
 from prometheus_client import Metric
@@ -9,7 +10,7 @@ from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.registry import Collector
 
-from sweep_core.wire import Endpoint
+from sweep_core.wire import MOVES, Endpoint
 from sweep_farm.contest.standing import Standing
 from sweep_farm.contest.tally import Fault, Outcome
 from sweep_farm.strategy import ENGINES
@@ -26,9 +27,12 @@ class FarmMetrics(Collector):
     def __init__(self) -> None:
         self._families: list[Metric] = []
         self._scraped_at: list[float] = []
+        self._standing: Standing | None = None
 
     def update(self, standing: Standing, trial: str) -> None:
-        self._families = list(_families(standing, trial))
+        if standing is not self._standing:
+            self._standing, self._started = standing, datetime.now(UTC)
+        self._families = list(_families(standing, trial, self._started))
 
     def describe(self) -> Iterable[Metric]:
         return ()
@@ -41,13 +45,13 @@ class FarmMetrics(Collector):
         """If something scrapes us regularly, let it have the final figures."""
         if len(self._scraped_at) == 2:
             before, last = self._scraped_at
-            deadline = last + min(1.5 * (last - before), LONGEST_WAIT_FOR_A_SCRAPE_S)
+            deadline = last + min(3 * (last - before), LONGEST_WAIT_FOR_A_SCRAPE_S)
             while self._scraped_at[-1] == last and monotonic() < deadline:
                 sleep(0.02)
             sleep(0.05)  # for the reply to leave
 
 
-def _families(standing: Standing, trial: str) -> Iterator[Metric]:
+def _families(standing: Standing, trial: str, started: datetime) -> Iterator[Metric]:
     total, strategy = standing.total, standing.pick.name
 
     def family(
@@ -62,6 +66,8 @@ def _families(standing: Standing, trial: str) -> Iterator[Metric]:
             metric.add_metric([strategy, *key], value)
         return metric
 
+    yield family(Gauge, "start_time_seconds", "When this contest began.", started.timestamp())
+    yield family(Counter, "elapsed_seconds", "What the figures cover.", standing.elapsed_s)
     yield family(Gauge, "score", "Points in this contest.", standing.score)
     yield family(Counter, "boards_checked", "Boards scored.", total.boards)
     yield family(Counter, "boards_perfect", "Boards scored perfect.", total.perfect_boards)
@@ -87,6 +93,7 @@ def _families(standing: Standing, trial: str) -> Iterator[Metric]:
     }
     yield family(Gauge, "injected_latency_seconds", "The mean injected wait.", waits, "endpoint")
     about = {
+        "started": started.strftime("%Y-%m-%d %H:%M:%SZ"),
         "trial": trial,
         "solver": standing.orders.solver,
         "workers": str(standing.orders.workers),
@@ -94,7 +101,14 @@ def _families(standing: Standing, trial: str) -> Iterator[Metric]:
         "shards": str(len(standing.shards)),
         "board": str(standing.settings.shape),
     }
-    yield family(Gauge, "trial_info", "What is being played.", {(*about.values(),): 1}, *about)
+    this_trial = tuple(about.values())
+    yield family(Gauge, "trial_info", "What is being played.", {this_trial: 1}, *about)
+    if (moves := total.latency_of(MOVES)).count and standing.elapsed_s:
+        for name, meaning, value in (
+            ("trial_points_per_second", "So far.", standing.score / standing.elapsed_s),
+            ("trial_move_latency_seconds", "Mean of hits and flags.", moves.total_s / moves.count),
+        ):
+            yield family(Gauge, name, meaning, {this_trial: value}, *about)
     latency = HistogramMetricFamily(
         PREFIX + "latency_seconds",
         "Round trips, as workers see them.",
