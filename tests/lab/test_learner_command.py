@@ -11,8 +11,8 @@ from sweep_core.game.geometry import EXPERT, Shape
 from sweep_farm.classic import load_policy
 from sweep_farm.hunter.squad import Mission, play_here
 from sweep_farm.learner.policy_file import Milestone, Training, read_training, write_training
-from sweep_lab.learning_curve import learning_curve
-from sweep_lab.training import train
+from sweep_lab.learner.curve import learning_curve
+from sweep_lab.learner.training import train
 from tests.hunter_support import hosting
 from tests.support import SWEEPFARM, wait_until
 
@@ -48,6 +48,8 @@ def test_a_file_that_is_not_this_training_is_left_alone():
     write_training(other, Training(BOARD))
     with pytest.raises(InputError, match="not a file from `train`"):
         train(notes, None, 1, None, None)
+    with pytest.raises(InputError, match="takes a file"):
+        train(Path(), None, 1, None, None)
     with pytest.raises(InputError, match="trained on 6x6/4, not 30x16/99"):
         train(other, EXPERT, 1, None, None)
     with Path(".other.policy.lock").open("w") as lock, pytest.raises(InputError, match="already"):

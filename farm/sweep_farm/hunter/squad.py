@@ -10,6 +10,7 @@ from sweep_core.hunter.mine_pb2 import CONTINUE, LOSE, WIN, MineResult, MineStat
 from sweep_core.solver import Policy, warm_up
 from sweep_farm.hunter.episode import Episode
 from sweep_farm.hunter.link import Link
+from sweep_farm.learner.policy import LearnedPolicy
 
 REPORT_EVERY_S = 0.25
 
@@ -55,7 +56,8 @@ class Tally:
 
 class Squad:
     def __init__(self, mission: Mission, quotas: Sequence[int]) -> None:
-        warm_up()
+        if not isinstance(mission.policy, LearnedPolicy):
+            warm_up()
         self._mission = mission
         self._tally = Tally()
         self._agents = deque(self._agent(quota) for quota in quotas)

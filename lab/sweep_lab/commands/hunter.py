@@ -9,6 +9,7 @@ import click
 from sweep_core.errors import ExitCode, InputError, UnreachableError
 from sweep_core.game.geometry import Shape
 from sweep_core.solver import POLICY_NAMES
+from sweep_lab.hunter.record import describe
 from sweep_lab.options import BOARD, DURATION, PORT, Parsed, json_option, ray_address_option
 
 MAX_AGENTS = 10_000
@@ -47,7 +48,7 @@ def serve(
     as_json: bool,
 ) -> None:
     """Host any number of agents, each on boards of its own, until Ctrl-C."""
-    from sweep_lab.hunting import host_agents
+    from sweep_lab.hunter.serving import host_agents
 
     _print(host_agents(size, host, port, metrics_port, seed, idle_timeout), as_json)
 
@@ -81,7 +82,7 @@ def play(
     """Play episodes against any Mine Hunter host."""
     from sweep_farm.classic import load_policy
     from sweep_farm.hunter.squad import Mission
-    from sweep_lab.hunting import hunt
+    from sweep_lab.hunter.playing import hunt
 
     result = hunt(Mission(host, port, load_policy(policy), episodes, agents, timeout), ray_address)
     if result["episodes"] or not result["error"]:
@@ -92,6 +93,4 @@ def play(
 
 
 def _print(result: dict[str, Any], as_json: bool) -> None:
-    from sweep_lab.hunting import describe
-
     click.echo(json.dumps(result) if as_json else describe(result))

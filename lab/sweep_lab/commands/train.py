@@ -35,7 +35,7 @@ def command(
 
     Ctrl-C keeps what was learned. `bench --policy FILE` and `hunter play --policy FILE` play it.
     """
-    from sweep_lab.training import train
+    from sweep_lab.learner.training import train
 
     result = train(out.expanduser(), board, duration, workers, ray_address)
     click.echo(json.dumps(result) if as_json else _describe(result))

@@ -1,6 +1,7 @@
 """Running the learner from a terminal: resuming, progress, saving and the chart."""
 
 import fcntl
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -24,12 +25,11 @@ TEST_S = 1.0
 
 
 def train(
-    path: Path, board: Shape | None, duration_s: float, workers: int | None, ray_address: str | None
+    out: Path, board: Shape | None, duration_s: float, workers: int | None, ray_address: str | None
 ) -> dict[str, Any]:
-    """Train the policy at `path`, new or not, and return what came of it."""
-    chart, path = path.with_name(f"{path.name}.png"), path.resolve()
+    """Train the policy at `out`, new or not, and return what came of it."""
     wins = games = 0
-    with _claimed(path):
+    with _claimed(out) as path:
         training = _open(path, board)
         before = training.history[-1]
         with stop_requests() as stop, ray_session(ray_address):
@@ -45,11 +45,11 @@ def train(
                     wins, games = trainer.test(min(TEST_S, duration_s))
             finally:
                 write_training(path, training)
-    _draw(training, chart)
+    _draw(training, chart := out.with_name(f"{out.name}.png"))
     after = training.history[-1]
     return {
         "board": str(training.shape),
-        "policy": str(chart.with_suffix("")),
+        "policy": str(out),
         "chart": str(chart),
         "games": after.games - before.games,
         "duration_s": after.seconds - before.seconds,
@@ -64,7 +64,7 @@ def train(
 
 
 def _open(path: Path, board: Shape | None) -> Training:
-    if not path.exists() or (path.is_file() and path.stat().st_size == 0):
+    if not path.exists() or path.stat().st_size == 0:
         check_playable(board or BEGINNER)
         return Training(board or BEGINNER)
     training = read_training(path)
@@ -75,21 +75,23 @@ def _open(path: Path, board: Shape | None) -> Training:
 
 
 @contextmanager
-def _claimed(path: Path) -> Iterator[None]:
-    """Two trainers on one file would each overwrite what the other had learned."""
-    lock_path = path.with_name(f".{path.name}.lock")
+def _claimed(out: Path) -> Iterator[Path]:
+    """Yields the file behind any links. Two trainers on it would overwrite each other's work."""
+    path = Path(os.path.realpath(out))
     try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"--out takes a file, which {path} is not")
         path.parent.mkdir(parents=True, exist_ok=True)
-        lock = lock_path.open("w")
+        lock = (lock_path := path.with_name(f".{path.name}.lock")).open("w")
     except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+        raise InputError(f"cannot write {out}: {error.strerror}") from None
     with lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(f"{path} is being trained already; use another --out") from None
         try:
-            yield
+            yield path
         finally:
             lock_path.unlink(missing_ok=True)
 
@@ -116,7 +118,7 @@ def _note(before: Milestone, now: Milestone) -> str:
 
 
 def _draw(training: Training, path: Path) -> None:
-    from sweep_lab.learning_curve import learning_curve
+    from sweep_lab.learner.curve import learning_curve
 
     try:
         learning_curve(training).savefig(path)

@@ -1,0 +1,1 @@
+"""The learner in a terminal: a run of training, and its chart."""
