@@ -57,11 +57,15 @@ class Mark(NamedTuple):
 
 @dataclass(frozen=True)
 class Curve:
-    """A metric along one axis, in order of position. `given` names the other axes' levels."""
+    """A metric along one axis, in order of position. `given` names the other axes' levels.
+
+    A cross-section runs over levels without an order, which are the lines along another axis.
+    """
 
     axis: Axis
     given: str
     marks: list[Mark]
+    is_a_cross_section: bool = False
 
     @property
     def knee(self) -> Mark | None:
@@ -94,6 +98,7 @@ def families(store: Store, points: list[Measured], metric: Metric) -> Iterator[l
     """For each axis that has more than one level, its curves: one for each choice of the others."""
     for sweep in store.design.sweeps:
         grid = list(product(*(range(len(axis.levels)) for axis in sweep.axes)))
+        has_an_ordered_axis = any(len(axis.positions or []) > 1 for axis in sweep.axes)
         for along, axis in enumerate(sweep.axes):
             marks: defaultdict[str, list[Mark]] = defaultdict(list)
             for indices, number in zip(grid, sweep.points, strict=True):
@@ -103,4 +108,5 @@ def families(store: Store, points: list[Measured], metric: Metric) -> Iterator[l
                 if value := measured.estimate(metric.key):
                     marks[label_of(levels)].append(Mark(position, level, value, measured))
             if marks and len(axis.levels) > 1:
-                yield [Curve(axis, given, sorted(each)) for given, each in marks.items()]
+                across = has_an_ordered_axis and not axis.positions
+                yield [Curve(axis, given, sorted(each), across) for given, each in marks.items()]

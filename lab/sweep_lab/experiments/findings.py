@@ -58,21 +58,26 @@ def effects(curves: list[Curve]) -> list[Effect]:
 
 def findings(
     points: list[Measured], curves: list[Curve], metric: Metric, target: float | None
-) -> Iterator[str]:
+) -> dict[str, list[str]]:
+    """Sentences under three heads: `overview`, `effects` and `target`."""
     values = [(value, point) for point in points if (value := point.estimate(metric.key))]
     if not values:
-        return
+        return {"overview": [], "effects": [], "target": []}
     value, best = max(values, key=lambda pair: pair[0].mean)
     highest = f"The highest {metric.name.lower()}" if len(values) > 1 else metric.name
     where = f", with {best.point.label}" if best.point.levels else ""
-    yield f"{highest} was {with_margin(value)} {metric.unit}{where}."
-    yield from _limits([point for _, point in values], best, metric)
-    yield from _effects(effects(curves), metric)
-    yield from list(filter(None, map(_knee, curves)))[:MOST_OF_A_KIND]
-    if target:
-        yield _reach([value for value, _ in values], target, metric)
-        yield from [need for curve in curves for need in _needs(curve, target)][:MOST_OF_A_KIND]
-    yield from _agreement(points)
+    main = [curve for curve in curves if not curve.is_a_cross_section]
+    needs = [need for curve in main for need in _needs(curve, target)] if target else []
+    return {
+        "overview": [
+            f"{highest} was {with_margin(value)} {metric.unit}{where}.",
+            *_limits([point for _, point in values], best, metric),
+            *list(filter(None, map(_knee, main)))[:MOST_OF_A_KIND],
+            *_agreement(points),
+        ],
+        "effects": list(_effects(effects(main), metric)),
+        "target": [_reach([v for v, _ in values], target, metric), *needs] if target else [],
+    }
 
 
 def _name(curve: Curve) -> str:
@@ -103,7 +108,7 @@ def _effects(found: list[Effect], metric: Metric) -> Iterator[str]:
             f"from {number(start)} to {number(end)}{share}."
         )
     if flat := [f"{_name(e.curve)} {e.span}" for e in found if e.is_beyond_noise is False]:
-        yield f"No difference beyond noise: {some_of(flat, MOST_OF_A_KIND)}."
+        yield f"Not told apart from the noise: {some_of(flat, MOST_OF_A_KIND)}."
 
 
 def _knee(curve: Curve) -> str | None:
@@ -122,9 +127,10 @@ def _knee(curve: Curve) -> str | None:
 def _reach(values: list[Estimate], target: float, metric: Metric) -> str:
     reached = [value for value in values if value.mean >= target]
     surely = sum(1 for value in reached if value.interval and value.interval[0] >= target)
+    how_surely = f", and at {surely or 'none'} by more than the noise" if reached else ""
     return (
-        f"The target of {number(target)} {metric.unit} was reached at {len(reached)} of "
-        f"{counted(len(values), 'setting')}{f', {surely} of them beyond noise' if reached else ''}."
+        f"The target of {number(target)} {metric.unit} was reached at {len(reached) or 'none'} of "
+        f"{counted(len(values), 'setting')}{how_surely}."
     )
 
 
@@ -140,7 +146,9 @@ def _needs(curve: Curve, target: float) -> Iterator[str]:
             f"The target needs {_name(curve)} of {bound} about {number(position)}"
             f"{' ms' * curve.axis.is_latency}, interpolated between {left.level} and {right.level}."
         )
-    elif crossings:
+    elif not crossings:
+        yield f"Every value of {_name(curve)} that was tried reaches the target."
+    else:
         yield f"The target is reached with {_name(curve)} at {some_of(reaching, MOST_OF_A_KIND)}."
 
 

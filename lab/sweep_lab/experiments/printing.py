@@ -36,5 +36,9 @@ def print_experiment(summary: Mapping[str, Any]) -> None:
 
     headings = ["setting", "trials", key, "95% interval", "p99_ms", "limited by"]
     print_table(headings, map(row, summary["points"]), range(1, 5))
-    for line in (*summary["findings"], *(f"Warning: {each}" for each in summary["warnings"])):
-        print(line)
+    warnings = [f"Warning: {each}" for each in summary["warnings"]]
+    print(
+        "\n\n".join(
+            "\n".join(lines) for lines in (*summary["findings"].values(), warnings) if lines
+        )
+    )

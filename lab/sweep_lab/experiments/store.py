@@ -19,6 +19,7 @@ TRIALS = "trials"
 PREDICTIONS = "predictions.json"
 TABLE = "results.csv"
 
+_LOCK = ".lock"
 _SPREAD_OVER_COLUMNS = ("solves", "solver_seconds", "board_ms")
 
 
@@ -109,7 +110,7 @@ def open_store(design: Design, out: Path | None, *, fresh: bool = False) -> Iter
     earlier = None if fresh else _newest_of(design, out)
     folder = earlier or claim_folder(out, "experiment")
     with writing():
-        lock = (folder / ".lock").open("w")
+        lock = (folder / _LOCK).open("w")
     with lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -121,10 +122,10 @@ def open_store(design: Design, out: Path | None, *, fresh: bool = False) -> Iter
         try:
             yield store
         finally:
-            Path(lock.name).unlink(missing_ok=True)
             if not store.trials and not earlier:
-                (folder / DESIGN).unlink(missing_ok=True)
                 with suppress(OSError):
+                    (folder / DESIGN).unlink()
+                    (folder / _LOCK).unlink()
                     folder.rmdir()
 
 

@@ -12,6 +12,7 @@ from sweep_lab.wording import counted, some_of
 
 # A run that spends this share of its time on its last boards scores visibly less than a long one.
 LONG_TAIL = 0.2
+WIDE_MARGIN = 0.25
 
 
 def summarise(store: Store) -> dict[str, Any]:
@@ -28,7 +29,7 @@ def summarise(store: Store) -> dict[str, Any]:
         "thresholds_failed": sum(len(_failed_thresholds(point)) for point in points),
         "points": [_point(point, design.varied) for point in points],
         "warnings": list(_warnings(store, points)),
-        "findings": list(findings(points, curves, metric, design.target)),
+        "findings": findings(points, curves, metric, design.target),
     }
 
 
@@ -59,6 +60,11 @@ def _has_a_long_tail(point: Measured) -> bool:
     return bool(planned_s and played_s and planned_s < (1 - LONG_TAIL) * played_s)
 
 
+def _is_noisy(point: Measured, key: str) -> bool:
+    value = point.estimate(key)
+    return bool(value and (value.margin() or 0) > WIDE_MARGIN * abs(value.mean))
+
+
 def _warnings(store: Store, points: list[Measured]) -> Iterator[str]:
     design = store.design
     if len(store.trials) < design.trials:
@@ -77,6 +83,13 @@ def _warnings(store: Store, points: list[Measured]) -> Iterator[str]:
         yield f"Thresholds failed: {some_of(failed)}."
     if single := sum(len(point.sound) == 1 for point in points):
         yield f"With a single trial, and so no measure of noise: {counted(single, 'setting')}."
+    if noisy := [
+        point.point.label for point in points if _is_noisy(point, headline_of(design).key)
+    ]:
+        yield (
+            f"The mean is uncertain by over {WIDE_MARGIN:.0%} with {some_of(noisy)}. More repeats, "
+            "longer trials or a quieter machine would narrow that."
+        )
     if brief := [point.point.label for point in points if _has_a_long_tail(point)]:
         yield (
             f"Finishing the last boards took over {LONG_TAIL:.0%} of a trial with "

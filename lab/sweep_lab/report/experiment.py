@@ -1,10 +1,8 @@
 """The report of an experiment."""
 
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from statistics import fmean
-
-from matplotlib.figure import Figure
 
 from sweep_lab.experiments.curves import Curve, Measured, by_point, families
 from sweep_lab.experiments.design import Slot
@@ -24,6 +22,7 @@ def experiment_page(store: Store, summary: Record) -> Page:
     design, points, metric = store.design, by_point(store), headline_of(store.design)
     measured = [point for point in points if point.sound]
     along_each_axis = list(families(store, points, metric))
+    found = summary["findings"]
     return Page(
         title=design.title,
         subtitle=f"An experiment on sweepfarm {design.command}: {counted(len(points), 'setting')}, "
@@ -34,10 +33,11 @@ def experiment_page(store: Store, summary: Record) -> Page:
             "trials run": f"{summary['trials_done']:,} of {design.trials:,}",
             "left out": summary["trials_left_out"],
         },
-        findings=summary["findings"],
+        findings=found["overview"],
         sections=[
-            _curves(store, points, metric, design.target),
-            _effects([curve for family in along_each_axis for curve in family], metric),
+            _curves(along_each_axis, metric, design.target),
+            Section("What the target needs", findings=found["target"]),
+            _effects(list(chain(*along_each_axis)), metric, found["effects"]),
             *_supporting_curves(store, points, metric),
             _latency(measured, design.command),
             *([_board_time(measured)] if design.command == "run" else []),
@@ -49,37 +49,25 @@ def experiment_page(store: Store, summary: Record) -> Page:
     )
 
 
-def charts_of(
-    store: Store, points: list[Measured], metric: Metric, target: float | None = None
-) -> Iterator[Figure]:
-    """Levels without an order get no chart of their own where they are the lines of another."""
-    for family in families(store, points, metric):
-        axis = family[0].axis
-        siblings = (
-            other for sweep in store.design.sweeps if axis in sweep.axes for other in sweep.axes
-        )
-        if axis.positions or not any(len(other.positions or []) > 1 for other in siblings):
-            yield from curve_charts(family, metric, target)
-
-
-def _curves(
-    store: Store, points: list[Measured], metric: Metric, target: float | None = None
-) -> Section:
-    figures = list(islice(charts_of(store, points, metric, target), MOST_CHARTS + 1))
+def _curves(along: Iterable[list[Curve]], metric: Metric, target: float | None = None) -> Section:
+    main = (family for family in along if not family[0].is_a_cross_section)
+    charts = (figure for family in main for figure in curve_charts(family, metric, target))
+    figures = list(islice(charts, MOST_CHARTS + 1))
     text = "Means over the repeats, with 95% intervals."
     if len(figures) > MOST_CHARTS:
         text += f" These are the first {MOST_CHARTS} charts; the tables have every setting."
     return Section(metric.name, text, figures[:MOST_CHARTS])
 
 
-def _supporting_curves(store: Store, points: list[Measured], metric: Metric) -> list[Section]:
+def _supporting_curves(store: Store, points: list[Measured], metric: Metric) -> Iterator[Section]:
     if metric is THROUGHPUT:
-        return [_curves(store, points, P99)]
-    scales = any(axis.is_scaling for sweep in store.design.sweeps for axis in sweep.axes)
-    return [_curves(store, points, THROUGHPUT)] if metric is SCORE and scales else []
+        yield _curves(families(store, points, P99), P99)
+    elif metric is SCORE:
+        along = families(store, points, THROUGHPUT)
+        yield _curves((family for family in along if family[0].axis.is_scaling), THROUGHPUT)
 
 
-def _effects(curves: list[Curve], metric: Metric) -> Section:
+def _effects(curves: list[Curve], metric: Metric, findings: list[str]) -> Section:
     rows = [
         [
             effect.curve.axis.name.replace("+", " + "),
@@ -91,7 +79,7 @@ def _effects(curves: list[Curve], metric: Metric) -> Section:
         for effect in effects(curves)
     ]
     table = Table(["setting", "change", "with", metric.unit, "beyond noise"], rows, labels=3)
-    return Section("What matters most", "Each setting's effect, the largest first.", table=table)
+    return Section("What matters most", findings=findings, table=table)
 
 
 def _first_rows(points: list[Measured]) -> str:

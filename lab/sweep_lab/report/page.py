@@ -27,6 +27,11 @@ class Section:
     text: str = ""
     figures: Sequence[Figure] = ()
     table: Table | None = None
+    findings: Sequence[str] = ()
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.figures or self.findings or (self.table and self.table.rows))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,174 @@
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from sweep_core.errors import InputError
+from sweep_core.wire import Endpoint
+from sweep_lab.contest import RunOptions
+from sweep_lab.experiments.examples import examples, find_plan
+from sweep_lab.experiments.plan import read_plan
+from sweep_lab.experiments.setups import OPTIONS
+from tests.lab.experiments.made_up import plan_of
+
+PLAN = """
+duration = "10s"
+repeats = 3
+[set]
+APP__MAX_BOARDS = 20
+[vary]
+LATENCY__HIT = ["5", "20,50", "200"]
+strategy = ["perfect", "blind"]
+"""
+STRATEGY = """
+from sweep_farm.strategy import Check, Strategy
+class Mine(Strategy):
+    def play(self, replies, elapsed_s):
+        return [Check()]
+"""
+
+
+def test_a_plan_is_every_combination():
+    plan = plan_of(PLAN)
+    assert plan.design.trials == 18
+    assert plan.design.points[3].label == "LATENCY__HIT=20,50, strategy=blind"
+    assert plan.setups[3].options == RunOptions(duration_s=10, strategy="blind")
+    assert plan.setups[3].settings.latency[Endpoint.HIT] == (20, 50)
+    assert plan.setups[3].settings.max_boards == 20
+    assert [axis.positions for axis in plan.design.sweeps[0].axes] == [[5, 35, 200], None]
+
+
+def test_each_repeat_visits_every_point_in_its_own_order_on_one_seed():
+    plan = plan_of(f"seed = 7{PLAN}")
+    schedule = plan.design.schedule()
+    orders = [tuple(slot.point for slot in schedule[start : start + 6]) for start in (0, 6, 12)]
+    assert [sorted(order) for order in orders] == [list(range(6))] * 3
+    assert len(set(orders)) == 3
+    seeds = [{setup.settings_for(repeat).seed for setup in plan.setups} for repeat in range(3)]
+    assert seeds == [{7}, {8}, {9}]
+
+
+def test_sweeps_share_the_point_that_both_pass_through():
+    design = plan_of(
+        '[[vary]]\nLATENCY__HIT = [5, "20,50"]\n[[vary]]\nLATENCY__FLAG = ["20-50", 90]'
+    ).design
+    assert [sweep.points for sweep in design.sweeps] == [[0, 1], [1, 2]]
+
+
+def test_joined_names_move_together():
+    plan = plan_of('[vary]\n"workers + APP__MAX_BOARDS" = [[1, 5], [2, 10], 3]')
+    pairs = [(setup.options.workers, setup.settings.max_boards) for setup in plan.setups]
+    assert pairs == [(1, 5), (2, 10), (3, 3)]
+
+
+def test_an_option_of_load_makes_it_a_load_plan():
+    plan = plan_of('threshold = ["p99<80ms"]\nshards = 2\n[vary]\nrate = [100, "250/s"]')
+    assert plan.design.command == "load"
+    assert [(setup.options.rate, setup.shards) for setup in plan.setups] == [(100, 2), (250, 2)]
+
+
+@pytest.mark.parametrize(
+    "retyped",
+    [
+        "\ufeff" + PLAN.replace("\n", "\r\n"),
+        PLAN.lower().replace("strategy", "Strategy").replace("blind", " Blind "),
+        PLAN.upper(),
+        PLAN.replace('"5"', "5.0").replace("20,50", "20 - 50 ms").replace('"200"', '"0.2s"'),
+        PLAN.replace('"20,50"', "[20, 50]").replace('"10s"', "10"),
+        PLAN.replace("[set]\n", "") + "# a comment",
+        "title = 'Another title'\ntarget = 3000\n[set]" + PLAN.replace("[set]\n", ""),
+    ],
+)
+def test_a_plan_as_people_type_it_is_the_same_experiment(retyped):
+    assert plan_of(retyped).design.digest == plan_of(PLAN).design.digest
+
+
+def test_whatever_can_change_the_figures_changes_the_digest(monkeypatch):
+    edits = [("10s", "11s"), ("= 3", "= 4"), ("= 20", "= 21"), ('"5"', '"6"'), ("blind", "serial")]
+    digests = [plan_of(PLAN.replace(*edit)).design.digest for edit in edits]
+    digests += [plan_of(PLAN).design.digest, read_plan(Path("plan.toml"), "auto").design.digest]
+    monkeypatch.setenv("LATENCY__FLAG", "1")
+    digests.append(plan_of(PLAN).design.digest)
+    assert len(set(digests)) == len(digests)
+
+
+def test_a_strategy_beside_the_plan_is_part_of_it():
+    Path("plans").mkdir()
+    Path("plans/mine.py").write_text(STRATEGY)
+    before = plan_of('strategy = "mine.py:Mine"', "plans/plan.toml")
+    before.setups[0].check_unchanged()
+    Path("plans/mine.py").write_text(f"{STRATEGY}\nEDITED = True")
+    assert read_plan(Path("plans/plan.toml")).design.digest != before.design.digest
+    with pytest.raises(InputError, match="changed while"):
+        before.setups[0].check_unchanged()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("duration = 10s", "in quotes"),
+        ("repeats = 0", "repeats is a whole number"),
+        ("repeats = 10001", "10,001 trials"),
+        ("repeat = 2", "did you mean repeats"),
+        ("LATENCY_HIT = 2", "did you mean LATENCY__HIT"),
+        ("workers = 2\n[set]\nWorkers = 3", "set twice"),
+        ("workers = 2.5", "workers=2.5"),
+        ("workers = 2\nmin_workers = 3", "min-workers"),
+        ("target = -1", "above zero"),
+        ("out = 'x'", "experiment --out"),
+        ("command = 'run'\nrate = 5", "not an option of run"),
+        ("server = 'localhost'\nAPP__MAX_BOARDS = 9", "names a server"),
+        ("[set]\nLATENCY__HIT = [20, 50]", "belongs under"),
+        ("[varry]\nworkers = [1]", "not part of a plan"),
+        ("[vary]\nLATENCY__HIT = '5,20'", "takes a list"),
+        ("[vary]\nLATENCY__HIT = []", "takes a list"),
+        ("[vary]\nLATENCY__HIT = [5, '5ms']", "one value twice"),
+        ("[vary]\nLATENCY__HIT = [5, 'slow']", "LATENCY__HIT='slow'"),
+        ("[vary]\nstrategy = ['perfect', 'prefect']", "did you mean perfect"),
+        ("[vary]\nBOARD__LENGTH = [9, 1]", "with BOARD__LENGTH=1: BOARD__MINES"),
+        ("[vary]\nshards = [1, 6]", "6 shards cannot share 5"),
+        ("[vary]\n'workers+boards' = [[1, 2, 3]]", "one each"),
+        ("[vary]\nworkers = [1]\nrepeats = 2", "top of the plan"),
+        ("x = " + "[" * 5000, "not TOML"),
+        ("#" * 1_000_001, "larger than"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_bad_plan_is_refused_with_its_cause(text, cause):
+    with pytest.raises(InputError, match=rf"plan\.toml: .*{cause}"):
+        plan_of(text)
+
+
+NAMES = st.sampled_from(
+    [*OPTIONS["run"], *OPTIONS["load"], "LATENCY__HIT", "seed", "target", "rate+shards", "+", ""]
+)
+SCALARS = st.sampled_from([0, 1, 2, -1, 1.5, 1e300, True, "", "2", "1s", "blind", "é", "\0", "²"])
+VALUES = SCALARS | st.lists(SCALARS | st.lists(SCALARS, max_size=2), max_size=3)
+TABLES = st.dictionaries(NAMES, VALUES, max_size=2)
+
+
+@settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(TABLES, TABLES)
+def test_any_plan_is_read_or_refused(fixed, varied):
+    def lines(table):
+        return "".join(f'"{name}" = {json.dumps(value)}\n' for name, value in table.items())
+
+    try:
+        design = plan_of(f"{lines(fixed)}[vary]\n{lines(varied)}").design
+    except InputError:
+        return
+    assert len(design.schedule()) == design.trials > 0
+
+
+@pytest.mark.parametrize("name", ["score-vs-latency", "worker-scaling", "board-cap", "strategies"])
+def test_an_example_is_found_by_name(name):
+    assert find_plan(name) == find_plan(f"lab/plans/{name}.toml") == examples()[name]
+    Path(f"{name}.toml").write_text("")
+    assert find_plan(name) == Path(f"{name}.toml")
+
+
+@pytest.mark.parametrize("name", examples())
+def test_every_example_is_valid(name):
+    assert len(read_plan(examples()[name]).design.points) > 1
