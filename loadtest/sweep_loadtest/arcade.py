@@ -40,7 +40,7 @@ class ArcadePlayer(FastHttpUser):
         return (self.beat_s - time.time()) % 1
 
     def on_start(self) -> None:
-        self.wait()
+        gevent.sleep(self.wait_time())
 
     def on_stop(self) -> None:
         self.stream.kill()
@@ -107,4 +107,4 @@ def choose_move(shape: Shape, view: str) -> tuple[str, Cell]:
 
 if __name__ == "__main__":
     sys.argv[1:1] = ["-f", __file__]
-    main()  # type: ignore[no-untyped-call]
+    main()

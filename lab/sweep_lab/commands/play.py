@@ -1,5 +1,6 @@
 """`sweepfarm play`"""
 
+import socket
 from pathlib import Path
 
 import click
@@ -30,5 +31,19 @@ def command(host: str, port: int, data: Path, burst: int) -> None:
 
     folder = data.expanduser()
     with listen(host, port) as listener:
-        greeting = f"Play at {url_of(listener)}  (Ctrl-C stops)\nGames are kept in {folder}"
-        serve(folder, listener, burst, on_ready=lambda: click.echo(greeting, err=True))
+        greeting = [
+            f"Play at {url_of(listener)}  (Ctrl-C stops)",
+            *(f"From another device: {url}" for url in _network_urls(*listener.getsockname()[:2])),
+            f"Games are kept in {folder}",
+        ]
+        serve(folder, listener, burst, on_ready=lambda: click.echo("\n".join(greeting), err=True))
+
+
+def _network_urls(host: str, port: int) -> list[str]:
+    import psutil
+
+    if host != "0.0.0.0":
+        return []
+    found = (each for interface in psutil.net_if_addrs().values() for each in interface)
+    addresses = (each.address for each in found if each.family == socket.AF_INET)
+    return [f"http://{address}:{port}" for address in addresses if not address.startswith("127.")]

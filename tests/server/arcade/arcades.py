@@ -21,7 +21,8 @@ class Arcade:
         command = [*SWEEPFARM, "play", "--port", str(self.port), "--data", self.data, *self.options]
         self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
         greeting = self.process.stderr.readline()
-        assert (address := re.search(r"http://\S+:(\d+)", greeting)), greeting
+        address = re.search(r"http://\S+:(\d+)", greeting)
+        assert address, greeting
         self.url, self.port = address[0], int(address[1])
 
     def kill(self):

@@ -70,7 +70,7 @@ export async function follow(gameId, onState, signal) {
       const response = await send("GET", `games/${gameId}/live`, undefined, signal);
       const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
       let unfinished = "";
-      for (let chunk; !(chunk = await reader.read()).done; ) {
+      for (let chunk; !(chunk = await reader.read()).done;) {
         const lines = (unfinished + chunk.value).split("\n");
         unfinished = lines.pop();
         for (const line of lines) if (line.startsWith("data:")) onState(JSON.parse(line.slice(5)));

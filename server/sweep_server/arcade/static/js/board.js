@@ -15,9 +15,19 @@ const MOST_ANIMATED = 700;
 
 export class BoardView {
   constructor(rows, cols, label) {
-    Object.assign(this, { rows, cols, cells: [], tinted: [], shown: "#".repeat(rows * cols) });
+    Object.assign(this, {
+      rows,
+      cols,
+      cells: [],
+      marks: new Map(),
+      shown: "#".repeat(rows * cols),
+    });
     const cell = el("div", { role: "gridcell", class: "covered", "aria-label": "covered" });
-    const row = el("div", { role: "row" }, Array.from({ length: cols }, () => cell.cloneNode()));
+    const row = el(
+      "div",
+      { role: "row" },
+      Array.from({ length: cols }, () => cell.cloneNode()),
+    );
     const lines = Array.from({ length: rows }, () => row.cloneNode(true));
     for (const line of lines) this.cells.push(...line.children);
     this.grid = el("div", { class: "board", role: "grid", "aria-label": label }, lines);
@@ -33,7 +43,8 @@ export class BoardView {
     }
     const animate = origin != null && changed.length <= MOST_ANIMATED;
     for (const cell of changed) {
-      const node = this.cells[cell], symbol = symbols[cell];
+      const node = this.cells[cell],
+        symbol = symbols[cell];
       const [look, label] = LOOKS[symbol] ?? [`open n${symbol}`, symbol];
       node.className = animate ? `${look} fresh` : look;
       node.setAttribute("aria-label", label);
@@ -46,17 +57,22 @@ export class BoardView {
 
   /** Paints over cells. Each mark is {cell, colour, text, description}. */
   tint(marks) {
-    for (const node of this.tinted) {
-      for (const name of ["data-tint", "aria-description", "title"]) node.removeAttribute(name);
+    const earlier = this.marks;
+    this.marks = new Map(marks.map((mark) => [mark.cell, mark]));
+    for (const cell of earlier.keys()) {
+      if (this.marks.has(cell)) continue;
+      for (const name of ["data-tint", "aria-description", "title"])
+        this.cells[cell].removeAttribute(name);
     }
-    this.tinted = marks.map(({ cell, colour, text, description }) => {
-      const node = this.cells[cell];
+    for (const { cell, colour, text, description } of marks) {
+      const node = this.cells[cell],
+        was = earlier.get(cell);
+      if (was?.colour === colour && was.description === description) continue;
       node.dataset.tint = text;
       node.title = description;
       node.setAttribute("aria-description", description);
       node.style.setProperty("--tint", colour);
-      return node;
-    });
+    }
   }
 
   /** Outlines the cell of the latest move. */
@@ -68,13 +84,17 @@ export class BoardView {
 
   centre() {
     const frame = this.element;
-    frame.scrollTo((frame.scrollWidth - frame.clientWidth) / 2, (frame.scrollHeight - frame.clientHeight) / 2);
+    frame.scrollTo(
+      (frame.scrollWidth - frame.clientWidth) / 2,
+      (frame.scrollHeight - frame.clientHeight) / 2,
+    );
   }
 
   place = (cell) => ({ row: Math.floor(cell / this.cols), col: cell % this.cols });
 
   distance(a, b) {
-    const from = this.place(a), to = this.place(b);
+    const from = this.place(a),
+      to = this.place(b);
     return Math.round(Math.hypot(from.row - to.row, from.col - to.col));
   }
 }

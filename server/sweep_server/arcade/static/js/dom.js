@@ -20,12 +20,18 @@ function fill(node, attributes, children) {
 
 /** Children may be nested in arrays; null and false are left out. */
 export function setChildren(node, ...children) {
-  node.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false));
+  node.replaceChildren(
+    ...children.flat(Infinity).filter((child) => child != null && child !== false),
+  );
   return node;
 }
 
 export const icon = (name) =>
-  svg("svg", { class: "icon", "aria-hidden": true }, svg("use", { href: `static/img/icons.svg#${name}` }));
+  svg(
+    "svg",
+    { class: "icon", "aria-hidden": true },
+    svg("use", { href: `static/img/icons.svg#${name}` }),
+  );
 
 export const button = (label, onclick, attributes) =>
   el("button", { type: "button", onclick, ...attributes }, label);
@@ -36,24 +42,41 @@ export function choices(name, options, chosen, onChoose, style = "chips") {
     button(label, () => onChoose(value, () => press(value)), { "aria-pressed": value === chosen }),
   );
   const press = (value) =>
-    buttons.forEach((each, index) => each.setAttribute("aria-pressed", options[index][0] === value));
+    buttons.forEach((each, index) =>
+      each.setAttribute("aria-pressed", options[index][0] === value),
+    );
   return el("div", { class: style, role: "group", "aria-label": name }, buttons);
 }
 
 export function table(headings, rows) {
-  const head = el("tr", null, headings.map((heading) => el("th", { scope: "col" }, heading)));
-  return el("div", { class: "table", tabindex: 0 }, el("table", null, el("thead", null, head), el("tbody", null, rows)));
+  const head = el(
+    "tr",
+    null,
+    headings.map((heading) => el("th", { scope: "col" }, heading)),
+  );
+  return el(
+    "div",
+    { class: "table", tabindex: 0 },
+    el("table", null, el("thead", null, head), el("tbody", null, rows)),
+  );
 }
 
 export const tableRow = (cells, attributes) =>
-  el("tr", attributes, cells.map((cell) => el("td", null, cell)));
+  el(
+    "tr",
+    attributes,
+    cells.map((cell) => el("td", null, cell)),
+  );
 
 export const pager = ({ page, more }, turnTo) =>
   (more || page > 1) &&
-  el("div", { class: "row" },
+  el(
+    "div",
+    { class: "row" },
     button("Previous", () => turnTo(page - 1), { disabled: page === 1 }),
     `Page ${page}`,
-    button("Next", () => turnTo(page + 1), { disabled: !more }));
+    button("Next", () => turnTo(page + 1), { disabled: !more }),
+  );
 
 /** A modal form. It stays open, with the reason, if `onSubmit` throws. */
 export function ask(title, fields, verb, onSubmit) {
@@ -67,10 +90,23 @@ export function ask(title, fields, verb, onSubmit) {
       problem.textContent = sentence(error.message);
     }
   };
-  const dialog = el("dialog", { "aria-label": title, onclose: () => dialog.remove() },
-    el("form", { onsubmit: submit },
-      el("h2", null, title), fields, problem,
-      el("div", { class: "row" }, button("Cancel", () => dialog.close()), el("button", { class: "primary" }, verb))));
+  const dialog = el(
+    "dialog",
+    { "aria-label": title, onclose: () => dialog.remove() },
+    el(
+      "form",
+      { onsubmit: submit },
+      el("h2", null, title),
+      fields,
+      problem,
+      el(
+        "div",
+        { class: "row" },
+        button("Cancel", () => dialog.close()),
+        el("button", { class: "primary" }, verb),
+      ),
+    ),
+  );
   document.body.append(dialog);
   dialog.showModal();
 }

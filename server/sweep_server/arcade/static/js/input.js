@@ -2,8 +2,14 @@
 
 const LONG_PRESS_MS = 330;
 const STEPS = {
-  ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1],
-  PageUp: [-10, 0], PageDown: [10, 0], Home: [0, -Infinity], End: [0, Infinity],
+  ArrowUp: [-1, 0],
+  ArrowDown: [1, 0],
+  ArrowLeft: [0, -1],
+  ArrowRight: [0, 1],
+  PageUp: [-10, 0],
+  PageDown: [10, 0],
+  Home: [0, -Infinity],
+  End: [0, Infinity],
 };
 
 /** `intend(meaning, cell)` is told "primary" (click, tap, Enter), "secondary" (hold) or "flag". */
@@ -11,7 +17,8 @@ export function listen(view, intend) {
   const { grid, cells, rows, cols } = view;
   const indexOf = new Map(cells.map((node, cell) => [node, cell]));
   let cursor = Math.floor(rows / 2) * cols + Math.floor(cols / 2);
-  let holdTimer, wasHeld = false;
+  let holdTimer,
+    wasHeld = false;
 
   function moveCursor(cell) {
     cells[cursor].removeAttribute("tabindex");
@@ -64,7 +71,8 @@ export function listen(view, intend) {
   onCell("keydown", (event, cell) => {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     if (event.key in STEPS) {
-      const { row, col } = view.place(cell), [down, across] = STEPS[event.key];
+      const { row, col } = view.place(cell),
+        [down, across] = STEPS[event.key];
       const within = (value, size) => Math.min(Math.max(value, 0), size - 1);
       moveCursor(within(row + down, rows) * cols + within(col + across, cols));
       cells[cursor].focus();

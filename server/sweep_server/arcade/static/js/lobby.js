@@ -17,7 +17,9 @@ export async function startGame(board, opponent = null) {
 /** Goes on with the latest game. One that the player has since left for another stays left. */
 export async function classicPage() {
   const [unfinished, history] = await Promise.all([get("games"), get("me/history")]);
-  const [open, ended] = [unfinished, history.games].map((games) => games.find((game) => !game.opponent));
+  const [open, ended] = [unfinished, history.games].map((games) =>
+    games.find((game) => !game.opponent),
+  );
   const isLatest = open && (!ended || open.created_at > ended.finished_at);
   const { id } = isLatest ? open : await post("games", { board: classicBoard.get() });
   location.replace(`#/game/${id}`);
@@ -25,21 +27,28 @@ export async function classicPage() {
 
 export function boardChoices(current) {
   const chosen = new Map(BOARDS).has(current) ? current : "custom";
-  const choose = (board) => (board === "custom" ? askForSize(current, startGame) : startGame(board));
+  const choose = (board) =>
+    board === "custom" ? askForSize(current, startGame) : startGame(board);
   return choices("New game on", [...BOARDS, ["custom", "Custom"]], chosen, choose);
 }
 
 export function askForSize(current, onChoose) {
   const [cols, rows, mines] = current.split(/[x/]/);
   const side = { type: "number", min: 1, max: 200 };
-  const fields = el("div", { class: "row" },
+  const fields = el(
+    "div",
+    { class: "row" },
     field("Columns", { name: "cols", value: cols, ...side }),
     field("Rows", { name: "rows", value: rows, ...side }),
-    field("Mines", { name: "mines", value: mines, type: "number", min: 0 }));
-  ask("Custom board", fields, "Go", (size) => onChoose(`${+size.cols}x${+size.rows}/${+size.mines}`));
+    field("Mines", { name: "mines", value: mines, type: "number", min: 0 }),
+  );
+  ask("Custom board", fields, "Go", (size) =>
+    onChoose(`${+size.cols}x${+size.rows}/${+size.mines}`),
+  );
 }
 
-export const portrait = (level) => el("img", { class: "portrait", src: `static/img/${level}.svg`, alt: "" });
+export const portrait = (level) =>
+  el("img", { class: "portrait", src: `static/img/${level}.svg`, alt: "" });
 
 export async function racePage() {
   const running = (await get("games")).find((game) => game.opponent && game.started);
@@ -48,17 +57,37 @@ export async function racePage() {
     kept.set(value);
     press();
   };
-  const cards = Object.entries(OPPONENTS).map(([level, { name, thinks }], index) => [level, [
-    portrait(level),
-    el("b", null, name),
-    el("span", { class: "stars", role: "img", "aria-label": `level ${index + 1} of 4` }, "★".repeat(index + 1).padEnd(4, "☆")),
-    el("small", null, thinks),
-  ]]);
-  return el("section", { class: "lobby" },
+  const cards = Object.entries(OPPONENTS).map(([level, { name, thinks }], index) => [
+    level,
+    [
+      portrait(level),
+      el("b", null, name),
+      el(
+        "span",
+        { class: "stars", role: "img", "aria-label": `level ${index + 1} of 4` },
+        "★".repeat(index + 1).padEnd(4, "☆"),
+      ),
+      el("small", null, thinks),
+    ],
+  ]);
+  return el(
+    "section",
+    { class: "lobby" },
     el("h1", null, "Race the solver"),
-    el("p", { class: "lede" }, "Two fields, opened at the same square. It moves once a second; you move as fast as you dare. The first to clear wins."),
+    el(
+      "p",
+      { class: "lede" },
+      "Two fields, opened at the same square. It moves once a second; you move as fast as you dare. The first to clear wins.",
+    ),
     choices("Opponent", cards, raceLevel.get(), keepIn(raceLevel), "rivals"),
     choices("Board", RACE_BOARDS, raceBoard.get(), keepIn(raceBoard)),
-    button("Start the race", () => startGame(raceBoard.get(), raceLevel.get()), { class: "primary big" }),
-    el("p", { class: "note" }, "No opponent sees its mines, or errs on purpose. A mine only stops whoever hits it: the other must still clear."));
+    button("Start the race", () => startGame(raceBoard.get(), raceLevel.get()), {
+      class: "primary big",
+    }),
+    el(
+      "p",
+      { class: "note" },
+      "No opponent sees its mines, or errs on purpose. A mine only stops whoever hits it: the other must still clear.",
+    ),
+  );
 }

@@ -9,9 +9,16 @@ import { profilePage } from "./profile.js";
 import { reviewPage } from "./review.js";
 
 // A page is given {player, argument, signal}, and returns its element unless it redirects.
-const PAGES = new Map(Object.entries({
-  classic: classicPage, race: racePage, game: gamePage, review: reviewPage, leaders: leadersPage, me: profilePage,
-}));
+const PAGES = new Map(
+  Object.entries({
+    classic: classicPage,
+    race: racePage,
+    game: gamePage,
+    review: reviewPage,
+    leaders: leadersPage,
+    me: profilePage,
+  }),
+);
 const PATIENCE_MS = 300;
 
 const main = document.querySelector("main");
@@ -22,17 +29,25 @@ async function showPage() {
   const { signal } = (visit = new AbortController());
   const [, name, argument = ""] = location.hash.split("/");
   const waiting = setTimeout(() => {
-    if (!signal.aborted) main.replaceChildren(el("p", { class: "lede waiting", role: "status" }, "Working on it…"));
+    if (!signal.aborted)
+      main.replaceChildren(el("p", { class: "lede waiting", role: "status" }, "Working on it…"));
   }, PATIENCE_MS);
   let page;
   try {
     player ??= await signIn();
-    page = await (PAGES.get(name) ?? classicPage)({ player, argument: encodeURIComponent(argument), signal });
+    page = await (PAGES.get(name) ?? classicPage)({
+      player,
+      argument: encodeURIComponent(argument),
+      signal,
+    });
   } catch (error) {
-    page = el("section", { class: "lobby" },
+    page = el(
+      "section",
+      { class: "lobby" },
       el("h1", null, "That did not work"),
       el("p", { class: "lede" }, sentence(error.message)),
-      el("a", { class: "button primary", href: "./" }, "Back to the game"));
+      el("a", { class: "button primary", href: "./" }, "Back to the game"),
+    );
   }
   clearTimeout(waiting);
   if (!page || signal.aborted) return;

@@ -9,8 +9,11 @@ import { saveButton, tiles } from "./profile.js";
 import { ending, gameName, number, OPPONENTS, percent, seconds } from "./words.js";
 
 const FILES = [
-  ["Replay", "replay.json"], ["Report JSON", "report.json"], ["Actions CSV", "actions.csv"],
-  ["Timeline CSV", "timeline.csv"], ["Events JSONL", "events.jsonl"],
+  ["Replay", "replay.json"],
+  ["Report JSON", "report.json"],
+  ["Actions CSV", "actions.csv"],
+  ["Timeline CSV", "timeline.csv"],
+  ["Events JSONL", "events.jsonl"],
 ];
 
 const FIGURES = {
@@ -39,32 +42,90 @@ const FIGURES = {
 export async function reviewPage({ argument: id, signal }) {
   const report = await get(`games/${id}/files/report.json`);
   const { terms, result, player } = report;
-  const sides = [["player", "You"], ...(terms.opponent ? [["opponent", OPPONENTS[terms.opponent].name]] : [])];
+  const sides = [
+    ["player", "You"],
+    ...(terms.opponent ? [["opponent", OPPONENTS[terms.opponent].name]] : []),
+  ];
   const [headline, detail] = ending(result.reason, result.duration_ms, terms.opponent);
   const actions = (side) => {
     const made = report[side].actions;
-    return [made.reveals, made.safe_chords + made.unsafe_chords, made.flags_placed, made.flags_removed];
+    return [
+      made.reveals,
+      made.safe_chords + made.unsafe_chords,
+      made.flags_placed,
+      made.flags_removed,
+    ];
   };
 
-  return el("section", { class: "records wide", "data-section": "me" },
+  return el(
+    "section",
+    { class: "records wide", "data-section": "me" },
     el("h1", null, headline),
-    el("p", { class: "lede" }, `${gameName(terms.board, terms.opponent)}. ${detail}`, result.unranked && ` Unranked, because ${result.unranked}.`),
+    el(
+      "p",
+      { class: "lede" },
+      `${gameName(terms.board, terms.opponent)}. ${detail}`,
+      result.unranked && ` Unranked, because ${result.unranked}.`,
+    ),
     tiles([
-      ["Time", seconds(result.duration_ms)], ["3BV", number(player.layout?.three_bv)],
-      ["Actions", player.actions.total], ["Guesses", player.risk.uncertain],
+      ["Time", seconds(result.duration_ms)],
+      ["3BV", number(player.layout?.three_bv)],
+      ["Actions", player.actions.total],
+      ["Guesses", player.risk.uncertain],
     ]),
     playback(report, sides, signal),
-    el("div", { class: "cards" },
+    el(
+      "div",
+      { class: "cards" },
       report.lead && leadChart(report, sides),
       progressChart(report, sides),
       riskChart(report, sides),
       calibrationChart(report, sides),
-      barChart("Actions", "Moves of each kind, without the opening.", ["Digs", "Chords", "Flags", "Unflags"], sides, actions),
-      player.layout && barChart("The field", "How many safe cells show each number.", [..."012345678"], sides, (side) => report[side].layout.numbers)),
-    el("div", { class: "cards" }, Object.entries(FIGURES).map(([title, figures]) =>
-      el("div", { class: "panel" }, table([title, ...sides.map(([, name]) => name)], figures.map(([name, read]) =>
-        tableRow([name, ...sides.map(([side]) => read(report[side]))])))))),
-    el("div", { class: "row" }, FILES.map(([label, name]) => saveButton(label, `games/${id}/files/${name}`, `${id}-${name}`))),
-    el("p", { class: "note" }, "Check the replay with ", el("code", null, "sweepfarm replay verify FILE"), ". Its seal is ", el("code", null, report.seal)),
-    button("Play again", () => startGame(terms.board, terms.opponent), { class: "primary big" }));
+      barChart(
+        "Actions",
+        "Moves of each kind, without the opening.",
+        ["Digs", "Chords", "Flags", "Unflags"],
+        sides,
+        actions,
+      ),
+      player.layout &&
+        barChart(
+          "The field",
+          "How many safe cells show each number.",
+          [..."012345678"],
+          sides,
+          (side) => report[side].layout.numbers,
+        ),
+    ),
+    el(
+      "div",
+      { class: "cards" },
+      Object.entries(FIGURES).map(([title, figures]) =>
+        el(
+          "div",
+          { class: "panel" },
+          table(
+            [title, ...sides.map(([, name]) => name)],
+            figures.map(([name, read]) =>
+              tableRow([name, ...sides.map(([side]) => read(report[side]))]),
+            ),
+          ),
+        ),
+      ),
+    ),
+    el(
+      "div",
+      { class: "row" },
+      FILES.map(([label, name]) => saveButton(label, `games/${id}/files/${name}`, `${id}-${name}`)),
+    ),
+    el(
+      "p",
+      { class: "note" },
+      "Check the replay with ",
+      el("code", null, "sweepfarm replay verify FILE"),
+      ". Its seal is ",
+      el("code", null, report.seal),
+    ),
+    button("Play again", () => startGame(terms.board, terms.opponent), { class: "primary big" }),
+  );
 }

@@ -40,8 +40,13 @@ export class Session {
       try {
         this.#accept(await send());
       } catch (error) {
-        toast(error.message.includes("stale") ? "the board changed on another device" : error.message);
-        await get(this.path).then((state) => this.#accept(state), () => {});
+        toast(
+          error.message.includes("stale") ? "the board changed on another device" : error.message,
+        );
+        await get(this.path).then(
+          (state) => this.#accept(state),
+          () => {},
+        );
       }
     });
     return this.#queue;

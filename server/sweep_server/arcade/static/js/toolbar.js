@@ -8,7 +8,10 @@ import { isOver } from "./session.js";
 const ZOOMS = [0.3, 0.45, 0.6, 0.8, 1, 1.25, 1.6];
 
 const tool = (name, label, onclick, attributes) =>
-  button([icon(name), el("span", { class: "label" }, label)], onclick, { title: label, ...attributes });
+  button([icon(name), el("span", { class: "label" }, label)], onclick, {
+    title: label,
+    ...attributes,
+  });
 
 export function toolbar(session, view) {
   const { opponent, rows, cols } = session.state;
@@ -29,18 +32,40 @@ export function toolbar(session, view) {
     speaker.setAttribute("aria-pressed", soundOn.get());
   }
   const confirmResign = () =>
-    ask("Resign this race?", el("p", null, "Once the clock has started it counts as a loss."), "Resign", () => session.request("resign"));
+    ask(
+      "Resign this race?",
+      el("p", null, "Once the clock has started it counts as a loss."),
+      "Resign",
+      () => session.request("resign"),
+    );
 
   const undo = tool("undo", "Undo", () => session.move("undo"), { "aria-keyshortcuts": "U" });
   const resign = button("Resign", confirmResign);
-  const speaker = tool("sound", "Sound", toggleSound, { class: "bare", "aria-pressed": soundOn.get() });
-  const element = el("div", { class: "toolbar" },
-    choices("A tap", [["dig", [icon("dig"), "Dig"]], ["flag", [icon("flag"), "Flag"]]], tap, chooseTap),
+  const speaker = tool("sound", "Sound", toggleSound, {
+    class: "bare",
+    "aria-pressed": soundOn.get(),
+  });
+  const element = el(
+    "div",
+    { class: "toolbar" },
+    choices(
+      "A tap",
+      [
+        ["dig", [icon("dig"), "Dig"]],
+        ["flag", [icon("flag"), "Flag"]],
+      ],
+      tap,
+      chooseTap,
+    ),
     el("div", { class: "row" }, opponent ? resign : [undo, overlay.toggle]),
-    el("div", { class: "row" },
+    el(
+      "div",
+      { class: "row" },
       tool("smaller", "Smaller cells", () => zoomBy(-1), { class: "bare" }),
       tool("larger", "Larger cells", () => zoomBy(1), { class: "bare" }),
-      speaker));
+      speaker,
+    ),
+  );
 
   function update() {
     undo.disabled = !session.state.can_undo;
@@ -48,11 +73,17 @@ export function toolbar(session, view) {
     overlay.refresh();
   }
   zoomBy(0);
-  return { element, update, tapFlags: () => tap === "flag", keys: opponent ? {} : { u: undo, r: overlay.toggle } };
+  return {
+    element,
+    update,
+    tapFlags: () => tap === "flag",
+    keys: opponent ? {} : { u: undo, r: overlay.toggle },
+  };
 }
 
 function riskOverlay(session, view) {
-  let isOn = false, isAsking = false;
+  let isOn = false,
+    isAsking = false;
   const isWanted = () => isOn && !isOver(session.state) && !session.signal.aborted;
 
   async function refresh() {
@@ -81,15 +112,26 @@ function riskOverlay(session, view) {
 
 function marks(risk, exact) {
   const isBesideNumber = (row, col) =>
-    [-1, 0, 1].some((down) => [-1, 0, 1].some((across) => risk[row + down]?.[col + across] === null));
-  return risk.flatMap((line, row) => line.flatMap((p, col) => {
-    const cell = row * line.length + col;
-    if (p === null) return [];
-    if (p === 0) return { cell, colour: "#d9fff0", text: "✓", description: "proven safe" };
-    if (p === 1) return { cell, colour: "#ff7a6b", text: "✕", description: "proven mine" };
-    const chance = Math.min(Math.max(Math.round(100 * p), 1), 99);
-    // Cells far from any number all share one risk, and in colour would drown the rest.
-    const colour = isBesideNumber(row, col) ? `hsl(${95 - 85 * Math.sqrt(p)} 85% 68%)` : "transparent";
-    return { cell, colour, text: `${exact ? "" : "~"}${chance}`, description: `${exact ? "" : "about "}${chance}% risk` };
-  }));
+    [-1, 0, 1].some((down) =>
+      [-1, 0, 1].some((across) => risk[row + down]?.[col + across] === null),
+    );
+  return risk.flatMap((line, row) =>
+    line.flatMap((p, col) => {
+      const cell = row * line.length + col;
+      if (p === null) return [];
+      if (p === 0) return { cell, colour: "#d9fff0", text: "✓", description: "proven safe" };
+      if (p === 1) return { cell, colour: "#ff7a6b", text: "✕", description: "proven mine" };
+      const chance = Math.min(Math.max(Math.round(100 * p), 1), 99);
+      // Cells far from any number all share one risk, and in colour would drown the rest.
+      const colour = isBesideNumber(row, col)
+        ? `hsl(${95 - 85 * Math.sqrt(p)} 85% 68%)`
+        : "transparent";
+      return {
+        cell,
+        colour,
+        text: `${exact ? "" : "~"}${chance}`,
+        description: `${exact ? "" : "about "}${chance}% risk`,
+      };
+    }),
+  );
 }

@@ -1,12 +1,22 @@
 // What things are called, and how figures are written.
 
-export const RACE_BOARDS = [["9x9/10", "Beginner"], ["16x16/40", "Intermediate"], ["30x16/99", "Expert"]];
+export const RACE_BOARDS = [
+  ["9x9/10", "Beginner"],
+  ["16x16/40", "Intermediate"],
+  ["30x16/99", "Expert"],
+];
 export const BOARDS = [...RACE_BOARDS, ["24x24/99", "Large"], ["40x40/150", "Mega"]];
 
 export const OPPONENTS = {
   random: { name: "Scarecrow", thinks: "No brain at all. Digs anywhere." },
-  rules: { name: "Farmhand", thinks: "Reads one number at a time, and guesses blindly when stuck." },
-  safest: { name: "Surveyor", thinks: "Proves all that can be proved, then takes the smallest risk." },
+  rules: {
+    name: "Farmhand",
+    thinks: "Reads one number at a time, and guesses blindly when stuck.",
+  },
+  safest: {
+    name: "Surveyor",
+    thinks: "Proves all that can be proved, then takes the smallest risk.",
+  },
   best: { name: "Harvester", thinks: "Looks ahead, and guesses to win the whole board." },
 };
 
@@ -17,10 +27,14 @@ export const boardName = (board) => new Map(BOARDS).get(board) ?? board.replace(
 export const gameName = (board, level) =>
   level ? `${boardName(board)} against the ${OPPONENTS[level].name}` : boardName(board);
 
-export const clock = (ms) => `${Math.floor(ms / 60000)}:${String(Math.floor(ms / 1000) % 60).padStart(2, "0")}`;
+export const clock = (ms) =>
+  `${Math.floor(ms / 60000)}:${String(Math.floor(ms / 1000) % 60).padStart(2, "0")}`;
 
-const orDash = (write) => (value, ...options) => (value == null ? "–" : write(value, ...options));
-export const seconds = orDash((ms) => `${(ms / 1000).toFixed(2)} s`);
+const orDash =
+  (write) =>
+  (value, ...options) =>
+    value == null ? "–" : write(value, ...options);
+export const seconds = orDash((ms) => `${(ms / 1000).toFixed(2)}\u00a0s`);
 export const percent = orDash((share, digits = 0) => `${(100 * share).toFixed(digits)}%`);
 export const number = orDash((value, digits = 0) => value.toFixed(digits));
 export const day = orDash((time) => new Date(time).toLocaleDateString([], { dateStyle: "medium" }));
