@@ -85,6 +85,14 @@ def test_agents_and_host_agree_on_the_score(shape):
     assert (seen.episodes, seen.abandoned, sum(seen.endings.values())) == (50, 0, 7)
 
 
+def test_stopping_finishes_the_open_episodes():
+    with hosting() as (port, seen):
+        mission = Mission("127.0.0.1", port, policy_named("best"), 10**9, agents=20)
+        *_, tally = play_here(mission, stopping=lambda: seen.moves > 0)
+    assert (tally.episodes, tally.moves, seen.abandoned) == (seen.episodes, seen.moves, 0)
+    assert tally.episodes > 0
+
+
 def opening(*rows, mines=1):
     return frame(MineState(width=len(rows[0]), height=len(rows), flagsLeft=mines, row=rows))
 

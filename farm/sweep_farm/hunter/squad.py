@@ -1,8 +1,9 @@
 """The agents of one process. They move in turn, so one thinks while the host answers another."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from time import monotonic
 
 from sweep_core.hunter.frames import ProtocolError
@@ -25,7 +26,7 @@ class Mission:
     timeout_s: float = 30
 
     def quotas(self) -> list[int]:
-        """Episodes for each agent. Fixed shares, as a race to the total would favour short ones."""
+        """Episodes for each agent. They are fixed, as a race to the total would favour losses."""
         share, spare = divmod(self.episodes, self.agents)
         return [share + (agent < spare) for agent in range(min(self.agents, self.episodes))]
 
@@ -62,9 +63,15 @@ class Squad:
         self._tally = Tally()
         self._agents = deque(self._agent(quota) for quota in quotas)
         self._started: float | None = None
+        self._stopping = False
 
-    def play(self) -> Tally:
-        """Play on for a moment, and return the tally so far."""
+    def play(self, stopping: bool) -> Tally:
+        """Play on for a moment, and return the tally so far.
+
+        Once `stopping`, open episodes are still finished: dropping them would favour short ones,
+        which are mostly lost.
+        """
+        self._stopping = stopping
         self._started = self._started or monotonic()
         until = monotonic() + REPORT_EVERY_S
         while self._agents and monotonic() < until:
@@ -82,7 +89,7 @@ class Squad:
         """Yields whenever it has moved and must wait for the host."""
         mission, tally = self._mission, self._tally
         with Link(mission.host, mission.port, mission.timeout_s) as link:
-            for _ in range(episodes):
+            for _ in takewhile(lambda _: not self._stopping, range(episodes)):
                 state = link.receive(MineState)
                 episode = Episode(mission.policy, state)
                 tally.board = tally.board or str(episode.shape)
@@ -111,9 +118,9 @@ class Squad:
         return f"cannot play at {place}: {getattr(error, 'strerror', None) or error}"
 
 
-def play_here(mission: Mission) -> Iterator[Tally]:
+def play_here(mission: Mission, stopping: Callable[[], bool] = lambda: False) -> Iterator[Tally]:
     """The running tally, a few times a second, until the mission is over."""
     squad = Squad(mission, mission.quotas())
-    while not (tally := squad.play()).is_final:
+    while not (tally := squad.play(stopping())).is_final:
         yield tally
     yield tally

@@ -24,19 +24,19 @@ def hunt(mission: Mission, ray_address: str | None = None) -> dict[str, Any]:
 
             if not cluster_cpus().at_most:
                 raise InputError(f"the Ray cluster at {ray_address} has no CPUs for agents")
-            tallies = play_on_ray(mission)
+            tallies = play_on_ray(mission, lambda: bool(stop))
         else:
-            tallies = play_here(mission)
+            tallies = play_here(mission, lambda: bool(stop))
         report = stack.enter_context(progress("Playing", mission.episodes))
         for tally in tallies:
             report(tally.episodes, f"{tally.wins / max(tally.episodes, 1):.1%} won")
-            if stop:
+            if stop.urgent:
                 break
     return {
         **record(tally.board, tally.episodes, tally.wins, tally.moves),
         "agents": agents,
         "duration_s": tally.duration_s,
         "moves_per_second": tally.moves / tally.duration_s if tally.duration_s else 0.0,
-        "interrupted": not tally.is_final,
+        "interrupted": bool(stop) and tally.episodes < mission.episodes,
         "error": tally.error,
     }
