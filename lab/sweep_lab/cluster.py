@@ -25,9 +25,14 @@ class Cpus(NamedTuple):
 
 def cluster_cpus() -> Cpus:
     now = int(ray.cluster_resources().get("CPU", 0))
+    is_outside = ray.util.client.ray.is_connected()  # through ray://
+    ask = ray.remote(num_cpus=0)(_autoscaler_cpus)
+    return Cpus(now, max(now, ray.get(ask.remote()) if is_outside else _autoscaler_cpus()))
+
+
+def _autoscaler_cpus() -> int:
     # Ray has no public way to ask this; Ray Data asks in the same way.
-    limits = state.get_max_resources_from_cluster_config() or {}
-    return Cpus(now, max(now, limits.get("CPU", 0)))
+    return (state.get_max_resources_from_cluster_config() or {}).get("CPU", 0)
 
 
 class _Host:

@@ -17,7 +17,7 @@ from sweep_core.addresses import parse_server_url
 from sweep_core.errors import InputError, UnreachableError
 from sweep_lab.janitor import janitor
 
-_USUAL_HEAD_PORT = 6379
+_USUAL_PORTS = {"": 6379, "ray": 10001}
 _CONNECT_TIMEOUT_S = 5
 
 # Ray reads these when it is imported, so nothing may import it before `ray_session`.
@@ -104,18 +104,25 @@ def _joined(typed: str) -> Iterator[None]:
 
 
 def _checked_address(typed: str) -> str:
-    """`auto` or `host:port`. Ray would keep trying a dead address for minutes."""
+    """Ray would keep trying a dead address for minutes."""
     if (text := typed.strip().lower().rstrip("/")) == "auto":
-        return text
-    if "://" in text or text == "local":
-        raise InputError(
-            f"{typed!r}: --ray-address is auto or the head's host:port. From outside the cluster, "
-            "use `ray job submit -- sweepfarm ... --ray-address auto`"
-        )
-    parts = urlsplit(parse_server_url(text))
-    port = parts.port or _USUAL_HEAD_PORT
+        text = _address_of_the_cluster_here()
+    scheme, _, head = text.rpartition("://")
+    if scheme not in _USUAL_PORTS:
+        raise InputError(f"{typed!r} is not a Ray address; use auto, host:port or ray://host:port")
+    parts = urlsplit(parse_server_url(head))
+    port = parts.port or _USUAL_PORTS[scheme]
     try:
         with socket.create_connection((parts.hostname, port), _CONNECT_TIMEOUT_S):
-            return parts.netloc if parts.port else f"{parts.netloc}:{port}"
+            return text if parts.port else f"{text}:{port}"
     except (OSError, UnicodeError) as error:
         raise UnreachableError(f"cannot reach a Ray cluster at {text}: {error}") from None
+
+
+def _address_of_the_cluster_here() -> str:
+    from ray._private.services import get_ray_address_from_environment
+
+    try:
+        return str(get_ray_address_from_environment("auto", None))
+    except ConnectionError:
+        raise UnreachableError("no Ray cluster runs here; give the head's host:port") from None

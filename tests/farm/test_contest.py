@@ -97,9 +97,23 @@ def test_an_unreachable_server_is_named(stage):
 def test_a_huge_cap_is_filled_only_as_far_as_the_workers_can_play(stage):
     shape = {"BOARD__LENGTH": 40, "BOARD__HEIGHT": 40, "APP__MAX_BOARDS": 100_000}
     settings = parse_settings(QUICK | NO_WAITS | shape)
-    summary = play(stage, settings=settings, strategy="blind", duration_s=0.2, connections=64)
+    summary = play(stage, settings=settings, strategy="blind", duration_s=0.2, workers=1)
     assert 0 < summary["boards"] < 200
     assert (summary["score_difference"], summary["server_boards_outstanding"]) == (0, 0)
+
+
+def test_a_worker_that_is_too_busy_to_report_is_not_taken_for_dead(stage, url, monkeypatch):
+    monkeypatch.setattr("sweep_farm.contest.crew.PULSE_AFTER_S", 0.2)
+    monkeypatch.setattr("sweep_farm.contest.crew.PULSE_AWAITED_S", 2)
+    Path("busy.py").write_text(
+        "import time\n"
+        "from sweep_farm.strategy import Strategy\n"
+        "class Busy(Strategy):\n"
+        "    def play(self, replies, elapsed_s):\n"
+        "        time.sleep(3)\n"
+    )
+    summary = play(stage, url, strategy="busy.py:Busy", duration_s=0.2, boards=2)
+    assert (summary["boards"], summary["faults"]) == (2, {})
 
 
 def test_few_connections_still_give_perfect_boards(stage):

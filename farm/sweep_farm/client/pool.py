@@ -13,7 +13,8 @@ from sweep_core.errors import UnreachableError
 from sweep_farm.client.backoff import backoff_s
 from sweep_farm.client.connection import Call, Connection
 
-CONNECT_TIMEOUT_S = 5
+REACH_TIMEOUT_S = 5
+CONNECT_TIMEOUT_S = 30  # long, for it also runs while a busy loop cannot look
 MAX_CONNECTING = 128  # well inside a listener's backlog
 # uvicorn hangs up after five idle seconds; a flag written just then would have an unknown fate.
 MAX_IDLE_S = 3
@@ -58,7 +59,7 @@ class Pool:
 
     async def reach(self) -> None:
         """Open a first connection, or say why not."""
-        await self._connect()
+        await self._connect(REACH_TIMEOUT_S)
         if not self._open:
             raise UnreachableError(f"cannot reach {self.url}: {self._last_failure}")
 
@@ -104,15 +105,15 @@ class Pool:
         for _ in range(
             min(at_once, self.backlog, self.limit - len(self._open)) - len(self._connecting)
         ):
-            task = self._loop.create_task(self._connect())
+            task = self._loop.create_task(self._connect(CONNECT_TIMEOUT_S))
             task.add_done_callback(self._connected)
             self._connecting.add(task)
 
-    async def _connect(self) -> None:
+    async def _connect(self, within_s: float) -> None:
         if self._failures_in_a_row:
             await asyncio.sleep(backoff_s(self._failures_in_a_row - 1))
         try:
-            async with asyncio.timeout(CONNECT_TIMEOUT_S):
+            async with asyncio.timeout(within_s):
                 transport, connection = await self._loop.create_connection(
                     lambda: Connection(self._free, self._lose), *self._address, ssl=self._tls
                 )

@@ -1,15 +1,25 @@
 """The worker actors. They outlast a contest, so that a sweep pays for their start once."""
 
+import asyncio
+from collections.abc import Awaitable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import ray
 
 from sweep_farm.contest.worker import Holdings, Worker
 
+# Ray itself takes half a minute to give up on a node that has gone quiet.
+PULSE_AFTER_S = 2
+PULSE_AWAITED_S = 7
+
+T = TypeVar("T")
+
 # A whole CPU each, which is the demand that an autoscaler sees. No restarts by Ray: they would
 # hide a death, and with it the boards that need checking in.
-_RemoteWorker = ray.remote(num_cpus=1, scheduling_strategy="SPREAD")(Worker)
+_RemoteWorker = ray.remote(
+    num_cpus=1, scheduling_strategy="SPREAD", concurrency_groups={"pulse": 1}
+)(Worker)
 
 
 @dataclass(eq=False)
@@ -19,6 +29,20 @@ class Member:
     actor: Any = field(default_factory=_RemoteWorker.remote)
     ticket: str = ""
     holdings: Holdings = field(default_factory=dict)
+
+    async def hear(self, call: Awaitable[T], within_s: float | None) -> T:
+        """Raises `RayError` if the worker died, and `TimeoutError` if it is silent or stuck."""
+        answer = asyncio.ensure_future(call)
+        try:
+            async with asyncio.timeout(within_s):
+                while True:
+                    await asyncio.wait([answer], timeout=PULSE_AFTER_S)
+                    if answer.done():
+                        return answer.result()
+                    async with asyncio.timeout(PULSE_AWAITED_S):
+                        await self.actor.pulse.options(concurrency_group="pulse").remote()
+        finally:
+            answer.cancel()
 
 
 class Crew:

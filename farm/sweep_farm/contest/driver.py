@@ -99,7 +99,7 @@ class _Driver:
             boards=boards,
         )
         boards = boards if orders.boards else pick.boards
-        return Briefing(pick, servers.briefs(boards, orders.workers, orders.connections), boards)
+        return Briefing(pick, servers.briefs(boards, orders), boards)
 
     async def _remeasure(self) -> None:
         for moment in REMEASURE_AT_S:

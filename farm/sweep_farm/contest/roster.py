@@ -19,8 +19,8 @@ from sweep_farm.contest.venue import ShardBrief
 from sweep_farm.contest.worker import Holdings, Report
 from sweep_farm.strategies import Pick
 
-# Ray takes half a minute to give up on a node that has gone quiet.
-SILENCE_LIMIT_S = 10
+# For a worker that is alive but never gets round to answering, as under an endless strategy.
+STUCK_LIMIT_S = 60
 HOLDINGS_EVERY_S = 0.05
 FALSE_STARTS = 3
 
@@ -188,12 +188,11 @@ class Roster:
                 post.report = report
 
     async def _hear(
-        self, member: Member, call: Awaitable[Any], within_s: float | None = SILENCE_LIMIT_S
+        self, member: Member, call: Awaitable[Any], within_s: float | None = STUCK_LIMIT_S
     ) -> Any:
         """The call's result; or None, and the worker is lost."""
         with suppress(RayError, TimeoutError):
-            async with asyncio.timeout(within_s):
-                return await call
+            return await member.hear(call, within_s)
         if post := self.posts.get(member):
             post.lost.set()
         return None

@@ -14,8 +14,9 @@ from sweep_farm.contest.tally import Fault, Outcome
 from sweep_farm.contest.venue import Venue
 from sweep_farm.match import Match
 
-# A few seconds' work. Boards dealt beyond it would only queue, and hold up the end of the run.
-MAX_BACKLOG = 40_000
+# A few seconds' work for a worker and a shard, which is taken on without question.
+CELLS_AT_FIRST = 100_000
+BOARDS_AT_FIRST = 8
 
 
 class Seats:
@@ -25,6 +26,9 @@ class Seats:
         self.venue = venue
         self.boards: dict[str, Board] = {}
         self.wanted = 0
+        self._always_allowed = self._allowed = max(
+            CELLS_AT_FIRST // venue.brief.settings.shape.cells, BOARDS_AT_FIRST
+        )
         self._dealing = 0
         self._hurried = False
         self._new_match = new_match
@@ -35,13 +39,16 @@ class Seats:
         return len(self.boards) + self._dealing
 
     def fill(self) -> None:
-        venue = self.venue
-        cells = venue.brief.settings.shape.cells
-        while self.taken < self.wanted and (
-            not self.taken or venue.pool.backlog + self._dealing * cells < MAX_BACKLOG
-        ):
+        most = min(self.wanted, self._allowed) if self.venue.brief.paced else self.wanted
+        while self.taken < most:
             self._dealing += 1
-            venue.pool.send(_Deal(self, next(self._tickets)), urgent=True)
+            self.venue.pool.send(_Deal(self, next(self._tickets)), urgent=True)
+
+    def pace(self, *, is_queueing: bool) -> None:
+        """Boards beyond those that can be played would only hold up the end of the run."""
+        allowed = self._allowed * 7 // 8 if is_queueing else min(self._allowed * 2, self.wanted)
+        self._allowed = max(allowed, self._always_allowed)
+        self.fill()
 
     def play(self, board_id: str, shape: Shape) -> None:
         on_end = partial(self._vacate, board_id)
@@ -58,8 +65,7 @@ class Seats:
 
     def end_deal(self) -> None:
         self._dealing -= 1
-        # After the new board's first orders, so that they count toward the backlog.
-        asyncio.get_running_loop().call_soon(self.fill)
+        self.fill()
 
     def _vacate(self, board_id: str) -> None:
         del self.boards[board_id]

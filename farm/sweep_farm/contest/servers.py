@@ -1,6 +1,7 @@
 """All the shards of one contest, from first contact to the last count."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Coroutine, Iterable, Mapping, Sequence
 from dataclasses import replace
 from time import monotonic
@@ -12,7 +13,7 @@ from sweep_core.settings import Settings
 from sweep_core.wire import Endpoint
 from sweep_farm.contest.shard import CONTACT_TIMEOUT_S, Shard
 from sweep_farm.contest.sharing import share_seats
-from sweep_farm.contest.standing import ShardCount
+from sweep_farm.contest.standing import Orders, ShardCount
 from sweep_farm.contest.survey import Survey
 from sweep_farm.contest.tally import Tally
 from sweep_farm.contest.venue import ShardBrief
@@ -85,17 +86,18 @@ class Servers:
         for survey in self.surveys.values():
             survey.refine(played)
 
-    def briefs(self, boards: int, workers: int, connections: int | None) -> list[ShardBrief]:
+    def briefs(self, boards: int, orders: Orders) -> list[ShardBrief]:
         """A shard's connections are divided among the workers that will have seats there."""
         caps = {shard.url: shard.settings.max_boards for shard in self.shards}
-        shares = share_seats(boards, caps, workers)
+        sharers = Counter(url for each in share_seats(boards, caps, orders.workers) for url in each)
         return [
             ShardBrief(
                 shard.url,
                 shard.settings,
                 shard.extended,
                 {endpoint: self._longest_wait_s(shard, endpoint) for endpoint in Endpoint},
-                (connections or shard.connections) // max(sum(shard.url in s for s in shares), 1),
+                (orders.connections or shard.connections) // (sharers[shard.url] or 1),
+                paced=orders.boards is None,
             )
             for shard in self.shards
         ]

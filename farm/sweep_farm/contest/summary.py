@@ -9,7 +9,7 @@ from sweep_farm.contest.tally import Fault, Outcome, Tally
 from sweep_farm.strategy import ENGINES
 
 _FAULT_NOTES = {
-    Fault.WORKERS_LOST: "workers died or fell silent",
+    Fault.WORKERS_LOST: "workers died, fell silent or got stuck",
     Fault.BOARDS_RECLAIMED: "boards were checked in unfinished by the driver",
     Fault.BOARDS_CUT_SHORT: "boards were checked in unfinished to end the run",
     Fault.BOARDS_LOST: "boards were lost: their server restarted or dropped them",
@@ -120,10 +120,6 @@ def _endpoint_row(standing: Standing, endpoint: Endpoint) -> dict[str, Any] | No
 
 def _load(standing: Standing) -> Load:
     total, seconds = standing.total, standing.elapsed_s or 1
-    moves = {each: total.latency[each] for each in MOVES if each in total.latency}
-    observed_s = sum(times.total_s for times in moves.values())
-    waits = standing.settings.latency
-    injected_s = sum(times.count * waits[each].mean_ms / 1000 for each, times in moves.items())
     server_cpu_s = [shard.cpu_s for shard in standing.shards if shard.extended]
     return Load(
         server_cpu=max(server_cpu_s) / seconds if server_cpu_s else None,
@@ -132,7 +128,7 @@ def _load(standing: Standing) -> Load:
         connections_full=total.seconds.get("connections_full", 0)
         / seconds
         / (standing.peak_workers or 1),
-        overhead=max(1 - injected_s / observed_s, 0) if observed_s else 0,
+        overhead=total.move_overhead(standing.settings.latency),
     )
 
 
@@ -168,6 +164,11 @@ def _notes(standing: Standing) -> list[str]:
     notes += [f"{warning} ({times:,} times)." for warning, times in total.warnings.items()]
     notes += [f"{shard.url} restarted." for shard in standing.shards if shard.restarts]
     notes += [f"{s.url} did not answer at the end." for s in standing.shards if not s.is_current]
+    if standing.boards_wanted > 2 * standing.peak_open_boards > 100:
+        notes.append(
+            f"At most {standing.peak_open_boards:,} of {standing.boards_wanted:,} boards were open "
+            "at once. The farm takes on more only while nothing queues, unless given --boards."
+        )
     if standing.peak_workers < standing.orders.workers:
         notes.append(f"{standing.peak_workers} of {standing.orders.workers} workers were placed.")
     if not all(shard.extended for shard in standing.shards):

@@ -1,12 +1,13 @@
 """What happened in a stretch of play. Workers send these, and the driver adds them up."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
 
 from sweep_core.histogram import Histogram
-from sweep_core.wire import Endpoint
+from sweep_core.settings import Latency
+from sweep_core.wire import MOVES, Endpoint
 
 MAX_DISTINCT_TRACEBACKS = 10
 
@@ -63,6 +64,13 @@ class Tally:
         for endpoint in self.latency.keys() & endpoints:
             together.merge(self.latency[endpoint])
         return together
+
+    def move_overhead(self, injected: Mapping[Endpoint, Latency]) -> float:
+        """The share of the moves' round trips that was not the injected wait."""
+        moves = [(self.latency[each], injected[each]) for each in MOVES if each in self.latency]
+        observed_s = sum(times.total_s for times, _ in moves)
+        injected_s = sum(times.count * wait.mean_ms / 1000 for times, wait in moves)
+        return max(1 - injected_s / observed_s, 0) if observed_s else 0
 
     def note_traceback(self, text: str, times: int = 1) -> None:
         if text in self.tracebacks or len(self.tracebacks) < MAX_DISTINCT_TRACEBACKS:

@@ -20,6 +20,8 @@ class ShardBrief:
     extended: bool
     longest_wait_s: Mapping[Endpoint, float]
     connections: int
+    # Whether to hold fewer boards than there are seats, where more would only queue.
+    paced: bool
 
 
 @dataclass(slots=True)

@@ -24,6 +24,8 @@ from sweep_farm.match import Match
 from sweep_farm.strategies import Pick
 from sweep_farm.strategy import Ledger, Table
 
+QUEUEING_OVERHEAD = 0.25
+
 # Board ids by shard URL.
 Holdings = dict[str, list[str]]
 
@@ -53,6 +55,9 @@ class Worker:
 
     async def arrive(self) -> None:
         """Returns once Ray has placed this worker."""
+
+    async def pulse(self) -> None:
+        """Called on a thread of its own, to tell a very busy worker from one that is gone."""
 
     async def brief(self, pick: Pick, shards: Sequence[ShardBrief], ticket: str) -> None:
         """Get ready for a contest; or, during one, play the coming boards by what is now known."""
@@ -110,8 +115,9 @@ class Worker:
     async def report(self) -> Report:
         tally, ledger = self._tally.take(), self._ledger
         for seats in self._seats.values():
-            seats.fill()
             pool = seats.venue.pool
+            overhead = tally.move_overhead(seats.venue.brief.settings.latency)
+            seats.pace(is_queueing=pool.full_s > 0 or overhead > QUEUEING_OVERHEAD)
             tally.faults[Fault.FAILED_CONNECTS] += pool.failed_connects
             tally.seconds["connections_full"] += pool.full_s / len(self._seats)
             pool.failed_connects, pool.full_s = 0, 0
