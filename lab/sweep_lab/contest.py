@@ -39,7 +39,7 @@ class RunOptions:
 
 
 def most_local_workers() -> int:
-    return max(LOCAL_WORKERS_A_CORE * _cores(), 8)
+    return max(LOCAL_WORKERS_A_CORE * local_cores(), 8)
 
 
 def check_local_workers(workers: int | None) -> None:
@@ -50,7 +50,7 @@ def check_local_workers(workers: int | None) -> None:
         )
 
 
-def _cores() -> int:
+def local_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -66,7 +66,7 @@ def contest_stage(
     metrics = FarmMetrics()
     with (
         exporting(metrics, "farm", *metrics_at),
-        ray_session(ray_address, max(most_workers or 1, _cores())),
+        ray_session(ray_address, max(most_workers or 1, local_cores())),
     ):
         yield Stage(metrics, on_cluster=bool(ray_address))
 
@@ -128,7 +128,7 @@ class Stage:
 
         cpus = cluster_cpus()
         # A shard is one core, and two workers can keep it busy.
-        usual = cpus.now if self._on_cluster else min(_cores() - 1, 2 * shards)
+        usual = cpus.now if self._on_cluster else min(local_cores() - 1, 2 * shards)
         workers = options.workers or max(min(usual, boards), options.min_workers or 1)
         can_grow = cpus.at_most > cpus.now
         at_first = options.min_workers or (max(min(workers, cpus.now), 1) if can_grow else workers)

@@ -1,4 +1,4 @@
-"""What one clue, or two that overlap, prove. Incremental: a clue costs only the cells it touches."""
+"""What one clue, or two that overlap, prove. Each clue costs only the cells it touches."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -80,7 +80,9 @@ class Propagator:
                     raise ContradictionError
                 elif cells and (mines > 0 or rest.exact):
                     self.settle(tuple(cells), mines > 0)
-            if self._total is None or 0 < (left := self._total - len(self.mines)) < len(self.unknown):
+            if self._total is None or 0 < (left := self._total - len(self.mines)) < len(
+                self.unknown
+            ):
                 return
             if not 0 <= left <= len(self.unknown):
                 raise ContradictionError

@@ -1,7 +1,6 @@
 """The event loop: workers that take turns at their boards, and shards that queue their requests."""
 
 from collections import Counter
-from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from itertools import count
 from random import Random
@@ -17,89 +16,65 @@ from sweep_farm.match import Errand, Match
 from sweep_farm.simulator.hardware import Cluster, Costs
 from sweep_farm.simulator.house import answer
 from sweep_farm.simulator.outcome import BoardRecord
+from sweep_farm.simulator.pieces import Arrival, Game, Process, share_cores
 from sweep_farm.strategy import Ledger, Reply, Request, StrategyFactory, Table, Think, Wake
 
 # Even with no latency and free CPU a reply takes a moment, or a board would take no time at all.
 _LEAST_WAIT_S = 1e-6
 _MOST_STEPS_A_CELL = 2000
 
-Arrival = Reply | Wake | Think[Any] | Endpoint
-
-
-@dataclass(slots=True)
-class _Process:
-    free_at: float = 0
-    # When each arrives, a tie-break, its board's `waited_s` by then, its board, and itself.
-    inbox: list[tuple[float, int, float, "_Game", Arrival]] = field(default_factory=list)
-    turn: dict["_Game", list[tuple[float, Arrival]]] = field(default_factory=dict)
-
-    def next_at(self) -> float:
-        return self.free_at if self.turn else max(self.free_at, self.inbox[0][0])
-
-
-class _Game:
-    match: Match
-
-    def __init__(self, number: int, board: ContestBoard, shard: _Process, now: float) -> None:
-        self.number = number
-        self.board = board
-        self.shard = shard
-        self.record = BoardRecord()
-        self.asked_at = self.dealt_at = now
-        # The board's age if CPU were free. The rest of its real age went to CPU.
-        self.waited_s = 0.0
-        self.phase = "deal"
-        self.moves_out = self.steps = 0
-
-    def wait_until(self, due_s: float) -> None:
-        if due_s > self.waited_s:
-            self.record.phases_s[self.phase] += due_s - self.waited_s
-            self.waited_s = due_s
-
 
 class Engine:
     """Plays boards without end. The same seed deals the same layouts to every strategy."""
 
     def __init__(
-        self, factory: StrategyFactory, settings: Settings, cluster: Cluster, costs: Costs, seed: int
+        self,
+        factory: StrategyFactory,
+        settings: Settings,
+        cluster: Cluster,
+        costs: Costs,
+        seed: int,
     ) -> None:
         self.ledger = Ledger()
         self.failures: Counter[str] = Counter()
         self._settings, self._factory, self._costs = settings, factory, costs
         self._cores = cluster.cores
-        self._cores_free_at = 0.0
         self._layouts, self._luck = Random(f"layouts {seed}"), Random(f"luck {seed}")
         self._table = Table(settings.shape, settings.latency, Random(seed), self.ledger)
         self._order, self._numbers = count(), count()
-        self._workers = [_Process() for _ in range(min(cluster.workers, cluster.boards))]
-        shards = [_Process() for _ in range(cluster.shards)]
+        self._workers = [Process() for _ in range(min(cluster.workers, cluster.boards))]
+        self._shards = shards = [Process() for _ in range(cluster.shards)]
         for seat in range(cluster.boards):
             self._deal(self._workers[seat % len(self._workers)], shards[seat % len(shards)])
 
     def next_board(self) -> tuple[int, BoardRecord]:
         """Run until a board is checked in; returns its place in the deal, and its record."""
         while True:
-            worker = min(self._workers, key=_Process.next_at)
+            worker = min(self._workers, key=Process.next_at)
             if not worker.turn:
                 self._read_inbox(worker)
                 continue
+            if self._cores:
+                share_cores([*self._workers, *self._shards], self._cores, worker.free_at)
             game = next(iter(worker.turn))
             if self._attend(worker, game, worker.turn.pop(game)):
                 return game.number, game.record
 
-    def _read_inbox(self, worker: _Process) -> None:
+    def _read_inbox(self, worker: Process) -> None:
         inbox, now = worker.inbox, worker.next_at()
         if now > worker.free_at:
             worker.free_at, game = now, inbox[0][3]
             if game.shard.free_at < now:  # it slept until this reply was due
+                game.record.server_wakes += 1
                 self._serve(game, now, self._costs.server_wake_s)
+            game.record.worker_wakes += 1
             self._spend(worker, game, self._costs.worker_wake_s)
         while inbox and inbox[0][0] <= worker.free_at:
             _, _, due, game, arrival = heappop(inbox)
             if game.phase != "check" or arrival is Endpoint.CHECK:
                 worker.turn.setdefault(game, []).append((due, arrival))
 
-    def _attend(self, worker: _Process, game: _Game, news: list[tuple[float, Arrival]]) -> bool:
+    def _attend(self, worker: Process, game: Game, news: list[tuple[float, Arrival]]) -> bool:
         """Handle all that has come for one board; returns whether it is now checked in."""
         game.wait_until(max([due_s for due_s, _ in news]))
         _, last = news[-1]
@@ -135,7 +110,7 @@ class Engine:
                 alarm.done = True
         return len(alarms)
 
-    def _run(self, worker: _Process, game: _Game, errands: list[Errand]) -> None:
+    def _run(self, worker: Process, game: Game, errands: list[Errand]) -> None:
         for errand in errands:
             if isinstance(errand, Request):
                 reply = answer(game.board, errand, self._luck)
@@ -149,7 +124,7 @@ class Engine:
             wait_s = errand.after_s if isinstance(errand, Wake) else 0
             self._post(worker, game, errand, worker.free_at, wait_s)
 
-    def _think(self, worker: _Process, game: _Game, thought: Think[Any]) -> None:
+    def _think(self, worker: Process, game: Game, thought: Think[Any]) -> None:
         started = thread_time()
         try:
             thought.result = thought.job()
@@ -157,20 +132,20 @@ class Engine:
             game.match.fail(error)
         self._spend_thinking(worker, game, started)
 
-    def _deal(self, worker: _Process, shard: _Process) -> None:
+    def _deal(self, worker: Process, shard: Process) -> None:
         shape = self._settings.shape
         board = ContestBoard(Layout.random(shape, self._layouts))
-        game = _Game(next(self._numbers), board, shard, worker.free_at)
+        game = Game(next(self._numbers), board, shard, worker.free_at)
         self._send(worker, game, Endpoint.BOARD, Endpoint.BOARD, shape.cells / 2)
 
-    def _check(self, worker: _Process, game: _Game) -> None:
+    def _check(self, worker: Process, game: Game) -> None:
         game.phase = "check"
         if game.match.failure:
             self.failures[game.match.failure] += 1
         self._send(worker, game, Endpoint.CHECK, Endpoint.CHECK, self._settings.shape.cells / 2)
 
     def _send(
-        self, worker: _Process, game: _Game, at: Endpoint | None, reply: Arrival, cells: float = 0
+        self, worker: Process, game: Game, at: Endpoint | None, reply: Arrival, cells: float = 0
     ) -> None:
         """A request pays for its reply's CPU as it goes out, and waits `at`'s latency, if any."""
         costs, shard = self._costs, game.shard
@@ -178,6 +153,7 @@ class Engine:
         server_s = costs.server_request_s + costs.server_cell_s * cells
         self._spend(worker, game, costs.worker_request_s)
         if shard.free_at < worker.free_at:
+            game.record.server_wakes += 1
             server_s += costs.server_wake_s
         self._serve(game, worker.free_at, server_s)
         game.record.requests += 1
@@ -185,26 +161,22 @@ class Engine:
         self._post(worker, game, reply, shard.free_at, wait_s + costs.transit_s)
 
     def _post(
-        self, worker: _Process, game: _Game, arrival: Arrival, now: float, wait_s: float
+        self, worker: Process, game: Game, arrival: Arrival, now: float, wait_s: float
     ) -> None:
         wait_s = max(wait_s, _LEAST_WAIT_S)
         entry = now + wait_s, next(self._order), game.waited_s + wait_s, game, arrival
         heappush(worker.inbox, entry)
 
-    def _serve(self, game: _Game, now: float, seconds: float) -> None:
+    def _serve(self, game: Game, now: float, seconds: float) -> None:
         game.record.server_s += seconds
-        game.shard.free_at = max(game.shard.free_at, now) + seconds
-        if self._cores:
-            self._cores_free_at += seconds / self._cores
+        game.shard.free_at = max(game.shard.free_at, now)
+        game.shard.work(seconds)
 
-    def _spend_thinking(self, worker: _Process, game: _Game, started: float) -> None:
+    def _spend_thinking(self, worker: Process, game: Game, started: float) -> None:
         seconds = thread_time() - started
         game.record.thinking_s += seconds
         self._spend(worker, game, seconds * self._costs.thinking)
 
-    def _spend(self, worker: _Process, game: _Game, seconds: float) -> None:
+    def _spend(self, worker: Process, game: Game, seconds: float) -> None:
         game.record.worker_s += seconds
-        started, worker.free_at = worker.free_at, worker.free_at + seconds
-        if self._cores:
-            self._cores_free_at = max(self._cores_free_at, started) + seconds / self._cores
-            worker.free_at = max(worker.free_at, self._cores_free_at)
+        worker.work(seconds)

@@ -1,17 +1,14 @@
 """What a contest would score, in the words of a run's summary."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from sweep_core.settings import Settings
 from sweep_farm.simulator.hardware import TYPICAL, Cluster, Costs
-from sweep_farm.simulator.outcome import Outcome
 from sweep_farm.simulator.sample import Sampler
 from sweep_farm.strategies import pick_strategy
 
-_SATURATED = 0.85
-_SLIGHT = 0.25
 _Z_95 = 1.96
 
 
@@ -51,15 +48,12 @@ def forecast(
         shards=question.shards,
         boards=boards,
     )
-    cluster = Cluster(boards, question.workers, question.shards, question.cores)
-    if question.boards is None:
-        cluster = replace(cluster, boards=pick.boards)
+    seats = pick.boards if question.boards is None else boards
+    cluster = Cluster(seats, question.workers, question.shards, question.cores)
     sampler = Sampler(pick.load(settings), settings, cluster, costs, seed)
     outcome = sampler.settle(precision, effort_s, report)
     kept = outcome.kept_over(question.duration_s)
     rate, margin = kept * outcome.points_per_second, kept * _Z_95 * outcome.standard_error
-    worker_cpu = min(outcome.worker_cores / min(cluster.workers, cluster.boards), 1)
-    server_cpu = min(outcome.server_cores / min(cluster.shards, cluster.boards), 1)
     return {
         "points_per_second": round(rate, 2),
         "points_per_second_interval": [round(rate - margin, 2), round(rate + margin, 2)],
@@ -71,9 +65,9 @@ def forecast(
             kept * outcome.requests_per_board * outcome.boards_per_second, 2
         ),
         "board_ms": {phase: round(1000 * s, 3) for phase, s in outcome.phases_s.items()},
-        "worker_cpu": round(worker_cpu, 4),
-        "server_cpu": round(server_cpu, 4),
-        "limited_by": _limit(outcome, worker_cpu, server_cpu),
+        "worker_cpu": round(outcome.worker_cpu, 4),
+        "server_cpu": round(outcome.server_cpu, 4),
+        "limited_by": outcome.limited_by,
         "strategy": pick.name,
         "strategy_reason": pick.reason,
         "workers": cluster.workers,
@@ -84,10 +78,3 @@ def forecast(
         "notes": [f"{warning}." for warning in sampler.engine.ledger.warnings],
         "tracebacks": [traceback for traceback, _ in outcome.failures.most_common(3)],
     }
-
-
-def _limit(outcome: Outcome, worker_cpu: float, server_cpu: float) -> str:
-    queueing = outcome.phases_s["cpu"] / outcome.board_s
-    if max(worker_cpu, server_cpu) < _SATURATED and queueing <= _SLIGHT:
-        return "injected latency"
-    return "server CPU" if server_cpu > worker_cpu else "worker CPU"

@@ -22,7 +22,7 @@ class Costs:
 
 FREE = Costs()
 # Calibrated on a Cortex-A78 core, for choices that cannot wait for a calibration.
-TYPICAL = Costs(25e-6, 25e-6, 30e-6, 30e-6, 0.6e-6, 0.2e-3, 1.2)
+TYPICAL = Costs(18e-6, 25e-6, 19e-6, 25e-6, 0.6e-6, 0.1e-3, 1.4)
 
 
 @dataclass(frozen=True)

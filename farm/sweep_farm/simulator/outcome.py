@@ -7,8 +7,13 @@ from statistics import fmean
 
 import numpy as np
 
+from sweep_farm.simulator.hardware import Cluster
+
 # Where a board's time goes: waiting on each kind of reply, and for or on a processor.
 PHASES = ("deal", "moves", "questions", "check", "cpu")
+LATENCY, WORKER_CPU, SERVER_CPU = "injected latency", "worker CPU", "server CPU"
+
+_SATURATED, _SLIGHT = 0.85, 0.25
 
 
 @dataclass(slots=True)
@@ -18,6 +23,8 @@ class BoardRecord:
     requests: int = 0
     in_flight_s: float = 0
     thinking_s: float = 0
+    worker_wakes: int = 0
+    server_wakes: int = 0
     worker_s: float = 0
     server_s: float = 0
     phases_s: dict[str, float] = field(default_factory=lambda: dict.fromkeys(PHASES, 0.0))
@@ -29,9 +36,9 @@ class BoardRecord:
 
 @dataclass(frozen=True)
 class Outcome:
-    """A sample of the boards of a contest that keeps `seats` of them outstanding."""
+    """A sample of the boards of a contest that is played on `cluster`."""
 
-    seats: int
+    cluster: Cluster
     boards: list[BoardRecord]
     failures: Counter[str]
 
@@ -41,7 +48,7 @@ class Outcome:
 
     @property
     def boards_per_second(self) -> float:
-        return self.seats / self.board_s
+        return self.cluster.boards / self.board_s
 
     @property
     def points_per_board(self) -> float:
@@ -52,12 +59,12 @@ class Outcome:
         return self.points_per_board * self.boards_per_second
 
     def kept_over(self, duration_s: float) -> float:
-        """The share of the steady rate that a run keeps: seats stand empty while its last boards end."""
+        """The share of the steady rate that a run keeps: seats empty as its last boards end."""
         waits = np.array([board.seconds - board.phases_s["cpu"] for board in self.boards])
         moments, step = np.linspace(0, waits.max(), 200, retstep=True)
         # The chance that a seat's board, caught at a random moment, has ended by then.
         ended = np.minimum.outer(moments, waits).sum(axis=1) / waits.sum()
-        typical_s, last_s = (1 - ended).sum() * step, (1 - ended**self.seats).sum() * step
+        typical_s, last_s = (1 - ended).sum() * step, (1 - ended**self.cluster.boards).sum() * step
         return float((duration_s + typical_s) / (duration_s + last_s))
 
     @property
@@ -87,6 +94,22 @@ class Outcome:
     @property
     def server_cores(self) -> float:
         return fmean(board.server_s for board in self.boards) * self.boards_per_second
+
+    @property
+    def worker_cpu(self) -> float:
+        """A worker's share of its core."""
+        return min(self.worker_cores / min(self.cluster.workers, self.cluster.boards), 1)
+
+    @property
+    def server_cpu(self) -> float:
+        return min(self.server_cores / min(self.cluster.shards, self.cluster.boards), 1)
+
+    @property
+    def limited_by(self) -> str:
+        queueing = self.phases_s["cpu"] / self.board_s
+        if max(self.worker_cpu, self.server_cpu) < _SATURATED and queueing <= _SLIGHT:
+            return LATENCY
+        return SERVER_CPU if self.server_cpu > self.worker_cpu else WORKER_CPU
 
     @property
     def phases_s(self) -> dict[str, float]:

@@ -12,7 +12,6 @@ from sweep_farm.strategy import StrategyFactory
 
 _ENOUGH_TO_JUDGE_ERROR = 100
 _MOST_SEATS = 36
-_MOST_CELLS_IN_PLAY = 12_000
 
 
 class Sampler:
@@ -25,9 +24,11 @@ class Sampler:
         cluster: Cluster,
         costs: Costs,
         seed: int = 0,
+        cells_in_play: int = 12_000,
     ) -> None:
-        self._seats = cluster.boards
-        model, self._worker_load, self._server_load = _scale_model(cluster, settings.shape.cells)
+        self._cluster = cluster
+        seats = min(cluster.boards, _MOST_SEATS, max(cells_in_play // settings.shape.cells, 4))
+        model, self._worker_load, self._server_load = _scale_model(cluster, seats)
         self.engine = Engine(factory, settings, model, self._scaled(costs), seed)
         # The first boards start together, which no later ones do.
         self._first = self._end = model.boards if model.boards > 1 else 0
@@ -35,7 +36,7 @@ class Sampler:
         self._records: dict[int, BoardRecord] = {}
 
     def play(self, boards: int) -> Outcome:
-        """Boards are taken in the order dealt; in the order finished, quick ones would be favoured."""
+        """Boards count in the order dealt; the order finished would favour quick ones."""
         self._end = max(self._end + boards, self._first + self._least)
         wanted = range(self._first, self._end)
         for number in wanted:
@@ -44,12 +45,12 @@ class Sampler:
                 record.worker_s /= self._worker_load
                 record.server_s /= self._server_load
                 self._records[finished] = record
-        return Outcome(self._seats, [self._records[n] for n in wanted], self.engine.failures)
+        return Outcome(self._cluster, [self._records[n] for n in wanted], self.engine.failures)
 
     def settle(
         self, precision: float, effort_s: float, report: Callable[[float], None] = lambda _: None
     ) -> Outcome:
-        """Play until the standard error is `precision` of the score, or `effort_s` of CPU is gone."""
+        """Play for `effort_s` of CPU, or until the relative standard error is `precision`."""
         started, outcome = thread_time(), self.play(1)
         while (spent := (thread_time() - started) / effort_s) < 1:
             report(spent)
@@ -72,20 +73,24 @@ class Sampler:
         )
 
 
-def _scale_model(cluster: Cluster, cells: int) -> tuple[Cluster, float, float]:
+def _scale_model(cluster: Cluster, seats: int) -> tuple[Cluster, float, float]:
     """A smaller cluster, and how much slower its workers and its shards must be to be as busy."""
-    seats = min(cluster.boards, _MOST_SEATS, max(_MOST_CELLS_IN_PLAY // cells, 2))
     shrink = seats / cluster.boards
     workers, shards = min(cluster.workers, cluster.boards), min(cluster.shards, cluster.boards)
+    if cluster.cores and cluster.cores >= workers + shards:
+        cluster = replace(cluster, cores=None)
     if shrink == 1:
         return replace(cluster, workers=workers, shards=shards), 1, 1
 
+    # Processes that share cores take turns, so the model must keep their proportions.
+    least = 9 if cluster.cores else 2
+
     def few(processes: int) -> int:
         """Few enough for many seats each, or one board's bursts would look slower than they are."""
-        share = processes * max(shrink, min(1, 2 / max(workers, shards)))
+        share = processes * max(shrink, min(1, least / max(workers, shards)))
         return max(n for n in range(1, seats + 1) if seats % n == 0 and n <= max(share, 1))
 
     worker_load = few(workers) / workers / shrink
     server_load = few(shards) / shards / shrink
-    cores = cluster.cores and cluster.cores * few(workers) / workers
+    cores = cluster.cores and cluster.cores * (few(workers) + few(shards)) / (workers + shards)
     return Cluster(seats, few(workers), few(shards), cores), worker_load, server_load

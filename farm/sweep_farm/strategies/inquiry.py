@@ -28,12 +28,25 @@ class Appetite:
     """Cells between the blank questions at the start; 0 for none."""
     value_spacing: float = 1
     """The same for value questions."""
-    blank_copies: int = 1
-    """Each copy draws its own latency, and the first answer counts."""
+    copies: int = 1
+    """Of the quicker opening question. Each draws its own latency, and the first answer counts."""
     depth: float = FULL_DEPTH
     """When stuck: how many value questions may overlap on an unknown cell. It grows each time."""
     ask_mines: bool = False
     """Ask of mines directly, where that is quicker than values, instead of as a last resort."""
+
+    def __str__(self) -> str:
+        if self.ask_mines:
+            return "asks each cell whether it is a mine"
+        kinds = {"blank": self.blank_spacing, "value": self.value_spacing}
+        if self.blank_spacing == self.value_spacing:
+            kinds = {"blank and value": self.blank_spacing}
+        opening = " and ".join(
+            f"{kind} questions {'on every cell' if spacing == 1 else f'{spacing:g} cells apart'}"
+            for kind, spacing in kinds.items()
+            if spacing
+        )
+        return f"opens with {opening}{', hedged with copies' if self.copies > 1 else ''}"
 
     @property
     def frugal(self) -> bool:
@@ -54,7 +67,7 @@ class Inquiry:
         shape, appetite = self._table.shape, self._appetite
         blanks = self._ask(BLANK, lattice(shape, appetite.blank_spacing), 0)
         values = self._ask(VALUE, lattice(shape, appetite.value_spacing), 0)
-        return blanks * appetite.blank_copies + values
+        return blanks * appetite.copies + values if blanks else values * appetite.copies
 
     def follow_up(self, reply: Reply) -> list[Request]:
         """Note an answer; a question that failed is asked again if it still matters."""
@@ -87,7 +100,7 @@ class Inquiry:
         doubts = {cell: unknown.intersection(blocks[cell]) for cell in near}
         chosen, room = [], dict.fromkeys(unknown, int(self._depth))
         for cell in sorted(near - self._knowledge.values.keys(), key=lambda c: len(doubts[c])):
-            if all([room[doubt] for doubt in doubts[cell]]):
+            if all(map(room.get, doubts[cell])):
                 chosen.append(cell)
                 for doubt in doubts[cell]:
                     room[doubt] -= 1

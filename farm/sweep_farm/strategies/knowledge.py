@@ -51,12 +51,14 @@ class Knowledge(Propagator):
 
 
 @lru_cache(maxsize=64)
-def lattice(shape: Shape, spacing: float) -> tuple[Cell, ...]:
+def lattice(shape: Shape, spacing: float, to_edges: bool = False) -> tuple[Cell, ...]:
     """Cells about `spacing` apart and spread evenly; none for a spacing of 0."""
     if not spacing:
         return ()
 
     def spread(length: int) -> list[int]:
+        if to_edges and (gaps := min(round((length - 1) / spacing), length - 1)):
+            return [round(index * (length - 1) / gaps) for index in range(gaps + 1)]
         count = min(max(round(length / spacing), 1), length)
         return [int((index + 0.5) * length / count) for index in range(count)]
 

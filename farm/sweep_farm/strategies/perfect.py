@@ -5,13 +5,23 @@ from functools import partial
 from heapq import nsmallest
 from math import inf
 
+from sweep_core.settings import Settings
 from sweep_core.solver import cpsat
 from sweep_core.solver.clues import Clue, ContradictionError, Proof
 from sweep_farm.strategies.bands import band_clues
 from sweep_farm.strategies.inquiry import Appetite, Inquiry, UnansweredError
 from sweep_farm.strategies.knowledge import CONTRADICTION, FLAG, HIT, Knowledge
 from sweep_farm.strategies.listing import can_list, prove_by_listing
-from sweep_farm.strategy import Check, Order, Reply, Request, Strategy, Table, Think
+from sweep_farm.strategy import (
+    Check,
+    Order,
+    Reply,
+    Request,
+    Strategy,
+    StrategyFactory,
+    Table,
+    Think,
+)
 
 UNANSWERED = "the server kept failing a question, so a board was checked in unsolved"
 
@@ -19,6 +29,13 @@ UNANSWERED = "the server kept failing a question, so a board was checked in unso
 _LULL_S_PER_CELL = 0.002
 _LEAST_LULL_S = 0.03
 _MOST_MINE_QUESTIONS = 64
+
+
+def load_perfect(settings: Settings, appetite: Appetite, cpsat_only: bool) -> StrategyFactory:
+    """Builds the shape's tables and runs CP-SAT once, so that the first board waits for neither."""
+    Knowledge(settings.shape)
+    cpsat.prove([Clue((0, 1), 1)])
+    return partial(Perfect, appetite=appetite, cpsat_only=cpsat_only)
 
 
 class Perfect(Strategy):

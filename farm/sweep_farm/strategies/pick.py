@@ -2,70 +2,70 @@
 
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import partial
 
 from sweep_core.errors import InputError
 from sweep_core.settings import Settings
+from sweep_farm.strategies.choosing import choose_auto, choose_fast
 from sweep_farm.strategies.inquiry import Appetite
+from sweep_farm.strategies.recipes import FlagAll, NeverGuess, OneAtATime, Recipe
 from sweep_farm.strategies.sizing import appetite_for
 from sweep_farm.strategies.user_file import UserFile
-from sweep_farm.strategies.yardsticks import Blind, Serial
 from sweep_farm.strategy import StrategyFactory
 
-STRATEGY_NAMES = ("perfect", "serial", "blind")
+STRATEGY_NAMES = ("perfect", "fast", "auto", "serial", "blind")
 SOLVERS = ("auto", "cpsat")
+
+_FEWEST_QUESTIONS = Appetite(blank_spacing=4.5, value_spacing=0, depth=1)
 
 
 @dataclass(frozen=True)
 class Pick:
-    """A way to play: what it is called, why it was chosen, and how many boards it wants."""
+    """A way to play, and how many boards to keep outstanding. A `reason` explains a choice."""
 
     name: str
-    reason: str
+    recipe: Recipe
     boards: int
-    recipe: Appetite | UserFile | None = None
-    cpsat_only: bool = False
+    reason: str = ""
 
     def load(self, settings: Settings) -> StrategyFactory:
         """Does every slow import and warm-up, so call it before the clock starts."""
-        settings.shape.neighbours  # noqa: B018 - builds the tables
-        if isinstance(self.recipe, UserFile):
-            return self.recipe.load()
-        if self.recipe is None:
-            return Blind
-        from sweep_farm.strategies.perfect import Perfect
-
-        perfect = partial(Perfect, appetite=self.recipe, cpsat_only=self.cpsat_only)
-        return partial(Serial, inner=perfect) if self.name == "serial" else perfect
+        return self.recipe.load(settings)
 
 
-def check_strategy(spec: str) -> None:
+def check_strategy(spec: str, solver: str = "auto") -> None:
     """Raises `InputError` unless `spec` is a built-in's name or a `file.py:Class` that loads."""
-    if _name(spec) is None:
-        UserFile.read(spec).load()
+    if _name(spec, solver) is None:
+        UserFile.read(spec).find_class()
 
 
 def pick_strategy(
     spec: str, settings: Settings, *, solver: str = "auto", workers: int, shards: int, boards: int
 ) -> Pick:
     """`boards` is the most that may be outstanding, over all `workers` and server `shards`."""
-    if solver not in SOLVERS:
-        raise InputError(f"{solver!r} is not a solver; use {' or '.join(SOLVERS)}")
-    name, cpsat_only = _name(spec), solver == "cpsat"
-    cores = min(workers, shards)
-    if name is None:
-        user_file = UserFile.read(spec)
-        return Pick(spec.strip(), "", boards, user_file)
-    if name == "serial":
-        return Pick(name, "", boards, Appetite(4.5, 0, depth=1), cpsat_only)
-    if name == "blind":
-        return Pick(name, "", boards)
-    return Pick(name, "", boards, appetite_for(settings, boards / cores), cpsat_only)
+    name, cpsat_only = _name(spec, solver), solver == "cpsat"
+    workers, shards = min(workers, boards), min(shards, boards)
+    match name:
+        case None:
+            return Pick(spec.strip(), UserFile.read(spec), boards)
+        case "blind":
+            return Pick(name, FlagAll(), boards)
+        case "serial":
+            return Pick(name, OneAtATime(NeverGuess(_FEWEST_QUESTIONS, cpsat_only)), boards)
+        case "fast":
+            return Pick(name, *choose_fast(settings, workers, shards, boards))
+        case "auto":
+            return Pick(name, *choose_auto(settings, workers, shards, boards, cpsat_only))
+    appetite = appetite_for(settings, boards / min(workers, shards))
+    return Pick(name, NeverGuess(appetite, cpsat_only), boards)
 
 
-def _name(spec: str) -> str | None:
+def _name(spec: str, solver: str) -> str | None:
     """The built-in that `spec` names, or None for a file."""
     typed = spec.strip().lower()
+    if solver not in SOLVERS:
+        raise InputError(f"{solver!r} is not a solver; use {' or '.join(SOLVERS)}")
+    if (typed, solver) == ("fast", "cpsat"):
+        raise InputError("fast plays by probabilities, which CP-SAT cannot give; drop --solver")
     if typed in STRATEGY_NAMES:
         return typed
     if any(mark in typed for mark in (".py", ":", "/")):

@@ -1,43 +1,76 @@
-"""Rules of thumb that fit a strategy to a server, at no cost in start-up time."""
+"""Rules of thumb that fit a way of playing to a server, at no cost in start-up time."""
 
-from math import ceil, log2, sqrt
+from math import ceil, inf, log2
 
 from sweep_core.settings import Settings
 from sweep_core.wire import Endpoint
+from sweep_farm.strategies.fast.tuning import Tuning
 from sweep_farm.strategies.inquiry import Appetite
 from sweep_farm.strategies.knowledge import BLANK, FLAG, HIT, MINE, VALUE
 
 # CPU for one request on the busier side, solving included.
-_REQUEST_S = 45e-6
+_REQUEST_S = 23e-6
+# Hit latencies from a guessing board's first hit to its last, and the points it keeps.
+_ROUNDS, _KEPT = 3.6, 0.85
+# Where at least this share of cells is blank, blank questions alone solve most of a board.
+_PLENTY_BLANK, _SOME_BLANK = 0.25, 0.05
 
 
 def appetite_for(settings: Settings, boards_per_core: float) -> Appetite:
-    shape = settings.shape
-    mean_s = {endpoint: latency.mean_ms / 1000 for endpoint, latency in settings.latency.items()}
-    if mean_s[MINE] * max(log2(shape.cells) / 2, 1) < min(mean_s[VALUE], 2 * mean_s[BLANK]):
+    """As many questions as the CPU has time for."""
+    shape, wait_s = settings.shape, _mean_waits_s(settings)
+    if wait_s[MINE] * max(log2(shape.cells) / 2, 1) < min(wait_s[VALUE], 2 * wait_s[BLANK]):
         return Appetite(0, 0, ask_mines=True)
-    blanks = shape.cells * (1 - shape.mines / shape.cells) ** 9
-    blanks_help = mean_s[BLANK] < mean_s[VALUE] and blanks > shape.cells / 20
-    board_s = _fixed_s(settings) + mean_s[HIT] + (mean_s[BLANK] + mean_s[VALUE]) / 2
-    # Requests a cell that the CPU has time for, beyond the cell's own move.
-    spare = 0.6 * board_s / (boards_per_core * shape.cells * _REQUEST_S) - 1
-    if spare >= 2:
-        return Appetite(blank_spacing=1 if blanks_help else 0)
-    spacing = min(sqrt(2 / max(spare, 0.01)), 4.5)
-    if blanks_help:
-        return Appetite(spacing, 0, depth=1 if spare < 0 else 4)
-    return Appetite(0, spacing, depth=1 if spare < 0 else 4)
+    blank = (1 - shape.mines / shape.cells) ** 9 if wait_s[BLANK] < wait_s[VALUE] else 0
+    asking_s = (wait_s[BLANK] + wait_s[VALUE]) / 2 if blank > _PLENTY_BLANK else wait_s[VALUE]
+    load = _load(settings, boards_per_core, wait_s[HIT] + asking_s)
+    if load < 0.1:
+        return Appetite(1 if blank > _SOME_BLANK else 0, 1)
+    if load < 0.4:
+        return Appetite(1, 1.8) if blank > _SOME_BLANK else Appetite(0, 1)
+    depth = 4 if load < 3 else 1
+    if blank > _PLENTY_BLANK:
+        return Appetite(round(min(1 + 2 * load, 4.5), 1), 0, depth=depth)
+    return Appetite(0, round(min(1 + 0.6 * load, 4.5), 1), depth=depth)
 
 
-def useful_boards(settings: Settings, workers: int, boards: int, asks: bool) -> int:
-    """No more boards than keep every worker busy twice over; the rest would only queue."""
-    latency = settings.latency
-    board_s = _fixed_s(settings) + latency[FLAG].high_ms / 1000 + 0.005
-    if asks:
-        board_s += (12 * latency[HIT].mean_ms + 3 * latency[VALUE].mean_ms) / 1000
-    return min(boards, workers * (2 + ceil(2 * board_s / (settings.shape.cells * _REQUEST_S))))
+def tunings_for(settings: Settings, boards_per_core: float) -> list[Tuning]:
+    """The ways of guessing that may be best here."""
+    wait_s = _mean_waits_s(settings)
+    play_s = max(_ROUNDS * wait_s[HIT], wait_s[FLAG])
+    haste = round(_KEPT * wait_s[HIT] / (_fixed_s(settings) + play_s + 1e-9), 3)
+    load = _load(settings, boards_per_core, play_s)
+    tunings = []
+    if load < 1.5:
+        tunings += [Tuning(2.7, haste), Tuning(4, haste, flag_after=2)]
+    if load < 1 and wait_s[BLANK] < min(play_s, wait_s[VALUE]):
+        tunings.append(Tuning(0, haste, flag_after=0, asks=True))
+    if 0.4 < load < 3:
+        tunings.append(Tuning(2.7, haste * 0.6, request_price=0.15, flag_after=2.5))
+    if load > 0.8:
+        tunings.append(Tuning(2.7, haste * 0.1, request_price=0.5, flag_after=inf))
+    if load > 2:
+        tunings.append(Tuning(4, 0, request_price=0.9, flag_after=inf))
+    return tunings
+
+
+def useful_boards(settings: Settings, workers: int, asks: bool) -> int:
+    """Enough boards to keep every worker busy several times over; more would only queue."""
+    wait_s = _mean_waits_s(settings)
+    play_s = 12 * wait_s[HIT] + wait_s[FLAG] + asks * (wait_s[BLANK] + 3 * wait_s[VALUE]) + 0.005
+    return workers * (4 + ceil(4 / _load(settings, 1, play_s)))
+
+
+def _load(settings: Settings, boards_per_core: float, play_s: float) -> float:
+    """The share of a core that one request for each cell would take."""
+    board_s = _fixed_s(settings) + play_s + 1e-9
+    return boards_per_core * settings.shape.cells * _REQUEST_S / board_s
+
+
+def _mean_waits_s(settings: Settings) -> dict[Endpoint, float]:
+    return {endpoint: latency.mean_ms / 1000 for endpoint, latency in settings.latency.items()}
 
 
 def _fixed_s(settings: Settings) -> float:
-    latency = settings.latency
-    return (latency[Endpoint.BOARD].mean_ms + latency[Endpoint.CHECK].mean_ms) / 1000
+    wait_s = _mean_waits_s(settings)
+    return wait_s[Endpoint.BOARD] + wait_s[Endpoint.CHECK]

@@ -11,7 +11,8 @@ from pathlib import Path
 from types import ModuleType
 
 from sweep_core.errors import InputError
-from sweep_farm.strategy import Strategy
+from sweep_core.settings import Settings
+from sweep_farm.strategy import Strategy, StrategyFactory
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,10 @@ class UserFile:
         except (SyntaxError, UnicodeDecodeError) as error:
             raise InputError(f"{path} is not Python source: {error}") from None
 
-    def load(self) -> type[Strategy]:
+    def load(self, settings: Settings) -> StrategyFactory:
+        return self.find_class()
+
+    def find_class(self) -> type[Strategy]:
         module = self._run()
         classes = {
             name: value
@@ -45,7 +49,9 @@ class UserFile:
         own = [name for name, value in classes.items() if value.__module__ == module.__name__]
         name = self.class_name or (own[0] if len(own) == 1 else "")
         if name not in classes:
-            wanted = f"no Strategy subclass called {name}" if name else "no single Strategy subclass"
+            wanted = (
+                f"no Strategy subclass called {name}" if name else "no single Strategy subclass"
+            )
             raise InputError(f"{self.path} has {wanted}; it defines {', '.join(own) or 'none'}")
         if inspect.isabstract(classes[name]):
             raise InputError(f"{name} in {self.path} needs a play(replies, elapsed_s) method")

@@ -1,0 +1,57 @@
+"""The numbers that `fast` plays by. `python -m benchmarks.tune_fast` fits them."""
+
+from typing import NamedTuple
+
+# Three multipliers lean on what the board and the cell look like. Haste scales the price of time,
+# curiosity the worth of clearing doubt, and caution the cost of hitting a mine.
+HASTE, CURIOSITY, CAUTION = range(3)
+
+WEIGHTS = {
+    # Of the board:
+    "always": (-0.41, -1.62, 0.93),
+    "its age": (-0.26, -0.08, 0.22),
+    "its doubt": (-0.11, 0.29, 0.31),
+    "the share of that which hits in flight will clear": (-0.28, 0.08, 0.11),
+    "it may still be perfect": (-0.47, 0.25, 0.09),
+    # Of the cell:
+    "the doubt around it": (0, -0.65, 0.11),
+    "the chance of no new mine around it": (0, 0.97, -0.27),
+    "a hit in flight will tell of it": (0, -0.07, 0.39),
+    "its risk": (0, -0.07, -0.04),
+    "it is on an edge": (0, 0.2, -0.03),
+    "the values known around it": (0, -0.45, -0.13),
+    "the share of its neighbours' doubt that no hit in flight will clear": (0, 0.58, -0.21),
+}
+FEATURES, BOARD_FEATURES = len(WEIGHTS), 5
+
+
+class Terms(NamedTuple):
+    """What the kernels know of the server, and of how to play there. All floats, for Numba."""
+
+    hit_low_s: float
+    hit_high_s: float
+    flag_low_s: float
+    flag_high_s: float
+    second_price: float
+    """Points that the seat could earn in a second on another board."""
+    request_price: float
+    """Points that a request's CPU could earn on another board."""
+    bonus: float
+    """What a perfect board is expected to add."""
+    flag_at_s: float
+    """Flags go out early, when they add no time: a later hit clears a wrong one."""
+    patience_s: float
+    """Until then the answers to questions are awaited, and nothing is risked."""
+
+    overlap: float = 0.1
+    """The share of a cell's doubt that a hit beside it leaves."""
+    own_doubt: float = -0.32
+    """What a cell's own doubt counts for, beside its neighbours'."""
+    crowding: float = 1.62
+    """What a mine adds to the expected value of a neighbour."""
+    bonus_fade: float = 0.29
+    """How quickly doubt makes a perfect board unlikely."""
+    bonus_share: float = 0.65
+    """How much of the bonus the remaining hits share among them."""
+    bonus_risk: float = 2.3
+    """How much of the bonus a mine would cost."""

@@ -1,0 +1,126 @@
+"""`sweepfarm predict`"""
+
+import json
+import re
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from sweep_core.errors import ExitCode, InputError
+from sweep_lab.options import DURATION, WORKERS, Parsed, json_option
+
+if TYPE_CHECKING:
+    from sweep_farm.simulator.hardware import Costs
+
+_MULTIPLES = {"": 1, "k": 1e3, "m": 1e6, "b": 1e9}
+
+
+def parse_score(text: str) -> int:
+    digits = r"[0-9]{1,3}(?:[, _][0-9]{3}){1,4}|[0-9]{1,15}(?:\.[0-9]{1,9})?(?:e[0-9]{1,2})?"
+    match = re.fullmatch(rf"({digits})\s*([kmb]?)", text.strip().lower())
+    score = round(float(re.sub("[, _]", "", match[1])) * _MULTIPLES[match[2]]) if match else 0
+    if score < 1:
+        raise InputError(f"{text!r} is not a score above 0, like 5000000, 5,000,000 or 5M")
+    return score
+
+
+@click.command()
+@click.option(
+    "--strategy",
+    default="perfect",
+    help="perfect, fast, auto, serial, blind, or your own as path/to/file.py:Class.",
+)
+@click.option(
+    "--solver",
+    type=click.Choice(["auto", "cpsat"], case_sensitive=False),
+    default="auto",
+    help="With cpsat, CP-SAT proves everything.",
+)
+@click.option("--workers", type=WORKERS, default=1, help="Each with a core to itself.")
+@click.option("--shards", type=click.IntRange(1, 1024), default=1, help="Of the server; likewise.")
+@click.option(
+    "--cores", type=click.IntRange(min=1), help="Workers and shards share this many cores instead."
+)
+@click.option(
+    "--boards",
+    type=click.IntRange(min=1),
+    help="Boards outstanding, over all workers.  [default: the server's cap]",
+)
+@click.option("--duration", "duration_s", type=DURATION, default="10m", help="Of the contest.")
+@click.option(
+    "--target", type=Parsed("score", parse_score), help="Say what this score needs, like 50M."
+)
+@click.option(
+    "--calibrate/--no-calibrate",
+    default=None,
+    help="Measure this machine's CPU costs anew, or never.  [default: the first time]",
+)
+@click.option("--effort", "effort_s", type=DURATION, default="3s", help="CPU time to simulate for.")
+@click.option("--seed", type=click.IntRange(min=0), default=0, help="Of layouts and latencies.")
+@json_option
+@click.pass_context
+def command(
+    ctx: click.Context,
+    /,
+    target: int | None,
+    calibrate: bool | None,
+    effort_s: float,
+    seed: int,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Predict a contest's score by playing it in virtual time.
+
+    The server's settings are the LATENCY__*, BOARD__* and APP__* variables.
+    """
+    from sweep_core.settings import load_settings
+    from sweep_farm.simulator.forecast import Question, forecast
+    from sweep_farm.simulator.target import plan_for
+    from sweep_farm.strategies import check_strategy
+    from sweep_lab.contest import local_cores
+    from sweep_lab.prediction import describe, extrapolations
+    from sweep_lab.progress import console, progress
+    from sweep_lab.servers import shard_settings
+
+    check_strategy(options["strategy"], options["solver"])
+    settings, question = load_settings(), Question(**options)
+    shard_settings(settings, question.shards)
+    costs, calibrated = _costs(calibrate)
+
+    with progress("Simulating", 1) as report:
+        answer = forecast(
+            settings, question, costs, effort_s=effort_s, precision=0.005, seed=seed, report=report
+        )
+    reaches = extrapolations(answer, settings, question, local_cores(), calibrated)
+    if target:
+        with progress("Sizing the cluster", 1) as report:
+            needs = plan_for(target, settings, question, costs, report)
+        answer["target"] = {"score": target, "needs": needs}
+        if needs:
+            beyond = extrapolations(needs, settings, Question(), local_cores(), calibrated)
+            reaches += [f"For the target: {each}" for each in beyond if each not in reaches]
+    answer |= {
+        "extrapolating": bool(reaches),
+        "extrapolations": reaches,
+        "costs": asdict(costs),
+        "settings": settings.variables(),
+    }
+    for traceback in answer["tracebacks"]:
+        console.print(f"The strategy raised:\n{traceback}")
+    click.echo(json.dumps(answer) if as_json else describe(answer))
+    ctx.exit(ExitCode.FAILED if answer["tracebacks"] else ExitCode.DONE)
+
+
+def _costs(calibrate: bool | None) -> tuple["Costs", bool]:
+    """The costs, and whether they are this machine's."""
+    from sweep_farm.simulator.hardware import TYPICAL
+    from sweep_lab import calibration
+    from sweep_lab.progress import console, progress
+
+    costs = None if calibrate else calibration.calibrated_costs()
+    if costs or calibrate is False:
+        return costs or TYPICAL, bool(costs)
+    console.print("Measuring this machine's CPU costs with three short contests...")
+    with progress("Calibrating", 1) as report:
+        return calibration.calibrate(report), True
