@@ -1,6 +1,7 @@
 """The load test: whether a rate holds, what it adds to a latency, and whether a search repeats.
 
-`python -m benchmarks.load [rate] [capacity] [slow-capacity]` runs only the parts named.
+`python -m benchmarks.load [rate] [capacity] [slow-capacity]` runs the parts named; by default, the
+first two. A search takes over a minute, and is made twice.
 """
 
 import json
@@ -91,5 +92,5 @@ def slow_capacity() -> None:
 PARTS = {"rate": rate, "capacity": capacity, "slow-capacity": slow_capacity}
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or PARTS:
+    for part in sys.argv[1:] or ["rate", "capacity"]:
         PARTS[part]()
