@@ -1,0 +1,54 @@
+"""Asking a Prometheus what Grafana would ask it."""
+
+import json
+import os
+import re
+from http.client import HTTPConnection
+from pathlib import Path
+from urllib.parse import urlencode, urlsplit
+
+from sweep_dashboards import GRAFANA
+
+PAGES = {path.stem: json.loads(path.read_bytes()) for path in GRAFANA.glob("dashboards/*.json")}
+PANELS = {
+    (name, panel["title"]): panel
+    for name, page in PAGES.items()
+    for panel in page["panels"]
+    if panel["type"] != "row"
+}
+# As Grafana sets them for the dashboards' own time range, with "All" chosen.
+RANGE_S = 600
+VARIABLES = {"__rate_interval": "4s", "__range": f"{RANGE_S}s", "shard": ".*", "strategy": ".*"}
+
+
+def own_targets(folder):
+    """Variables under which other tests' processes stay unseen, and the solver stays compiled."""
+    cache = os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache")
+    return {
+        "XDG_CACHE_HOME": str(folder),
+        "NUMBA_CACHE_DIR": os.environ.get("NUMBA_CACHE_DIR", cache),
+    }
+
+
+def api(url, path, **parameters):
+    connection = HTTPConnection(urlsplit(url).netloc, timeout=60)
+    try:
+        connection.request("GET", f"/api/v1/{path}?{urlencode(parameters)}")
+        reply = json.load(connection.getresponse())
+    finally:
+        connection.close()
+    assert reply["status"] == "success", (reply, parameters)
+    return reply["data"]
+
+
+def series_of(url, target, now, **chosen):
+    """Each series of a panel's query, as its labels and its values by time."""
+    query = re.sub(r"\$(\w+)", lambda found: (VARIABLES | chosen)[found[1]], target["expr"])
+    if target["instant"]:
+        found = api(url, "query", query=query, time=now)
+    else:
+        found = api(url, "query_range", query=query, start=now - RANGE_S, end=now, step=1)
+    return [
+        (each["metric"], {at: float(value) for at, value in each.get("values") or [each["value"]]})
+        for each in found["result"]
+    ]
