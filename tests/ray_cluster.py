@@ -24,16 +24,12 @@ class RayCluster:
         self.env = env
         self.address = self._answer()
 
-    def add_node(self, cpus):
-        """The pid of the new node's raylet, whose children are its workers."""
-        return self._order("add", cpus)
+    def add_node(self, cpus, group=""):
+        """The pid of its raylet, whose children are its workers. Autoscalers give a `group`."""
+        return self._order("add", [cpus, group])
 
     def kill_node(self, raylet_pid):
         self._order("kill", raylet_pid)
-
-    def announce_autoscaler(self, most_cpus):
-        """Tell the cluster what an autoscaler tells it: how large it may become."""
-        self._order("autoscale", most_cpus)
 
     def cpus_in_demand(self):
         """The CPUs that an autoscaler would see waiting for a node."""
@@ -68,25 +64,19 @@ def ray_cluster(*cpus_by_node):
 
 
 def _keep_cluster():
-    from ray._raylet import GcsClient
     from ray.autoscaler.v2.sdk import get_cluster_status
     from ray.cluster_utils import Cluster
-    from ray.core.generated.autoscaler_pb2 import ClusterConfig, NodeGroupConfig
 
     small = {"object_store_memory": STORE_BYTES, "include_dashboard": False}
     cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, **small})
     nodes = {}
 
-    def add(cpus):
+    def add(order):
+        cpus, os.environ["RAY_NODE_TYPE_NAME"] = order
         node = cluster.add_node(num_cpus=cpus, **small)
         pid = node.all_processes["raylet"][0].process.pid
         nodes[pid] = node
         return pid
-
-    def autoscale(most_cpus):
-        group = NodeGroupConfig(name="workers", resources={"CPU": 1}, max_count=most_cpus)
-        config = ClusterConfig(node_group_configs=[group])
-        GcsClient(address=cluster.address).report_cluster_config(config.SerializeToString())
 
     def demand(_):
         waiting = get_cluster_status(cluster.address).resource_demands.ray_task_actor_demand
@@ -96,7 +86,6 @@ def _keep_cluster():
     verbs = {
         "add": add,
         "kill": lambda pid: cluster.remove_node(nodes.pop(pid), allow_graceful=False),
-        "autoscale": autoscale,
         "demand": demand,
     }
     try:

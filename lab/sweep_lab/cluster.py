@@ -8,31 +8,30 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import NamedTuple
 
 import ray
-from ray._private.state import state
 from ray.exceptions import RayError
 
 from sweep_core.errors import SweepfarmError
 from sweep_core.settings import Settings
+from sweep_lab.options import MAX_WORKERS
 from sweep_lab.servers import local_server
 
 
+# KubeRay and Ray's own launcher put it on the nodes that they manage.
+_NODE_GROUP_LABEL = "ray.io/node-group"
+
+
 class Cpus(NamedTuple):
-    """`at_most` is what the autoscaler may grow the cluster to."""
+    """An autoscaler does not tell its limit, so where there may be one, `at_most` is ours."""
 
     now: int
     at_most: int
 
 
 def cluster_cpus() -> Cpus:
-    now = int(ray.cluster_resources().get("CPU", 0))
-    is_outside = ray.util.client.ray.is_connected()  # through ray://
-    ask = ray.remote(num_cpus=0)(_autoscaler_cpus)
-    return Cpus(now, max(now, ray.get(ask.remote()) if is_outside else _autoscaler_cpus()))
-
-
-def _autoscaler_cpus() -> int:
-    # Ray has no public way to ask this; Ray Data asks in the same way.
-    return (state.get_max_resources_from_cluster_config() or {}).get("CPU", 0)
+    nodes = [node for node in ray.nodes() if node["Alive"]]
+    now = sum(int(node["Resources"].get("CPU", 0)) for node in nodes)
+    is_managed = any(_NODE_GROUP_LABEL in node["Labels"] for node in nodes)
+    return Cpus(now, max(now, MAX_WORKERS) if is_managed else now)
 
 
 class _Host:

@@ -60,7 +60,7 @@ def test_a_latency_sweep_with_a_user_s_strategy_runs_on_the_cluster(cluster):
 
 
 def test_workers_spread_join_as_nodes_come_and_hand_over_as_nodes_go(cluster):
-    cluster.announce_autoscaler(most_cpus=4)
+    cluster.add_node(cpus=0, group="autoscaled")
     with local_server(parse_settings(QUICK | {"APP__MAX_BOARDS": 6})) as server:
         [url] = server.urls
         arguments = ("--ray-address", cluster.address, "--server", url, "--workers", 3)
