@@ -9,7 +9,7 @@ from sweep_core.errors import InputError
 from sweep_core.game.geometry import Cell
 from sweep_core.game.position import COVERED, EXPLODED, Position
 from sweep_core.solver.clues import Clue, ContradictionError
-from sweep_core.solver.counting import BUDGET, count_table
+from sweep_core.solver.counting import BUDGET
 from sweep_core.solver.estimates import estimate, prove_the_rest, with_proofs
 from sweep_core.solver.kernels.compiler import Floats
 from sweep_core.solver.knowledge import Knowledge
@@ -43,20 +43,21 @@ def analyse(
         knowledge = Knowledge(position, settled=solver != "cpsat")
         if solver == "cpsat":
             prove_the_rest(knowledge)
-        if counted := count_table(knowledge.table, knowledge.known, position.shape.mines, budget):
-            knowledge.learn(counted.p)
-            return Analysis(counted.p, True, *knowledge.proven())
-        return _past_the_budget(knowledge, budget)
+        return _counted(knowledge, budget) or _past_the_budget(knowledge, budget)
     except ContradictionError:
         raise _explained(position) from None
+
+
+def _counted(knowledge: Knowledge, budget: int) -> Analysis | None:
+    counted = knowledge.count(budget)
+    return counted and Analysis(counted.p, True, *knowledge.proven())
 
 
 def _past_the_budget(knowledge: Knowledge, budget: int) -> Analysis:
     p = estimate(knowledge)
     # Each proof cuts a link between clues, and may leave parts small enough to count after all.
-    if counted := count_table(knowledge.table, knowledge.known, knowledge.shape.mines, budget):
-        knowledge.learn(counted.p)
-        return Analysis(counted.p, True, *knowledge.proven())
+    if analysis := _counted(knowledge, budget):
+        return analysis
     prove_the_rest(knowledge)
     return Analysis(with_proofs(p, knowledge), False, *knowledge.proven())
 

@@ -9,7 +9,7 @@ import numpy as np
 from sweep_core.solver.clues import Clue, ContradictionError
 from sweep_core.solver.kernels.compiler import Bytes, Floats, Ints, one_process_at_a_time
 from sweep_core.solver.kernels.count import count_layouts
-from sweep_core.solver.kernels.table import CELLS, MINE, SAFE, SIZE, UNKNOWN
+from sweep_core.solver.kernels.table import CELLS, MINE, MINES, SAFE, SIZE, UNKNOWN
 
 __all__ = ["BUDGET", "MINE", "SAFE", "UNKNOWN", "Count", "count", "count_table", "warm_up"]
 
@@ -63,7 +63,7 @@ def count_table(table: Ints, known: Bytes, mines: int, budget: int = BUDGET) -> 
 
 
 def table_clues(table: Ints) -> list[Clue]:
-    return [Clue(tuple(row[CELLS : CELLS + row[SIZE]]), row[0]) for row in table.tolist()]
+    return [Clue(tuple(row[CELLS : CELLS + row[SIZE]]), row[MINES]) for row in table.tolist()]
 
 
 def warm_up() -> None:

@@ -1,33 +1,104 @@
 """Choosing the guess that is likeliest to win the game, which is not always the safest."""
 
+from collections.abc import Iterable
 from math import exp, log
 
 import numpy as np
 
 from sweep_core.game.geometry import Cell
-from sweep_core.solver.counting import Count
+from sweep_core.solver.counting import Count, count_table
+from sweep_core.solver.kernels.compiler import Floats
 from sweep_core.solver.kernels.endgame import MAX_CELLS, list_layouts, search
 from sweep_core.solver.kernels.fifty import find_fifty_fifties
-from sweep_core.solver.kernels.lookahead import best_guess
-from sweep_core.solver.kernels.table import UNKNOWN
+from sweep_core.solver.kernels.lookahead import expected_loss
+from sweep_core.solver.kernels.moves import describe_cells
+from sweep_core.solver.kernels.table import CELLS, SAFE, UNKNOWN
 from sweep_core.solver.knowledge import Knowledge
 
+# Searching five times as many layouts wins no more games that can be measured.
 ENDGAME_LAYOUTS = 1000
-SEARCH_BUDGET = 500_000
-LOOK_AHEAD_BUDGET = 500_000
-W = np.array([0.005, 1.0, 0.2, 1.0, 0.9, 0.9])
+# For each stage of one guess, in steps of a few tens of nanoseconds. Work is counted, not timed,
+# so that a position gets the same answer on every machine.
+STAGE_BUDGET = 1_000_000
+
+# Every likely cell is rated one move deep. Those near the best are rated again, this deep.
+DEEP_MOVES = 4
+SHORTLIST = 4
+SHORTLIST_MARGIN = 0.025
+# A cell's hope is its safety plus its relief. Below this share of the best, it is not rated.
+_LEAST_HOPE = 0.9
 
 
 def choose_guess(knowledge: Knowledge, counted: Count) -> Cell | None:
+    """For a position with no safe cell. None if no guess would tell anything."""
     table, known, shape = knowledge.table, knowledge.known, knowledge.shape
     relief = np.zeros(shape.cells)
-    seen = (table, known, shape.mines, shape.width, *counted, LOOK_AHEAD_BUDGET, relief)
-    cell = find_fifty_fifties(*seen)
-    if cell < 0 and counted.log_layouts < log(ENDGAME_LAYOUTS) and knowledge.unknown <= MAX_CELLS:
-        cells, left = np.flatnonzero(known == UNKNOWN), knowledge.mines_left
-        layouts = np.empty(round(exp(counted.log_layouts)) + 100, np.int64)
-        if (found := list_layouts(table, cells, left, left, layouts)) > 0:
-            cell, _ = search(layouts[:found], cells, known, shape.width, SEARCH_BUDGET)
+    cell = find_fifty_fifties(
+        table, known, shape.mines, shape.width, *counted, STAGE_BUDGET, relief
+    )
     if cell < 0:
-        cell = best_guess(*seen, W)
-    return cell if cell >= 0 else None
+        cell = _endgame_move(knowledge, counted)
+    return cell if cell >= 0 else _LookAhead(knowledge, counted, relief).best()
+
+
+def _endgame_move(knowledge: Knowledge, counted: Count) -> Cell:
+    """A move of perfect play, or -1 if that is out of reach."""
+    if counted.log_layouts > log(ENDGAME_LAYOUTS + 0.5) or knowledge.unknown > MAX_CELLS:
+        return -1
+    cells, mines = np.flatnonzero(knowledge.known == UNKNOWN), knowledge.mines_left
+    layouts = np.empty(round(exp(counted.log_layouts)), np.int64)
+    if not list_layouts(knowledge.table, cells, mines, STAGE_BUDGET, layouts):
+        return -1
+    return search(layouts, cells, knowledge.known, knowledge.shape.width, STAGE_BUDGET)[0]
+
+
+class _LookAhead:
+    """A cell's rating is its hope, less the share of that which the following moves would lose."""
+
+    def __init__(self, knowledge: Knowledge, counted: Count, relief: Floats) -> None:
+        self.knowledge, self.counted = knowledge, counted
+        table, shape = knowledge.table, knowledge.shape
+        self.kinds = np.empty(shape.cells)
+        describe_cells(table, knowledge.known, shape.width, counted.p, self.kinds)
+        # Rounded, so that equal hopes are equal on every machine.
+        self.hope = np.where(self.kinds != 0, 1 - counted.p + relief, 0).round(12)
+        self.clues = np.concatenate([table, np.zeros((DEEP_MOVES, CELLS + 8), np.int64)])
+        self.p_by_depth = np.empty((DEEP_MOVES + 1, shape.cells))
+        self.p_by_depth[0] = counted.p
+
+    def best(self) -> Cell | None:
+        if not self.hope.any():
+            return None
+        likely = np.flatnonzero(self.hope >= _LEAST_HOPE * self.hope.max())
+        looks = (self.kinds + self.hope)[likely].round(10)
+        unlike = np.sort(likely[np.unique(looks, return_index=True)[1]])
+        cells: list[Cell] = unlike[np.argsort(-self.hope[unlike], kind="stable")].tolist()
+        for moves, margin in (1, SHORTLIST_MARGIN), (DEEP_MOVES, 0):
+            if len(cells) > 1:
+                cells = self._near_the_best(cells, moves, margin)[:SHORTLIST] or cells[:1]
+        return self._or_safer(cells[0])
+
+    def _near_the_best(self, cells: Iterable[Cell], moves: int, margin: float) -> list[Cell]:
+        """The cells rated within `margin` of the best, best first."""
+        known, shape, rows = self.knowledge.known, self.knowledge.shape, len(self.knowledge.table)
+        position = (self.clues, rows, known, shape.mines, shape.width, self.p_by_depth)
+        log_layouts, work_left = self.counted.log_layouts, np.array([STAGE_BUDGET])
+        ratings, bar = {}, 0.0
+        for cell in cells:
+            if (hope := self.hope.item(cell)) > bar and work_left[0] > 0:
+                limit = 1 - bar / hope
+                loss = expected_loss(*position, log_layouts, cell, 0, moves, 1.0, limit, work_left)
+                if loss < limit:
+                    ratings[cell] = round(hope * (1 - loss), 12)
+                    bar = max(bar, ratings[cell] * (1 - margin))
+        near = [cell for cell, rating in ratings.items() if rating >= bar]
+        return sorted(near, key=ratings.__getitem__, reverse=True)
+
+    def _or_safer(self, cell: Cell) -> Cell:
+        """A safer cell that must be safe if this one is shows its number at no added risk."""
+        known, p = self.knowledge.known.copy(), self.counted.p
+        known[cell] = SAFE
+        if given := count_table(self.knowledge.table, known, self.knowledge.shape.mines):
+            safer = np.flatnonzero((given.p == 0) & (self.kinds != 0) & (p < p[cell] - 1e-9))
+            return min(safer.tolist(), key=p.item, default=cell)
+        return cell

@@ -5,6 +5,7 @@ import numpy as np
 from sweep_core.game.geometry import Cell
 from sweep_core.game.position import Position
 from sweep_core.solver.clues import ContradictionError
+from sweep_core.solver.counting import BUDGET, Count, count_table
 from sweep_core.solver.kernels.compiler import Floats
 from sweep_core.solver.kernels.table import MINE, SAFE, list_proven, read_view, settle
 
@@ -29,6 +30,12 @@ class Knowledge:
         if rows < 0:
             raise ContradictionError
         self.table = self.table[:rows]
+
+    def count(self, budget: int = BUDGET) -> Count | None:
+        """Exact probabilities, whose proofs are taken in; or None past the budget."""
+        if counted := count_table(self.table, self.known, self.shape.mines, budget):
+            self.learn(counted.p)
+        return counted
 
     def learn(self, p: Floats) -> None:
         """Takes in the cells whose probability is 0 or 1."""

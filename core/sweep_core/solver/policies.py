@@ -7,7 +7,7 @@ import numpy as np
 from sweep_core.errors import InputError
 from sweep_core.game.geometry import Cell, Shape
 from sweep_core.game.position import COVERED, EXPLODED, Position
-from sweep_core.solver.counting import Count, count_table
+from sweep_core.solver.counting import Count
 from sweep_core.solver.estimates import estimate, prove_the_rest, with_proofs
 from sweep_core.solver.guessing import choose_guess
 from sweep_core.solver.kernels.compiler import Floats, one_process_at_a_time
@@ -43,9 +43,8 @@ class SafestPolicy(RulesPolicy):
     """All that can be proven, or else the cell least likely to be a mine."""
 
     def _when_stuck(self, knowledge: Knowledge, position: Position) -> Decision:
-        if counted := count_table(knowledge.table, knowledge.known, position.shape.mines):
+        if counted := knowledge.count():
             p = counted.p
-            knowledge.learn(p)
         else:
             p = estimate(knowledge)
             if not _without_guessing(knowledge):

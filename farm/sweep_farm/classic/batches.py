@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from time import monotonic
 
 from sweep_core.errors import SweepfarmError, UnreachableError
+from sweep_core.game.geometry import Shape
 from sweep_core.solver import Policy
 from sweep_farm.classic.games import Dealer, play_batch
 from sweep_farm.classic.scores import Scores
@@ -14,8 +15,13 @@ _CELLS_PER_BATCH = 60_000
 WAIT_FOR_CPUS_S = 300
 
 
+def effort(shape: Shape) -> int:
+    """Roughly what a game costs, in cells. Even the smallest has to be dealt."""
+    return max(shape.cells, 60)
+
+
 def batches(dealer: Dealer, games: int, workers: int = 1) -> Iterator[range]:
-    size = max(min(_CELLS_PER_BATCH // max(dealer.shape.cells, 60), games // workers), 1)
+    size = max(min(_CELLS_PER_BATCH // effort(dealer.shape), games // workers), 1)
     return (range(start, min(start + size, games)) for start in range(0, games, size))
 
 
@@ -23,10 +29,9 @@ def play_here(
     dealer: Dealer, policies: Sequence[Policy], games: int, stopping: Callable[[], bool]
 ) -> Iterator[Scores]:
     for numbers in batches(dealer, games):
-        if not stopping():
-            yield play_batch(dealer, policies, numbers)
-        else:
+        if stopping():
             return
+        yield play_batch(dealer, policies, numbers)
 
 
 def play_on_ray(
@@ -48,7 +53,7 @@ def play_on_ray(
         return int(ray.cluster_resources().get("CPU", 0))
 
     task = ray.remote(num_cpus=1)(play_batch)
-    shared = ray.put(dealer), ray.put(list(policies))
+    shared_dealer, shared_policies = ray.put(dealer), ray.put(policies)
     waiting = batches(dealer, games, workers or cpus() or 1)
     running: list[ray.ObjectRef[Scores]] = []
     last_had_cpus = monotonic()
@@ -63,7 +68,7 @@ def play_on_ray(
         while not stopping() and len(running) < (workers or available + 1):
             if (numbers := next(waiting, None)) is None:
                 break
-            running.append(task.remote(*shared, numbers))
+            running.append(task.remote(shared_dealer, shared_policies, numbers))
         if not running:
             return
         done, running = ray.wait(running, timeout=1)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from sweep_farm.classic.scores import Scores
 
 # Fewer cells than this, over all games and policies, are played in the time Ray takes to start.
-_WORTH_RAY = 1_000_000
+_WORTH_RAY = 600_000
 
 
 @click.command()
@@ -113,7 +113,7 @@ def _play(
     ray_address: str | None,
 ) -> "Scores":
     from sweep_core.solver import warm_up
-    from sweep_farm.classic.batches import play_here, play_on_ray
+    from sweep_farm.classic.batches import effort, play_here, play_on_ray
     from sweep_farm.classic.scores import Scores
     from sweep_lab.interrupts import stop_requests
     from sweep_lab.progress import progress
@@ -121,7 +121,7 @@ def _play(
 
     if not ray_address:
         warm_up()  # here the notice is seen, and the workers then find the cache filled
-    cells = games * len(policies) * max(dealer.shape.cells, 60)
+    cells = games * len(policies) * effort(dealer.shape)
     on_ray = ray_address or workers or (games > 1 and cells > _WORTH_RAY)
     scores = Scores(len(policies))
     with (

@@ -21,15 +21,18 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_HERE = Path(__file__).parent
 
 
 @cache
-def cache_folder() -> Path | None:
+def cache_folder(package: Path = _HERE) -> Path | None:
     """A folder of the user's own for this exact source, or None if nowhere can be written.
 
-    Numba alone notices an edit to a kernel's own file, but not to that of a kernel it calls.
+    Numba alone notices an edit to a kernel's own file, but not to that of a kernel it calls,
+    so the source is all of the kernel's `package`, and all of this one.
     """
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    paths = sorted({*package.glob("*.py"), *_HERE.glob("*.py")})
+    sources = b"".join(path.read_bytes() for path in paths)
     name = f"kernels-{sha256(sources).hexdigest()[:16]}"
     user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
     homes = (
@@ -49,10 +52,11 @@ def cache_folder() -> Path | None:
 
 def kernel(function: _Function) -> _Function:
     """Compiled at its first call, cached on disk, and run without the GIL."""
-    folder, users_folder = cache_folder(), getattr(config, "CACHE_DIR", "")
+    folder = cache_folder(Path(function.__code__.co_filename).parent)
+    users_folder = vars(config)["CACHE_DIR"]
     vars(config)["CACHE_DIR"] = str(folder)  # Numba reads it here, and never again for this one
     try:
-        options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+        options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
         return cast(_Function, numba.njit(cache=folder is not None, **options)(function))
     finally:
         vars(config)["CACHE_DIR"] = users_folder
@@ -73,7 +77,7 @@ class _Notice(event.Listener):
     given = False
 
     def on_start(self, event: Any) -> None:
-        if not self.given and event.data["dispatcher"].__module__.startswith(__package__):
+        if not self.given and event.data["dispatcher"].__module__.startswith("sweep_"):
             self.given = True
             logging.getLogger(__name__).warning("Compiling the solver; later runs skip this wait.")
 

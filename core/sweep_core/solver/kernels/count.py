@@ -21,9 +21,10 @@ def count_layouts(
 
     The log is -inf if there is no layout, and NaN if counting takes more nodes than `budget`.
     """
-    table, known = np.empty(clues.shape, np.int64), np.empty(len(given), np.uint8)
+    columns = clues.shape[1]
+    table, known = np.empty((len(clues), columns), np.int64), np.empty(len(given), np.uint8)
     for row in range(len(clues)):
-        for column in range(clues.shape[1]):
+        for column in range(columns):
             table[row, column] = clues[row, column]
     for cell in range(len(given)):
         known[cell] = given[cell]
@@ -44,7 +45,7 @@ def count_layouts(
     log_odds, correction = np.log((mines + 0.5) / (unknown - mines + 0.5)), 4.0
     capacity = min(_FIRST_CAPACITY + 8 * len(steps), budget)
     layers = np.empty((len(steps), 3), np.int64)
-    ways = np.empty((len(steps), table.shape[1] - CELLS + 1), np.float64)
+    ways = np.empty((len(steps), columns - CELLS + 1), np.float64)
     while correction > 0.01:
         states, edges = np.empty(capacity, np.int64), np.empty((2 * capacity, 3), np.int64)
         weights, odds = np.empty(capacity, np.float64), np.exp(log_odds)

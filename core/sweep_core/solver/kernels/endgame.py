@@ -42,42 +42,39 @@ def mask_of(row: Ints, cells: Ints) -> int:
 
 
 @kernel
-def list_layouts(table: Ints, cells: Ints, fewest: int, most: int, layouts: Ints) -> int:
-    """Fills `layouts` with those of `fewest` to `most` mines. Their number, or -1 if too many."""
-    masks, needs, clues = np.empty(len(table), np.int64), np.empty(len(table), np.int64), 0
-    for row in range(len(table)):
-        masks[clues], needs[clues] = mask_of(table[row], cells), table[row, MINES]
-        clues += masks[clues] != 0
+def list_layouts(table: Ints, cells: Ints, mines: int, budget: int, layouts: Ints) -> bool:
+    """Fills `layouts`, which has room for exactly those that there are. False past the budget."""
+    masks = np.empty(len(table), np.int64)
+    for clue in range(len(table)):
+        masks[clue] = mask_of(table[clue], cells)
     pending = np.empty((len(cells) + 2, 2), np.int64)
     pending[0, 0] = pending[0, 1] = found = 0
     waiting = 1
-    for _ in range(100 * len(layouts)):  # dead ends are work too
-        if not waiting:
-            return found
+    for _ in range(budget):
+        if not waiting or found == len(layouts):
+            break
         waiting -= 1
         partial, decided = pending[waiting, 0], pending[waiting, 1]
         if decided == len(cells):
-            if found == len(layouts):
-                break
             layouts[found] = partial
             found += 1
             continue
         for mine in range(2):
             layout, to_come = partial | mine << decided, len(cells) - decided - 1
-            fits = fewest - to_come <= count_bits(layout) <= most
-            for clue in range(clues):
+            fits = mines - to_come <= count_bits(layout) <= mines
+            for clue in range(len(table)):
                 if fits and masks[clue] >> decided & 1:
-                    need = needs[clue] - count_bits(layout & masks[clue])
+                    need = table[clue, MINES] - count_bits(layout & masks[clue])
                     fits = 0 <= need <= count_bits(masks[clue] >> decided + 1)
             if fits:
                 pending[waiting, 0], pending[waiting, 1] = layout, decided + 1
                 waiting += 1
-    return -1
+    return found == len(layouts)
 
 
 @kernel
 def search(layouts: Ints, cells: Ints, known: Bytes, width: int, budget: int) -> tuple[int, int]:
-    """The cell to reveal, and how many of the layouts perfect play wins; (-1, 0) past the budget."""
+    """The cell to reveal and how many layouts perfect play wins; (-1, 0) past the budget."""
     shows = np.empty((len(layouts), len(cells)), np.int16)
     row = np.empty(CELLS + 8, np.int64)
     for bit in range(len(cells)):
@@ -98,7 +95,7 @@ def search(layouts: Ints, cells: Ints, known: Bytes, width: int, budget: int) ->
         memo[slot, 0] = 0
     notes, state = np.empty((len(cells) + 2, _GROUP_END + 16), np.int64), np.empty(2, np.int64)
     state[_WORK_LEFT], state[_BEST_CELL] = budget, 0
-    zero = np.int64(0)  # a literal would have Numba compile the recursion once more for it
+    zero = state[_BEST_CELL]  # for a literal, Numba would compile the recursion once more
     wins = _wins(shows, members, memo, notes, state, zero, len(layouts), len(layouts), zero, zero)
     return (cells[state[_BEST_CELL]], wins) if state[_WORK_LEFT] > 0 else (-1, 0)
 
@@ -127,7 +124,7 @@ def _wins(
         key = (key ^ key >> 29) * SCATTER + members[index] + 1  # members stay in order
     slot = key * SCATTER >> 32 & len(memo) - 1
     if memo[slot, 0] == key and (memo[slot, 1] > 0 or -memo[slot, 1] <= to_beat):
-        return abs(memo[slot, 1])  # a bound is stored as a negative
+        return int(abs(memo[slot, 1]))  # a bound is stored as a negative
 
     state[_WORK_LEFT] -= count + 8
     line, cells = notes[depth], shows.shape[1]

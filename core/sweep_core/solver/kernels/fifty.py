@@ -1,7 +1,7 @@
 """50/50s: two ways to fill a few cells that nothing but a guess among them can tell apart.
 
-Two cells side by side, or the diagonals of a square, are one if every cell that would see the
-difference is a mine. Before that is certain, it has a probability, which counting gives.
+Two cells side by side, or the diagonals of a square, are one if their walls, the cells that would
+see the difference, are all mines. Before that is certain it has a chance, which counting gives.
 """
 
 import numpy as np
@@ -12,6 +12,8 @@ from sweep_core.solver.kernels.table import MINE, SAFE, UNKNOWN
 
 _MOST_UNKNOWN_WALLS = 3
 _WORTH_COUNTING = 0.002
+# What ruling out a 50/50 is worth, as a share of its chance: with one wall unknown, and with more.
+_NEAR_RELIEF, _FAR_RELIEF = 0.58, 0.9
 
 
 @kernel
@@ -27,7 +29,7 @@ def find_fifty_fifties(
 ) -> int:
     """A cell that is a mine only where it is part of a 50/50, or -1. Waiting cannot improve it.
 
-    Adds to `relief`, by cell, the chance of losing a later 50/50 that surviving it rules out.
+    Adds to `relief`, by cell, the worth of the later 50/50s that surviving it would rule out.
     """
     height, scratch = len(known) // width, np.empty(len(known), np.float64)
     pattern = np.empty(12, np.int64)  # the cells that swap, mine and safe by turns; then the walls
@@ -69,7 +71,7 @@ def find_fifty_fifties(
             chance = 0.0 if np.isnan(log_matching) else np.exp(log_matching - log_layouts)
             for index in range(end):
                 known[pattern[index]] = UNKNOWN
-                relief[pattern[index]] += chance
+                relief[pattern[index]] += chance * (_FAR_RELIEF if end > size + 1 else _NEAR_RELIEF)
             for index in range(size):
                 if chance > p[pattern[index]] * (1 - 1e-9):
                     return int(pattern[index])

@@ -1,148 +1,100 @@
-"""Rating a guess by what it would lead to: each number it could show, and the position after it."""
+"""What a move leads to: each number it could show, the move after that, and so on.
+
+The constants come from a regression on how games ended after each of several guesses.
+"""
 
 import numpy as np
 
 from sweep_core.solver.kernels.compiler import Bytes, Floats, Ints, kernel
 from sweep_core.solver.kernels.count import count_layouts
+from sweep_core.solver.kernels.moves import next_move
 from sweep_core.solver.kernels.table import CELLS, MINES, SAFE, SIZE, UNKNOWN, write_neighbours
 
-_NEGLIGIBLE = 0.002
+# What the risk of a further guess costs: at once, and later, when it might have come anyway.
+_NEXT_GUESS, _LATER_GUESS = 0.93, 0.5
+# The second-safest cell's share of that risk. One safe-looking cell alone promises less than two.
+_SECOND_SAFEST = 0.2
+# What lies beyond the last move looked at costs this, divided by the safe moves in hand.
+_UNSEEN = 0.04
+
+# A line of play is followed while it is this likely and has no more safe moves than this in hand.
+_LIKELY, _PLENTY = 0.02, 3
+_NEGLIGIBLE = 0.003
 
 
 @kernel
-def is_dead(cell: int, table: Ints, known: Bytes, width: int, p: Floats, row: Ints) -> bool:
-    """Whether the cell plainly has one number to show: whole clues make up all that it sees."""
-    write_neighbours(row, cell, width, known)
-    expected, uncovered = p[cell], int(0 < p[cell] < 1)
-    for column in range(CELLS, CELLS + row[SIZE]):
-        expected += p[row[column]]
-        uncovered += 0 < p[row[column]] < 1
-    if uncovered == (p[cell] > 0):
-        return True
-    if abs(expected - np.floor(expected + 0.5)) > 1e-9:
-        return False
-    x, y, seen = cell % width, cell // width, 0
-    for clue in range(len(table)):
-        mask = size = 0
-        for column in range(CELLS, CELLS + table[clue, SIZE]):
-            other = table[clue, column]
-            if 0 < p[other] < 1:
-                across, down = other % width - x + 1, other // width - y + 1
-                if not (0 <= across < 3 and 0 <= down < 3):
-                    size = 0
-                    break
-                mask |= 1 << 3 * down + across
-                size += 1
-        if size and not mask & seen:
-            seen |= mask
-            uncovered -= size
-    return uncovered == 0
-
-
-@kernel
-def prospects(table: Ints, known: Bytes, width: int, p: Floats, row: Ints, w: Floats) -> float:
-    """How good a position is, from 0 to 1, by how surely its next moves go."""
-    free, lowest, second = 0, 1.0, 1.0
-    for cell in range(len(known)):
-        worth_a_look = known[cell] == UNKNOWN and p[cell] < (1e-200 if free else second)
-        if worth_a_look and not is_dead(cell, table, known, width, p, row):
-            free += p[cell] == 0
-            lowest, second = min(lowest, p[cell]), max(lowest, p[cell])
-    if free:
-        return float(1 - w[0] / free)
-    if lowest == 1:
-        return 1.0
-    return float(w[1] * (1 - w[3] * ((1 - w[2]) * lowest + w[2] * min(second, 0.5))))
-
-
-@kernel
-def best_guess(
-    table: Ints,
+def expected_loss(
+    clues: Ints,
+    rows: int,
     known: Bytes,
     mines: int,
     width: int,
-    p: Floats,
+    p_by_depth: Floats,
     log_layouts: float,
-    budget: int,
-    relief: Floats,
-    w: Floats,
-) -> int:
-    """The cell with the best chance of surviving, times its prospects; -1 if every cell is dead."""
-    clues = np.empty((len(table) + 1, CELLS + 8), np.int64)
-    hope, after = np.empty(len(known), np.float64), np.empty(len(known), np.float64)
-    row, asked = np.empty(CELLS + 8, np.int64), clues[len(table)]
-    for cell in range(len(known)):
-        hope[cell] = 0.0
-        if known[cell] == UNKNOWN and not is_dead(cell, table, known, width, p, row):
-            hope[cell] = 1 - p[cell] + w[4] * min(relief[cell], p[cell], 1 - p[cell])
-        # Interior cells with alike surroundings are alike, and there are many. This tells them.
-        after[cell] = -1.0
-    for clue in range(len(table)):
-        for column in range(CELLS + 8):
-            clues[clue, column] = table[clue, column]
-    likeness = np.empty(len(known), np.float64)
-    for cell in range(len(known)):
-        likeness[cell] = 0.0
-        if hope[cell] > 0:
-            write_neighbours(row, cell, width, known)
-            likeness[cell] = row[SIZE]
-            for column in range(CELLS, CELLS + row[SIZE]):
-                likeness[cell] += np.sqrt(p[row[column]])
-    for clue in range(len(table)):
-        for column in range(CELLS, CELLS + table[clue, SIZE]):
-            likeness[table[clue, column]] = -1.0 - table[clue, column]
+    cell: int,
+    depth: int,
+    moves: int,
+    reach: float,
+    limit: float,
+    work_left: Ints,
+) -> float:
+    """The share of the game's chances that the moves after `cell` cost, given that it is safe.
 
-    best, best_rating, floor = -1, 0.0, 0.0
-    while budget > 0:
-        cell = 0
-        for other in range(len(known)):
-            cell = other if hope[other] > hope[cell] else cell
-        if hope[cell] <= max(best_rating, floor):
+    The position is the first `rows` of `clues` and `p_by_depth[depth]`; both have room for `moves`
+    moves. The loss is weighed by `reach`, the chance of getting here, and is left unfinished once
+    it passes `limit`. If `work_left[0]` runs out, it is infinite.
+    """
+    p, after = p_by_depth[depth], p_by_depth[depth + 1]
+    asked, table = clues[rows], clues[: rows + 1]
+    write_neighbours(asked, cell, width, known)
+    expected = 0.0
+    for column in range(CELLS, CELLS + asked[SIZE]):
+        expected += p[asked[column]]
+    below, above = int(expected), int(expected) + 1
+    row = np.empty(CELLS + 8, np.int64)
+
+    loss, untried = 0.0, 1.0
+    known[cell] = SAFE
+    while loss < limit and untried * reach > _NEGLIGIBLE and (below >= 0 or above <= asked[SIZE]):
+        # The likeliest numbers come first, so that a poor move is dropped soonest.
+        if below >= 0 and (above > asked[SIZE] or expected - below < above - expected):
+            asked[MINES], below = below, below - 1
+        else:
+            asked[MINES], above = above, above + 1
+        log_matching, work = count_layouts(table, known, mines, max(work_left[0], 1), after)
+        work_left[0] -= work
+        if log_matching == -np.inf:
+            continue
+        if np.isnan(log_matching) or work_left[0] < 0:
+            loss = np.inf
             break
-        floor = max(floor, hope[cell] * w[5])
-        rating = hope[cell]
-        for other in range(len(known)):
-            if abs(likeness[other] - likeness[cell]) < 1e-12 and hope[other] == rating:
-                hope[other] = 0.0
+        chance = np.exp(log_matching - log_layouts) / (1 - p[cell])
+        untried -= chance
+        chance *= reach
 
-        # The rating falls as numbers are tried, the likeliest first, until it is out of the race.
-        scale, untried = rating / (1 - p[cell]), 1 - p[cell]
-        write_neighbours(asked, cell, width, known)
-        expected = 0.0
-        for column in range(CELLS, CELLS + asked[SIZE]):
-            expected += p[asked[column]]
-        below = int(expected)
-        above = below + 1
-        known[cell] = SAFE
-        while (
-            rating > best_rating and untried > _NEGLIGIBLE and (below >= 0 or above <= asked[SIZE])
-        ):
-            if below >= 0 and (above > asked[SIZE] or expected - below < above - expected):
-                asked[MINES], below = below, below - 1
-            else:
-                asked[MINES], above = above, above + 1
-            log_matching, work = count_layouts(clues, known, mines, max(budget, 1), after)
-            budget -= work
-            if np.isnan(log_matching):
-                rating = 0.0 if best >= 0 else rating
-                break
-            if log_matching > -np.inf:
-                chance = np.exp(log_matching - log_layouts)
-                untried -= chance
-                rating -= scale * chance * (1 - prospects(clues, known, width, after, row, w))
-        known[cell] = UNKNOWN
-        if rating > best_rating:
-            best, best_rating = cell, rating
-    if best < 0:
-        return best
-
-    # A safer cell that must be safe if this one is shows its number at no added risk.
-    known[best] = SAFE
-    log_matching, _ = count_layouts(table, known, mines, max(budget, 1), after)
-    known[best] = UNKNOWN
-    if log_matching > -np.inf:
-        for cell in range(len(known)):
-            implied = known[cell] == UNKNOWN and after[cell] == 0 and p[cell] < p[best] - 1e-9
-            if implied and not is_dead(cell, table, known, width, p, row):
-                best = cell
-    return best
+        move, safe, lowest, second = next_move(table, known, width, after, row)
+        if move < 0:
+            continue
+        if not safe:
+            risk = lowest + _SECOND_SAFEST * max(min(second, 0.5) - lowest, 0.0)
+            loss += chance * risk * (_LATER_GUESS if depth else _NEXT_GUESS)
+        if depth + 1 == moves or safe > _PLENTY or chance < _LIKELY:
+            loss += chance * _UNSEEN / max(safe, 1)
+        else:
+            loss += expected_loss(
+                clues,
+                rows + 1,
+                known,
+                mines,
+                width,
+                p_by_depth,
+                log_matching,
+                move,
+                depth + 1,
+                moves,
+                chance,
+                limit - loss,
+                work_left,
+            )
+    known[cell] = UNKNOWN
+    return loss
