@@ -15,6 +15,11 @@ from sweep_lab.wording import counted, some_of
 
 Pair = tuple[Group, Group]
 
+_OBSTACLES = {
+    Verdict.SUSPECT: "Much worse, but too noisy to be sure",
+    Verdict.UNKNOWN: "Too little was measured to tell its noise",
+}
+
 
 def compare(
     baseline: Path, candidate: Path, tolerance: float, gates: Collection[str] = ()
@@ -87,15 +92,14 @@ def _obstacles(before: Side, after: Side, pairs: list[Pair], gated: list[Change]
     if empty := [group for group, _ in pairs if not group.sound]:
         causes = [cause for group in empty for cause in group.problems or [group.label]]
         yield f"The baseline has no sound result to compare with: {some_of(causes)}."
-    if unknown := [
-        f"{c.setting} {c.metric}".strip() for c in gated if c.verdict is Verdict.UNKNOWN
-    ]:
-        yield f"Too little was measured to tell the noise of {some_of(unknown)}. Run for longer."
+    for verdict, obstacle in _OBSTACLES.items():
+        if figures := [f"{c.setting} {c.metric}".strip() for c in gated if c.verdict is verdict]:
+            yield f"{obstacle}: {some_of(figures)}. Run for longer, or with more repeats."
 
 
 def _notes(before: Side, after: Side, pairs: list[Pair]) -> Iterator[str]:
     differences = {
-        f"{name} {old or 'none'} → {new or 'none'}": None
+        f"{name} from {old or 'none'} to {new or 'none'}": None
         for a, b in pairs
         for name, old in a.settings.items()
         if (new := b.settings.get(name, old)) != old

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
-from math import hypot, inf
+from math import inf
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from sweep_lab.experiments.metrics import CAPACITY, Metric
 ERROR_RATE = "error_rate"
 ERROR_RATE_TOLERANCE = 0.001
 MOST_STRETCHES = 8
+# A score that fell by a third, or a latency that rose by half, does not pass for lack of proof.
+SUSPICIOUS_LOSS = 1 / 3
 
 
 class Verdict(StrEnum):
@@ -23,6 +26,7 @@ class Verdict(StrEnum):
     TOLERATED = "within tolerance"  # beyond noise, but small
     SAME = "same"  # within noise, which is too small to hide a regression
     UNCLEAR = "unclear"  # within noise, which could hide one
+    SUSPECT = "suspect"  # a great loss, within noise that is greater still
     UNKNOWN = "unknown"  # there is no measure of noise
 
 
@@ -40,19 +44,29 @@ class Change:
     verdict: Verdict
 
 
+class _Reading(NamedTuple):
+    """`unsteady` is what a single run's steady seconds do not explain: its ends, or one stall."""
+
+    value: Estimate | None
+    unsteady: float = 0
+
+
 def judge(
     before: Group, after: Group, metric: Metric, confidence: float, tolerance: float, gated: bool
 ) -> Change:
-    old, new = _estimate(before, metric), _estimate(after, metric)
+    (old, old_unsteady), (new, new_unsteady) = _read(before, metric), _read(after, metric)
     runs = len(before.sound), len(after.sound)
     means = old.mean if old else None, new.mean if new else None
     known = after.label, metric.key, gated, runs, *means
     if not (old and new) or (margin := difference(old, new).margin(confidence)) is None:
         return Change(*known, None, Verdict.UNKNOWN)
     margin += abs(old.mean) * (metric.drift if 1 in runs else metric.grain)
+    margin += abs(new_unsteady - old_unsteady)
     change, allowed = new.mean - old.mean, max(tolerance * abs(old.mean), metric.least)
-    loss = -change if metric.higher_is_better else change
-    if abs(loss) <= margin:
+    loss = -metric.merit(change)
+    if max(allowed, SUSPICIOUS_LOSS * max(abs(old.mean), abs(new.mean))) < loss <= margin:
+        verdict = Verdict.SUSPECT
+    elif abs(loss) <= margin:
         verdict = Verdict.UNCLEAR if loss + margin > allowed else Verdict.SAME
     elif abs(loss) <= allowed:
         verdict = Verdict.TOLERATED
@@ -83,23 +97,22 @@ def _error_rate(group: Group) -> tuple[float, float, float]:
     return errors / requests, *wilson_interval(errors, requests)
 
 
-def _estimate(group: Group, metric: Metric) -> Estimate | None:
+def _read(group: Group, metric: Metric) -> _Reading:
     samples = [sample for sample in group.sound if sample.summary[metric.key] is not None]
     if len(samples) == 1:
         return _from_one_run(samples[0], metric)
-    return estimate([sample.summary[metric.key] for sample in samples]) if samples else None
+    return _Reading(estimate([each.summary[metric.key] for each in samples]) if samples else None)
 
 
-def _from_one_run(sample: Sample, metric: Metric) -> Estimate:
+def _from_one_run(sample: Sample, metric: Metric) -> _Reading:
     """Batch means: neighbouring seconds are alike, so the noise is that between long stretches."""
     value = sample.summary[metric.key]
     if metric is CAPACITY:
-        return Estimate(value, 0, inf)  # a search has no seconds: its drift is all its noise
+        return _Reading(Estimate(value, 0, inf))  # a search has no timeline, only its drift
     end_s = sample.summary.get("planned_duration_s", sample.summary["duration_s"])
     steady = [row[metric.key] for row in sample.timeline if 1.5 < row["t_s"] < end_s + 0.5]
     if len(seconds := [each for each in steady if each is not None]) < 2:
-        return Estimate(value)
+        return _Reading(Estimate(value))
     stretches = np.array_split(seconds, min(len(seconds), MOST_STRETCHES))
     within = estimate([float(stretch.mean()) for stretch in stretches])
-    # What the steady seconds do not explain (the start, the end, one stall) is noise as well.
-    return Estimate(value, hypot(within.error, value - within.mean), within.freedom)
+    return _Reading(Estimate(value, within.error, within.freedom), value - within.mean)

@@ -62,15 +62,21 @@ class Curve:
     A cross-section runs over levels without an order, which are the lines along another axis.
     """
 
+    metric: Metric
     axis: Axis
     given: str
     marks: list[Mark]
     is_a_cross_section: bool = False
 
     @property
+    def can_have_a_knee(self) -> bool:
+        is_ordered = bool(self.axis.positions) and len(self.marks) > 1
+        return is_ordered and self.axis.is_scaling and self.metric.higher_is_better
+
+    @property
     def knee(self) -> Mark | None:
-        """The first level that no later one is worth its size beyond; None if there is none yet."""
-        if not (self.axis.is_scaling and self.axis.positions):
+        """The first level past which growing no longer pays; None if it pays up to the last."""
+        if not self.can_have_a_knee:
             return None
         for index, mark in enumerate(self.marks[:-1]):
             if mark.value.mean > 0 and all(
@@ -81,13 +87,16 @@ class Curve:
                 return mark
         return None
 
+    def reaches(self, mark: Mark, target: float) -> bool:
+        return self.metric.merit(mark.value.mean - target) >= 0
+
     def crossings(self, target: float) -> Iterator[tuple[Mark, Mark, float]]:
         """Each pair of neighbours with the target between them, and where it is reached."""
         for left, right in pairwise(self.marks):
             start, end, goal = left.value.mean, right.value.mean, target
-            if (start >= goal) == (end >= goal):
+            if self.reaches(left, target) == self.reaches(right, target):
                 continue
-            if self.axis.is_latency and min(start, end) > 0:
+            if self.axis.is_latency and self.metric.higher_is_better and min(start, end) > 0:
                 # A wait adds to the time of a point, so that time is what runs straight.
                 start, end, goal = 1 / start, 1 / end, 1 / goal
             share = (goal - start) / (end - start)
@@ -109,4 +118,7 @@ def families(store: Store, points: list[Measured], metric: Metric) -> Iterator[l
                     marks[label_of(levels)].append(Mark(position, level, value, measured))
             if marks and len(axis.levels) > 1:
                 across = has_an_ordered_axis and not axis.positions
-                yield [Curve(axis, given, sorted(each), across) for given, each in marks.items()]
+                yield [
+                    Curve(metric, axis, given, sorted(each), across)
+                    for given, each in marks.items()
+                ]

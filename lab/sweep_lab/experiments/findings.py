@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import median
 
 from sweep_lab.experiments.curves import WORTHWHILE_DOUBLING, Curve, Mark, Measured
-from sweep_lab.experiments.estimates import Estimate, difference
+from sweep_lab.experiments.estimates import CONFIDENCE, Estimate, difference
 from sweep_lab.experiments.metrics import SCORE, Metric
 from sweep_lab.wording import counted, number, some_of
 
@@ -30,7 +30,7 @@ class Effect:
     def along(cls, curve: Curve) -> "Effect":
         marks = curve.marks
         if not curve.axis.positions:
-            marks = sorted(marks, key=lambda mark: mark.value.mean)
+            marks = sorted(marks, key=lambda mark: curve.metric.merit(mark.value.mean))
         return cls(curve, marks[0], marks[-1])
 
     @property
@@ -42,7 +42,7 @@ class Effect:
         """The worst and the best were picked from many pairs, which the confidence allows for."""
         levels = len(self.curve.marks)
         pairs = 1 if self.curve.axis.positions else levels * (levels - 1) / 2
-        margin = self.change.margin(1 - 0.05 / pairs)
+        margin = self.change.margin(1 - (1 - CONFIDENCE) / pairs)
         return None if margin is None else abs(self.change.mean) > margin
 
     @property
@@ -63,14 +63,14 @@ def findings(
     values = [(value, point) for point in points if (value := point.estimate(metric.key))]
     if not values:
         return {"overview": [], "effects": [], "target": []}
-    value, best = max(values, key=lambda pair: pair[0].mean)
-    highest = f"The highest {metric.name.lower()}" if len(values) > 1 else metric.name
+    value, best = max(values, key=lambda pair: metric.merit(pair[0].mean))
+    subject = f"The {'best ' * (len(values) > 1)}{metric.name.lower()}"
     where = f", with {best.point.label}" if best.point.levels else ""
     main = [curve for curve in curves if not curve.is_a_cross_section]
     needs = [need for curve in main for need in _needs(curve, target)] if target else []
     return {
         "overview": [
-            f"{highest} was {with_margin(value)} {metric.unit}{where}.",
+            f"{subject} was {with_margin(value)} {metric.unit}{where}.",
             *_limits([point for _, point in values], best, metric),
             *list(filter(None, map(_knee, main)))[:MOST_OF_A_KIND],
             *_agreement(points),
@@ -112,7 +112,7 @@ def _effects(found: list[Effect], metric: Metric) -> Iterator[str]:
 
 
 def _knee(curve: Curve) -> str | None:
-    if not (curve.axis.is_scaling and curve.axis.positions and len(curve.marks) > 1):
+    if not curve.can_have_a_knee:
         return None
     if not (knee := curve.knee):
         return f"{_name(curve)} has no knee up to {curve.marks[-1].level}."
@@ -125,8 +125,9 @@ def _knee(curve: Curve) -> str | None:
 
 
 def _reach(values: list[Estimate], target: float, metric: Metric) -> str:
-    reached = [value for value in values if value.mean >= target]
-    surely = sum(1 for value in reached if value.interval and value.interval[0] >= target)
+    reached = [value for value in values if metric.merit(value.mean - target) >= 0]
+    margins = [(abs(value.mean - target), value.margin()) for value in reached]
+    surely = sum(margin is not None and lead >= margin for lead, margin in margins)
     how_surely = f", and at {surely or 'none'} by more than the noise" if reached else ""
     return (
         f"The target of {number(target)} {metric.unit} was reached at {len(reached) or 'none'} of "
@@ -135,13 +136,13 @@ def _reach(values: list[Estimate], target: float, metric: Metric) -> str:
 
 
 def _needs(curve: Curve, target: float) -> Iterator[str]:
-    reaching = [mark.level for mark in curve.marks if mark.value.mean >= target]
+    reaching = [mark.level for mark in curve.marks if curve.reaches(mark, target)]
     crossings = list(curve.crossings(target))
     if not reaching:
         yield f"No value of {_name(curve)} that was tried reaches the target."
     elif curve.axis.positions and len(crossings) == 1:
         left, right, position = crossings[0]
-        bound = "at most" if left.value.mean >= target else "at least"
+        bound = "at most" if curve.reaches(left, target) else "at least"
         yield (
             f"The target needs {_name(curve)} of {bound} about {number(position)}"
             f"{' ms' * curve.axis.is_latency}, interpolated between {left.level} and {right.level}."
@@ -159,8 +160,10 @@ def _agreement(points: list[Measured]) -> Iterator[str]:
         if point.prediction and (mean := point.mean(SCORE.key))
     ]
     if errors:
+        is_calibrated = all(point.prediction["calibrated"] for point in points if point.prediction)
+        hint = "" if is_calibrated else " `sweepfarm predict --calibrate` fits it to this machine."
         worst, label = max(errors, key=lambda pair: abs(pair[0]))
         yield (
             f"The simulator was typically {median(abs(error) for error, _ in errors):.0%} from the "
-            f"measurement, and at worst {worst:+.0%} ({label})."
+            f"measurement, and at worst {worst:+.0%} ({label}).{hint}"
         )

@@ -20,6 +20,10 @@ class Metric:
     least: float = 0
     grain: float = 0
 
+    def merit(self, value: float) -> float:
+        """More is better."""
+        return value if self.higher_is_better else -value
+
 
 SCORE = Metric("points_per_second", "Score", "points a second")
 THROUGHPUT = Metric("requests_per_second", "Throughput", "requests a second")
@@ -29,11 +33,17 @@ P99 = Metric("p99_ms", "p99 latency", "ms", higher_is_better=False, drift=0.1, l
 
 
 def metrics_of(command: str, is_a_search: bool) -> list[Metric]:
-    """The headline comes first. A search's latencies are those of whichever step was its best."""
+    """The main one comes first. A search's latencies are those of whichever step was its best."""
     if command == "run":
         return [SCORE, P50, P99]
     return [CAPACITY] if is_a_search else [THROUGHPUT, P50, P99]
 
 
 def headline_of(design: Design) -> Metric:
-    return metrics_of(design.command, design.fixed.get("find-capacity") == "true")[0]
+    """Where a plan dictates the rate, throughput says nothing, and latency is the result."""
+    searches = {point.settings.get("find-capacity") for point in design.points}
+    if design.command == "run":
+        return SCORE
+    if searches == {"true"}:
+        return CAPACITY
+    return P99 if all(point.settings["rate"] for point in design.points) else THROUGHPUT

@@ -1,6 +1,5 @@
 """Lays a plan file out as points, and so checks every one of them before any is tried."""
 
-import os
 import platform
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from sweep_core.errors import InputError
 from sweep_core.settings import parse_latency
+from sweep_lab.contest import local_cores
 from sweep_lab.experiments.design import Axis, Design, Point, Sweep, label_of
 from sweep_lab.experiments.plan_file import Typed, TypedAxis, read_plan_file
 from sweep_lab.experiments.setups import Setup, SetupReader, command_for
@@ -42,7 +42,7 @@ def read_plan(path: Path, ray_address: str | None = None) -> Plan:
         raise InputError(f"{path}: {error}") from None
     place = {
         "sweepfarm": version("sweepfarm"),
-        "machine": f"{platform.machine()}, {os.cpu_count()} cores",
+        "machine": f"{platform.machine()}, {local_cores()} cores",
         "ray-address": ray_address or "",
     }
     design = Design(

@@ -38,7 +38,8 @@ class PlanFile:
 
 
 def read_plan_file(path: Path) -> PlanFile:
-    top = _named(_toml(path))
+    if not (top := _named(_toml(path))):
+        raise InputError("is empty")
     vary, given = top.pop("vary", {}), _table("set", top.pop("set", {}))
     if twice := top.keys() & given.keys():
         raise InputError(f"{min(twice)} is set twice")
@@ -68,7 +69,9 @@ def parse_target(typed: object) -> float:
             return target
     except ValueError:
         pass
-    raise InputError(f"a target is a number above zero, like 3000, not {typed!r}")
+    raise InputError(
+        f"a target is a number above zero, like 3000 for points a second, not {typed!r}"
+    )
 
 
 def _toml(path: Path) -> Typed:

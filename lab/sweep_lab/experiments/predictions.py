@@ -1,12 +1,12 @@
 """The simulator's answer for each point that was measured."""
 
-import os
 from typing import Any
 
 from sweep_core.errors import SweepfarmError
 from sweep_core.settings import parse_settings
 from sweep_farm.simulator.forecast import Question, forecast
-from sweep_lab.contest import RunOptions
+from sweep_lab.calibration import calibrated_costs, stored_costs
+from sweep_lab.contest import RunOptions, local_cores
 from sweep_lab.experiments.plan import Plan
 from sweep_lab.experiments.store import Store
 from sweep_lab.interrupts import StopRequests
@@ -26,7 +26,7 @@ def predict(plan: Plan, store: Store, stop: StopRequests) -> None:
         and trial.point not in store.predictions
     }
     effort_s = min(EFFORT_S_A_TRIAL * plan.design.repeats, MOST_EFFORT_S)
-    cores = None if plan.design.place["ray-address"] else os.cpu_count()
+    cores = None if plan.design.place["ray-address"] else local_cores()
     with progress("Simulating", len(wanted)) as report:
         for done, (point, (options, summary)) in enumerate(wanted.items()):
             if stop:
@@ -51,4 +51,6 @@ def _prediction(
         cores=cores,
         duration_s=options.duration_s,
     )
-    return forecast(parse_settings(summary["settings"]), question, effort_s=effort_s)
+    settings = parse_settings(summary["settings"])
+    answer = forecast(settings, question, stored_costs(), effort_s=effort_s)
+    return answer | {"calibrated": calibrated_costs() is not None}

@@ -22,6 +22,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], figures:
 
 def print_experiment(summary: Mapping[str, Any]) -> None:
     key = summary["metric"]
+    other = "requests_per_second" if key == "p99_ms" else "p99_ms"
 
     def row(point: Mapping[str, Any]) -> list[str]:
         value = point.get(key, {})
@@ -30,11 +31,11 @@ def print_experiment(summary: Mapping[str, Any]) -> None:
             str(point["trials"]),
             number(value.get("mean")),
             " to ".join(map(number, value.get("interval") or [None])),
-            number(point.get("p99_ms", {}).get("mean")),
+            number(point.get(other, {}).get("mean")),
             point["limited_by"] or "",
         ]
 
-    headings = ["setting", "trials", key, "95% interval", "p99_ms", "limited by"]
+    headings = ["setting", "trials", key, "95% interval", other, "limited by"]
     print_table(headings, map(row, summary["points"]), range(1, 5))
     warnings = [f"Warning: {each}" for each in summary["warnings"]]
     print(

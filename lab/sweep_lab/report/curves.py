@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from sweep_lab.charts import COLOURS, chart
 from sweep_lab.experiments.curves import Curve
 from sweep_lab.experiments.design import Axis
-from sweep_lab.experiments.metrics import SCORE, THROUGHPUT, Metric
+from sweep_lab.experiments.metrics import SCORE, Metric
 from sweep_lab.report.drawing import PLAIN_NUMBERS, WIDE_RANGE, legend_below, rise_from_zero
 
 CURVES_A_CHART = 6
@@ -18,10 +18,8 @@ _MOST_TICKS = 12
 _TITLE_WIDTH = 64
 
 
-def curve_charts(
-    family: Sequence[Curve], metric: Metric, target: float | None = None
-) -> Iterator[Figure]:
-    axis = family[0].axis
+def curve_charts(family: Sequence[Curve], target: float | None = None) -> Iterator[Figure]:
+    axis, metric = family[0].axis, family[0].metric
     title = fill(f"{metric.name} against {axis.name.replace('+', ' + ')}", _TITLE_WIDTH)
     for start in range(0, len(family), CURVES_A_CHART):
         curves = family[start : start + CURVES_A_CHART]
@@ -63,7 +61,7 @@ def _mark_the_rest(
 ) -> None:
     if metric is SCORE and any(mark.measured.prediction for c in curves for mark in c.marks):
         axes.plot([], [], _simulated(curves[0].axis), color="grey", label="simulator")
-    if metric in (SCORE, THROUGHPUT) and (knees := [c.knee for c in curves if c.knee]):
+    if knees := [knee for curve in curves if (knee := curve.knee)]:
         positions, values = [k.position for k in knees], [k.value.mean for k in knees]
         axes.plot(positions, values, "ko", markersize=14, fillstyle="none", label="knee")
     if target:

@@ -22,6 +22,7 @@ def experiment_page(store: Store, summary: Record) -> Page:
     design, points, metric = store.design, by_point(store), headline_of(store.design)
     measured = [point for point in points if point.sound]
     along_each_axis = list(families(store, points, metric))
+    means = [mean for point in points if (mean := point.mean(metric.key)) is not None]
     found = summary["findings"]
     return Page(
         title=design.title,
@@ -29,7 +30,9 @@ def experiment_page(store: Store, summary: Record) -> Page:
         f"{counted(design.repeats, 'repeat')} of each in shuffled order",
         warnings=summary["warnings"],
         tiles={
-            f"most {metric.unit}": max((p.mean(metric.key) or 0 for p in measured), default=None),
+            f"best {metric.name.lower()}, {metric.unit}": max(
+                means, key=metric.merit, default=None
+            ),
             "trials run": f"{summary['trials_done']:,} of {design.trials:,}",
             "left out": summary["trials_left_out"],
         },
@@ -51,7 +54,7 @@ def experiment_page(store: Store, summary: Record) -> Page:
 
 def _curves(along: Iterable[list[Curve]], metric: Metric, target: float | None = None) -> Section:
     main = (family for family in along if not family[0].is_a_cross_section)
-    charts = (figure for family in main for figure in curve_charts(family, metric, target))
+    charts = (figure for family in main for figure in curve_charts(family, target))
     figures = list(islice(charts, MOST_CHARTS + 1))
     text = "Means over the repeats, with 95% intervals."
     if len(figures) > MOST_CHARTS:
@@ -62,7 +65,7 @@ def _curves(along: Iterable[list[Curve]], metric: Metric, target: float | None =
 def _supporting_curves(store: Store, points: list[Measured], metric: Metric) -> Iterator[Section]:
     if metric is THROUGHPUT:
         yield _curves(families(store, points, P99), P99)
-    elif metric is SCORE:
+    elif metric in (SCORE, P99):
         along = families(store, points, THROUGHPUT)
         yield _curves((family for family in along if family[0].axis.is_scaling), THROUGHPUT)
 
@@ -112,10 +115,10 @@ def _results(points: list[Measured], metric: Metric) -> Section:
         return {
             "setting": point.point.label,
             "trials": len(point.sound),
-            metric.unit: value and with_margin(value),
+            f"{metric.name.lower()}, {metric.unit}": value and with_margin(value),
             "simulator": point.prediction and point.prediction[SCORE.key],
             "perfect": None if perfect is None else percent(perfect),
-            "p99, ms": point.mean(P99.key),
+            "p99, ms": None if metric is P99 else point.mean(P99.key),
             "errors": point.mean("errors"),
             "limited by": point.limited_by,
         }

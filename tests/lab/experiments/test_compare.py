@@ -79,6 +79,7 @@ def test_a_candidate_that_ended_badly_or_is_unfinished_cannot_pass():
         ({"rate": 1000}, "worse", 4, 4),
         ({"rate": 1890}, "unclear", 0, 5),
         ({"rate": 1500, "wobble": 1200}, "unclear", 0, 5),
+        ({"rate": 1000, "wobble": 1500}, "suspect", 5, 5),
         ({"rate": 1000, "seconds": 2}, "unknown", 5, 5),
     ],
 )
@@ -103,6 +104,13 @@ def test_a_run_fails_on_errors_and_on_latency_only_if_asked():
     assert compared("--gate", "p50_ms")[0] == 0
     with pytest.raises(InputError, match="--gate is one of"):
         compared("--gate", "p98_ms")
+
+
+def test_one_stall_in_a_single_run_is_no_regression():
+    save_run("a", 2000)
+    save_run("b", 2000)
+    write_result(Path("b/summary.json"), "run", summary_of(2000, **A_RUN, p99_ms=70))
+    assert verdicts(compared("--gate", "p99_ms")[1], "p99_ms") == ["unclear"]
 
 
 def test_a_folder_of_runs_is_their_repeats_unless_their_settings_differ():

@@ -108,6 +108,7 @@ def test_a_strategy_beside_the_plan_is_part_of_it():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
+        ("# nothing yet", "is empty"),
         ("duration = 10s", "in quotes"),
         ("repeats = 0", "repeats is a whole number"),
         ("repeats = 10001", "10,001 trials"),

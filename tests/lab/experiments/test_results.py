@@ -32,7 +32,7 @@ def test_intervals_agree_with_scipy():
 
 def test_the_findings_say_what_matters_and_what_the_target_needs():
     found = summarise(experiment(LATENCIES, by_latency))["findings"]
-    assert found["overview"][0].startswith("The highest score was 4,800 ± 24.8 points a second")
+    assert found["overview"][0].startswith("The best score was 4,800 ± 24.8 points a second")
     assert found["overview"][1] == "The score was limited by injected latency throughout."
     assert found["effects"][0].endswith(
         "from 10 to 200 takes the score from 4,800 to 1,000 (-79%)."
@@ -52,8 +52,18 @@ def test_the_knee_is_where_more_stops_paying(most, finding):
     assert finding in summarise(store)["findings"]["overview"][2]
 
 
+def test_at_a_dictated_rate_the_result_is_latency():
+    plan = "target = 70\n[vary]\nrate = [100, 200]"
+    store = experiment(plan, lambda settings: float(settings["rate"]))
+    for trial in store.trials.values():
+        trial.summary["p99_ms"] = [50, 90][trial.point]
+    found = summarise(store)["findings"]
+    assert found["overview"][0] == "The best p99 latency was 50 ± 0 ms, with rate=100."
+    assert found["target"][1].startswith("The target needs rate of at most about 150,")
+
+
 def test_a_trial_that_ended_badly_is_shown_and_in_no_mean():
-    summary = summarise(experiment("", lambda _: 500, bad=lambda _, repeat: repeat == 1))
+    summary = summarise(experiment("repeats = 3", lambda _: 500, bad=lambda _, repeat: repeat == 1))
     (point,) = summary["points"]
     assert (point["points_per_second"]["mean"], point["trials"], point["left_out"]) == (500, 2, 1)
     assert "workers were lost" in summary["warnings"][0]
@@ -87,7 +97,7 @@ def test_a_changed_plan_gets_a_folder_of_its_own_and_each_resumes_its_own():
 
 
 def test_an_experiment_runs_once_at_a_time():
-    design = plan_of("").design
+    design = plan_of("repeats = 3").design
     with (
         open_store(design, None),
         pytest.raises(InputError, match="already running"),
@@ -100,7 +110,7 @@ def test_an_experiment_runs_once_at_a_time():
     ("edit", "cause"), [({"format_version": 2}, "format version 2"), ({"summary": 3}, "damaged")]
 )
 def test_a_newer_or_damaged_file_is_refused(edit, cause):
-    experiment("", lambda _: 500)
+    experiment("repeats = 3", lambda _: 500)
     trial = Path("out/trials/0000-0.json")
     trial.write_text(json.dumps(json.loads(trial.read_text()) | edit))
     with pytest.raises(InputError, match=cause):
