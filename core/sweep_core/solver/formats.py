@@ -36,7 +36,7 @@ class _Record:
 
 def parse_positions(text: str, mines: int | None = None) -> list[Position]:
     """Every position in a file's text. `mines` is the total, for a file that does not give it."""
-    if text.lstrip().startswith("{"):
+    if text.lstrip().startswith(("{", "[")):
         return list(_json_positions(text, mines))
     return [parse_position(text, mines)]
 
@@ -45,8 +45,8 @@ def parse_position(text: str, mines: int | None = None) -> Position:
     """A grid of cells, under a line such as `9x9x10` or `mines: 10` unless `mines` is given."""
     record, labels = _Record([]), []
     for number, typed in enumerate(text.splitlines(), 1):
-        line = typed.strip().rstrip(",;| \t")
-        if not line or line.upper().startswith("MSG:"):
+        line = typed.replace('"', "").strip().rstrip(",;| \t")
+        if not line or line.upper().startswith(("MSG:", "```")):
             continue
         heading = not record.rows and record.width is None
         if heading and (_SIZE_LINE.fullmatch(line) or line.lower() in NAMED_SHAPES):
@@ -86,8 +86,9 @@ def _json_positions(text: str, mines: int | None) -> Iterator[Position]:
         line, start = line + text.count("\n", start, found.start()), found.start()
         try:
             document, end = decoder.raw_decode(text, start)
-            record = msgspec.convert(document, _Record, strict=False)
-            yield _position(record, [f"row {y}" for y in range(len(record.rows))], mines)
+            for each in document if isinstance(document, list) and document else [document]:
+                record = msgspec.convert(each, _Record, strict=False)
+                yield _position(record, [f"row {y}" for y in range(len(record.rows))], mines)
         except json.JSONDecodeError as error:
             raise InputError(f"line {error.lineno} is not JSON: {error.msg}") from None
         except (ValueError, RecursionError) as error:

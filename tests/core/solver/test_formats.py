@@ -28,7 +28,10 @@ RECORD = {"width": 3, "height": 2, "mines": 1, "rows": ROWS}
         "3x2x1,,\n0,1,-\n,,\n0, 1, F,",
         "mines = 1\n| . | 1 | # |\n| . | 1 | F |",
         "mines 1\n01.\n01F",
+        '"mines: 1","",""\n"0","1","#"\n"0","1","F"',
+        "```text\n3x2x1\n01#\n01F\n```",
         json.dumps(RECORD),
+        json.dumps([RECORD]),
         "\n" + json.dumps({**RECORD, "p": [], "note": "other keys are ignored"}, indent=2),
         '{"Rows": ["01#", "01f"], "MINES": "1"}\r\n\r\n',
     ],
@@ -42,6 +45,7 @@ def test_every_spelling_is_the_same_position(text):
     ("text", "cause"),
     [
         ("", "no rows"),
+        ("[]", "Expected `object`"),
         ("01#\n01#", "number of mines is missing"),
         ("3x2x1\n01#\n\n01", "line 4 has 2 cells, but the board is 3 wide"),
         ("3x2x1\n01#", "1 rows, but the board is 2 high"),
