@@ -22,11 +22,11 @@ VARIABLES = {"__rate_interval": "4s", "__range": f"{RANGE_S}s", "shard": ".*", "
 
 
 def own_targets(folder):
-    """Variables under which other tests' processes stay unseen, and the solver stays compiled."""
-    cache = os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache")
-    return {
-        "XDG_CACHE_HOME": str(folder),
-        "NUMBA_CACHE_DIR": os.environ.get("NUMBA_CACHE_DIR", cache),
+    """Variables under which other tests' processes stay unseen, and other caches stay warm."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    warm = {"NUMBA_CACHE_DIR": cache, "MPLCONFIGDIR": cache / "matplotlib"}
+    return {"XDG_CACHE_HOME": str(folder)} | {
+        name: os.environ.get(name, str(path)) for name, path in warm.items()
     }
 
 

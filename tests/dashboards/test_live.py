@@ -26,8 +26,8 @@ def test_every_panel_has_data_and_the_figures_are_the_runs_own(tmp_path):
         try:
             url = json.loads(monitor.stdout.readline())["prometheus"]
             with (
-                started("run", "--duration=5s", "--shards=2", "--workers=1", env=env) as run,
-                started("load", "--duration=5s", "--users=5", env=env) as load,
+                started("run", "--duration=4s", "--shards=2", "--workers=1", env=env) as run,
+                started("load", "--duration=4s", "--users=5", env=env) as load,
             ):
                 summary, load_summary = json.load(run.stdout), json.load(load.stdout)
             grafana = Viewer(url)

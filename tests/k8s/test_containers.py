@@ -48,9 +48,8 @@ def test_the_pods_find_each_other_play_and_are_scraped(cluster):
     cluster.await_probes(cluster.pods["ray-head"])
     worker = ray_start(ray["workerGroupSpecs"][0], f"--address={HEAD}:6379")
     cluster.start("ray-worker", worker, auth | {"RAY_ADDRESS": f"{HEAD}:6379"})
-    for pod in cluster.pods.values():
-        if "readinessProbe" in pod.container:
-            cluster.await_probes(pod)
+    for name in (*SHARDS, "locust-master", "prometheus"):
+        cluster.await_probes(cluster.pods[name])
 
     def ask(expr):
         reply = cluster.request("prometheus", 9090, "/api/v1/query", query=expr)
@@ -61,13 +60,14 @@ def test_the_pods_find_each_other_play_and_are_scraped(cluster):
 
     wait_until(lambda: locust()["worker_count"] == 1)
     cluster.request("locust-master", 8089, "/swarm", user_count=2, spawn_rate=2)
+    cluster.await_probes(cluster.pods["ray-worker"])
     wait_until(lambda: sum(ask('sweepfarm_load_requests_total{outcome="ok"}')) > 0)
     assert cluster.request("locust-master", 8089, "/stop", now=1)
     assert locust()["errors"] == []
 
     results = cluster.folder / "results"
     contest = of_kind("RayJob")["contest"]["spec"]["entrypoint"].replace(" /results", f" {results}")
-    submit = f"ray job submit --address http://{HEAD}:8265 -- {contest} --duration 3s"
+    submit = f"ray job submit --address http://{HEAD}:8265 -- {contest} --duration 1s"
     submitter = cluster.start("submitter", submit.split(), auth)
     assert submitter.process.wait(150) == 0, submitter.log.read_text()
 
@@ -75,6 +75,6 @@ def test_the_pods_find_each_other_play_and_are_scraped(cluster):
     assert summary["status"] == "finished"
     assert summary["servers"] == [f"http://{cluster.addresses[name]}:8000" for name in SHARDS]
     assert summary["boards_outstanding"] == 40
-    assert summary["score"] == summary["server_score"] > 0
+    assert summary["score_exact"] == summary["server_score"] > 0
     assert ask("last_over_time(sweepfarm_farm_score[10m])") == [summary["score_exact"]]
     assert len(ask("last_over_time(sweepfarm_server_boards_checked_total[10m]) > 0")) == len(SHARDS)
