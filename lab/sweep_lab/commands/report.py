@@ -10,10 +10,11 @@ from sweep_lab.options import json_option
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=click.Path(exists=True, path_type=Path))
+@click.option("--png", is_flag=True, help="Also save each chart as a picture, in DIR/charts.")
 @json_option
-def command(folder: Path, as_json: bool) -> None:
+def command(folder: Path, png: bool, as_json: bool) -> None:
     """Rebuild the report.html of a run, load test or experiment from its files."""
     from sweep_lab.report import write_report
 
-    report = write_report(folder if folder.is_dir() else folder.parent)
+    report = write_report(folder if folder.is_dir() else folder.parent, pictures=png)
     click.echo(json.dumps({"report": str(report)}) if as_json else report)

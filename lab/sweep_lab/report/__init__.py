@@ -5,18 +5,21 @@ from pathlib import Path
 from sweep_core.errors import InputError
 from sweep_lab.experiments.store import DESIGN, Store
 from sweep_lab.report.load import load_page
-from sweep_lab.report.page import Page, save_page
+from sweep_lab.report.page import Page, save_page, save_pictures
 from sweep_lab.report.run import run_page
 from sweep_lab.results import SUMMARY, read_result, well_formed, write_result, writing
 from sweep_lab.run_record import read_timeline
 
 REPORT = "report.html"
+PICTURES = "charts"
 
 
-def write_report(folder: Path) -> Path:
-    """For the results of `run`, `load` or `experiment`."""
+def write_report(folder: Path, *, pictures: bool = False) -> Path:
+    """For the results of `run`, `load` or `experiment`. `pictures` saves each chart too."""
     with well_formed(folder):
         page = _of_an_experiment(folder) if (folder / DESIGN).exists() else _of_one_result(folder)
+        if pictures:
+            save_pictures(page, folder / PICTURES)
         return save_page(page, folder / REPORT)
 
 

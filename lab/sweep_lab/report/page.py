@@ -1,5 +1,6 @@
 """What every report is made of, and how it becomes HTML."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -71,6 +72,15 @@ def save_page(page: Page, path: Path) -> Path:
     with writing():
         path.write_text(templates.get_template("page.html").render(page=page), encoding="utf-8")
     return path
+
+
+def save_pictures(page: Page, folder: Path) -> None:
+    figures = (figure for section in page.sections for figure in section.figures)
+    with writing():
+        folder.mkdir(exist_ok=True)
+        for place, figure in enumerate(figures, 1):
+            words = re.findall(r"[a-z0-9]+", figure.axes[0].get_title("left").lower())
+            figure.savefig(folder / f"{place}-{'-'.join(words)}.png")
 
 
 def _cell(value: object) -> str:

@@ -130,7 +130,8 @@ def test_the_knee_and_a_comparison_are_drawn(read_page):
     plan = "[vary]\nworkers = [1, 2, 4]"
     experiment(plan, lambda settings: 1000 * min(int(settings["workers"]), 2), "a")
     experiment(plan, lambda _: 1000, "b")
-    _, charts = read_page(write_report(Path("a")))
+    _, charts = read_page(write_report(Path("a"), pictures=True))
+    assert Path("a/charts/1-score-against-workers.png").read_bytes().startswith(b"\x89PNG")
     assert "knee" in charts["Score against workers"]
     assert "knee" in charts["Throughput against workers"]
     comparison = compare(Path("a"), Path("b"), 0.05)
