@@ -9,10 +9,10 @@ import uvloop
 from pyreqwest.client import ClientBuilder
 
 from benchmarks.figures import show
+from sweep_core.messages import Requests, read_answered, read_dealt
 from sweep_core.settings import parse_settings
 from sweep_core.wire import Endpoint
 from sweep_farm.client.exchange import exchange
-from sweep_farm.client.messages import Requests, read_answered, read_dealt
 from sweep_farm.client.pool import Pool
 from sweep_lab.servers import local_server
 

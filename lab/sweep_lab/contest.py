@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from threading import Timer
 from typing import Any
 
 import uvloop
@@ -15,6 +16,7 @@ from sweep_farm.contest.standing import Orders, Standing
 from sweep_farm.contest.summary import summarise
 from sweep_lab.exporter import exporting
 from sweep_lab.interrupts import StopRequests
+from sweep_lab.progress import console
 from sweep_lab.ray_session import ray_session
 from sweep_lab.servers import local_server
 
@@ -22,6 +24,9 @@ from sweep_lab.servers import local_server
 LOCAL_WORKERS_A_CORE = 4
 PLACEMENT_TIMEOUT_S = 45
 AUTOSCALING_TIMEOUT_S = 600
+NOTICE_AFTER_S = 8
+
+_SLOW_START = "Waiting for the workers. A machine's first use of fast or auto compiles the solver."
 
 
 @dataclass(frozen=True)
@@ -97,7 +102,10 @@ class Stage:
         """
         from sweep_farm.contest.driver import play_contest
 
+        notice = Timer(NOTICE_AFTER_S, console.print, [_SLOW_START])
+
         def show(standing: Standing) -> None:
+            notice.cancel()
             self._metrics.update(standing, trial)
             watch(standing)
 
@@ -105,6 +113,8 @@ class Stage:
         orders = self._orders(options, len(urls) or options.shards, boards)
         self._crew.resize(orders.workers)  # they start while the server does
         with ExitStack() as running:
+            notice.start()
+            running.callback(notice.cancel)
             urls = urls or running.enter_context(self._own_server(settings, options.shards))
             stop = StopRequests() if stop is None else stop
             standing = uvloop.run(play_contest(orders, urls, self._crew, stop, show))

@@ -12,9 +12,9 @@ from time import monotonic
 from typing import Any
 
 from sweep_core.game.geometry import Shape
+from sweep_core.messages import Garbled, read_answered, read_flagged, read_hit, read_scored
 from sweep_core.wire import MOVES, Endpoint
 from sweep_farm.client.backoff import backoff_s
-from sweep_farm.client.messages import Garbled, read_answered, read_flagged, read_hit, read_scored
 from sweep_farm.contest.tally import Fault, Outcome
 from sweep_farm.contest.venue import Venue
 from sweep_farm.match import Match

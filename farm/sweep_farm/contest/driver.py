@@ -1,12 +1,12 @@
 """One contest from start to end. The driver hears from each worker and server once a second."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from math import floor
 from time import monotonic, process_time
 from typing import Any
 
-from sweep_core.errors import UnreachableError
+from sweep_core.errors import SweepfarmError, UnreachableError
 from sweep_core.wire import Endpoint
 from sweep_farm.contest.crew import Crew
 from sweep_farm.contest.roster import Briefing, Roster
@@ -15,6 +15,7 @@ from sweep_farm.contest.standing import Orders, Standing, Status, Stop
 from sweep_farm.contest.tally import Fault
 from sweep_farm.strategies import pick_strategy
 
+LOADING_LIMIT_S = 600  # a machine's first use of a strategy may compile it
 REPORTS_AWAITED_S = 0.5
 OUTAGE_LIMIT_S = 30
 OUTAGE_LIMIT_AT_THE_END_S = 5
@@ -59,11 +60,16 @@ class _Driver:
     async def prepare(self) -> None:
         orders, roster = self._orders, self._roster
         await self._servers.contact()
-        await self._await_workers(lambda: len(roster.arrived))
+        if not await self._await_workers(roster.arrived, orders.placement_timeout_s):
+            raise UnreachableError(
+                f"the cluster placed {len(roster.arrived)} of {orders.min_workers} workers in "
+                f"{orders.placement_timeout_s:.0f} s; free some CPUs, or lower --workers"
+            )
         await self._servers.survey(orders.boards)
         briefing = await self._write_briefing()
         roster.brief(briefing)
-        await self._await_workers(lambda: len(roster.posts))
+        if not await self._await_workers(roster.posts, LOADING_LIMIT_S):
+            raise SweepfarmError(f"the workers did not load the strategy in {LOADING_LIMIT_S} s")
         await self._servers.take_baseline()
         self.standing = Standing(orders, briefing.pick, self._servers.settings, briefing.boards)
         self.standing.notes = self._servers.notes
@@ -71,20 +77,15 @@ class _Driver:
             idle = orders.workers - briefing.boards
             self.standing.notes.append(f"{idle} of the workers had no board to play.")
 
-    async def _await_workers(self, ready: Callable[[], int]) -> None:
-        orders = self._orders
-        deadline = monotonic() + orders.placement_timeout_s
-        while ready() < orders.min_workers:
+    async def _await_workers(self, ready: Sized, within_s: float) -> bool:
+        deadline = monotonic() + within_s
+        while len(ready) < self._orders.min_workers and monotonic() < deadline:
             if self._roster.failure:
                 raise self._roster.failure
             if self._stop:
                 raise KeyboardInterrupt
-            if monotonic() > deadline:
-                raise UnreachableError(
-                    f"the cluster placed {ready()} of {orders.min_workers} workers in "
-                    f"{orders.placement_timeout_s:.0f} s; free some CPUs, or lower --workers"
-                )
             await asyncio.sleep(0.01)
+        return len(ready) >= self._orders.min_workers
 
     async def _write_briefing(self) -> Briefing:
         orders, servers = self._orders, self._servers

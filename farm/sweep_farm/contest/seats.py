@@ -6,9 +6,9 @@ from functools import partial
 from time import monotonic
 
 from sweep_core.game.geometry import Shape
+from sweep_core.messages import Garbled, read_dealt
 from sweep_core.wire import Endpoint
 from sweep_farm.client.backoff import backoff_s
-from sweep_farm.client.messages import Garbled, read_dealt
 from sweep_farm.contest.board import OK, REFUSED, Board
 from sweep_farm.contest.tally import Fault, Outcome
 from sweep_farm.contest.venue import Venue

@@ -12,12 +12,12 @@ from msgspec import Struct
 from msgspec.json import Decoder
 
 from sweep_core.errors import UnreachableError
+from sweep_core.messages import Garbled, Requests, read_scored
 from sweep_core.settings import Settings, parse_settings
 from sweep_core.wire import Endpoint
 from sweep_farm.client.backoff import backoff_s
 from sweep_farm.client.connection import LOST
 from sweep_farm.client.exchange import Response, exchange
-from sweep_farm.client.messages import Garbled, Requests, read_scored
 from sweep_farm.client.pool import Pool
 from sweep_farm.contest.tally import Fault, Tally
 

@@ -9,10 +9,10 @@ from http import HTTPStatus
 
 from sweep_core.errors import UnreachableError
 from sweep_core.histogram import Histogram
+from sweep_core.messages import Garbled, read_dealt
 from sweep_core.settings import DEFAULT_LATENCIES, Latency
 from sweep_core.wire import QUESTIONS, Endpoint
 from sweep_farm.client.exchange import Response, exchange
-from sweep_farm.client.messages import Garbled, read_dealt
 from sweep_farm.contest.shard import Shard
 
 # Every board dealt must be played, so the search for the cap stops at what soon can be.

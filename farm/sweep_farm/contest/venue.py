@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
 
+from sweep_core.messages import Requests
 from sweep_core.settings import Settings
 from sweep_core.wire import Endpoint
-from sweep_farm.client.messages import Requests
 from sweep_farm.client.pool import Pool
 from sweep_farm.contest.tally import Tally
 

@@ -15,7 +15,7 @@ import psutil
 
 from sweep_core.file_limit import max_connections, raise_file_limit
 from sweep_core.game.geometry import Shape
-from sweep_farm.client.messages import Requests
+from sweep_core.messages import Requests
 from sweep_farm.client.pool import Pool
 from sweep_farm.contest.seats import Seats
 from sweep_farm.contest.tally import Fault, Tally
