@@ -175,7 +175,7 @@ def test_a_race_is_won_reviewed_and_verified(device):
         expect(desk.page.locator(".rival .exploded, .banner h2")).to_be_visible()
         if desk.state()["opponent"]["exploded"]:
             break
-        desk.press("Rematch")  # once in a hundred races, blind luck clears a board
+        desk.press("Rematch")  # now and then, blind luck clears a board
     desk.clear(layout, desk.click)
     expect(desk.banner).to_contain_text("You win!")
 

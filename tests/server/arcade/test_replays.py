@@ -1,3 +1,4 @@
+import hashlib
 import json
 from pathlib import Path
 
@@ -32,6 +33,18 @@ def alterations(value):
             yield from ([*value[:index], other, *value[index + 1 :]] for other in alterations(item))
     else:
         yield value + 1 if isinstance(value, int) else f"{value}0"
+
+
+def test_the_hashes_are_as_documented(replay):
+    def sha256(text):
+        return hashlib.sha256(text.encode()).hexdigest()
+
+    document, link = json.loads(msgspec.json.encode(replay)), ""
+    events = [[e["at_ms"], e["side"], e["action"], e["cell"]] for e in document["events"]]
+    for item in document["terms"], *events, [document["result"], document["seeds"]]:
+        link = sha256(link + json.dumps(item, sort_keys=True, separators=(",", ":")))
+    assert link == document["seal"]
+    assert [*map(sha256, document["seeds"])] == document["terms"]["commitments"]
 
 
 def test_no_single_alteration_goes_unnoticed(replay):

@@ -49,6 +49,6 @@ export function confetti() {
     { class: "confetti", "aria-hidden": true },
     Array.from({ length: 80 }, piece),
   );
-  document.body.append(shower);
+  document.querySelector("main").append(shower);
   setTimeout(() => shower.remove(), 3500);
 }
