@@ -22,6 +22,7 @@ from sweep_core.wire import Endpoint
 from sweep_farm.simulator.hardware import TYPICAL, Cluster, Costs
 from sweep_farm.simulator.sample import Sampler
 from sweep_farm.strategies import pick_strategy
+from sweep_lab.contest import RunOptions, Stage
 
 FORMAT = 1
 _SECONDS = 1.5
@@ -43,15 +44,12 @@ PROBES = (
 )
 
 
-def calibrate(report: Callable[[float], None] = lambda _: None) -> Costs:
+def calibrate(stage: Stage, report: Callable[[float], None] = lambda _: None) -> Costs:
     """Measures, and keeps the result where it can. `report` is told the share done."""
-    from sweep_lab.contest import RunOptions, contest_stage
-
     summaries = []
-    with contest_stage(most_workers=1) as stage:
-        for strategy, settings in PROBES:
-            summaries.append(stage.play(RunOptions(_SECONDS, strategy, workers=1), settings))
-            report(len(summaries) / len(PROBES))
+    for strategy, settings in PROBES:
+        summaries.append(stage.play(RunOptions(_SECONDS, strategy, workers=1), settings))
+        report(len(summaries) / len(PROBES))
     costs = fit(summaries)
     with suppress(OSError):  # with nowhere to keep it, the next call measures again
         path = _path()

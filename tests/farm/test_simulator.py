@@ -105,7 +105,7 @@ def test_a_target_is_met_by_a_cluster_that_is_not_saturated_and_not_much_larger(
     plan = plan_for(500e6, STEADY, Question("blind"), costs)
     assert 500e6 <= plan["score"] <= 600e6
     assert plan["workers"] > plan["shards"] > 10
-    assert 0.5 < plan["worker_cpu"] < 0.9
+    assert 0.5 < plan["worker_cpu"] < 0.85
 
 
 def test_no_cluster_reaches_a_target_with_a_strategy_that_loses_points():

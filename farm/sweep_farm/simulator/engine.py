@@ -13,7 +13,7 @@ from sweep_core.game.layout import Layout
 from sweep_core.settings import Settings
 from sweep_core.wire import MOVES, Endpoint
 from sweep_farm.match import Errand, Match
-from sweep_farm.simulator.hardware import Cluster, Costs
+from sweep_farm.simulator.hardware import Cluster, Costs, coldness
 from sweep_farm.simulator.house import answer
 from sweep_farm.simulator.outcome import BoardRecord
 from sweep_farm.simulator.pieces import Arrival, Game, Process, share_cores
@@ -150,8 +150,10 @@ class Engine:
         """A request pays for its reply's CPU as it goes out, and waits `at`'s latency, if any."""
         costs, shard = self._costs, game.shard
         wait_s = self._settings.latency[at].draw_s(self._luck) if at else 0
-        server_s = costs.server_request_s + costs.server_cell_s * cells
-        self._spend(worker, game, costs.worker_request_s)
+        cold = coldness(wait_s)
+        server_s = costs.server_request_s + costs.server_cold_s * cold + costs.server_cell_s * cells
+        self._spend(worker, game, costs.worker_request_s + costs.worker_cold_s * cold)
+        game.record.cold_requests += cold
         if shard.free_at < worker.free_at:
             game.record.server_wakes += 1
             server_s += costs.server_wake_s

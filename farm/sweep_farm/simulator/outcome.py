@@ -21,6 +21,7 @@ class BoardRecord:
     points: float = 0
     perfect: bool = False
     requests: int = 0
+    cold_requests: float = 0
     in_flight_s: float = 0
     thinking_s: float = 0
     worker_wakes: int = 0

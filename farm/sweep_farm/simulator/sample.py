@@ -29,7 +29,8 @@ class Sampler:
         self._cluster = cluster
         seats = min(cluster.boards, _MOST_SEATS, max(cells_in_play // settings.shape.cells, 4))
         model, self._worker_load, self._server_load = _scale_model(cluster, seats)
-        self.engine = Engine(factory, settings, model, self._scaled(costs), seed)
+        scaled = costs.scaled(self._worker_load, self._server_load)
+        self.engine = Engine(factory, settings, model, scaled, seed)
         # The first boards start together, which no later ones do.
         self._first = self._end = model.boards if model.boards > 1 else 0
         self._least = model.boards
@@ -59,18 +60,6 @@ class Sampler:
                 break
             outcome = self.play(count // 5 + 1)
         return outcome
-
-    def _scaled(self, costs: Costs) -> Costs:
-        worker, server = self._worker_load, self._server_load
-        return replace(
-            costs,
-            worker_request_s=costs.worker_request_s * worker,
-            worker_wake_s=costs.worker_wake_s * worker,
-            thinking=costs.thinking * worker,
-            server_request_s=costs.server_request_s * server,
-            server_wake_s=costs.server_wake_s * server,
-            server_cell_s=costs.server_cell_s * server,
-        )
 
 
 def _scale_model(cluster: Cluster, seats: int) -> tuple[Cluster, float, float]:

@@ -1,19 +1,21 @@
-"""The boards, workers and shards that a target score needs."""
+"""The workers, shards and boards that a target score needs."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from math import ceil
+from math import ceil, log
 from typing import Any
 
 from sweep_core.settings import MAX_BOARDS, Settings
 from sweep_farm.simulator.forecast import Question, forecast
 from sweep_farm.simulator.hardware import Costs
+from sweep_farm.strategies.sizing import useful_boards
 
-# Processes are added so that none is busier than this: queues grow steeply beyond it.
-_BUSIEST = 0.8
+# The share of its utmost that a process is planned to give: the rest would take far more boards.
+_HEADROOM = 0.7
 _TRIES = 8
 # Aimed a little high, so that sampling error seldom leaves the answer short; and good enough.
-_AIM, _NEAR = 1.04, 1.12
+_AIM, _NEAR = 1.05, 1.12
+_EFFORT_S = 0.6
 
 
 def plan_for(
@@ -23,29 +25,40 @@ def plan_for(
     costs: Costs,
     report: Callable[[float], None] = lambda _: None,
 ) -> dict[str, Any] | None:
-    """The forecast for a cluster that is enough and little more, or None if no size would be."""
-    asked = replace(question, workers=1, shards=1, boards=1, cores=None)
-    enough = []
+    """The forecast for the fewest processes that will do, and then for about the fewest boards.
+
+    None if no cluster would do.
+    """
+
+    def try_with(workers: int, shards: int, boards: int) -> dict[str, Any]:
+        asked = replace(question, workers=workers, shards=shards, boards=boards, cores=None)
+        return forecast(replace(settings, max_boards=boards), asked, costs, effort_s=_EFFORT_S)
+
+    flat_out = try_with(1, 1, min(useful_boards(settings, 1, asks=True), MAX_BOARDS))
+    if flat_out["score"] <= 0:
+        return None
+    pairs = score / flat_out["score"] / _HEADROOM
+    workers, shards = (max(ceil(pairs * flat_out[key]), 1) for key in ("worker_cpu", "server_cpu"))
+    boards, enough, last = max(workers, shards), [], None
     for attempt in range(_TRIES):
-        boards = asked.boards or 1
-        answer = forecast(replace(settings, max_boards=boards), asked, costs, effort_s=0.7)
+        if max(workers, shards) > MAX_BOARDS:
+            break
+        answer = try_with(workers, shards, boards)
         report((attempt + 1) / _TRIES)
-        if answer["score"] <= 0:
-            return None
         if answer["score"] >= score:
             enough.append(answer)
-            if answer["score"] <= _NEAR * score:
-                break
-        growth = _AIM * score / answer["score"]
-        wanted = min(ceil(boards * growth), MAX_BOARDS)
-        workers, shards = (
-            min(ceil(count * busy * wanted / boards / _BUSIEST), wanted) or 1
-            for count, busy in (
-                (asked.workers, answer["worker_cpu"]),
-                (asked.shards, answer["server_cpu"]),
-            )
-        )
-        if (wanted, workers, shards) == (boards, asked.workers, asked.shards):
+        wanted = ceil(boards * _growth(answer, last, _AIM * score))
+        wanted = min(max(wanted, workers, shards), MAX_BOARDS)
+        if wanted == boards or score <= answer["score"] <= _NEAR * score:
             break
-        asked = replace(asked, boards=wanted, workers=workers, shards=shards)
-    return min(enough, key=lambda answer: answer["score"], default=None)
+        boards, last = wanted, answer
+    return min(enough, key=lambda answer: answer["boards_outstanding"], default=None)
+
+
+def _growth(answer: dict[str, Any], last: dict[str, Any] | None, score: float) -> float:
+    """The factor on boards that should give `score`. As CPUs fill, each board adds less."""
+    have, slope = max(answer["score"], 1), 1.0
+    if last:
+        more_boards = answer["boards_outstanding"] / last["boards_outstanding"]
+        slope = log(have / max(last["score"], 1)) / log(more_boards)
+    return float((score / have) ** (1 / min(max(slope, 0.5), 1)))

@@ -116,11 +116,12 @@ def _costs(calibrate: bool | None) -> tuple["Costs", bool]:
     """The costs, and whether they are this machine's."""
     from sweep_farm.simulator.hardware import TYPICAL
     from sweep_lab import calibration
+    from sweep_lab.contest import contest_stage
     from sweep_lab.progress import console, progress
 
     costs = None if calibrate else calibration.calibrated_costs()
     if costs or calibrate is False:
         return costs or TYPICAL, bool(costs)
     console.print("Measuring this machine's CPU costs with three short contests...")
-    with progress("Calibrating", 1) as report:
-        return calibration.calibrate(report), True
+    with contest_stage(most_workers=1) as stage, progress("Calibrating", 1) as report:
+        return calibration.calibrate(stage, report), True

@@ -1,0 +1,76 @@
+"""`auto` beside the best other built-in strategy, on varied settings.
+
+By default the simulator judges, on layouts that `auto` did not choose by: real contests take
+minutes each to tell scores apart by 3%. `--sockets SECONDS` plays them all the same.
+"""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from time import perf_counter
+
+import click
+
+from benchmarks.contests import settings_with
+from benchmarks.figures import show
+from sweep_farm.simulator.hardware import Cluster
+from sweep_farm.simulator.sample import Sampler
+from sweep_farm.strategies import pick_strategy
+from sweep_lab.calibration import stored_costs
+from sweep_lab.contest import RunOptions, contest_stage
+
+CHEAP = dict.fromkeys(("is_space_blank", "get_space_value", "is_space_a_mine"), "20,50")
+CASES = {
+    "cheap discovery": settings_with(**CHEAP),
+    "slow hits": settings_with(hit="200"),
+    "slow checks": settings_with(check="300"),
+    "200 boards": settings_with(cap=200),
+    **{
+        size: settings_with(size)
+        for size in ("beginner", "intermediate", "expert", "large", "mega")
+    },
+}
+RIVALS = ("fast", "perfect", "blind")
+UNSEEN_SEED, CELLS_SIMULATED = 1, 36_000
+
+
+def simulated_rate(pick, settings):
+    cluster = Cluster(pick.boards)
+    sampler = Sampler(pick.load(settings), settings, cluster, stored_costs(), UNSEEN_SEED)
+    return sampler.play(CELLS_SIMULATED // settings.shape.cells).points_per_second
+
+
+def pick(name, settings):
+    return pick_strategy(name, settings, workers=1, shards=1, boards=settings.max_boards)
+
+
+@click.command()
+@click.option("--sockets", type=float, help="Play real contests of this many seconds.")
+@click.option("--case", "cases", type=click.Choice(list(CASES)), multiple=True)
+def main(sockets, cases):
+    for name in ("perfect", "fast"):  # imports are not part of choosing
+        pick(name, CASES["beginner"]).load(CASES["beginner"])
+    with ExitStack() as stack:
+        stage = stack.enter_context(contest_stage()) if sockets else None
+        for case in cases or CASES:
+            settings, started = replace(CASES[case], seed=UNSEEN_SEED), perf_counter()
+            picks = {"auto": pick("auto", settings)}
+            show(f"{case}: time to choose", perf_counter() - started, "s")
+            if stage:
+                options = {name: RunOptions(sockets, name, workers=1) for name in ("auto", *RIVALS)}
+                runs = {name: stage.play(each, settings) for name, each in options.items()}
+                rates = {name: run["points_per_second"] for name, run in runs.items()}
+                print(f"  {runs['auto']['strategy_reason']}")
+            else:
+                picks |= {name: pick(name, settings) for name in RIVALS}
+                # Two names for one way of playing are simulated once.
+                ways = {(each.recipe, each.boards): each for each in picks.values()}
+                by_way = {way: simulated_rate(each, settings) for way, each in ways.items()}
+                rates = {name: by_way[each.recipe, each.boards] for name, each in picks.items()}
+                print(f"  {picks['auto'].recipe}")
+            print("  " + ", ".join(f"{name} {rate:,.0f}" for name, rate in rates.items()))
+            best = max(RIVALS, key=rates.get)
+            show(f"{case}: auto over {best}", rates["auto"] / rates[best], "x", at_least=0.97)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,94 @@
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+
+from sweep_core.errors import InputError
+from sweep_farm.simulator.hardware import TYPICAL
+from sweep_lab import calibration
+from sweep_lab.commands.predict import parse_score
+from tests.support import sweepfarm, sweepfarm_json
+
+QUICK = "predict", "--effort", "0.2s"
+
+
+@pytest.fixture(autouse=True)
+def _uncalibrated(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+
+def test_the_first_prediction_calibrates_and_later_ones_use_what_it_found():
+    answer = sweepfarm_json(*QUICK, "--strategy", "blind", "--cores", 1)
+    assert answer["points_per_second"] > 0
+    assert not answer["extrapolating"]
+    assert answer["costs"] == asdict(calibration.stored_costs()) != asdict(TYPICAL)
+
+    [stored] = Path("cache/sweepfarm").glob("costs-*")
+    for spoilt in ("", "[]", json.dumps({"format": 2, "costs": answer["costs"]})):
+        stored.write_text(spoilt)
+        assert calibration.calibrated_costs() is None
+
+
+def test_the_fit_recovers_the_costs_behind_its_measurements():
+    truth = TYPICAL.scaled(worker=2, server=1.5)
+    runs = []
+    for probe in calibration.PROBES:
+        counts = calibration._counts_a_request(probe, truth)
+        spent = {name: count * getattr(truth, name) for name, count in counts.items()}
+        server_s = sum(seconds for name, seconds in spent.items() if name.startswith("server"))
+        runs.append(
+            {
+                "requests": 1,
+                "worker_cpu_s": sum(spent.values()) - server_s,
+                "server_cpu_s": server_s,
+                "worker_cpu": 1,
+                "server_cpu": 1,
+                "endpoints": [{"endpoint": "check", "p50_ms": 6, "injected_ms": 5}],
+            }
+        )
+    fitted = calibration.fit(runs)
+    for name in ("worker_request_s", "server_request_s", "server_wake_s"):
+        assert getattr(fitted, name) == pytest.approx(getattr(truth, name), rel=0.3)
+    assert 0.0005 < fitted.transit_s < 0.001
+
+
+def test_a_large_cluster_is_called_an_extrapolation_and_a_target_is_sized():
+    done = sweepfarm(
+        *QUICK,
+        *("--no-calibrate", "--strategy", "blind", "--workers", 5000, "--target", "1M"),
+        env={"APP__MAX_BOARDS": "100000"},
+    )
+    assert done.returncode == 0, done.stderr
+    assert "server CPU" in done.stdout
+    assert "This takes 5,001 cores" in done.stdout
+    assert "1,000,000 needs 1 worker, 1 shard, 3 boards" in done.stdout
+
+
+def test_a_strategy_that_raises_is_reported_with_its_own_lines():
+    Path("solver.py").write_text(
+        "from sweep_farm.strategy import Strategy\n"
+        "class Mine(Strategy):\n"
+        "    def play(self, replies, elapsed_s):\n"
+        "        raise KeyError('my mistake')\n"
+    )
+    done = sweepfarm(*QUICK, "--no-calibrate", "--strategy", "solver.py:Mine")
+    assert done.returncode == 1
+    assert "raise KeyError('my mistake')" in done.stderr
+
+
+def test_more_shards_than_boards_is_refused_before_any_calibration():
+    done = sweepfarm("predict", "--shards", 6)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "APP__MAX_BOARDS" in done.stderr
+
+
+@pytest.mark.parametrize("text", ["1500000", "1,500,000", "1 500 000", " 1.5M", "1500 k", "1.5e6"])
+def test_a_score_is_read_as_people_type_it(text):
+    assert parse_score(text) == 1_500_000
+
+
+@pytest.mark.parametrize("text", ["", "0", "-5", "1,5M", "many", "inf"])
+def test_what_is_no_score_is_refused(text):
+    with pytest.raises(InputError):
+        parse_score(text)
