@@ -1,0 +1,58 @@
+"""What a contest runs on, and what its work costs there."""
+
+from dataclasses import asdict, dataclass
+
+
+@dataclass(frozen=True)
+class Costs:
+    """CPU seconds. A strategy's own are not here: it is timed as it plays."""
+
+    worker_request_s: float = 0
+    worker_wake_s: float = 0
+    """Waking from idle, which a busy process is spared."""
+    worker_cold_s: float = 0
+    """Extra for a request that waited so long that its state has left the processor's caches."""
+    server_request_s: float = 0
+    server_wake_s: float = 0
+    server_cold_s: float = 0
+    server_cell_s: float = 0
+    """Dealing and scoring a board, for each of its cells."""
+    transit_s: float = 0
+    """Not CPU: what the network and the timers add to a round trip."""
+    thinking: float = 0
+    """What a second of a strategy's CPU in the simulator takes in a worker."""
+
+    def scaled(self, worker: float, server: float) -> "Costs":
+        """On a worker and a server that are slower by these factors."""
+        factors = {"worker": worker, "thinking": worker, "server": server, "transit": 1}
+        return Costs(**{name: s * factors[name.split("_")[0]] for name, s in asdict(self).items()})
+
+
+def coldness(wait_s: float) -> float:
+    """The share of the cold cost that a request pays: half of it after 4 ms."""
+    return wait_s / (wait_s + 0.004)
+
+
+FREE = Costs()
+# Calibrated on a Cortex-A78 core, for choices that cannot wait for a calibration.
+TYPICAL = Costs(
+    worker_request_s=17.5e-6,
+    worker_wake_s=37e-6,
+    worker_cold_s=4e-6,
+    server_request_s=17e-6,
+    server_wake_s=35e-6,
+    server_cold_s=10e-6,
+    server_cell_s=0.3e-6,
+    transit_s=0.15e-3,
+    thinking=1.3,
+)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Every worker and shard has a core to itself, unless they all share `cores`."""
+
+    boards: int
+    workers: int = 1
+    shards: int = 1
+    cores: float | None = None
