@@ -31,7 +31,9 @@ CASES = [
 
 
 @click.command()
-@click.option("--seconds", default=4.0, help="Of each real contest.")
+@click.option(
+    "--seconds", default=4.0, help="Of each real contest; half as long again with few boards."
+)
 @click.option("--first", default=0, help="Begin at this case, with the stored calibration.")
 @click.option("--count", default=len(CASES), help="Of cases.")
 def main(seconds, first, count):
@@ -39,10 +41,11 @@ def main(seconds, first, count):
     with contest_stage(most_workers=2) as stage:
         costs, errors = stored_costs() if first else calibrate(stage), []
         for name, settings, asked in CASES[first : first + count]:
-            asked = replace(asked, duration_s=seconds, cores=local_cores())
+            duration_s = seconds * (1.5 if settings.max_boards == 5 else 1)
+            asked = replace(asked, duration_s=duration_s, cores=local_cores())
             predicted = forecast(settings, asked, costs)["points_per_second"]
             options = RunOptions(
-                seconds, asked.strategy, workers=asked.workers, shards=asked.shards
+                duration_s, asked.strategy, workers=asked.workers, shards=asked.shards
             )
             run = stage.play(options, settings)
             errors.append(predicted / run["points_per_second"] - 1)

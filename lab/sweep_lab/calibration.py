@@ -1,8 +1,9 @@
-"""What a request costs on this machine: three short contests, and the simulator fitted to them."""
+"""What a request costs on this machine: four short contests, and the simulator fitted to them."""
 
 import json
 import os
 import platform
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -29,6 +30,14 @@ _SECONDS = 1.5
 _BOARDS_SIMULATED = 100
 _NO_WAIT = dict.fromkeys(Endpoint, Latency(0, 0))
 _SHORT_WAITS = dict.fromkeys(Endpoint, Latency(5, 35)) | {Endpoint.CHECK: Latency(5, 5)}
+_WORKER_BOUNDS, _SERVER_BOUNDS = (
+    {f"{side}_request_s": (1e-6, 1.0), f"{side}_cold_s": (0.0, 1.0), f"{side}_wake_s": (0.0, 1.0)}
+    for side in ("worker", "server")
+)
+_WORKER_BOUNDS["thinking"] = (1, 3)
+# A process flat out still leaves a little of its core to Ray and the kernel. If it got less than
+# this, the machine was busy with something else, which says nothing of the next run.
+_LEAST_SHARE_OF_A_CORE = 0.9
 
 
 class Probe(NamedTuple):
@@ -36,10 +45,11 @@ class Probe(NamedTuple):
     settings: Settings
 
 
-# Flat out with no thought, flat out with thought, and mostly asleep.
+# Flat out with no thought, with thought, and with replies that wait; then mostly asleep.
 PROBES = (
     Probe("blind", Settings(latency=_NO_WAIT, max_boards=24)),
     Probe("perfect", Settings(latency=_NO_WAIT, max_boards=24)),
+    Probe("blind", Settings(latency=_SHORT_WAITS, max_boards=60)),
     Probe("blind", Settings(latency=_SHORT_WAITS, max_boards=2)),
 )
 
@@ -76,50 +86,52 @@ def stored_costs() -> Costs:
 
 
 def fit(summaries: list[dict[str, Any]]) -> Costs:
-    """CPU a request is linear in the costs, given how often the simulator wakes and thinks."""
-    from scipy.optimize import lsq_linear
-
-    worker_us, server_us = (
-        np.array([1e6 * summary[key] / summary["requests"] for summary in summaries])
-        for key in ("worker_cpu_s", "server_cpu_s")
-    )
+    """CPU a request is linear in the costs, given how often the simulator incurs each."""
     costs = replace(TYPICAL, server_cell_s=_cell_cost_s())
     for _ in range(2):  # how often a process wakes depends a little on the costs
-        ones, worker_wakes, thinking_us, server_wakes, cells = np.array(
-            [_counts_a_request(probe, costs) for probe in PROBES]
-        ).T
-        worker = lsq_linear(
-            np.c_[ones, worker_wakes, thinking_us], worker_us, ([1, 0, 1], [np.inf, np.inf, 3])
-        ).x
-        dealing_us = 1e6 * costs.server_cell_s * cells
-        server = lsq_linear(np.c_[ones, server_wakes], server_us - dealing_us, ([1, 0], np.inf)).x
-        costs = replace(
-            costs,
-            worker_request_s=float(worker[0] / 1e6),
-            worker_wake_s=float(worker[1] / 1e6),
-            thinking=float(worker[2]),
-            server_request_s=float(server[0] / 1e6),
-            server_wake_s=float(server[1] / 1e6),
-        )
+        counts = [_counts_a_request(probe, costs) for probe in PROBES]
+        worker_s = [run["worker_cpu_s"] / run["requests"] for run in summaries]
+        server_s = [
+            run["server_cpu_s"] / run["requests"] - costs.server_cell_s * count["server_cell_s"]
+            for run, count in zip(summaries, counts, strict=True)
+        ]
+        fitted = _solve(_WORKER_BOUNDS, counts, worker_s) | _solve(_SERVER_BOUNDS, counts, server_s)
+        costs = replace(costs, **fitted)
     check = next(row for row in summaries[-1]["endpoints"] if row["endpoint"] == Endpoint.CHECK)
     on_cpu_s = costs.worker_request_s + costs.server_request_s + costs.server_wake_s
     late_s = (check["p50_ms"] - check["injected_ms"]) / 1000
-    return replace(costs, transit_s=max(late_s - on_cpu_s, 0))
+    busiest = max(max(run["worker_cpu"], run["server_cpu"]) for run in summaries)
+    slower = 1 / min(max(busiest, _LEAST_SHARE_OF_A_CORE), 1)
+    return replace(costs, transit_s=max(late_s - on_cpu_s, 0)).scaled(slower, slower)
 
 
-def _counts_a_request(probe: Probe, costs: Costs) -> list[float]:
+def _solve(
+    bounds: dict[str, tuple[float, float]], counts: list[dict[str, float]], measured_s: list[float]
+) -> dict[str, float]:
+    """Least squares on relative errors."""
+    from scipy.optimize import lsq_linear
+
+    rows = np.array([[count[name] for name in bounds] for count in counts]) / np.c_[measured_s]
+    scale = rows.max(axis=0)
+    limits = np.array(list(bounds.values())).T * scale
+    solution = lsq_linear(rows / scale, np.ones(len(rows)), limits, method="bvls").x / scale
+    return dict(zip(bounds, solution.clip(0).tolist(), strict=True))
+
+
+def _counts_a_request(probe: Probe, costs: Costs) -> dict[str, float]:
+    """By the name of the cost that each multiplies."""
     strategy, settings = probe
     pick = pick_strategy(strategy, settings, workers=1, shards=1, boards=settings.max_boards)
     sampler = Sampler(pick.load(settings), settings, Cluster(pick.boards), costs)
-    cells = settings.shape.cells
-    totals = np.sum(
-        [
-            (board.requests, board.worker_wakes, 1e6 * board.thinking_s, board.server_wakes, cells)
-            for board in sampler.play(_BOARDS_SIMULATED).boards
-        ],
-        axis=0,
-    )
-    return list(totals / totals[0])
+    totals: defaultdict[str, float] = defaultdict(float)
+    for board in sampler.play(_BOARDS_SIMULATED).boards:
+        for side, wakes in (("worker", board.worker_wakes), ("server", board.server_wakes)):
+            totals[f"{side}_request_s"] += board.requests
+            totals[f"{side}_cold_s"] += board.cold_requests
+            totals[f"{side}_wake_s"] += wakes
+        totals["thinking"] += board.thinking_s
+        totals["server_cell_s"] += settings.shape.cells
+    return {name: total / totals["worker_request_s"] for name, total in totals.items()}
 
 
 def _cell_cost_s() -> float:

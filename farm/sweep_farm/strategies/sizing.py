@@ -9,7 +9,7 @@ from sweep_farm.strategies.inquiry import Appetite
 from sweep_farm.strategies.knowledge import BLANK, FLAG, HIT, MINE, VALUE
 
 # CPU for one request on the busier side, solving included.
-_REQUEST_S = 23e-6
+_REQUEST_S = 27e-6
 # Hit latencies from a guessing board's first hit to its last, and the points it keeps.
 _ROUNDS, _KEPT = 3.6, 0.85
 # Where at least this share of cells is blank, blank questions alone solve most of a board.
