@@ -145,6 +145,14 @@ def test_a_killed_monitor_leaves_no_program_behind(tmp_path, monkeypatch):
     wait_until(lambda: all(map(has_ended, children)))
 
 
+def test_two_monitors_never_share_a_data_folder():
+    install("bin/prometheus")
+    with monitor() as (_, places):
+        second = sweepfarm("monitor", *FREE_PORTS)
+    assert second.returncode == 2
+    assert f"another monitor is using {places['data']}" in second.stderr
+
+
 def test_each_way_of_not_starting_names_its_cause():
     def failure(*options):
         done = sweepfarm("monitor", *FREE_PORTS, *options)

@@ -1,7 +1,9 @@
 """Running the relay, Prometheus and Grafana together."""
 
 import ctypes
+import fcntl
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -23,6 +25,7 @@ START_TIMEOUT_S = 180
 STOP_TIMEOUT_S = 30
 
 _PR_SET_PDEATHSIG = 1
+_ERROR_LINE = re.compile(r"level=error|^error|^panic", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class _Child:
     def check(self) -> None:
         if self.process.poll() is not None:
             lines = self.log.read_text(encoding="utf-8", errors="replace").splitlines()
-            errors = [line for line in lines if "error" in line.lower()]
+            errors = [line for line in lines if _ERROR_LINE.search(line)]
             cause = f": {errors[-1].strip()}" if errors else ""
             code = self.process.returncode
             raise SweepfarmError(f"{self.program.name} ended with code {code}{cause}")
@@ -84,7 +87,7 @@ def monitoring(
             if found := find_grafana():
                 port = _reserve(held, grafana_port, USUAL_GRAFANA_PORT)
                 programs.append(grafana(*found, port, scratch, programs[0].url))
-        _make_writable(data)
+        running.enter_context(_claimed(data))
         stack = Stack([running.enter_context(_started(each, scratch)) for each in programs])
         deadline = monotonic() + START_TIMEOUT_S
 
@@ -107,12 +110,20 @@ def _reserve(held: ExitStack, asked: int | None, usual: int) -> int:
     return int(held.enter_context(listener).getsockname()[1])
 
 
-def _make_writable(data: Path) -> None:
+@contextmanager
+def _claimed(data: Path) -> Iterator[None]:
+    """Debian's Prometheus takes no lock of its own, and two in one folder corrupt it."""
     try:
         data.mkdir(parents=True, exist_ok=True)
-        TemporaryDirectory(dir=data).cleanup()
+        lock = (data / "monitor.lock").open("w")
     except OSError as error:
         raise InputError(f"cannot keep metrics in {data}: {error.strerror}") from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            raise InputError(f"another monitor is using {data}; stop it, or give --data") from None
+        yield
 
 
 @contextmanager
@@ -139,7 +150,7 @@ def _started(program: Program, scratch: Path) -> Iterator[_Child]:
 
 
 def _end_with_us() -> Callable[[], object] | None:
-    """Even when we are killed: a Prometheus left behind would keep the data folder locked."""
+    """Even when we are killed: a Prometheus left behind would share its folder with the next."""
     if sys.platform != "linux":
         return None
     prctl = ctypes.CDLL(None).prctl
