@@ -112,6 +112,9 @@ def _notes(before: Side, after: Side, pairs: list[Pair]) -> Iterator[str]:
             yield f"Only in the {name}, and so not compared: {some_of(alone)}."
     if problems := [problem for group, _ in pairs if group.sound for problem in group.problems]:
         yield f"Left out of the baseline, for ending badly: {some_of(problems)}."
+    samples = (sample for pair in pairs for group in pair for sample in group.sound)
+    if any(sample.summary.get("limited_by") == "generator" for sample in samples):
+        yield "The generator ended a search, so that capacity is only a floor for the server's."
     if any(len(group.sound) == 1 for pair in pairs for group in pair):
         yield (
             "A single run shows its noise from second to second, but not from run to run, so its "

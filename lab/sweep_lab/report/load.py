@@ -32,6 +32,7 @@ _STEP_COLUMNS = {
     "valid": "valid",
     "passed": "held",
 }
+_STEP_MARKS = {"held": ("o", COLOURS[0]), "failed": ("X", COLOURS[1]), "invalid": ("s", "grey")}
 _THRESHOLD_COLUMNS = {"expression": "threshold", "value": "measured", "passed": "held"}
 
 
@@ -125,7 +126,7 @@ def _search(steps: Sequence[Record], capacity: float | None) -> Section:
 def _steps_chart(steps: Sequence[Record], capacity: float | None) -> Figure:
     figure, axes = chart("Latency against rate", "requests a second", "p99, ms")
     verdicts = ["held" if s["passed"] else "failed" if s["valid"] else "invalid" for s in steps]
-    for verdict, marker, colour in zip(("held", "failed", "invalid"), "oXs", COLOURS, strict=False):
+    for verdict, (marker, colour) in _STEP_MARKS.items():
         if its := [step for step, each in zip(steps, verdicts, strict=True) if each == verdict]:
             rates, tails = [step["rate"] for step in its], [step["p99_ms"] for step in its]
             axes.plot(rates, tails, marker, color=colour, label=verdict)
