@@ -38,16 +38,22 @@ def ray_start(group, *operators_options):
     return ["ray", "start", *options, *usual, *operators_options]
 
 
+def ray_variables(group, head):
+    """Those that the operator sets and Sweepfarm depends on."""
+    return {"RAY_NODE_TYPE_NAME": group, "RAY_ADDRESS": f"{head}:6379"}
+
+
 def test_the_pods_find_each_other_play_and_are_scraped(cluster):
     ray = of_kind("RayCluster")["sweepfarm"]["spec"]
     auth = {"RAY_AUTH_MODE": ray["authOptions"]["mode"], "RAY_AUTH_TOKEN": secrets.token_hex(32)}
     head = ray_start(ray["headGroupSpec"], "--head", "--no-monitor", "--dashboard-host=0.0.0.0")
-    cluster.start("ray-head", head, auth | {"RAY_ADDRESS": "127.0.0.1:6379"})
+    cluster.start("ray-head", head, auth | ray_variables("headgroup", "127.0.0.1"))
     for name in (*SHARDS, "locust-master", "locust-worker", "prometheus"):
         cluster.start(name)
     cluster.await_probes(cluster.pods["ray-head"])
-    worker = ray_start(ray["workerGroupSpecs"][0], f"--address={HEAD}:6379")
-    cluster.start("ray-worker", worker, auth | {"RAY_ADDRESS": f"{HEAD}:6379"})
+    (group,) = ray["workerGroupSpecs"]
+    worker = ray_start(group, f"--address={HEAD}:6379")
+    cluster.start("ray-worker", worker, auth | ray_variables(group["groupName"], HEAD))
     for name in (*SHARDS, "locust-master", "prometheus"):
         cluster.await_probes(cluster.pods[name])
 
