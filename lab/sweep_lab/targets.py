@@ -1,8 +1,10 @@
 """How local processes show up in `sweepfarm monitor`: a file each, in Prometheus's SD format."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 from uuid import uuid4
@@ -22,8 +24,8 @@ class _Group(msgspec.Struct):
 
 
 def targets_folder() -> Path:
-    cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(cache, "sweepfarm", "targets")
+    home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    return Path(home, "sweepfarm", "targets")
 
 
 @contextmanager
@@ -45,15 +47,28 @@ def announce(job: str, address: str) -> Iterator[None]:
 
 
 def announced() -> set[Target]:
+    """Ours, and any that the user has listed by hand."""
     targets: set[Target] = set()
     with suppress(OSError):
         forget_the_dead()
     for path in targets_folder().glob("*.json"):
-        with suppress(OSError, msgspec.DecodeError):  # its owner has just left, or it is not ours
-            for group in msgspec.json.decode(path.read_bytes(), type=list[_Group]):
-                job = group.labels.get("job", path.stem)
-                targets.update(Target(job, address) for address in group.targets)
+        try:
+            groups = msgspec.json.decode(path.read_text("utf-8-sig"), type=list[_Group])
+        except FileNotFoundError:  # its owner has just left
+            continue
+        except (OSError, UnicodeError, RecursionError, msgspec.DecodeError) as error:
+            _warn_once(f"Ignoring {path}: {error}")
+            continue
+        for group in groups:
+            job = group.labels.get("job", "server").strip().lower()
+            addresses = (each.strip().lower().removeprefix("http://") for each in group.targets)
+            targets.update(Target(job, address.rstrip("/")) for address in addresses)
     return targets
+
+
+@cache
+def _warn_once(message: str) -> None:
+    logging.getLogger(__name__).warning(message)
 
 
 def forget_the_dead() -> None:

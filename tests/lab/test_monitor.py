@@ -89,7 +89,16 @@ def test_the_relay_labels_samples_from_the_moment_a_target_is_announced(monkeypa
         assert scrape(relay) == []
 
 
-def test_a_silent_or_absent_target_is_down_and_a_stray_file_is_ignored():
+def test_a_file_written_by_hand_is_read_or_named(caplog):
+    targets_folder().mkdir(parents=True)
+    typed = '[{"targets": [" HTTP://127.0.0.1:8/ "],\r\n "labels": {"job": "Server"}}]'
+    (targets_folder() / "remote.json").write_text(typed, encoding="utf-8-sig")
+    (targets_folder() / "broken.json").write_text('{"targets": 1')
+    assert announced() == announced() == {("server", "127.0.0.1:8")}
+    assert ["broken.json" in message for message in caplog.messages] == [True]
+
+
+def test_a_silent_or_absent_target_is_down():
     with (
         socket.create_server(("127.0.0.1", 0)) as silent,
         announce("server", f"http://127.0.0.1:{silent.getsockname()[1]}"),
@@ -97,7 +106,6 @@ def test_a_silent_or_absent_target_is_down_and_a_stray_file_is_ignored():
         announce("server", "not an address:x"),
         relaying() as relay,
     ):
-        (targets_folder() / "stray.json").write_text('{"targets": 1')
         assert [(name, value) for name, _, value in scrape(relay)] == [("up", 0)] * 3
 
 
