@@ -12,6 +12,8 @@ from sweep_lab.contest import RunOptions, contest_stage, local_cores
 
 QUICK = dict.fromkeys(NO_LATENCY, "1,3")
 CHEAP = dict.fromkeys(("is_space_blank", "get_space_value"), "20,50")
+# By cap. Few boards give a noisy score, and many take a while to open their connections.
+LONGER = {5: 1.25, 200: 2}
 CASES = [
     ("defaults", settings_with(), Question("perfect")),
     ("defaults", settings_with(), Question("fast")),
@@ -31,9 +33,7 @@ CASES = [
 
 
 @click.command()
-@click.option(
-    "--seconds", default=4.0, help="Of each real contest; half as long again with few boards."
-)
+@click.option("--seconds", default=4.0, help="Of each real contest; some play longer.")
 @click.option("--first", default=0, help="Begin at this case, with the stored calibration.")
 @click.option("--count", default=len(CASES), help="Of cases.")
 def main(seconds, first, count):
@@ -41,7 +41,7 @@ def main(seconds, first, count):
     with contest_stage(most_workers=2) as stage:
         costs, errors = stored_costs() if first else calibrate(stage), []
         for name, settings, asked in CASES[first : first + count]:
-            duration_s = seconds * (1.5 if settings.max_boards == 5 else 1)
+            duration_s = seconds * LONGER.get(settings.max_boards, 1)
             asked = replace(asked, duration_s=duration_s, cores=local_cores())
             predicted = forecast(settings, asked, costs)["points_per_second"]
             options = RunOptions(

@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Sequence
+from math import isnan
 from typing import Any
 
 from sweep_core.game.geometry import Cell
@@ -24,7 +25,7 @@ class Match:
         self._flagged: set[Cell] = set()
         try:
             self._strategy = factory(table)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             self.fail(error)
 
     @property
@@ -53,7 +54,7 @@ class Match:
             return []
         try:
             errands = self._collect(replies, elapsed_s)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             self.fail(error)
             return []
         self._errands_out += len(errands)
@@ -83,7 +84,10 @@ class Match:
             elif isinstance(order, Check):
                 self.stop()
                 continue
-            elif not isinstance(order, Wake | Think):
+            elif isinstance(order, Wake):
+                if isnan(order.after_s):
+                    raise ValueError("Wake() needs a number of seconds")
+            elif not isinstance(order, Think):
                 raise TypeError(f"play() gave {order!r}, not a request, Wake, Think or Check")
             errands.append(order)
         self._moves_out += moves

@@ -63,3 +63,18 @@ def test_a_file_that_cannot_play_is_refused_with_the_cause(source, spec, message
     Path("mine.py").write_text(source, errors="surrogateescape")
     with pytest.raises(InputError, match=message):
         check_strategy(spec)
+
+
+@pytest.mark.parametrize(
+    ("order", "message"),
+    [
+        ("hit(81)", "not on a 9x9/10 board"),
+        ("Wake(float('inf'))", "would never come"),
+        ("'flag'", "not a request"),
+        ("Think(lambda: 1 / 0)", "ZeroDivisionError"),
+    ],
+)
+def test_an_order_that_cannot_be_carried_out_is_reported(order, message):
+    Path("mine.py").write_text(IDLE.replace("[]", f"[{order}]"))
+    [traceback] = forecast(Settings(), Question("mine.py"), FREE, effort_s=0.01)["tracebacks"]
+    assert message in traceback

@@ -36,9 +36,9 @@ def coldness(wait_s: float) -> float:
 FREE = Costs()
 # Calibrated on a Cortex-A78 core, for choices that cannot wait for a calibration.
 TYPICAL = Costs(
-    worker_request_s=17.5e-6,
-    worker_wake_s=37e-6,
-    worker_cold_s=4e-6,
+    worker_request_s=16.5e-6,
+    worker_wake_s=41e-6,
+    worker_cold_s=3e-6,
     server_request_s=17e-6,
     server_wake_s=35e-6,
     server_cold_s=10e-6,

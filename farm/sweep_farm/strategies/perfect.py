@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from heapq import nsmallest
 from math import inf
 
 from sweep_core.settings import Settings
@@ -87,6 +86,7 @@ class Perfect(Strategy):
         self._move(orders)
         if not self._opened and knowledge.unknown:
             self._opened = True
+            # With no clue yet, only an empty or a full board has anything to prove.
             self._new_to_cpsat = self.table.shape.mines in (0, self.table.shape.cells)
             if not self._new_to_cpsat:
                 orders += self._inquiry.opening()
@@ -118,7 +118,7 @@ class Perfect(Strategy):
         lull_s = self._inquiry.lull_s(now_s)
         if lull_s < inf:
             needed_s = _LEAST_LULL_S + _LULL_S_PER_CELL * len(self._knowledge.unknown)
-            if self._new_to_cpsat and lull_s > needed_s and not self._frugal and self._started():
+            if self._new_to_cpsat and lull_s > needed_s and not self._frugal:
                 orders.append(self._think(lull_s / 2))
         elif questions := self._inquiry.ask_values(now_s):
             orders += questions
@@ -130,14 +130,9 @@ class Perfect(Strategy):
             orders.append(self._think())
         else:
             # Each answer settles a whole line of cells or more, so a few are enough at a time.
-            cells = nsmallest(_MOST_MINE_QUESTIONS, self._knowledge.unknown, key=self._luck)
+            unknown = list(self._knowledge.unknown)
+            cells = self.table.rng.sample(unknown, min(len(unknown), _MOST_MINE_QUESTIONS))
             orders += self._inquiry.ask_mines(cells, now_s)
-
-    def _luck(self, _: int) -> float:
-        return self.table.rng.random()
-
-    def _started(self) -> bool:
-        return bool(self._knowledge.values)
 
     def _add_bands(self) -> None:
         knowledge = self._knowledge

@@ -14,6 +14,8 @@ _REQUEST_S = 27e-6
 _ROUNDS, _KEPT = 3.6, 0.85
 # Where at least this share of cells is blank, blank questions alone solve most of a board.
 _PLENTY_BLANK, _SOME_BLANK = 0.25, 0.05
+# Beyond this, counting costs more CPU than the requests that it saves.
+_MOST_CELLS_TO_COUNT = 5000
 
 
 def appetite_for(settings: Settings, boards_per_core: float) -> Appetite:
@@ -40,7 +42,9 @@ def tunings_for(settings: Settings, boards_per_core: float) -> list[Tuning]:
     play_s = max(_ROUNDS * wait_s[HIT], wait_s[FLAG])
     haste = round(_KEPT * wait_s[HIT] / (_fixed_s(settings) + play_s + 1e-9), 3)
     load = _load(settings, boards_per_core, play_s)
-    tunings = []
+    tunings: list[Tuning] = []
+    if settings.shape.cells > _MOST_CELLS_TO_COUNT and load > 5:
+        return tunings
     if load < 1.5:
         tunings += [Tuning(2.7, haste), Tuning(4, haste, flag_after=2)]
     if load < 1 and wait_s[BLANK] < min(play_s, wait_s[VALUE]):
