@@ -2,7 +2,7 @@
 
 import traceback
 from collections.abc import Sequence
-from math import isnan
+from math import isfinite
 from typing import Any
 
 from sweep_core.game.geometry import Cell
@@ -85,7 +85,7 @@ class Match:
                 self.stop()
                 continue
             elif isinstance(order, Wake):
-                if isnan(order.after_s):
+                if not isfinite(order.after_s):
                     raise ValueError("Wake() needs a number of seconds")
             elif not isinstance(order, Think):
                 raise TypeError(f"play() gave {order!r}, not a request, Wake, Think or Check")

@@ -69,7 +69,7 @@ def test_a_file_that_cannot_play_is_refused_with_the_cause(source, spec, message
     ("order", "message"),
     [
         ("hit(81)", "not on a 9x9/10 board"),
-        ("Wake(float('inf'))", "would never come"),
+        ("Wake(float('inf'))", "needs a number of seconds"),
         ("'flag'", "not a request"),
         ("Think(lambda: 1 / 0)", "ZeroDivisionError"),
     ],

@@ -128,7 +128,7 @@ class Engine:
         started = thread_time()
         try:
             thought.result = thought.job()
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             game.match.fail(error)
         self._spend_thinking(worker, game, started)
 
