@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import pairwise
 from math import inf
 from typing import NamedTuple
 
@@ -110,7 +111,12 @@ def _from_one_run(sample: Sample, metric: Metric) -> _Reading:
     if metric is CAPACITY:
         return _Reading(Estimate(value, 0, inf))  # a search has no timeline, only its drift
     end_s = sample.summary.get("planned_duration_s", sample.summary["duration_s"])
-    steady = [row[metric.key] for row in sample.timeline if 1.5 < row["t_s"] < end_s + 0.5]
+    # Not the first second, nor the last row's sliver of one, in which a rate means nothing.
+    steady = [
+        row[metric.key]
+        for before, row in pairwise(sample.timeline)
+        if before["t_s"] > 0.5 and before["t_s"] + 0.75 < row["t_s"] < end_s + 0.2
+    ]
     if len(seconds := [each for each in steady if each is not None]) < 2:
         return _Reading(Estimate(value))
     stretches = np.array_split(seconds, min(len(seconds), MOST_STRETCHES))

@@ -44,8 +44,9 @@ def save_run(folder, rate, seconds=10, wobble=20, **others):
     rows = [
         f"{t},{rate + wobble * (-1) ** (t // 2)},35,{summary['p99_ms']}" for t in range(seconds)
     ]
+    sliver = f"{seconds - 0.99},80000,35,52"
     heading = "t_s,points_per_second,p50_ms,p99_ms"
-    Path(folder, "timeline.csv").write_text("\n".join([heading, *rows]))
+    Path(folder, "timeline.csv").write_text("\n".join([heading, *rows, sliver]))
 
 
 @pytest.mark.parametrize(
