@@ -15,7 +15,6 @@ from sweep_core.settings import Settings
 from sweep_lab.options import MAX_WORKERS
 from sweep_lab.servers import local_server
 
-
 # KubeRay and Ray's own launcher put it on the nodes that they manage.
 _NODE_GROUP_LABEL = "ray.io/node-group"
 

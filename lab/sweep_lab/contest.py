@@ -102,6 +102,9 @@ class Stage:
         """
         from sweep_farm.contest.driver import play_contest
 
+        stop = StopRequests() if stop is None else stop
+        if stop:
+            raise KeyboardInterrupt
         notice = Timer(NOTICE_AFTER_S, console.print, [_SLOW_START])
 
         def show(standing: Standing) -> None:
@@ -109,14 +112,15 @@ class Stage:
             self._metrics.update(standing, trial)
             watch(standing)
 
-        boards = min(options.boards or settings.max_boards, settings.max_boards)
+        boards = options.boards or settings.max_boards
+        if not urls:  # a server that tells no cap may have a higher one than `settings`
+            boards = min(boards, settings.max_boards)
         orders = self._orders(options, len(urls) or options.shards, boards)
         self._crew.resize(orders.workers)  # they start while the server does
         with ExitStack() as running:
             notice.start()
             running.callback(notice.cancel)
             urls = urls or running.enter_context(self._own_server(settings, options.shards))
-            stop = StopRequests() if stop is None else stop
             standing = uvloop.run(play_contest(orders, urls, self._crew, stop, show))
             self._metrics.await_last_scrape()
         return summarise(standing)

@@ -87,19 +87,21 @@ def _percent(part: int, whole: int) -> str:
     return f"{part * 1000 // whole / 10:g}%" if whole else "-"
 
 
+def _the_check_on_the_score(summary: Mapping[str, Any]) -> str:
+    if difference := summary["score_difference"]:
+        cause = summary["score_difference_cause"]
+        return f"the server counted {int(summary['server_score']):,} ({difference:+,.12g}): {cause}"
+    is_checked = summary["settings_source"] == "told"
+    return "the server counted the same" if is_checked else "the rise in the server's /score"
+
+
 def describe(summary: Mapping[str, Any]) -> str:
     """A run's summary in a few lines."""
     s = summary
     ending = "" if s["status"] == Status.FINISHED else f" ({s['status']})"
-    counted = "the server counted the same"
-    if s["score_difference"]:
-        counted = (
-            f"the server counted {int(s['server_score']):,} ({s['score_difference']:+,g}): "
-            f"{s['score_difference_cause']}"
-        )
     latency = f", move p50 {s['p50_ms']:.1f} ms, p99 {s['p99_ms']:.1f} ms" if s["p50_ms"] else ""
     lines = {
-        "Score": f"{s['score']:,} in {s['duration_s']:.1f} s{ending}; {counted}",
+        "Score": f"{s['score']:,} in {s['duration_s']:.1f} s{ending}; {_the_check_on_the_score(s)}",
         "Rate": f"{s['points_per_second']:,.0f} points/s",
         "Boards": f"{s['boards']:,}, {_percent(s['perfect_boards'], s['boards'])} perfect",
         "Requests": f"{s['requests_per_second']:,.0f}/s, {s['errors']:,} errors{latency}",

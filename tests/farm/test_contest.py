@@ -13,6 +13,7 @@ from sweep_lab.interrupts import StopRequests
 from sweep_lab.servers import local_server
 from tests.farm.contests import QUICK, get, original_server, workers_under
 from tests.farm.faulty_proxy import MISHAPS, at_random, faulty_proxy
+from tests.server.contest.client import Client, raw_request
 from tests.support import free_port
 
 SETTINGS = parse_settings(QUICK)
@@ -45,6 +46,17 @@ def play(stage, *urls, settings=SETTINGS, script=None, **options):
         next(script)
     run = RunOptions(**{"duration_s": 60 if script else 1, "workers": 2} | options)
     return stage.play(run, settings, urls, stop=stop, watch=watch if script else lambda _: None)
+
+
+def strategy_that(does):
+    """The spec of a user's strategy whose `play` is this one line."""
+    Path("mine.py").write_text(
+        "import os, sys, time\n"
+        "from sweep_farm.strategy import Strategy, Think, Wake\n"
+        "class Mine(Strategy):\n"
+        f"    def play(self, replies, elapsed_s): {does}\n"
+    )
+    return "mine.py:Mine"
 
 
 def until(condition):
@@ -97,7 +109,8 @@ def test_an_unreachable_server_is_named(stage):
 def test_a_huge_cap_is_filled_only_as_far_as_the_workers_can_play(stage):
     shape = {"BOARD__LENGTH": 40, "BOARD__HEIGHT": 40, "APP__MAX_BOARDS": 100_000}
     settings = parse_settings(QUICK | NO_WAITS | shape)
-    summary = play(stage, settings=settings, strategy="blind", duration_s=0.2, workers=1)
+    pause = strategy_that("return [] if elapsed_s > 0.2 else [Wake(0.3)]")
+    summary = play(stage, settings=settings, strategy=pause, duration_s=0.1, workers=1)
     assert 0 < summary["boards"] < 200
     assert (summary["score_difference"], summary["server_boards_outstanding"]) == (0, 0)
 
@@ -105,14 +118,7 @@ def test_a_huge_cap_is_filled_only_as_far_as_the_workers_can_play(stage):
 def test_a_worker_that_is_too_busy_to_report_is_not_taken_for_dead(stage, url, monkeypatch):
     monkeypatch.setattr("sweep_farm.contest.crew.PULSE_AFTER_S", 0.2)
     monkeypatch.setattr("sweep_farm.contest.crew.PULSE_AWAITED_S", 2)
-    Path("busy.py").write_text(
-        "import time\n"
-        "from sweep_farm.strategy import Strategy\n"
-        "class Busy(Strategy):\n"
-        "    def play(self, replies, elapsed_s):\n"
-        "        time.sleep(3)\n"
-    )
-    summary = play(stage, url, strategy="busy.py:Busy", duration_s=0.2, boards=2)
+    summary = play(stage, url, strategy=strategy_that("time.sleep(3)"), duration_s=0.2, boards=2)
     assert (summary["boards"], summary["faults"]) == (2, {})
 
 
@@ -122,32 +128,64 @@ def test_few_connections_still_give_perfect_boards(stage):
 
 
 def test_a_strategy_that_raises_is_reported_and_its_boards_checked_in(stage, url):
-    Path("broken.py").write_text(
-        "from sweep_farm.strategy import Strategy\n"
-        "class Broken(Strategy):\n"
-        "    def play(self, replies, elapsed_s):\n"
-        "        return 1 / 0\n"
-    )
-    summary = play(stage, url, strategy="broken.py:Broken", duration_s=60)
+    summary = play(stage, url, strategy=strategy_that("return 1 / 0"), duration_s=60)
     assert summary["status"] == "strategy failed"
     assert "return 1 / 0" in summary["tracebacks"][0]
     stats = get(url, "/stats")
     assert (stats["checked"], stats["outstanding"]) == (summary["boards"], 0)
 
 
+@pytest.mark.parametrize(
+    ("does", "error"),
+    [
+        ("sys.exit(3)", "SystemExit: 3"),
+        ("yield Think(lambda: 1 / 0)", "ZeroDivisionError"),
+        ("yield Wake('1')", "TypeError"),
+    ],
+)
+def test_other_slips_of_a_strategy_count_as_raising(stage, url, does, error):
+    summary = play(stage, url, strategy=strategy_that(does), duration_s=0.01)
+    assert error in summary["tracebacks"][0]
+    assert summary["faults"] == {"strategy_failures": summary["boards"]}
+
+
+def test_a_run_that_got_no_board_says_why_and_names_no_limit(stage, url):
+    with Client(url) as other:
+        for _ in range(SETTINGS.max_boards):
+            other.exchange(raw_request("POST", "/board", ""))
+    summary = play(stage, url, duration_s=0.05)
+    assert (summary["boards"], summary["limited_by"]) == (0, "unknown")
+    assert "deals were refused" in summary["notes"][0]
+
+
+def test_a_strategy_that_ends_its_process_is_no_finished_run(stage, url):
+    summary = play(stage, url, strategy=strategy_that("os._exit(1)"), duration_s=0.01, workers=1)
+    assert summary["status"] == "workers lost"
+    assert get(url, "/stats")["outstanding"] == 0
+
+
+def test_a_second_stop_does_not_wait_long_for_an_endless_strategy(stage, url, monkeypatch):
+    monkeypatch.setattr("sweep_farm.contest.driver.SILENCE_IN_A_HURRY_S", 0.1)
+    monkeypatch.setattr("sweep_farm.contest.roster.LAST_REPORTS_AWAITED_S", 0.1)
+    monkeypatch.setattr("sweep_farm.contest.post.STUCK_LIMIT_S", 3600)
+    stop = StopRequests()
+
+    def watch(_):
+        stop.count = 2 if get(url, "/stats")["outstanding"] else 0
+
+    options = RunOptions(60, strategy_that("time.sleep(3600)"), workers=1)
+    summary = stage.play(options, SETTINGS, [url], stop=stop, watch=watch)
+    assert summary["faults"] == {"workers_lost": 1, "boards_reclaimed": 4}
+    assert get(url, "/stats")["outstanding"] == 0
+
+
 def test_a_second_stop_checks_in_boards_that_would_never_finish(stage, url):
-    Path("sleepy.py").write_text(
-        "from sweep_farm.strategy import Strategy, Wake\n"
-        "class Sleepy(Strategy):\n"
-        "    def play(self, replies, elapsed_s):\n"
-        "        yield Wake(3600)\n"
-    )
     stop = StopRequests()
 
     def watch(standing):
         stop.count = 2 if standing.open_boards == 4 else stop.count
 
-    options = RunOptions(60, "sleepy.py:Sleepy", workers=2)
+    options = RunOptions(60, strategy_that("yield Wake(3600)"), workers=2)
     summary = stage.play(options, SETTINGS, [url], stop=stop, watch=watch)
     assert (summary["status"], summary["faults"]) == ("interrupted", {"boards_cut_short": 4})
     assert get(url, "/stats")["outstanding"] == 0
@@ -196,12 +234,7 @@ def test_a_killed_worker_s_boards_are_checked_in_and_it_is_replaced(stage):
 
 
 def test_a_killed_worker_s_boards_are_checked_in_at_the_original_server_too(stage):
-    Path("slow.py").write_text(
-        "from sweep_farm.strategy import Strategy, Wake\n"
-        "class Slow(Strategy):\n"
-        "    def play(self, replies, elapsed_s):\n"
-        "        return [] if elapsed_s > 1 else [Wake(1.8)]\n"
-    )
+    slow = strategy_that("return [] if elapsed_s > 1 else [Wake(1.8)]")
 
     def script():
         yield from until(lambda standing: standing.open_boards == 4)
@@ -209,7 +242,7 @@ def test_a_killed_worker_s_boards_are_checked_in_at_the_original_server_too(stag
         yield from until(lambda standing: standing.total.faults["workers_lost"])
 
     with original_server() as url:
-        summary = play(stage, url, strategy="slow.py:Slow", script=script())
+        summary = play(stage, url, strategy=slow, script=script())
         truth = get(url, "/truth")
     assert (summary["faults"]["boards_reclaimed"], truth["outstanding"]) == (2, 0)
     assert summary["score"] == int(truth["score"])
@@ -237,14 +270,17 @@ def test_play_goes_on_when_the_server_is_killed_and_restarted(stage):
     assert not summary["score_difference"] or "restarted" in summary["score_difference_cause"]
 
 
-def test_a_server_that_stays_away_ends_the_run_with_its_results(stage):
+def test_a_server_that_stays_away_ends_the_run_with_its_results(stage, monkeypatch):
+    monkeypatch.setattr("sweep_farm.contest.driver.OUTAGE_LIMIT_S", 1.5)
+    monkeypatch.setattr("sweep_farm.contest.driver.OUTAGE_LIMIT_AT_THE_END_S", 1.5)
+    monkeypatch.setattr("sweep_farm.contest.servers.LAST_COUNT_AWAITED_S", 0.5)
     with local_server(SETTINGS) as server:
 
         def watch(standing):
             if standing.total.boards:
                 server.processes[0].kill()
 
-        summary = stage.play(RunOptions(3, workers=1), SETTINGS, server.urls, watch=watch)
+        summary = stage.play(RunOptions(60, workers=1), SETTINGS, server.urls, watch=watch)
     assert summary["status"] == "server lost"
     assert summary["score"] > 0
     assert f"{server.urls[0]} did not answer at the end." in summary["notes"]

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sweep_farm.contest.limits import Load, find_limit
-from sweep_farm.contest.sharing import share_seats
+from sweep_farm.contest.sharing import share_boards, share_seats
 
 
 @given(st.lists(st.integers(1, 500), min_size=1, max_size=9), st.integers(1, 40), st.data())
@@ -21,6 +21,15 @@ def test_seats_are_shared_evenly_and_within_each_cap(caps, workers, data):
     assert sum(map(len, shares)) < workers + len(caps)
 
 
+def test_boards_already_dealt_go_to_those_seated_at_their_shard():
+    shares = [{"a": 2}, {"a": 1, "b": 1}]
+    dealt = {"a": ["1", "2", "3"], "b": ["4"], "unseated": ["5"]}
+    assert share_boards(dealt, shares) == [
+        {"a": ["1", "2"], "unseated": ["5"]},
+        {"a": ["3"], "b": ["4"]},
+    ]
+
+
 @pytest.mark.parametrize(
     ("server", "worker", "node", "connections", "overhead", "limit"),
     [
@@ -32,6 +41,7 @@ def test_seats_are_shared_evenly_and_within_each_cap(caps, workers, data):
         (None, 0.2, 0.6, 0, 0.7, "server CPU"),
         (0.3, 0.4, 0.4, 0.9, 0.02, "connections"),
         (0.05, 0.1, 0.1, 0, 0.6, "network"),
+        (0.05, 0.1, 0.1, 0, None, "unknown"),
     ],
 )
 def test_the_limit_is_named_from_where_the_time_went(

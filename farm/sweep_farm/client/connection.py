@@ -33,6 +33,7 @@ class Connection(asyncio.Protocol):
     ) -> None:
         self.call: Call | None = None
         self.since = monotonic()
+        self.is_broken = False
         self._on_free, self._on_lost = on_free, on_lost
         self._parser = HttpResponseParser(self)
         self._body = b""
@@ -78,9 +79,14 @@ class Connection(asyncio.Protocol):
         call.settle(status, body, seconds)
 
     def eof_received(self) -> None:
-        self.close()
+        if self.call and self._body and not self._parser.should_keep_alive():
+            # A reply may state no length, and end with its connection. Half of one is no JSON.
+            self._deliver(self.call, self._parser.get_status_code(), stays_open=False)
+        else:
+            self.connection_lost(None)
 
     def connection_lost(self, exc: Exception | None) -> None:
+        self.is_broken = True
         self.close()
 
     def close(self) -> None:

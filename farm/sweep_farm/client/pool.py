@@ -27,7 +27,7 @@ class Pool:
     def __init__(self, url: str, limit: int) -> None:
         self.url = url
         self.limit = limit
-        self.connects = 0
+        self.breaks = 0  # connections that failed, or that the server ended without notice
         self.failed_connects = 0
         self.full_s = 0.0
         parts = urlsplit(url)
@@ -93,6 +93,7 @@ class Pool:
                 self._idle.popitem()[0].send(call)
 
     def _lose(self, connection: Connection) -> None:
+        self.breaks += connection.is_broken and connection in self._open
         self._open.discard(connection)
         self._idle.pop(connection, None)
         self._dispatch()
@@ -119,10 +120,10 @@ class Pool:
                 )
         except OSError as error:
             self.failed_connects += 1
+            self.breaks += 1
             self._last_failure = error.strerror or str(error) or "no answer"
         else:
             if not transport.is_closing():
-                self.connects += 1
                 self._open.add(connection)
                 self._idle[connection] = None
                 self._failures_in_a_row = 0

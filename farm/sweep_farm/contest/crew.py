@@ -2,12 +2,11 @@
 
 import asyncio
 from collections.abc import Awaitable
-from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import ray
 
-from sweep_farm.contest.worker import Holdings, Worker
+from sweep_farm.contest.worker import Worker
 
 # Ray itself takes half a minute to give up on a node that has gone quiet.
 PULSE_AFTER_S = 2
@@ -17,18 +16,14 @@ T = TypeVar("T")
 
 # A whole CPU each, which is the demand that an autoscaler sees. No restarts by Ray: they would
 # hide a death, and with it the boards that need checking in.
-_RemoteWorker = ray.remote(
+_RemoteWorker = ray.remote(  # type: ignore[call-overload]
     num_cpus=1, scheduling_strategy="SPREAD", concurrency_groups={"pulse": 1}
 )(Worker)
 
 
-@dataclass(eq=False)
 class Member:
-    """`ticket` and `holdings` are how its boards are found if it dies."""
-
-    actor: Any = field(default_factory=_RemoteWorker.remote)
-    ticket: str = ""
-    holdings: Holdings = field(default_factory=dict)
+    def __init__(self) -> None:
+        self.actor: Any = _RemoteWorker.remote()
 
     async def hear(self, call: Awaitable[T], within_s: float | None) -> T:
         """Raises `RayError` if the worker died, and `TimeoutError` if it is silent or stuck."""

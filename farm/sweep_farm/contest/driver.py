@@ -2,25 +2,30 @@
 
 import asyncio
 from collections.abc import Callable, Sequence, Sized
+from contextlib import closing
 from math import floor
 from time import monotonic, process_time
 from typing import Any
 
 from sweep_core.errors import SweepfarmError, UnreachableError
-from sweep_core.wire import Endpoint
+from sweep_core.wire import QUESTIONS
+from sweep_farm.client.pool import PATIENCE_S
 from sweep_farm.contest.crew import Crew
-from sweep_farm.contest.roster import Briefing, Roster
+from sweep_farm.contest.roster import FALSE_STARTS, Roster
 from sweep_farm.contest.servers import Servers
 from sweep_farm.contest.standing import Orders, Standing, Status, Stop
 from sweep_farm.contest.tally import Fault
+from sweep_farm.contest.worker import Briefing
 from sweep_farm.strategies import pick_strategy
 
 LOADING_LIMIT_S = 600  # a machine's first use of a strategy may compile it
 REPORTS_AWAITED_S = 0.5
 OUTAGE_LIMIT_S = 30
 OUTAGE_LIMIT_AT_THE_END_S = 5
-# When a server's latencies, where it does not tell them, are measured anew from play.
-REMEASURE_AT_S = (2, 12)
+# Longer than a worker waits before it takes a reply for lost.
+SILENCE_IN_A_HURRY_S = PATIENCE_S + 2
+# When the strategy is tuned anew, to the latencies measured at a server that does not tell them.
+RETUNE_AT_S = (2, 12)
 HOPELESS_FAILURES = 20
 
 
@@ -29,16 +34,18 @@ async def play_contest(
 ) -> Standing:
     """Play, calling `show` every second and once more at the end."""
     crew.resize(orders.workers)
-    servers = Servers(urls)
-    roster = Roster(crew, on_loss=lambda member: servers.reclaim(member.ticket, member.holdings))
-    driver = _Driver(orders, servers, roster, stop, show)
-    try:
-        await driver.prepare()
-        ending = await driver.play()
-        ending = await driver.finish(ending)
-    finally:
-        await roster.disband()
-        await servers.settle_up()
+    with closing(Servers(urls)) as servers:
+        roster = Roster(crew, on_loss=servers.reclaim)
+        driver = _Driver(orders, servers, roster, stop, show)
+        try:
+            await driver.prepare()
+            ending = await driver.finish(await driver.play())
+        except BaseException as error:
+            # The cancellation that follows an urgent stop is the order to leave at once.
+            if not (stop.urgent and isinstance(error, asyncio.CancelledError)):
+                await driver.clear_up()
+            raise
+        await driver.clear_up()
     driver.take_stock(ending)
     return driver.standing
 
@@ -55,7 +62,7 @@ class _Driver:
         self._orders, self._servers, self._roster = orders, servers, roster
         self._stop, self._show = stop, show
         self._ended_at: float | None = None
-        self._score = 0.0
+        self._score = self._last_answer_at_s = 0.0
 
     async def prepare(self) -> None:
         orders, roster = self._orders, self._roster
@@ -102,14 +109,12 @@ class _Driver:
         boards = boards if orders.boards else pick.boards
         return Briefing(pick, servers.briefs(boards, orders), boards)
 
-    async def _remeasure(self) -> None:
-        for moment in REMEASURE_AT_S:
+    async def _retune(self) -> None:
+        for moment in RETUNE_AT_S if self._servers.surveys else ():
             await asyncio.sleep(moment - self._elapsed_s)
-            self._servers.refine(self.standing.total.latency)
             briefing = await self._write_briefing()
             self._roster.brief(briefing)
             self.standing.pick, self.standing.boards_wanted = briefing.pick, briefing.boards
-            self.standing.settings = self._servers.settings
 
     @property
     def _elapsed_s(self) -> float:
@@ -119,8 +124,7 @@ class _Driver:
         self._started_at, self._cpu_at_start_s = monotonic(), process_time()
         self._roster.start(self._servers.unplayed)
         self.take_stock(Status.PLAYING)
-        if self._servers.surveys:
-            self._servers.in_background(self._remeasure())
+        retuning = asyncio.create_task(self._retune())
         while not (ending := self._reason_to_end()):
             next_tick_s = floor(self.standing.elapsed_s) + 1
             if self._elapsed_s >= next_tick_s:
@@ -129,6 +133,7 @@ class _Driver:
             else:
                 soonest_s = min(next_tick_s, self._orders.duration_s) - self._elapsed_s
                 await asyncio.sleep(min(soonest_s, 0.1))
+        retuning.cancel()
         return ending
 
     def _reason_to_end(self) -> Status | None:
@@ -141,22 +146,33 @@ class _Driver:
             return Status.SERVER_LOST
         if total.faults[Fault.STRATEGY_FAILURES] >= max(total.boards, HOPELESS_FAILURES):
             return Status.STRATEGY_FAILED
+        if total.faults[Fault.WORKERS_LOST] >= FALSE_STARTS * self._orders.workers:
+            return Status.WORKERS_LOST if total.has_only_lost_workers else None
         return None
 
     async def finish(self, ending: Status) -> Status:
         """Open boards are played out; failing that, checked as they stand; failing that, left."""
-        waits = self._servers.settings.latency
-        slowest_s = max(each.high_ms for each in waits.values()) / 1000
-        moves_s = sum(waits[each].high_ms for each in (Endpoint.HIT, Endpoint.FLAG)) / 1000
+        waits_s = {key: each.high_ms / 1000 for key, each in self._servers.settings.latency.items()}
+        slowest_s = max(waits_s.values())
         finished = self._roster.finish()
         await self._tick_until(finished, 30 + 10 * slowest_s, lambda: self._stop.urgent)
         if not finished.done():
             self._roster.hurry()
-            await self._tick_until(finished, 10 + 2 * slowest_s + moves_s, lambda: False)
+            self._last_answer_at_s = self._elapsed_s
+            closing_s = sum(wait for endpoint, wait in waits_s.items() if endpoint not in QUESTIONS)
+            await self._tick_until(
+                finished,
+                30 + closing_s,
+                lambda: self._silence_s > SILENCE_IN_A_HURRY_S + closing_s,
+            )
         self._ended_at = monotonic()
         if self._servers.all_silent_for_s > OUTAGE_LIMIT_AT_THE_END_S and not self._stop:
             return Status.SERVER_LOST
         return Status.INTERRUPTED if self._stop.urgent else ending
+
+    async def clear_up(self) -> None:
+        await self._roster.disband()
+        await self._servers.settle_up()
 
     async def _tick_until(
         self, finished: asyncio.Future[Any], within_s: float, impatient: Callable[[], bool]
@@ -166,6 +182,11 @@ class _Driver:
             await asyncio.wait([finished], timeout=0.1)
             if not finished.done() and self._elapsed_s >= self.standing.elapsed_s + 1:
                 await self._tick(Status.FINISHING, REPORTS_AWAITED_S)
+
+    @property
+    def _silence_s(self) -> float:
+        """Since a worker last reported an answer from a server."""
+        return self._elapsed_s - self._last_answer_at_s
 
     def _is_stuck(self) -> bool:
         """Nothing is answered any more, and a server has gone."""
@@ -180,13 +201,18 @@ class _Driver:
     def take_stock(self, status: Status, at_s: float | None = None) -> None:
         standing, roster = self.standing, self._roster
         at_s = self._elapsed_s if at_s is None else at_s
-        reports = [post.report for post in roster.posts.values() if post.report]
+        reports = [post.report for post in roster.posts if post.report]
         standing.status = status
         standing.recent_s, standing.elapsed_s = at_s - standing.elapsed_s, at_s
         standing.recent = roster.news.take()
         standing.recent.add(self._servers.reclaimed.take())
         standing.total.add(standing.recent)
-        standing.shards = self._servers.counts()
+        if standing.recent.latency:
+            self._last_answer_at_s = at_s
+        if status is Status.FINISHED and standing.total.has_only_lost_workers:
+            standing.status = Status.WORKERS_LOST
+        self._servers.refine(standing.total.latency)
+        standing.settings, standing.shards = self._servers.settings, self._servers.counts()
         standing.recent_points, self._score = standing.score - self._score, standing.score
         standing.workers_alive = len(roster.posts)
         standing.peak_workers = max(standing.peak_workers, len(roster.posts))

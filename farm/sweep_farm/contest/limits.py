@@ -20,8 +20,8 @@ class Load:
     worker_cpu: float
     node_cpu: float
     connections_full: float
-    # The part of a move's round trip that was not injected.
-    overhead: float
+    # The part of a move's round trip that was not injected; None if no move was answered.
+    overhead: float | None
 
 
 def find_limit(load: Load) -> Limit:
@@ -29,7 +29,8 @@ def find_limit(load: Load) -> Limit:
     busier = _server(server_cpu) if server_cpu > load.worker_cpu else _worker(load.worker_cpu)
     if max(server_cpu, load.worker_cpu) >= SATURATED:
         return busier
-    shares_cores = load.node_cpu >= SATURATED
+    if load.overhead is None:
+        return Limit("unknown", "No hit or flag was answered, so there is nothing to judge by.")
     if load.overhead <= SLIGHT and load.connections_full <= 2 * SLIGHT:
         return Limit(
             "injected latency",
@@ -48,7 +49,7 @@ def find_limit(load: Load) -> Limit:
             f"{load.overhead:.0%} of a move's round trip was queueing while the workers had CPU "
             "to spare. This server does not tell its CPU time, so it may also be the network.",
         )
-    if shares_cores:
+    if load.node_cpu >= SATURATED:
         crowded = f" All the cores of a worker's machine were {load.node_cpu:.0%} busy."
         return Limit(busier.name, busier.reason + crowded)
     # With few boards and no wait, the two take turns, and neither is ever saturated.

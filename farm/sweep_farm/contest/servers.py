@@ -12,18 +12,17 @@ from sweep_core.histogram import Histogram
 from sweep_core.settings import Settings
 from sweep_core.wire import Endpoint
 from sweep_farm.contest.shard import CONTACT_TIMEOUT_S, Shard
-from sweep_farm.contest.sharing import share_seats
+from sweep_farm.contest.sharing import Holdings, share_seats
 from sweep_farm.contest.standing import Orders, ShardCount
 from sweep_farm.contest.survey import Survey
 from sweep_farm.contest.tally import Tally
 from sweep_farm.contest.venue import ShardBrief
-from sweep_farm.contest.worker import Holdings
 
 # A killed worker's last requests may still be on their way.
 SECOND_SEARCH_AFTER_S = 1
 LAST_COUNT_AWAITED_S = 5
 
-_CLOSING = (Endpoint.SCORE, Endpoint.HIT, Endpoint.CHECK)
+_CLOSING = (Endpoint.HIT, Endpoint.CHECK)
 
 
 class Servers:
@@ -37,7 +36,6 @@ class Servers:
         self.notes: list[str] = []
         self._looks: dict[Shard, asyncio.Task[Any]] = {}
         self._reclaims: list[asyncio.Task[Any]] = []
-        self._background: list[asyncio.Task[Any]] = []
         self._last_count_at = 0.0
 
     @property
@@ -50,11 +48,11 @@ class Servers:
 
     @property
     def all_silent_for_s(self) -> float:
-        return min(map(_silence_s, self.shards))
+        return min(shard.silence_s for shard in self.shards)
 
     @property
     def any_silent_for_s(self) -> float:
-        return max(map(_silence_s, self.shards))
+        return max(shard.silence_s for shard in self.shards)
 
     async def contact(self) -> None:
         await _all(shard.contact() for shard in self.shards)
@@ -131,7 +129,7 @@ class Servers:
                 shard.stats.outstanding if shard.stats else None,
                 shard.cpu_s,
                 shard.restarts,
-                is_current=shard.seen_at >= self._last_count_at,
+                is_current=shard.counted_since >= self._last_count_at,
             )
             for shard in self.shards
         ]
@@ -148,26 +146,26 @@ class Servers:
 
         self._reclaims += [asyncio.create_task(reclaim_at(shard)) for shard in self.shards]
 
-    def in_background(self, work: Coroutine[Any, Any, None]) -> None:
-        self._background.append(asyncio.create_task(work))
-
     async def settle_up(self) -> None:
         """Leave no board open where that can be helped, and take the last count."""
         if self.unplayed:
             self.reclaim("", self.unplayed)
-        waits_s = [self.settings.latency[each].high_ms / 1000 for each in _CLOSING]
+        waits_s = sum(self.settings.latency[each].high_ms for each in _CLOSING) / 1000
         if self._reclaims:
-            await asyncio.wait(self._reclaims, timeout=LAST_COUNT_AWAITED_S + 2 * sum(waits_s))
+            await asyncio.wait(self._reclaims, timeout=LAST_COUNT_AWAITED_S + 2 * waits_s)
         self._last_count_at = monotonic()
         looks = [asyncio.create_task(shard.watch()) for shard in self.shards if shard.stats]
         if looks:
+            # A slow look may still be under way, and ours comes after it.
+            slowest_s = max(shard.look_wait_s for shard in self.shards)
             is_gone = self.all_silent_for_s > LAST_COUNT_AWAITED_S
-            await asyncio.wait(looks, timeout=0.5 if is_gone else LAST_COUNT_AWAITED_S + waits_s[0])
-        self._background += looks
-        self.close()
+            within_s = 0.5 if is_gone else LAST_COUNT_AWAITED_S + 2 * slowest_s
+            await asyncio.wait(looks, timeout=within_s)
+        for look in looks:
+            look.cancel()
 
     def close(self) -> None:
-        for task in (*self._looks.values(), *self._reclaims, *self._background):
+        for task in (*self._looks.values(), *self._reclaims):
             task.cancel()
         for shard in self.shards:
             shard.close()
@@ -181,11 +179,6 @@ async def ask_settings(urls: Sequence[str]) -> Settings:
     finally:
         servers.close()
     return servers.settings
-
-
-def _silence_s(shard: Shard) -> float:
-    """Beyond what the wait for its score explains."""
-    return monotonic() - shard.seen_at - shard.settings.latency[Endpoint.SCORE].high_ms / 1000
 
 
 async def _all(work: Iterable[Coroutine[Any, Any, None]]) -> None:

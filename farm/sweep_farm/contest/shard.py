@@ -1,9 +1,11 @@
 """One server as the driver sees it: what it tells of itself, and what it has counted."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from http import HTTPStatus
+from statistics import median
 from time import monotonic
 from typing import TypeVar
 from uuid import UUID
@@ -27,6 +29,7 @@ CONTACT_TIMEOUT_S = 15
 CONNECTIONS_IF_UNTOLD = 1000
 # Fewer than the ports that one machine has for reaching one address.
 MOST_CONNECTIONS = 24_000
+LOOKS_REMEMBERED = 600
 
 T = TypeVar("T")
 
@@ -60,12 +63,27 @@ class Shard:
         self.pool = Pool(url, 256)
         self.score = self.cpu_s = 0.0
         self.checked = self.restarts = 0
-        self.seen_at = monotonic()
         self.stats: Stats | None = None
+        # `stats` hold all that the server had scored by this moment.
+        self.counted_since = self._seen_at = monotonic()
+        # The longest that a look took before play.
+        self.look_wait_s = 0.0
+        self._looks_in_play_s: deque[float] = deque(maxlen=LOOKS_REMEMBERED)
         # A connection of its own, whose loss is the only sign that the original has restarted.
         self._watching = Pool(url, 1)
-        self._connects_seen = 0
+        self._breaks_seen = 0
         self._one_look_at_a_time = asyncio.Lock()
+
+    @property
+    def silence_s(self) -> float:
+        """Beyond what the wait for a look explains."""
+        return monotonic() - self._seen_at - self.look_wait_s
+
+    @property
+    def queueing_s(self) -> float:
+        """How much longer a look takes during play than it did before."""
+        looks_s = self._looks_in_play_s
+        return max(median(looks_s) - self.look_wait_s, 0) if looks_s else 0
 
     async def contact(self) -> None:
         """Learn whether this is our server, the original, or neither."""
@@ -86,8 +104,13 @@ class Shard:
     async def watch(self) -> None:
         """Bring the counts up to date, if the server answers."""
         async with self._one_look_at_a_time:
-            path = "/stats" if self.extended else "/score"
+            path, asked_at = "/stats" if self.extended else "/score", monotonic()
             if stats := await self._fetch("GET", path, Decoder(Stats).decode, self._watching):
+                self.counted_since, self._seen_at = asked_at, monotonic()
+                if self.stats:
+                    self._looks_in_play_s.append(self._seen_at - asked_at)
+                else:
+                    self.look_wait_s = max(self.look_wait_s, self._seen_at - asked_at)
                 self._count(stats)
 
     def _count(self, stats: Stats) -> None:
@@ -98,13 +121,13 @@ class Shard:
         self.score += stats.score - before.score
         self.checked += stats.checked - before.checked
         self.cpu_s += stats.cpu_s - before.cpu_s
-        self.stats, self.seen_at, self._connects_seen = stats, monotonic(), self._watching.connects
+        self.stats, self._breaks_seen = stats, self._watching.breaks
 
     def _has_restarted(self, before: Stats, now: Stats) -> bool:
         if self.extended:
             return now.instance != before.instance
         began_again_from_zero = abs(now.score) < abs(now.score - before.score) <= abs(before.score)
-        return began_again_from_zero and self._watching.connects > self._connects_seen
+        return began_again_from_zero and self._watching.breaks > self._breaks_seen
 
     async def boards_under(self, ticket: str) -> list[str]:
         listing = await self._fetch("GET", f"/boards?ticket={ticket}", Decoder(Listing).decode)
@@ -124,8 +147,7 @@ class Shard:
         await asyncio.gather(*map(check, board_ids))
 
     async def send(self, method: str, target: str, pool: Pool | None = None) -> Response:
-        waits = self.settings.latency
-        longest_s = max(waits[Endpoint.SCORE].high_ms, waits[Endpoint.CHECK].high_ms) / 1000
+        longest_s = max(self.look_wait_s, self.settings.latency[Endpoint.CHECK].high_ms / 1000)
         return await exchange(pool or self.pool, self.requests.bare(method, target), longest_s)
 
     async def _fetch(

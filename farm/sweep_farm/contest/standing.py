@@ -29,6 +29,7 @@ class Status(StrEnum):
     FINISHED = "finished"
     INTERRUPTED = "interrupted"
     SERVER_LOST = "server lost"
+    WORKERS_LOST = "workers lost"
     STRATEGY_FAILED = "strategy failed"
 
 

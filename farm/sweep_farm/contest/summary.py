@@ -121,6 +121,7 @@ def _endpoint_row(standing: Standing, endpoint: Endpoint) -> dict[str, Any] | No
 def _load(standing: Standing) -> Load:
     total, seconds = standing.total, standing.elapsed_s or 1
     server_cpu_s = [shard.cpu_s for shard in standing.shards if shard.extended]
+    has_moved = not MOVES.isdisjoint(total.latency)
     return Load(
         server_cpu=max(server_cpu_s) / seconds if server_cpu_s else None,
         worker_cpu=max(standing.worker_cpu_s, default=0) / seconds,
@@ -128,7 +129,7 @@ def _load(standing: Standing) -> Load:
         connections_full=total.seconds.get("connections_full", 0)
         / seconds
         / (standing.peak_workers or 1),
-        overhead=total.move_overhead(standing.settings.latency),
+        overhead=total.move_overhead(standing.settings.latency) if has_moved else None,
     )
 
 
@@ -161,6 +162,8 @@ def _notes(standing: Standing) -> list[str]:
     notes += [
         f"{n:,} {text}." for fault, text in _FAULT_NOTES.items() if (n := total.faults[fault])
     ]
+    if refused := total.requests[Endpoint.BOARD, Outcome.REFUSED]:
+        notes.append(f"{refused:,} deals were refused: other boards held the server's slots.")
     notes += [f"{warning} ({times:,} times)." for warning, times in total.warnings.items()]
     notes += [f"{shard.url} restarted." for shard in standing.shards if shard.restarts]
     notes += [f"{s.url} did not answer at the end." for s in standing.shards if not s.is_current]

@@ -99,13 +99,14 @@ class Survey:
     def _estimate(self, endpoint: Endpoint) -> Latency:
         if times := self._times(endpoint):
             # From the quicker half: queueing stretches the slower one.
-            low_ms, middle_ms = times.percentile_ms(1), times.percentile_ms(50)
+            queueing_ms = 0 if endpoint in self._timed else 1000 * self.shard.queueing_s
+            middle_ms = max(times.percentile_ms(50) - queueing_ms, 0)
+            low_ms = min(times.percentile_ms(1), middle_ms)
             return Latency(round(low_ms, 1), round(2 * middle_ms - low_ms, 1))
         if endpoint in QUESTIONS:
             waited_ms = QUESTIONS_AWAITED_S * 1000
             return max(DEFAULT_LATENCIES[endpoint], Latency(waited_ms, 2 * waited_ms))
-        return (
-            DEFAULT_LATENCIES[endpoint]
-            if endpoint is Endpoint.SCORE
-            else self._estimate(Endpoint.BOARD)
-        )
+        if endpoint is Endpoint.SCORE:
+            look_ms = round(1000 * self.shard.look_wait_s, 1)
+            return Latency(look_ms, look_ms)
+        return self._estimate(Endpoint.BOARD)

@@ -59,6 +59,12 @@ class Tally:
         failed = sum(self.requests[endpoint, Outcome.FAILED] for endpoint in Endpoint)
         return failed + self.faults[Fault.FAILED_CONNECTS]
 
+    @property
+    def has_only_lost_workers(self) -> bool:
+        """Workers were lost, and none has taken a board to its check."""
+        faults = self.faults
+        return faults[Fault.WORKERS_LOST] > 0 and self.boards == faults[Fault.BOARDS_RECLAIMED]
+
     def latency_of(self, endpoints: Iterable[Endpoint]) -> Histogram:
         together = Histogram()
         for endpoint in self.latency.keys() & endpoints:

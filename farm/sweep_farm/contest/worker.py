@@ -18,6 +18,7 @@ from sweep_core.game.geometry import Shape
 from sweep_core.messages import Requests
 from sweep_farm.client.pool import Pool
 from sweep_farm.contest.seats import Seats
+from sweep_farm.contest.sharing import Holdings
 from sweep_farm.contest.tally import Fault, Tally
 from sweep_farm.contest.venue import ShardBrief, Venue
 from sweep_farm.match import Match
@@ -26,8 +27,14 @@ from sweep_farm.strategy import Ledger, Table
 
 QUEUEING_OVERHEAD = 0.25
 
-# Board ids by shard URL.
-Holdings = dict[str, list[str]]
+
+@dataclass(frozen=True)
+class Briefing:
+    """`boards` is the number to keep outstanding, over all workers."""
+
+    pick: Pick
+    shards: Sequence[ShardBrief]
+    boards: int
 
 
 @dataclass(frozen=True)
@@ -59,13 +66,10 @@ class Worker:
     async def pulse(self) -> None:
         """Called on a thread of its own, to tell a very busy worker from one that is gone."""
 
-    async def brief(self, pick: Pick, shards: Sequence[ShardBrief], ticket: str) -> None:
-        """Get ready for a contest; or, during one, play the coming boards by what is now known."""
-        self._factory = await asyncio.to_thread(pick.load, shards[0].settings)
-        if self._seats:
-            for shard in shards:
-                self._seats[shard.url].venue.brief = shard
-            return
+    async def join(self, briefing: Briefing, ticket: str, *, is_late: bool) -> None:
+        """Get ready for a contest. One that is under way may have a shard down."""
+        shards = briefing.shards
+        self._factory = await asyncio.to_thread(briefing.pick.load, shards[0].settings)
         raise_file_limit()
         files = max_connections()
         tickets = (f"{ticket}-{number}" for number in count())
@@ -73,7 +77,12 @@ class Worker:
             pool = Pool(shard.url, max(min(shard.connections, files // len(shards)), 8))
             venue = Venue(shard, pool, Requests(shard.url), self._tally, self._thinkers)
             self._seats[shard.url] = Seats(venue, partial(self._new_match, venue), tickets)
-        await asyncio.gather(*(seats.venue.pool.reach() for seats in self._seats.values()))
+        reaching = [seats.venue.pool.reach() for seats in self._seats.values()]
+        failures = [
+            each for each in await asyncio.gather(*reaching, return_exceptions=True) if each
+        ]
+        if len(failures) >= (len(shards) if is_late else 1):
+            raise failures[0]
         # A full collection would walk every imported module while replies wait.
         gc.collect()
         gc.freeze()
@@ -81,6 +90,15 @@ class Worker:
         self._tally.take()
         self._cpu_s = process_time()
         psutil.cpu_percent()
+
+    async def retune(self, briefing: Briefing) -> None:
+        """Play the coming boards by what is now known."""
+        this_contest = self._seats
+        factory = await asyncio.to_thread(briefing.pick.load, briefing.shards[0].settings)
+        if this_contest and this_contest is self._seats:
+            self._factory = factory
+            for shard in briefing.shards:
+                self._seats[shard.url].venue.brief = shard
 
     def _new_match(self, venue: Venue, shape: Shape) -> Match:
         table = Table(shape, venue.brief.settings.latency, self._rng, self._ledger)

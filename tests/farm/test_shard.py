@@ -1,0 +1,133 @@
+"""The driver's view of a server that tells only its score, and of one that is down."""
+
+import asyncio
+from contextlib import asynccontextmanager, closing, suppress
+
+import pytest
+
+from sweep_core.errors import UnreachableError
+from sweep_core.histogram import Histogram
+from sweep_core.settings import Settings
+from sweep_core.wire import Endpoint
+from sweep_farm.contest.servers import Servers
+from sweep_farm.contest.survey import Survey
+from sweep_farm.contest.venue import ShardBrief
+from sweep_farm.contest.worker import Briefing, Worker
+from sweep_farm.strategies import pick_strategy
+from tests.support import free_port
+
+FRAMINGS = {
+    "length": "HTTP/1.1 {status} X\r\ncontent-length: {size}\r\n\r\n{body}",
+    "chunks": "HTTP/1.1 {status} X\r\ntransfer-encoding: chunked\r\n\r\n"
+    "{size:x}\r\n{body}\r\n0\r\n\r\n",
+    "close": "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {size}\r\n\r\n{body}",
+    "close, no length": "HTTP/1.0 {status} X\r\n\r\n{body}",
+}
+
+
+class ScoreOnly:
+    """Reads its score as a request arrives, and answers `wait_s` later."""
+
+    def __init__(self, framing, wait_s):
+        self.score, self.framing, self.wait_s = 0, framing, wait_s
+        self.asked = asyncio.Event()
+        self.writers = []
+
+    async def serve(self, reader, writer):
+        self.writers.append(writer)
+        with closing(writer), suppress(OSError, EOFError, asyncio.CancelledError):
+            while head := await reader.readuntil(b"\r\n\r\n"):
+                status, body = 200 if b"/score" in head else 404, f'{{"score": {self.score}}}'
+                self.asked.set()
+                await asyncio.sleep(self.wait_s)
+                reply = FRAMINGS[self.framing].format(status=status, size=len(body), body=body)
+                writer.write(reply.encode())
+                if "close" in self.framing:
+                    return
+
+
+@asynccontextmanager
+async def contacted(framing="length", wait_s=0):
+    server = ScoreOnly(framing, wait_s)
+    async with await asyncio.start_server(server.serve, "127.0.0.1", 0) as listener:
+        with closing(Servers([f"http://127.0.0.1:{listener.sockets[0].getsockname()[1]}"])) as ours:
+            await ours.contact()
+            yield server, ours
+
+
+@pytest.mark.parametrize("framing", FRAMINGS)
+def test_a_score_that_falls_is_no_restart_however_replies_end(framing):
+    async def count():
+        async with contacted(framing) as (server, ours):
+            for server.score in (100, 30):
+                await ours.look(30)
+            return ours.counts()[0]
+
+    counted = asyncio.run(count())
+    assert (counted.score, counted.restarts) == (30, 0)
+
+
+def test_points_from_before_a_restart_are_kept():
+    async def count():
+        async with contacted() as (server, ours):
+            server.score = 100
+            await ours.look(30)
+            server.score = 30
+            for writer in server.writers:
+                writer.close()
+            await ours.look(30)
+            return ours.counts()[0]
+
+    counted = asyncio.run(count())
+    assert (counted.score, counted.restarts) == (130, 1)
+
+
+def test_the_last_count_waits_for_a_slow_score(monkeypatch):
+    monkeypatch.setattr("sweep_farm.contest.servers.LAST_COUNT_AWAITED_S", 0.5)
+
+    async def count():
+        async with contacted(wait_s=0.3) as (server, ours):
+            server.asked.clear()
+            await ours.look(0)
+            await server.asked.wait()
+            server.score = 7
+            await ours.settle_up()
+            return ours.counts()[0]
+
+    counted = asyncio.run(count())
+    assert (counted.score, counted.is_current) == (7, True)
+
+
+def test_queueing_is_not_taken_for_injected_latency():
+    async def estimate():
+        async with contacted() as (server, ours):
+            [shard], hits = ours.shards, Histogram()
+            server.wait_s = shard.look_wait_s + 0.2
+            await ours.look(30)
+            hits.record(1)
+            survey = Survey(shard)
+            survey.refine(dict.fromkeys(Endpoint, hits))
+            return shard.settings.latency[Endpoint.HIT].mean_ms
+
+    assert asyncio.run(estimate()) < 805
+
+
+def test_only_a_late_worker_may_join_while_a_shard_is_down(monkeypatch):
+    monkeypatch.setattr("sys.setswitchinterval", lambda _: None)
+    monkeypatch.setattr("gc.set_threshold", lambda _: None)
+
+    async def join(is_late):
+        async with contacted() as (_, ours):
+            urls = ours.shards[0].url, f"http://127.0.0.1:{free_port()}"
+            shards = [ShardBrief(url, Settings(), False, {}, 8, paced=False) for url in urls]
+            pick = pick_strategy("blind", Settings(), workers=1, shards=2, boards=2)
+            worker = Worker()
+            try:
+                await worker.join(Briefing(pick, shards, 2), "ticket", is_late=is_late)
+                return await worker.holdings()
+            finally:
+                await worker.leave()
+
+    assert len(asyncio.run(join(is_late=True))) == 2
+    with pytest.raises(UnreachableError):
+        asyncio.run(join(is_late=False))
