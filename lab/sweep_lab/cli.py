@@ -1,5 +1,6 @@
 """The `sweepfarm` command: finds its subcommands, and turns failures into one line and a code."""
 
+import os
 import pkgutil
 import sys
 from importlib import import_module
@@ -30,7 +31,15 @@ def sweepfarm() -> None:
     """A load-testing and solver farm that plays Minesweeper."""
 
 
+def _fill_closed_streams() -> None:
+    """Or a socket would get a standard stream's number, and a child would take it for one."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+
+
 def main() -> None:
+    _fill_closed_streams()
     try:
         sys.exit(sweepfarm(prog_name="sweepfarm", standalone_mode=False))
     except click.ClickException as error:

@@ -1,5 +1,6 @@
 """Progress on standard error: a live bar in a terminal, plain lines in a pipe."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -11,8 +12,16 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
 PLAIN_LINE_EVERY_S = 5
 
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit, but work outlasts whoever was reading its progress."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
 # Users' text passes through here, so nothing in it may be read as markup.
-console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+console = _Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 class Report(Protocol):

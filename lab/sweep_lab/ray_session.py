@@ -19,6 +19,8 @@ from sweep_lab.janitor import janitor
 
 _USUAL_PORTS = {"": 6379, "ray": 10001}
 _CONNECT_TIMEOUT_S = 5
+# One for all sessions, since Ray keeps the first token that a process gives it.
+_TOKEN = secrets.token_hex(32)
 
 # Ray reads these when it is imported, so nothing may import it before `ray_session`.
 _QUIET = {
@@ -36,8 +38,10 @@ def loopback_environment(home: Path) -> dict[str, str]:
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # the one switch that binds to 127.0.0.1
         "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",
         "RAY_worker_niceness": "0",  # at Ray's +15, the server would outrank its clients
+        # Ray's metrics go by gRPC, which would send even loopback traffic to an HTTP proxy.
+        "no_grpc_proxy": "127.0.0.1,localhost",
         "RAY_AUTH_MODE": "token",
-        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        "RAY_AUTH_TOKEN": _TOKEN,
         "RAY_TMPDIR": str(home),
         "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache")),
         "HOME": str(home),
@@ -48,8 +52,13 @@ def loopback_environment(home: Path) -> dict[str, str]:
 def ray_session(address: str | None = None, cpus: int | None = None) -> Iterator[None]:
     """Join the cluster at `address`, or start a private Ray with `cpus` worker slots."""
     on_sigterm = signal.getsignal(signal.SIGTERM)
-    with _joined(address) if address else _started(cpus):
-        signal.signal(signal.SIGTERM, on_sigterm)  # ray.init() installs one that exits at once
+    with ExitStack() as session:
+        # ray.init() installs a SIGTERM handler that exits at once.
+        try:
+            session.enter_context(_joined(address) if address else _started(cpus))
+        except SystemExit:
+            raise KeyboardInterrupt from None
+        signal.signal(signal.SIGTERM, on_sigterm)
         yield
 
 

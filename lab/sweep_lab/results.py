@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -12,34 +12,44 @@ from sweep_core.errors import InputError
 
 FORMAT_VERSION = 1
 SUMMARY = "summary.json"
+_IN_USE = ".in-use"
 
 
 def claim_folder(out: Path | None, kind: str) -> Path:
     """`out` if it is new or empty; else a new dated folder inside it, or inside `results/`."""
-    stamp = f"{kind}-{datetime.now():%Y%m%d-%H%M%S}"
-    try:
-        if out is not None:
-            out.mkdir(parents=True, exist_ok=True)
-            if not any(out.iterdir()):
-                return out
-        for attempt in count(1):
-            folder = (out or Path("results")) / (stamp if attempt == 1 else f"{stamp}-{attempt}")
-            if not folder.exists():
-                folder.mkdir(parents=True)
-                break
-    except OSError as error:
-        raise InputError(f"cannot write results to {error.filename}: {error.strerror}") from None
+    folder = _mark_a_folder(out, kind)
+    (folder / _IN_USE).unlink()
     return folder
 
 
 @contextmanager
-def unless_empty(folder: Path) -> Iterator[Path]:
-    """Work that fails before it has written anything leaves no folder behind."""
+def result_folder(out: Path | None, kind: str) -> Iterator[Path]:
+    """As `claim_folder`, and no other command takes it meanwhile. If left empty, it is removed."""
+    folder = _mark_a_folder(out, kind)
     try:
         yield folder
     finally:
         with suppress(OSError):
+            (folder / _IN_USE).unlink()
             folder.rmdir()
+
+
+def _mark_a_folder(out: Path | None, kind: str) -> Path:
+    """Making the mark also shows, before any work is done, that the folder can be written."""
+    stamp = f"{kind}-{datetime.now():%Y%m%d-%H%M%S}"
+    names = chain([stamp], (f"{stamp}-{attempt}" for attempt in count(2)))
+    dated = ((out or Path("results")) / name for name in names)
+    candidates = chain([out] if out else [], dated)
+    while True:
+        folder = next(candidates)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            if not any(folder.iterdir()):
+                with suppress(FileExistsError):
+                    (folder / _IN_USE).touch(exist_ok=False)
+                    return folder
+        except OSError as error:
+            raise InputError(f"cannot write results to {folder}: {error.strerror}") from None
 
 
 def write_result(path: Path, kind: str, result: Mapping[str, Any]) -> None:

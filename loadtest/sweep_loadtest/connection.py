@@ -109,7 +109,10 @@ class Connection:
         received = 0
         while not self._status:
             if not (data := self._socket.recv(4096)):
-                raise ConnectionError("the server closed the connection")
+                if not self.body or self._parser.should_keep_alive():
+                    raise ConnectionError("the server closed the connection")
+                # A reply may state no length, and end with its connection.
+                self.on_message_complete()
             if (received := received + len(data)) > MAX_REPLY_BYTES:
                 raise ConnectionError("the reply is too long")
             try:

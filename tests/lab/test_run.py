@@ -5,11 +5,13 @@ import os
 import signal
 import socket
 from ipaddress import ip_address
+from select import select
 
 import pytest
 
 from sweep_core.errors import UnreachableError
 from sweep_core.settings import parse_settings
+from sweep_lab.ray_session import loopback_environment
 from sweep_lab.servers import local_server
 from sweep_lab.shards import resolve_shards
 from tests.farm.contests import QUICK, Run, get
@@ -34,9 +36,13 @@ def test_with_nothing_given_it_plays_its_own_server_and_keeps_earlier_results(tm
 
 
 def test_it_keeps_to_loopback_and_on_ctrl_c_finishes_its_boards_and_leaves_nothing():
-    with local_server(parse_settings(QUICK)) as server:
+    with (
+        local_server(parse_settings(QUICK)) as server,
+        socket.create_server(("127.0.0.1", 0)) as proxy,
+    ):
         [url] = server.urls
-        with Run("--server", url.removeprefix("http://") + "/", env={}) as run:
+        proxied = {"http_proxy": f"http://127.0.0.1:{proxy.getsockname()[1]}", "no_proxy": ""}
+        with Run("--server", url.removeprefix("http://") + "/", env=proxied) as run:
             run.until(lambda row: row["boards"] > 0)
             ends = [
                 ip_address(end.ip.removeprefix("::ffff:"))
@@ -48,6 +54,7 @@ def test_it_keeps_to_loopback_and_on_ctrl_c_finishes_its_boards_and_leaves_nothi
             os.killpg(run.process.pid, signal.SIGINT)
             assert run.process.wait(60) == 130
         stats = get(url, "/stats")
+        assert not select([proxy], [], [], 0)[0]
     assert ends
     assert all(end.is_loopback for end in ends)
     assert (run.summary["status"], run.summary["score_exact"]) == ("interrupted", stats["score"])
@@ -72,6 +79,7 @@ def test_a_killed_driver_leaves_its_results_so_far_and_no_process():
         ("--metrics-port {taken}", 2, "Address already in use"),
         ("--workers 5000", 2, "can place"),
         ("--strategy prefect", 2, "did you mean perfect?"),
+        ("--strategy fast --solver cpsat --ray-address 127.0.0.1:{free}", 2, "drop --solver"),
         ("--shards 9", 2, "APP__MAX_BOARDS"),
     ],
 )
@@ -83,6 +91,10 @@ def test_what_cannot_work_is_one_line_and_leaves_no_folder(arguments, code, caus
     assert cause in done.stderr.splitlines()[-1]
     assert len(done.stderr.splitlines()) <= 2
     assert not (tmp_path / "out").exists()
+
+
+def test_a_process_s_ray_sessions_share_the_token_that_ray_remembers(tmp_path):
+    assert loopback_environment(tmp_path) == loopback_environment(tmp_path)
 
 
 def resolving_to(monkeypatch, *addresses):

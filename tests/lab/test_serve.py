@@ -68,9 +68,9 @@ def test_shards_divide_the_cap_keep_their_own_boards_and_die_with_their_parent()
         wait_until(lambda: all(map(has_ended, children)))
 
 
-def test_a_dead_shard_stops_the_rest():
+def test_a_shard_that_ends_even_cleanly_stops_the_rest():
     with serving("--shards", "2") as (process, _):
-        psutil.Process(process.pid).children()[0].kill()
+        psutil.Process(process.pid).children()[0].terminate()
         assert process.wait() == 1
         assert "died" in process.stderr.read()
 

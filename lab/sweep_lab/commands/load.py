@@ -59,31 +59,34 @@ def command(
     from sweep_lab.load import LoadOptions, run_load
     from sweep_lab.load.printing import print_summary
     from sweep_lab.progress import console, progress
-    from sweep_lab.results import claim_folder, unless_empty
+    from sweep_lab.results import result_folder, writing
     from sweep_lab.servers import local_server
     from sweep_lab.shards import resolve_shards
 
     options = LoadOptions.parse(typed)
     if servers and shards:
         raise InputError("--shards is for a server of its own; name each shard with --server")
-    with unless_empty(claim_folder(out, "load")) as folder, ExitStack() as stack:
+    with result_folder(out, "load") as folder, ExitStack() as stack:
         urls = resolve_shards(servers)
         urls = urls or stack.enter_context(local_server(load_settings(), shards or 1)).urls
-        stop = stack.enter_context(stop_requests())
-        report = stack.enter_context(progress("Load test", options.expected_s))
-        summary = run_load(options, urls, report, stop)
-        _save(summary, folder)
-
-    if as_json:
-        click.echo(json.dumps(summary))
-    else:
-        print_summary(summary)
+        with stop_requests() as stop, progress("Load test", options.expected_s) as report:
+            summary = run_load(options, urls, report, stop)
+        try:
+            with writing():
+                _save(summary, folder)
+        finally:  # a full disk must not cost the figures too
+            if as_json:
+                click.echo(json.dumps(summary))
+            else:
+                print_summary(summary)
 
     from sweep_lab.report import write_report  # last, so that the test never waits for matplotlib
 
     console.print(f"Results   {folder}\nReport    {write_report(folder)}")
     if summary["interrupted"]:
         return ExitCode.INTERRUPTED
+    if summary["lost_servers"]:
+        return ExitCode.UNREACHABLE
     if not summary["valid"]:
         return ExitCode.INVALID_RUN
     return ExitCode.DONE if summary["passed"] else ExitCode.THRESHOLD_FAILED

@@ -17,7 +17,11 @@ from sweep_lab.options import (
     ray_address_option,
 )
 
-_EXIT_CODES = {"interrupted": ExitCode.INTERRUPTED, "server lost": ExitCode.UNREACHABLE}
+_EXIT_CODES = {
+    "interrupted": ExitCode.INTERRUPTED,
+    "server lost": ExitCode.UNREACHABLE,
+    "workers lost": ExitCode.FAILED,
+}
 
 
 @click.command()
@@ -62,10 +66,7 @@ _EXIT_CODES = {"interrupted": ExitCode.INTERRUPTED, "server lost": ExitCode.UNRE
 @click.option("--metrics-port", type=PORT, default=0, help="0 takes a free one.")
 @out_option
 @json_option
-@click.pass_context
 def command(
-    ctx: click.Context,
-    /,
     servers: tuple[str, ...],
     ray_address: str | None,
     metrics_host: str,
@@ -73,7 +74,7 @@ def command(
     out: Path | None,
     as_json: bool,
     **options: Any,
-) -> None:
+) -> ExitCode:
     """Play the contest with a farm of Ray workers.
 
     Without --server it starts a server, set by the LATENCY__*, BOARD__* and APP__* variables.
@@ -88,21 +89,21 @@ def command(
     from sweep_lab.contest import RunOptions, contest_stage
     from sweep_lab.interrupts import stop_requests
     from sweep_lab.progress import console
-    from sweep_lab.results import claim_folder, unless_empty
+    from sweep_lab.results import result_folder, writing
     from sweep_lab.run_record import RunRecord
     from sweep_lab.scoreboard import describe, scoreboard
     from sweep_lab.servers import shard_settings
     from sweep_lab.shards import resolve_shards
 
     run = RunOptions(**options)
-    check_strategy(run.strategy)
+    check_strategy(run.strategy, run.solver)
     if servers and run.shards > 1:
         raise InputError("--shards is for the run's own server; repeat --server for yours")
     urls = resolve_shards(servers)
     settings = uvloop.run(ask_settings(urls)) if urls else load_settings()
     shard_settings(settings, run.shards)
 
-    with unless_empty(claim_folder(out, "run")) as folder, stop_requests() as stop:
+    with result_folder(out, "run") as folder, stop_requests() as stop:
         record = RunRecord(folder)
         console.print(f"{'Joining' if ray_address else 'Starting'} Ray and its workers...")
         with contest_stage(ray_address, run.workers, (metrics_host, metrics_port)) as stage:
@@ -116,10 +117,14 @@ def command(
             for traceback in summary["tracebacks"]:
                 console.print(f"The strategy raised:\n{traceback}")
             click.echo(json.dumps(summary) if as_json else describe(summary))
-            record.close(summary)
+            with writing():
+                record.close(summary)
 
     from sweep_lab.report import write_report  # last, so that play never waits for matplotlib
 
     console.print(f"Results   {folder}\nReport    {write_report(folder)}")
-    failed = ExitCode.FAILED if summary["tracebacks"] else ExitCode.DONE
-    ctx.exit(_EXIT_CODES.get(summary["status"], failed))
+    if summary["status"] in _EXIT_CODES:
+        return _EXIT_CODES[summary["status"]]
+    if summary["tracebacks"]:
+        return ExitCode.FAILED
+    return ExitCode.DONE if summary["boards"] else ExitCode.INVALID_RUN

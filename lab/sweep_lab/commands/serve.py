@@ -3,6 +3,7 @@
 import re
 import signal
 import time
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import click
@@ -68,13 +69,12 @@ def _supervise(settings: "Settings", shards: int, host: str, port: int) -> None:
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with local_server(settings, shards, host, port) as server:
-        try:
+        shards_at, lost = dict(zip(server.urls, server.processes, strict=True)), list[str]()
+        with suppress(KeyboardInterrupt):
             _greet(settings, server.urls)
-            while all(process.poll() is None for process in server.processes):
+            while not lost:
                 time.sleep(0.2)
-        except KeyboardInterrupt:
-            pass
-        lost = [url for url, each in zip(server.urls, server.processes, strict=True) if each.poll()]
+                lost = [url for url, process in shards_at.items() if process.poll() is not None]
         for process in server.processes:
             process.terminate()
         for process in server.processes:

@@ -65,7 +65,7 @@ def find_capacity(
 
         step = replace(options, rate=rate, find_capacity=False)
         steps.append(run_trial(step, urls, report_step, stop))
-        if stop:
+        if stop or steps[-1]["lost_servers"]:
             raise _StoppedError
         return bool(steps[-1]["passed"])
 
@@ -82,12 +82,15 @@ def _conclude(steps: list[Summary], options: LoadOptions, is_interrupted: bool) 
     best = max((step for step in steps if step["passed"]), key=_rate, default=None)
     above = [step for step in steps if not best or _rate(step) > _rate(best)]
     notes, limited_by = [*(best or steps[-1])["notes"]], None
-    if above and not is_interrupted:
+    if lost := steps[-1]["lost_servers"]:
+        notes.append(f"the search ended at {_rate(steps[-1]):,.0f} requests/s: {lost[0]} was lost")
+    elif above and not is_interrupted:
         limited_by = _limit_of(nearest := min(above, key=_rate))
         notes.append(f"at {_rate(nearest):,.0f} requests/s {_LIMITS[limited_by]}")
     return (best or steps[-1]) | {
         "options": options.as_json(),
-        "passed": bool(best) and not is_interrupted,
+        "passed": bool(best) and not is_interrupted and not lost,
+        "lost_servers": lost,
         "interrupted": is_interrupted,
         "notes": notes,
         "capacity_per_second": _rate(best) if best else None,

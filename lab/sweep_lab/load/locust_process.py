@@ -2,6 +2,7 @@
 
 import os
 import signal
+import site
 import socket
 import subprocess
 import sys
@@ -72,8 +73,9 @@ def _arguments(options: LoadOptions, urls: list[str], timeout_s: float) -> list[
 def _locust(
     arguments: list[str], channel: socket.socket, folder: str, log: IO[bytes]
 ) -> Iterator[None]:
-    # The user's own Locust variables, and the files in their folder, are meant for other tests.
+    # The user's own Locust variables, and their files here and at home, are meant for other tests.
     environment = {key: value for key, value in os.environ.items() if not key.startswith("LOCUST_")}
+    environment |= {"HOME": folder, "PYTHONUSERBASE": site.getuserbase()}
     locust = [sys.executable, "-P", "-m", "sweep_loadtest", f"--parent-fd={channel.fileno()}"]
     with subprocess.Popen(
         [*locust, *arguments],

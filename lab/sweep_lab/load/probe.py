@@ -3,7 +3,7 @@
 import json
 from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from sweep_core.errors import InputError, UnreachableError
@@ -23,10 +23,21 @@ def settings_of(url: str) -> Settings | None:
     return None
 
 
-def cpu_seconds_of(url: str) -> float | None:
+class Reading(NamedTuple):
+    """`instance` changes with a restart. A server that is not ours tells neither."""
+
+    instance: object
+    cpu_s: float | None
+
+
+def reading_of(url: str) -> Reading | None:
+    """None if the server does not answer."""
     with suppress(UnreachableError):
-        if isinstance(cpu_s := _get(url, "/stats").get("cpu_s"), float):
-            return cpu_s
+        stats = _get(url, "/stats")
+        if isinstance(cpu_s := stats.get("cpu_s"), float):
+            return Reading(stats.get("instance"), cpu_s)
+        if "score" in _get(url, "/score"):  # a proxy answers for a server that is gone
+            return Reading(None, None)
     return None
 
 

@@ -19,7 +19,7 @@ class Timeline:
         self.unfinished = workers
         self.peak_busy = 0.0
         self._workers = workers
-        self._score = 0.0
+        self._score: float | None = 0.0
         self._seconds: defaultdict[int, list[Report]] = defaultdict(list)
         self._cpu_s = [0.0] * workers
         self._recent = [deque[float](maxlen=BUSY_WINDOW_S) for _ in range(workers)]
@@ -28,7 +28,7 @@ class Timeline:
     @property
     def generator_cpu(self) -> float:
         """The busiest generator's share of a core."""
-        return max(self._cpu_s) / max(self.duration_s, 1e-6)
+        return min(max(self._cpu_s) / max(self.duration_s, 1e-6), 1)
 
     @property
     def generator_busy(self) -> float:
@@ -59,7 +59,9 @@ class Timeline:
         tally, span_s = Tally(), max(report.span_s for report in reports)
         for report in reports:
             tally.merge(report.tally)
-        self._score += tally.score
+        if self._score is not None:
+            is_told = tally.boards_with_points == tally.boards
+            self._score = self._score + tally.score if is_told else None
         latency = tally.answered().latency.summary()
         self.rows.append(
             {

@@ -8,7 +8,7 @@ from sweep_lab.interrupts import StopRequests
 from sweep_lab.load.figures import figures, invalid_reasons, latencies, notes
 from sweep_lab.load.locust_process import locust_reports
 from sweep_lab.load.options import LoadOptions
-from sweep_lab.load.probe import cpu_seconds_of, settings_of
+from sweep_lab.load.probe import Reading, reading_of, settings_of
 from sweep_lab.load.timeline import Timeline
 from sweep_lab.progress import Report
 
@@ -22,7 +22,7 @@ def run_trial(options: LoadOptions, urls: list[str], report: Report, stop: StopR
     # Failures are in no percentile, so without this a dying server could pass on latency.
     options = options.with_default("error_rate<1%", unless=("errors", "error_rate"))
     shards = [settings_of(url) for url in urls]
-    timeline, cpu_before = Timeline(options.processes), list(map(cpu_seconds_of, urls))
+    timeline, before = Timeline(options.processes), list(map(reading_of, urls))
     for each in locust_reports(options, urls, _timeout_s(shards), stop):
         timeline.add(each)
         if stop or not each.span_s:
@@ -30,8 +30,13 @@ def run_trial(options: LoadOptions, urls: list[str], report: Report, stop: StopR
         elif timeline.rows:
             report(timeline.duration_s, _progress_note(timeline.rows[-1]))
     timeline.close()
+    after = [None if stop.urgent else reading_of(url) for url in urls]
+    # Users that fail send little, so the error rate alone would hardly show a server's death.
+    readings = zip(urls, before, after, strict=True)
+    lost = [] if stop.urgent else [url for url, *ends in readings if _was_lost(*ends)]
 
     measured, reasons = figures(timeline, options), invalid_reasons(timeline)
+    reasons += [f"{url} stopped answering, or restarted" for url in lost]
     verdicts = [
         each.judge(latencies(timeline.total.answered(each.endpoint)) if each.endpoint else measured)
         for each in options.thresholds
@@ -41,7 +46,8 @@ def run_trial(options: LoadOptions, urls: list[str], report: Report, stop: StopR
         "servers": urls,
         "settings": _variables(shards),
         **measured,
-        "server_cpu": _server_cpu(urls, cpu_before, timeline.duration_s),
+        "server_cpu": None if lost else _server_cpu(before, after, timeline.duration_s),
+        "lost_servers": lost,
         "valid": not reasons,
         "invalid_reasons": reasons,
         "thresholds": verdicts,
@@ -71,11 +77,17 @@ def _variables(shards: list[Settings | None]) -> dict[str, str] | None:
     return variables
 
 
-def _server_cpu(urls: list[str], before: list[float | None], duration_s: float) -> float | None:
-    """The busiest shard's share of a core, if all tell it and none has restarted."""
+def _was_lost(before: Reading | None, after: Reading | None) -> bool:
+    return after is None or (before is not None and before.instance != after.instance)
+
+
+def _server_cpu(
+    before: list[Reading | None], after: list[Reading | None], duration_s: float
+) -> float | None:
+    """The busiest shard's share of a core, if all tell it."""
     used_s = []
-    for url, start in zip(urls, before, strict=True):
-        if start is None or (end := cpu_seconds_of(url)) is None or end < start:
+    for start, end in zip(before, after, strict=True):
+        if not (start and end) or start.cpu_s is None or end.cpu_s is None:
             return None
-        used_s.append(end - start)
+        used_s.append(end.cpu_s - start.cpu_s)
     return round(min(max(used_s) / duration_s, 1), 3) if duration_s else None

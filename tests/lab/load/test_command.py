@@ -73,10 +73,12 @@ def test_thresholds_set_the_exit_code_and_the_cap_is_named():
     assert "<svg" in Path("out/report.html").read_text()
 
 
-def test_a_run_that_sent_nothing_cannot_pass():
-    done = sweepfarm("load", "--rate", 0.1, "--duration", 0.1, "--json")
-    assert done.returncode == 5
-    assert "no request was sent" in json.loads(done.stdout)["invalid_reasons"]
+def test_a_run_that_sent_nothing_cannot_pass_and_needs_no_standard_output():
+    closed = ["sh", "-c", 'exec "$@" >&-', "sh"]
+    command = [*closed, *SWEEPFARM, "load", "--rate=0.1", "--duration=0.1", "--out=out"]
+    assert subprocess.run(command, check=False).returncode == 5
+    summary = json.loads(Path("out/summary.json").read_text())
+    assert "no request was sent" in summary["invalid_reasons"]
 
 
 def test_a_stalled_server_cannot_thin_its_load_and_ctrl_c_keeps_the_figures():
@@ -95,15 +97,20 @@ def test_a_stalled_server_cannot_thin_its_load_and_ctrl_c_keeps_the_figures():
     assert summary["p95_ms"] > 300
 
 
-def test_a_server_that_dies_fails_the_run():
+def test_a_server_that_dies_fails_the_run_whatever_the_thresholds():
+    lenient = "--threshold", "errors<1000000"
     with (
         local_server(settings_with(1)) as server,
-        loading(server.urls[0], "--rate", 200, "--duration", 2) as process,
+        loading(server.urls[0], "--duration", 2, *lenient) as process,
     ):
         server.processes[0].kill()
         summary = json.loads(process.communicate()[0])
-    assert process.returncode in (4, 5) and not summary["passed"]
-    assert summary["errors"] and "/board: Connection refused" in summary["failures"]
+    assert (process.returncode, summary["passed"], summary["lost_servers"]) == (
+        3,
+        False,
+        server.urls,
+    )
+    assert any(cause.endswith("Connection refused") for cause in summary["failures"])
 
 
 def test_killing_the_command_leaves_no_locust_and_no_board():
@@ -115,9 +122,12 @@ def test_killing_the_command_leaves_no_locust_and_no_board():
         assert stats(server.urls[0])["outstanding"] == 0
 
 
-def test_a_server_with_only_the_original_s_endpoints_under_a_path():
+def test_a_server_with_only_the_original_s_endpoints_under_a_path(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    Path(".locust.conf").write_text("locustfile = for-other-tests.py\nworker = true\n")
+
     class Original(BaseHTTPRequestHandler):
-        """Passes the game on, without our additions, and closes after each reply."""
+        """Passes the game on, without our additions, and ends each reply by closing."""
 
         def do_GET(self):
             target = self.path.removeprefix("/game")
@@ -129,7 +139,6 @@ def test_a_server_with_only_the_original_s_endpoints_under_a_path():
                 )
             body = json.dumps({key: each for key, each in reply.json.items() if key != "board"})
             self.send_response(reply.status)
-            self.send_header("Content-Length", len(body))
             self.end_headers()
             self.wfile.write(body.encode())
 
@@ -146,6 +155,7 @@ def test_a_server_with_only_the_original_s_endpoints_under_a_path():
     assert summary["errors"] == 0 and summary["boards"] and summary["p99_ms"] >= 1
     untold = ("settings", "score", "overhead_p99_ms", "server_cpu")
     assert [summary[key] for key in untold] == [None] * 4
+    assert summary["timeline"][-1]["score"] is None
 
 
 def test_a_search_in_which_no_rate_holds_says_so():

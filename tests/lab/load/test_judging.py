@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sweep_core.wire import Endpoint
-from sweep_lab.load import LoadOptions
+from sweep_lab.load import LoadOptions, run_load
 from sweep_lab.load.capacity import search
 from sweep_lab.load.figures import figures, invalid_reasons
 from sweep_lab.load.timeline import Timeline
@@ -57,6 +57,24 @@ def test_refusals_and_failures_are_counted_but_flatter_no_percentile():
 )
 def test_what_makes_a_run_invalid(timeline, reason):
     assert [reason in each for each in invalid_reasons(timeline())] == ([True] if reason else [])
+
+
+def test_a_search_that_loses_its_server_keeps_its_steps(monkeypatch):
+    def trial(options, urls, *_):
+        lost = urls if options.rate > 1000 else []
+        return {
+            "options": options.as_json(),
+            "notes": [],
+            "lost_servers": lost,
+            "passed": not lost,
+        } | dict.fromkeys(("requests_per_second", "p99_ms", "overhead_p99_ms", "valid"))
+
+    monkeypatch.setattr("sweep_lab.load.capacity.settings_of", lambda _: None)
+    monkeypatch.setattr("sweep_lab.load.capacity.run_trial", trial)
+    summary = run_load(LoadOptions(find_capacity=True), ["http://game"])
+    assert [step["rate"] for step in summary["steps"]] == [500, 2000]
+    assert (summary["capacity_per_second"], summary["passed"]) == (500, False)
+    assert summary["lost_servers"] == ["http://game"]
 
 
 @given(st.floats(1, 2e6), st.floats(0.5, 1e6), st.integers(0, 12))

@@ -1,0 +1,45 @@
+"""Result folders, and output that nobody reads."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from sweep_core.errors import InputError
+from sweep_lab.results import result_folder
+
+
+@pytest.mark.parametrize("out", [None, Path("out")])
+def test_commands_that_run_together_get_a_folder_each_and_leave_only_results(out):
+    with result_folder(out, "run") as first, result_folder(out, "run") as second:
+        assert first != second
+        (second / "summary.json").touch()
+    assert [path for path in Path().rglob("*") if path.is_file()] == [second / "summary.json"]
+
+
+def test_an_empty_folder_that_cannot_be_written_is_refused_before_the_work():
+    Path("out").mkdir(0o555)
+    Path().chmod(0o755)
+    user = os.geteuid()
+    os.seteuid(user or 65534)  # root may write anywhere
+    try:
+        with (
+            pytest.raises(InputError, match="cannot write results to out: Permission denied"),
+            result_folder(Path("out"), "run"),
+        ):
+            pass
+    finally:
+        os.seteuid(user)
+
+
+def test_work_outlasts_the_reader_of_its_progress():
+    reading, writing = os.pipe()
+    os.close(reading)
+    work = "from sweep_lab.progress import console; console.print('1%'); print('done')"
+    done = subprocess.run(
+        [sys.executable, "-c", work], stdout=subprocess.PIPE, stderr=writing, check=False
+    )
+    os.close(writing)
+    assert (done.returncode, done.stdout) == (0, b"done\n")
