@@ -24,6 +24,7 @@ from sweep_farm.simulator.hardware import TYPICAL, Cluster, Costs
 from sweep_farm.simulator.sample import Sampler
 from sweep_farm.strategies import pick_strategy
 from sweep_lab.contest import RunOptions, Stage
+from sweep_lab.progress import console
 
 FORMAT = 1
 _SECONDS = 1.5
@@ -37,7 +38,7 @@ _WORKER_BOUNDS, _SERVER_BOUNDS = (
 _WORKER_BOUNDS["thinking"] = (1, 3)
 # A process flat out still leaves a little of its core to Ray and the kernel. If it got less than
 # this, the machine was busy with something else, which says nothing of the next run.
-_LEAST_SHARE_OF_A_CORE = 0.9
+_LEAST_SHARE_OF_A_CORE = 0.85
 
 
 class Probe(NamedTuple):
@@ -61,6 +62,8 @@ def calibrate(stage: Stage, report: Callable[[float], None] = lambda _: None) ->
         summaries.append(stage.play(RunOptions(_SECONDS, strategy, workers=1), settings))
         report(len(summaries) / len(PROBES))
     costs = fit(summaries)
+    if _share_of_a_core(summaries) < _LEAST_SHARE_OF_A_CORE:
+        console.print("The machine was busy, which inflates costs; repeat with --calibrate.")
     with suppress(OSError):  # with nowhere to keep it, the next call measures again
         path = _path()
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -100,9 +103,14 @@ def fit(summaries: list[dict[str, Any]]) -> Costs:
     check = next(row for row in summaries[-1]["endpoints"] if row["endpoint"] == Endpoint.CHECK)
     on_cpu_s = costs.worker_request_s + costs.server_request_s + costs.server_wake_s
     late_s = (check["p50_ms"] - check["injected_ms"]) / 1000
-    busiest = max(max(run["worker_cpu"], run["server_cpu"]) for run in summaries)
-    slower = 1 / min(max(busiest, _LEAST_SHARE_OF_A_CORE), 1)
+    share = _share_of_a_core(summaries)
+    slower = 1 / share if _LEAST_SHARE_OF_A_CORE <= share < 1 else 1
     return replace(costs, transit_s=max(late_s - on_cpu_s, 0)).scaled(slower, slower)
+
+
+def _share_of_a_core(summaries: list[dict[str, Any]]) -> float:
+    """What the busier process got in the first contest, where it would have taken all."""
+    return float(max(summaries[0]["worker_cpu"], summaries[0]["server_cpu"]))
 
 
 def _solve(
