@@ -19,6 +19,7 @@ from sweep_farm.strategy import Check, Order, Reply, Request, Strategy, Strategy
 # A fresh look costs about a microsecond a cell, which neither a large board nor a busy CPU can
 # pay for every reply.
 _LOOK_EVERY_S_A_CELL = 4e-6
+_FEW_CELLS = 100
 
 
 def load_fast(settings: Settings, tuning: Tuning) -> StrategyFactory:
@@ -39,9 +40,8 @@ class Fast(Strategy):
         # One item of a memoryview is set in a third of an array's time.
         self._known, self._value, self._mark = sheet.known.data, sheet.value.data, sheet.mark.data
         self._moves = np.empty(table.shape.cells, np.int64)
-        self._look_every_s = (
-            _LOOK_EVERY_S_A_CELL * table.shape.cells * (1 + 20 * tuning.request_price)
-        )
+        costly_cells = table.shape.cells * (1 + 20 * tuning.request_price)
+        self._look_every_s = _LOOK_EVERY_S_A_CELL * costly_cells * (costly_cells > _FEW_CELLS)
         self._next_look_s = 0.0
         self._hits_out = 0
         self._opened = self._has_news = False
