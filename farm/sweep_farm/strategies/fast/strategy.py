@@ -8,6 +8,7 @@ import numpy as np
 from sweep_core.game.geometry import BEGINNER, Shape
 from sweep_core.settings import Settings
 from sweep_core.solver.kernels.compiler import Floats, one_process_at_a_time
+from sweep_core.solver.kernels.table import UNKNOWN
 from sweep_farm.strategies.fast import sheet as marks
 from sweep_farm.strategies.fast.choice import choose
 from sweep_farm.strategies.fast.sheet import blank_sheet, update_odds
@@ -92,6 +93,8 @@ class Fast(Strategy):
             untouched = np.flatnonzero(sheet.mark == marks.UNTOUCHED).tolist()
             return [*(Request(FLAG, cell) for cell in untouched), Check()]
         self._has_news = False
+        if now_s < self._terms.patience_s and UNKNOWN not in sheet.known:
+            self._terms = self._terms._replace(patience_s=0.0, flag_at_s=0.0)
         hits, flags = choose(
             sheet, self._terms, self._weights, float(now_s), self._flawless, self._moves
         )
