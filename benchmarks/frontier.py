@@ -17,7 +17,6 @@ GUESSERS = {
     "25 opening hits": Tuning(2),
     "9 opening hits": Tuning(4, haste=0.1, flag_after=2),
     "4 opening hits": Tuning(8, haste=0.04, flag_after=2),
-    "1 opening hit": Tuning(20, haste=0.02, flag_after=2),
     "4 hits and blank questions": Tuning(8, haste=0.04, flag_after=0, asks=True),
     "blank questions, then guesses": Tuning(0, haste=0.04, flag_after=0, asks=True),
 }
@@ -42,11 +41,11 @@ def draw(built_in, guessers):
     ):
         axes.errorbar(*zip(*points.values(), strict=True), fmt="o", color=colour, label=label)
         for name, (share, rate, _) in points.items():
-            left = share > 60
-            offset, side = ((-6, -13), "right") if left else ((6, 5), "left")
+            is_crowded = share > 80 and points is guessers
+            offset, side = ((-6, -13), "right") if is_crowded else ((6, 5), "left")
             style = {"ha": side, "fontsize": 8.5, "fontweight": weight, "color": colour}
             axes.annotate(name, (share, rate), offset, textcoords="offset points", **style)
-    axes.set_ylim(0, 1.12 * best)
+    axes.set(xlim=(-3, 110), ylim=(0, 1.12 * best))
     axes.legend(loc="lower left")
     return figure
 

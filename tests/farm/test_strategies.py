@@ -111,6 +111,7 @@ def test_a_server_that_overstates_mines_values_costs_a_warning_and_not_the_run(m
     outcome, ledger = play(recipe, boards=20)
     assert ledger.warnings[CONTRADICTION] > 0
     assert outcome.points_per_board > 0
+    assert min(board.requests for board in outcome.boards) > BEGINNER.cells  # none is left bare
 
 
 @pytest.mark.parametrize("seed", range(30))

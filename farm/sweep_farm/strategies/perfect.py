@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 from math import inf
 
 from sweep_core.settings import Settings
@@ -59,7 +60,8 @@ class Perfect(Strategy):
             unanswered = isinstance(error, UnansweredError)
             self.table.ledger.warnings[UNANSWERED if unanswered else CONTRADICTION] += 1
             # A mine is worth many safe cells, so a flag is the better bet on what is left.
-            return [*orders, *(Request(FLAG, cell) for cell in self._knowledge.unknown), Check()]
+            untouched = chain(self._knowledge.unknown, *self._knowledge.take_news())
+            return [*orders, *(Request(FLAG, cell) for cell in untouched), Check()]
         if not self._knowledge.unknown:
             orders.append(Check())
         return orders
