@@ -1,6 +1,6 @@
 """Mine Hunter over loopback: moves a second on one connection, and win rates.
 
-By default only SMALL is played, in about half a minute. All four sizes take a quarter of an hour:
+By default only SMALL is played, in under a minute. All four sizes take several:
 
     python -m benchmarks.hunter small medium large mega
 """
@@ -15,7 +15,7 @@ import click
 from benchmarks.figures import show
 
 SWEEPFARM = [sys.executable, "-m", "sweep_lab"]
-EPISODES = {"small": 20_000, "medium": 20_000, "large": 5_000, "mega": 2_000}
+EPISODES = {"small": 20_000, "medium": 20_000, "large": 5_000, "mega": 1_500}
 # The published records with a safe first click, times the chance that an unprotected one is safe.
 RECORDS = {"small": 80.4, "medium": 66.0}
 
