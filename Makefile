@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup run test lint
+.PHONY: setup run test lint benchmarks
 
 setup: .venv/installed
 
@@ -15,10 +15,13 @@ run: setup
 	$(BIN)/sweepfarm run --duration 30s
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 4 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+benchmarks: setup
+	$(BIN)/python -m benchmarks
