@@ -27,7 +27,7 @@ from sweep_lab.contest import RunOptions, Stage
 from sweep_lab.progress import console
 
 FORMAT = 1
-_SECONDS = 1.5
+_SECONDS = 2
 _BOARDS_SIMULATED = 100
 _NO_WAIT = dict.fromkeys(Endpoint, Latency(0, 0))
 _SHORT_WAITS = dict.fromkeys(Endpoint, Latency(5, 35)) | {Endpoint.CHECK: Latency(5, 5)}
@@ -47,9 +47,10 @@ class Probe(NamedTuple):
 
 
 # Flat out with no thought, with thought, and with replies that wait; then mostly asleep.
+# Each has no more boards than it needs, or opening connections would pass for a request's cost.
 PROBES = (
-    Probe("blind", Settings(latency=_NO_WAIT, max_boards=24)),
-    Probe("perfect", Settings(latency=_NO_WAIT, max_boards=24)),
+    Probe("blind", Settings(latency=_NO_WAIT, max_boards=12)),
+    Probe("perfect", Settings(latency=_NO_WAIT, max_boards=12)),
     Probe("blind", Settings(latency=_SHORT_WAITS, max_boards=60)),
     Probe("blind", Settings(latency=_SHORT_WAITS, max_boards=2)),
 )
