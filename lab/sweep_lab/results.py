@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sweep_core.errors import InputError
+from sweep_core.versions import check_format_version
 
 FORMAT_VERSION = 1
 SUMMARY = "summary.json"
@@ -67,11 +68,7 @@ def read_result(path: Path) -> dict[str, Any]:
         raise InputError(f"cannot read {path}: {error}") from None
     if not isinstance(document, dict) or not {"format_version", "kind"} <= document.keys():
         raise InputError(f"{path} is not a Sweepfarm result")
-    if document["format_version"] != FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {document['format_version']!r}; "
-            f"this release reads version {FORMAT_VERSION}"
-        )
+    check_format_version(path, document["format_version"], FORMAT_VERSION)
     return document
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from sweep_core.errors import InputError
 from sweep_core.game.geometry import Shape
+from sweep_core.versions import check_format_version
 from sweep_farm.learner.memory import WINDOW, Windows, no_windows
 
 FORMAT_VERSION = 1
@@ -77,10 +78,7 @@ def read_training(path: Path) -> Training:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     if len(data) > MAX_BYTES:
         raise InputError(f"{path} is over {MAX_BYTES // 2**20} MiB, which no policy file is")
-    if (version := _decode(data, _Header, path).format_version) != FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {version}; this release reads version {FORMAT_VERSION}"
-        )
+    check_format_version(path, _decode(data, _Header, path).format_version, FORMAT_VERSION)
     document = _decode(data, _Document, path)
     if crc32(document.windows) != document.crc32 or len(document.windows) % WINDOW.itemsize:
         raise InputError(f"{path} is damaged: its windows do not match their checksum")

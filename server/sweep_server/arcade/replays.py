@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from sweep_core.errors import InputError, SweepfarmError
+from sweep_core.versions import check_format_version
 from sweep_server.arcade.dealing import commitment
 from sweep_server.arcade.match import Match
 from sweep_server.arcade.record import Event, Result, Terms
@@ -93,10 +94,9 @@ def read_replay(path: Path) -> Replay:
         document = json.loads(content)
         if not isinstance(document, dict) or document.get("format") != FORMAT:
             raise ValueError(f'it lacks "format": "{FORMAT}"')
-        if (version := document.get("format_version")) == FORMAT_VERSION:
-            return msgspec.json.decode(msgspec.json.encode(document), type=Replay)
+        check_format_version(path, document.get("format_version"), FORMAT_VERSION)
+        return msgspec.json.decode(msgspec.json.encode(document), type=Replay)
+    except InputError:
+        raise
     except (ValueError, RecursionError, msgspec.MsgspecError) as error:
         raise InputError(f"{path} is not a replay: {error}") from None
-    raise InputError(
-        f"{path} has format version {version!r}; this release reads version {FORMAT_VERSION}"
-    )

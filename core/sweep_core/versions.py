@@ -1,0 +1,12 @@
+"""Stored data carries a format version, and any but this release's is refused by name."""
+
+from pathlib import Path
+
+from sweep_core.errors import InputError
+
+
+def check_format_version(path: Path, found: object, readable: int) -> None:
+    if found != readable:
+        raise InputError(
+            f"{path} has format version {found!r}; this release reads version {readable}"
+        )
