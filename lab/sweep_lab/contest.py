@@ -26,7 +26,7 @@ PLACEMENT_TIMEOUT_S = 45
 AUTOSCALING_TIMEOUT_S = 600
 NOTICE_AFTER_S = 8
 
-_SLOW_START = "Waiting for the workers. A machine's first use of fast or auto compiles the solver."
+_SLOW_START = "Still getting ready. A machine's first use of fast or auto compiles the solver."
 
 
 @dataclass(frozen=True)

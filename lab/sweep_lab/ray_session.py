@@ -7,8 +7,10 @@ import signal
 import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 from urllib.parse import urlsplit
 
 import psutil
@@ -73,6 +75,7 @@ def _started(cpus: int | None) -> Iterator[None]:
         os.environ.update(loopback_environment(Path(home)))
         import ray
 
+        _keep_ray_off_stdout()
         try:
             ray.init(
                 address="local",
@@ -91,6 +94,15 @@ def _started(cpus: int | None) -> Iterator[None]:
             os.environ.update(outside)
 
 
+@cache
+def _keep_ray_off_stdout() -> None:
+    """Ray tells of dead workers and nodes there, in the midst of a result, and has no switch."""
+    from ray._private import worker
+
+    tell: Any = worker.print_to_stdstream
+    worker.print_to_stdstream = lambda data, **how: tell(data | {"is_err": True}, **how)
+
+
 def _descendants() -> set[psutil.Process]:
     return set(psutil.Process().children(recursive=True))
 
@@ -101,6 +113,7 @@ def _joined(typed: str) -> Iterator[None]:
     address = _checked_address(typed)
     import ray
 
+    _keep_ray_off_stdout()
     try:
         ray.init(address=address, logging_level=logging.CRITICAL, log_to_driver=False)
     except Exception as error:

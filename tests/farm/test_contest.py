@@ -155,27 +155,31 @@ def test_a_run_that_got_no_board_says_why_and_names_no_limit(stage, url):
             other.exchange(raw_request("POST", "/board", ""))
     summary = play(stage, url, duration_s=0.05)
     assert (summary["boards"], summary["limited_by"]) == (0, "unknown")
-    assert "deals were refused" in summary["notes"][0]
+    assert "Deals refused" in summary["notes"][0]
 
 
-def test_a_strategy_that_ends_its_process_is_no_finished_run(stage, url):
-    summary = play(stage, url, strategy=strategy_that("os._exit(1)"), duration_s=0.01, workers=1)
+def test_a_strategy_that_ends_its_process_is_no_finished_run(stage, capsys):
+    with original_server() as url:
+        deadly = strategy_that("os._exit(1)")
+        summary = play(stage, url, strategy=deadly, duration_s=0.01, workers=1)
+        assert get(url, "/truth")["outstanding"] == 0
     assert summary["status"] == "workers lost"
-    assert get(url, "/stats")["outstanding"] == 0
+    assert not capsys.readouterr().out  # where Ray would tell of the death
 
 
 def test_a_second_stop_does_not_wait_long_for_an_endless_strategy(stage, url, monkeypatch):
     monkeypatch.setattr("sweep_farm.contest.driver.SILENCE_IN_A_HURRY_S", 0.1)
     monkeypatch.setattr("sweep_farm.contest.roster.LAST_REPORTS_AWAITED_S", 0.1)
     monkeypatch.setattr("sweep_farm.contest.post.STUCK_LIMIT_S", 3600)
-    stop = StopRequests()
+    stop, stuck = StopRequests(), Path("stuck").absolute()
 
     def watch(_):
-        stop.count = 2 if get(url, "/stats")["outstanding"] else 0
+        stop.count = 2 * stuck.exists()
 
-    options = RunOptions(60, strategy_that("time.sleep(3600)"), workers=1)
+    endless = strategy_that(f"open({str(stuck)!r}, 'w'); time.sleep(3600)")
+    options = RunOptions(60, endless, workers=1, boards=1)
     summary = stage.play(options, SETTINGS, [url], stop=stop, watch=watch)
-    assert summary["faults"] == {"workers_lost": 1, "boards_reclaimed": 4}
+    assert summary["faults"] == {"workers_lost": 1, "boards_reclaimed": 1}
     assert get(url, "/stats")["outstanding"] == 0
 
 
@@ -271,18 +275,19 @@ def test_play_goes_on_when_the_server_is_killed_and_restarted(stage):
 
 
 def test_a_server_that_stays_away_ends_the_run_with_its_results(stage, monkeypatch):
-    monkeypatch.setattr("sweep_farm.contest.driver.OUTAGE_LIMIT_S", 1.5)
-    monkeypatch.setattr("sweep_farm.contest.driver.OUTAGE_LIMIT_AT_THE_END_S", 1.5)
     monkeypatch.setattr("sweep_farm.contest.servers.LAST_COUNT_AWAITED_S", 0.5)
     with local_server(SETTINGS) as server:
 
         def watch(standing):
             if standing.total.boards:
                 server.processes[0].kill()
+                for limit in ("OUTAGE_LIMIT_S", "OUTAGE_LIMIT_AT_THE_END_S"):
+                    monkeypatch.setattr(f"sweep_farm.contest.driver.{limit}", 1)
 
         summary = stage.play(RunOptions(60, workers=1), SETTINGS, server.urls, watch=watch)
     assert summary["status"] == "server lost"
     assert summary["score"] > 0
+    assert "boards_cut_short" not in summary["faults"]  # none could be checked in
     assert f"{server.urls[0]} did not answer at the end." in summary["notes"]
 
 

@@ -28,8 +28,8 @@ FRAMINGS = {
 class ScoreOnly:
     """Reads its score as a request arrives, and answers `wait_s` later."""
 
-    def __init__(self, framing, wait_s):
-        self.score, self.framing, self.wait_s = 0, framing, wait_s
+    def __init__(self, framing):
+        self.score, self.framing, self.wait_s = 0, framing, 0
         self.asked = asyncio.Event()
         self.writers = []
 
@@ -47,8 +47,8 @@ class ScoreOnly:
 
 
 @asynccontextmanager
-async def contacted(framing="length", wait_s=0):
-    server = ScoreOnly(framing, wait_s)
+async def contacted(framing="length"):
+    server = ScoreOnly(framing)
     async with await asyncio.start_server(server.serve, "127.0.0.1", 0) as listener:
         with closing(Servers([f"http://127.0.0.1:{listener.sockets[0].getsockname()[1]}"])) as ours:
             await ours.contact()
@@ -83,10 +83,12 @@ def test_points_from_before_a_restart_are_kept():
 
 
 def test_the_last_count_waits_for_a_slow_score(monkeypatch):
-    monkeypatch.setattr("sweep_farm.contest.servers.LAST_COUNT_AWAITED_S", 0.5)
+    monkeypatch.setattr("sweep_farm.contest.servers.LAST_COUNT_AWAITED_S", 0.9)
 
     async def count():
-        async with contacted(wait_s=0.3) as (server, ours):
+        async with contacted() as (server, ours):
+            server.wait_s = 0.5
+            await ours.take_baseline()
             server.asked.clear()
             await ours.look(0)
             await server.asked.wait()

@@ -49,6 +49,10 @@ class Pool:
     def backlog(self) -> int:
         return len(self._urgent) + len(self._patient)
 
+    @property
+    def is_down(self) -> bool:
+        return self._failures_in_a_row > 0 and not self._open
+
     def send(self, call: Call, *, urgent: bool) -> None:
         """Urgent calls go first, and have an eighth of the connections to themselves."""
         if self._idle and (urgent or self._has_room_for_the_patient()):

@@ -39,7 +39,7 @@ class Board:
         self._loop = asyncio.get_running_loop()
         self._replies: list[Reply] = []
         self._alarms = 0
-        self._is_due = False
+        self._is_due = self._is_cut_short = False
         self._failures_left = 2 * shape.cells
         self._started = self._closed_at = monotonic()
         self._advance_soon()
@@ -60,6 +60,10 @@ class Board:
         """Check in as soon as the moves in flight are answered."""
         self._match.stop()
         self._advance_soon()
+
+    def cut_short(self) -> None:
+        self._is_cut_short = not self.closed
+        self.stop()
 
     def _advance_soon(self) -> None:
         # Replies that arrive in one turn of the loop reach the strategy together.
@@ -101,6 +105,8 @@ class Board:
         tally.points += points
         tally.boards += 1
         tally.perfect_boards += self._match.perfect if perfect is None else perfect
+        if self._is_cut_short:
+            tally.faults[Fault.BOARDS_CUT_SHORT] += 1
         tally.seconds["play"] += self._closed_at - self._started
         tally.seconds["check"] += monotonic() - self._closed_at
 

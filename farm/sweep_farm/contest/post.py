@@ -22,7 +22,6 @@ class Post:
 
     def __init__(self, member: Member, ticket: str, on_report: Callable[[Report], None]) -> None:
         self.ticket = ticket
-        self.holdings: Holdings = {}
         self.lost = asyncio.Event()
         self.report: Report | None = None
         self.has_left = False
@@ -30,15 +29,24 @@ class Post:
         self._actor = member.actor
         self._on_report = on_report
         self._seats: dict[str, int] | None = None
+        self._inherited: Holdings = {}
+        self._last_told: Holdings = {}
         self._reporting: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
+
+    @property
+    def holdings(self) -> Holdings:
+        """Some may be checked already, which does no harm."""
+        sources = self._inherited, self._last_told
+        urls = self._inherited.keys() | self._last_told.keys()
+        return {url: list({each for held in sources for each in held.get(url, ())}) for url in urls}
 
     def retune(self, briefing: Briefing) -> None:
         self._spawn(self._hear(self._actor.retune.remote(briefing), None))
 
     def sit(self, seats: dict[str, int], inherited: Holdings) -> None:
         if inherited or seats != self._seats:
-            self._seats, self.holdings = seats, inherited or self.holdings
+            self._seats, self._inherited = seats, inherited or self._inherited
             self._actor.sit.remote(seats, inherited)
 
     def follow_holdings(self) -> None:
@@ -46,7 +54,7 @@ class Post:
 
         async def follow() -> None:
             while (holdings := await self._hear(self._actor.holdings.remote())) is not None:
-                self.holdings = holdings or self.holdings
+                self._last_told = holdings or self._last_told
                 await asyncio.sleep(HOLDINGS_EVERY_S)
 
         self._spawn(follow())

@@ -54,14 +54,22 @@ class Seats:
         on_end = partial(self._vacate, board_id)
         self.boards[board_id] = Board(self.venue, board_id, shape, self._new_match(shape), on_end)
         if self._hurried:
-            self.boards[board_id].stop()
+            self.boards[board_id].cut_short()
 
     def hurry(self) -> None:
         """Check every board in as it stands."""
         self._hurried = True
         for board in self.boards.values():
-            self.venue.tally.faults[Fault.BOARDS_CUT_SHORT] += not board.closed
-            board.stop()
+            board.cut_short()
+
+    def abandon(self) -> None:
+        """The driver checks in what is left, unless its server is down."""
+        self.wanted = 0
+        for board in self.boards.values():
+            board.closed = True
+        if self.venue.pool.is_down:
+            self.venue.tally.faults[Fault.BOARDS_LOST] += len(self.boards)
+        self.venue.pool.close()
 
     def end_deal(self) -> None:
         self._dealing -= 1

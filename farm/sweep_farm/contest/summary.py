@@ -9,15 +9,15 @@ from sweep_farm.contest.tally import Fault, Outcome, Tally
 from sweep_farm.strategy import ENGINES
 
 _FAULT_NOTES = {
-    Fault.WORKERS_LOST: "workers died, fell silent or got stuck",
-    Fault.BOARDS_RECLAIMED: "boards were checked in unfinished by the driver",
-    Fault.BOARDS_CUT_SHORT: "boards were checked in unfinished to end the run",
-    Fault.BOARDS_LOST: "boards were lost: their server restarted or dropped them",
-    Fault.FLAGS_IN_DOUBT: "flags got no reply and were not sent again, since a flag toggles",
-    Fault.CHECKS_IN_DOUBT: "checks got no reply, so their boards' points are unconfirmed",
-    Fault.DEALS_IN_DOUBT: "deals got no reply; each may hold a slot that nobody can free",
-    Fault.FAILED_CONNECTS: "attempts to connect failed",
-    Fault.STRATEGY_FAILURES: "boards were checked in as they stood because the strategy raised",
+    Fault.WORKERS_LOST: "Workers that died, fell silent or got stuck",
+    Fault.BOARDS_RECLAIMED: "Boards that the driver checked in unfinished",
+    Fault.BOARDS_CUT_SHORT: "Boards checked in unfinished to end the run",
+    Fault.BOARDS_LOST: "Boards lost because their server went down or dropped them",
+    Fault.FLAGS_IN_DOUBT: "Flags that got no reply and, since a flag toggles, were not sent again",
+    Fault.CHECKS_IN_DOUBT: "Checks that got no reply, so that their points are unconfirmed",
+    Fault.DEALS_IN_DOUBT: "Deals that got no reply, and may each hold a slot that nobody can free",
+    Fault.FAILED_CONNECTS: "Failed attempts to connect",
+    Fault.STRATEGY_FAILURES: "Boards checked in as they stood because the strategy raised",
 }
 
 
@@ -160,12 +160,14 @@ def _notes(standing: Standing) -> list[str]:
     total = standing.total
     notes = [*standing.notes]
     notes += [
-        f"{n:,} {text}." for fault, text in _FAULT_NOTES.items() if (n := total.faults[fault])
+        f"{text}: {n:,}." for fault, text in _FAULT_NOTES.items() if (n := total.faults[fault])
     ]
     if refused := total.requests[Endpoint.BOARD, Outcome.REFUSED]:
-        notes.append(f"{refused:,} deals were refused: other boards held the server's slots.")
+        notes.append(f"Deals refused because other boards held the server's slots: {refused:,}.")
     notes += [f"{warning} ({times:,} times)." for warning, times in total.warnings.items()]
     notes += [f"{shard.url} restarted." for shard in standing.shards if shard.restarts]
+    if any(shard.restarts and not shard.extended for shard in standing.shards):
+        notes.append("The score lacks the points of the last second or so before a restart.")
     notes += [f"{s.url} did not answer at the end." for s in standing.shards if not s.is_current]
     if standing.boards_wanted > 2 * standing.peak_open_boards > 100:
         notes.append(

@@ -159,10 +159,7 @@ class Worker:
     async def leave(self) -> Report:
         """End the contest, and be ready for another."""
         for seats in self._seats.values():
-            seats.wanted = 0
-            for board in seats.boards.values():
-                board.closed = True
-            seats.venue.pool.close()
+            seats.abandon()
         report = await self.report()
         self._seats = {}
         gc.unfreeze()

@@ -80,9 +80,12 @@ def command(
             else:
                 print_summary(summary)
 
+    console.print(f"Results   {folder}")
+
     from sweep_lab.report import write_report  # last, so that the test never waits for matplotlib
 
-    console.print(f"Results   {folder}\nReport    {write_report(folder)}")
+    with writing():
+        console.print(f"Report    {write_report(folder)}")
     if summary["interrupted"]:
         return ExitCode.INTERRUPTED
     if summary["lost_servers"]:

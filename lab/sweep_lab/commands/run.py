@@ -1,6 +1,8 @@
 """`sweepfarm run`"""
 
 import json
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -96,7 +98,8 @@ def command(
     from sweep_lab.shards import resolve_shards
 
     run = RunOptions(**options)
-    check_strategy(run.strategy, run.solver)
+    with redirect_stdout(sys.stderr):  # a user's file may print as it loads
+        check_strategy(run.strategy, run.solver)
     if servers and run.shards > 1:
         raise InputError("--shards is for the run's own server; repeat --server for yours")
     urls = resolve_shards(servers)
@@ -120,9 +123,12 @@ def command(
             with writing():
                 record.close(summary)
 
+    console.print(f"Results   {folder}")
+
     from sweep_lab.report import write_report  # last, so that play never waits for matplotlib
 
-    console.print(f"Results   {folder}\nReport    {write_report(folder)}")
+    with writing():
+        console.print(f"Report    {write_report(folder)}")
     if summary["status"] in _EXIT_CODES:
         return _EXIT_CODES[summary["status"]]
     if summary["tracebacks"]:

@@ -20,6 +20,7 @@ GROWTH = 4
 RESOLUTION = 1.05
 
 _STEP_KEYS = ("requests_per_second", "p99_ms", "overhead_p99_ms", "valid", "passed")
+_VALIDITY_KEYS = ("valid", "invalid_reasons", "lost_servers")
 _LIMITS = {
     "server": "the server's core was full",
     "thresholds": "a threshold failed",
@@ -81,16 +82,17 @@ def _rate(step: Summary) -> float:
 def _conclude(steps: list[Summary], options: LoadOptions, is_interrupted: bool) -> Summary:
     best = max((step for step in steps if step["passed"]), key=_rate, default=None)
     above = [step for step in steps if not best or _rate(step) > _rate(best)]
-    notes, limited_by = [*(best or steps[-1])["notes"]], None
+    outcome = best or steps[-1]
+    notes, limited_by = [*outcome["notes"]], None
     if lost := steps[-1]["lost_servers"]:
-        notes.append(f"the search ended at {_rate(steps[-1]):,.0f} requests/s: {lost[0]} was lost")
+        notes.append(f"the search ended early, at {_rate(steps[-1]):,.0f} requests/s")
+        outcome = outcome | {key: steps[-1][key] for key in _VALIDITY_KEYS}
     elif above and not is_interrupted:
         limited_by = _limit_of(nearest := min(above, key=_rate))
         notes.append(f"at {_rate(nearest):,.0f} requests/s {_LIMITS[limited_by]}")
-    return (best or steps[-1]) | {
+    return outcome | {
         "options": options.as_json(),
         "passed": bool(best) and not is_interrupted and not lost,
-        "lost_servers": lost,
         "interrupted": is_interrupted,
         "notes": notes,
         "capacity_per_second": _rate(best) if best else None,

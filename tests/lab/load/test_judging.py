@@ -67,7 +67,9 @@ def test_a_search_that_loses_its_server_keeps_its_steps(monkeypatch):
             "notes": [],
             "lost_servers": lost,
             "passed": not lost,
-        } | dict.fromkeys(("requests_per_second", "p99_ms", "overhead_p99_ms", "valid"))
+        } | dict.fromkeys(
+            ("requests_per_second", "p99_ms", "overhead_p99_ms", "valid", "invalid_reasons")
+        )
 
     monkeypatch.setattr("sweep_lab.load.capacity.settings_of", lambda _: None)
     monkeypatch.setattr("sweep_lab.load.capacity.run_trial", trial)
