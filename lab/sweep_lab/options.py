@@ -45,3 +45,14 @@ out_option = click.option(
 ray_address_option = click.option(
     "--ray-address", metavar="ADDRESS", help="A Ray cluster to use instead of a local Ray."
 )
+strategy_option = click.option(
+    "--strategy",
+    default="perfect",
+    help="perfect, fast, auto, serial, blind, or your own as path/to/file.py:Class.",
+)
+solver_option = click.option(
+    "--solver",
+    type=click.Choice(["auto", "cpsat"], case_sensitive=False),
+    default="auto",
+    help="With cpsat, CP-SAT proves everything.",
+)

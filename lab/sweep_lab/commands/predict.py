@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sweep_core.errors import ExitCode, InputError
-from sweep_lab.options import DURATION, WORKERS, Parsed, json_option
+from sweep_lab.options import DURATION, WORKERS, Parsed, json_option, solver_option, strategy_option
 
 if TYPE_CHECKING:
     from sweep_farm.simulator.hardware import Costs
@@ -26,17 +26,8 @@ def parse_score(text: str) -> int:
 
 
 @click.command()
-@click.option(
-    "--strategy",
-    default="perfect",
-    help="perfect, fast, auto, serial, blind, or your own as path/to/file.py:Class.",
-)
-@click.option(
-    "--solver",
-    type=click.Choice(["auto", "cpsat"], case_sensitive=False),
-    default="auto",
-    help="With cpsat, CP-SAT proves everything.",
-)
+@strategy_option
+@solver_option
 @click.option("--workers", type=WORKERS, default=1, help="Each with a core to itself.")
 @click.option("--shards", type=click.IntRange(1, 1024), default=1, help="Of the server; likewise.")
 @click.option(

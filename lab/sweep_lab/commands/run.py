@@ -17,6 +17,8 @@ from sweep_lab.options import (
     json_option,
     out_option,
     ray_address_option,
+    solver_option,
+    strategy_option,
 )
 
 _EXIT_CODES = {
@@ -46,17 +48,8 @@ _EXIT_CODES = {
     type=click.IntRange(min=1),
     help="Boards outstanding, over all workers.  [default: the server's cap]",
 )
-@click.option(
-    "--strategy",
-    default="perfect",
-    help="perfect, fast, auto, serial, blind, or your own as path/to/file.py:Class.",
-)
-@click.option(
-    "--solver",
-    type=click.Choice(["auto", "cpsat"], case_sensitive=False),
-    default="auto",
-    help="With cpsat, CP-SAT proves everything.",
-)
+@strategy_option
+@solver_option
 @click.option("--duration", "duration_s", type=DURATION, default="10m", help="Like 30, 30s or 10m.")
 @click.option("--shards", type=click.IntRange(1, 1024), default=1, help="Of its own server.")
 @click.option(
