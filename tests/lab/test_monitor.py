@@ -172,7 +172,7 @@ def test_each_way_of_not_starting_names_its_cause():
     assert failure() == (1, "Error: Prometheus ended with code 3: level=error err=locked")
     assert failure(f"--data={os.devnull}/x") == (
         2,
-        f"Error: cannot keep metrics in {os.devnull}/x: Not a directory",
+        f"Error: cannot write in {os.devnull}/x: Not a directory",
     )
     with socket.create_server(("127.0.0.1", 0)) as taken:
         code, message = failure(f"--prometheus-port={taken.getsockname()[1]}")

@@ -1,7 +1,6 @@
 """An experiment's folder: its design, a file for each trial as it ends, and the table of them."""
 
 import csv
-import fcntl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
@@ -11,6 +10,7 @@ from typing import Any, Self
 import msgspec
 
 from sweep_core.errors import InputError
+from sweep_core.locks import locked
 from sweep_lab.experiments.design import Design, Slot
 from sweep_lab.results import claim_folder, read_result, well_formed, write_result, writing
 
@@ -109,13 +109,7 @@ def open_store(design: Design, out: Path | None, *, fresh: bool = False) -> Iter
     """The newest folder that holds this very design, or else a new one. It is locked while open."""
     earlier = None if fresh else _newest_of(design, out)
     folder = earlier or claim_folder(out, "experiment")
-    with writing():
-        lock = (folder / _LOCK).open("w")
-    with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"this experiment is already running, in {folder}") from None
+    with locked(folder / _LOCK, f"this experiment is already running, in {folder}"):
         with writing():
             write_result(folder / DESIGN, "design", asdict(design))  # its title may have changed
         store = Store.read(folder)

@@ -1,6 +1,5 @@
 """Running the learner from a terminal: resuming, progress, saving and the chart."""
 
-import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,11 +10,13 @@ from typing import TYPE_CHECKING, Any
 from sweep_core.errors import InputError
 from sweep_core.game.geometry import BEGINNER, Shape
 from sweep_core.intervals import wilson_interval
+from sweep_core.locks import locked
 from sweep_farm.learner.policy_file import Milestone, Training, read_training, write_training
 from sweep_farm.learner.rewards import check_playable
 from sweep_lab.interrupts import StopRequests, stop_requests
 from sweep_lab.progress import console, progress
 from sweep_lab.ray_session import ray_session
+from sweep_lab.wording import counted
 
 if TYPE_CHECKING:
     from sweep_farm.learner.rounds import Trainer
@@ -78,18 +79,10 @@ def _open(path: Path, board: Shape | None) -> Training:
 def _claimed(out: Path) -> Iterator[Path]:
     """Yields the file behind any links. Two trainers on it would overwrite each other's work."""
     path = Path(os.path.realpath(out))
-    try:
-        if path.exists() and not path.is_file():
-            raise InputError(f"--out takes a file, which {path} is not")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        lock = (lock_path := path.with_name(f".{path.name}.lock")).open("w")
-    except OSError as error:
-        raise InputError(f"cannot write {out}: {error.strerror}") from None
-    with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"{path} is being trained already; use another --out") from None
+    if os.path.exists(path) and not path.is_file():  # noqa: PTH110 (Path's raises where forbidden)
+        raise InputError(f"--out takes a file, which {path} is not")
+    lock_path = path.with_name(f".{path.name}.lock")
+    with locked(lock_path, f"{path} is being trained already; use another --out"):
         try:
             yield path
         finally:
@@ -99,7 +92,7 @@ def _claimed(out: Path) -> Iterator[Path]:
 def _run(
     trainer: "Trainer", training: Training, path: Path, duration_s: float, stop: StopRequests
 ) -> None:
-    console.print(f"Starting {trainer.workers} worker{'s' * (trainer.workers > 1)}")
+    console.print(f"Starting {counted(trainer.workers, 'worker')}")
     trainer.warm_up()
     started = saved = monotonic()
     with progress("Training", duration_s) as report:

@@ -1,14 +1,13 @@
 """Running the relay, Prometheus and Grafana together."""
 
 import ctypes
-import fcntl
 import os
 import re
 import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
@@ -16,6 +15,7 @@ from tempfile import TemporaryDirectory
 from time import monotonic, sleep
 
 from sweep_core.errors import InputError, SweepfarmError
+from sweep_core.locks import locked
 from sweep_lab.monitor.programs import LOOPBACK, Program, find_grafana, grafana, prometheus
 from sweep_lab.monitor.relay import relaying
 from sweep_server.hosting import listen
@@ -110,20 +110,10 @@ def _reserve(held: ExitStack, asked: int | None, usual: int) -> int:
     return int(held.enter_context(listener).getsockname()[1])
 
 
-@contextmanager
-def _claimed(data: Path) -> Iterator[None]:
+def _claimed(data: Path) -> AbstractContextManager[None]:
     """Debian's Prometheus takes no lock of its own, and two in one folder corrupt it."""
-    try:
-        data.mkdir(parents=True, exist_ok=True)
-        lock = (data / "monitor.lock").open("w")
-    except OSError as error:
-        raise InputError(f"cannot keep metrics in {data}: {error.strerror}") from None
-    with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError:
-            raise InputError(f"another monitor is using {data}; stop it, or give --data") from None
-        yield
+    taken = f"another monitor is using {data}; stop it, or give --data"
+    return locked(data / "monitor.lock", taken)
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Opening the arcade's SQLite file."""
 
-import fcntl
 import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -8,6 +7,8 @@ from importlib.resources import files
 from pathlib import Path
 
 from sweep_core.errors import InputError
+from sweep_core.locks import locked
+from sweep_core.versions import check_format_version
 
 FORMAT_VERSION = 1
 FILE_NAME = "arcade.sqlite3"
@@ -17,17 +18,13 @@ FILE_NAME = "arcade.sqlite3"
 def open_database(folder: Path) -> Iterator[sqlite3.Connection]:
     """The one connection that writes. A commit outlives a killed server."""
     path = folder / FILE_NAME
-    with ExitStack() as stack:
+    taken = f"another arcade is using {folder}; stop it or give --data"
+    # Games in play are held in memory too, so a second server would fork them.
+    with locked(folder / "arcade.lock", taken), ExitStack() as stack:
         try:
-            folder.mkdir(parents=True, exist_ok=True)
-            # Games in play are held in memory too, so a second server would fork them.
-            lock = stack.enter_context((folder / "arcade.lock").open("a"))
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             path.touch(mode=0o600)  # it holds the seeds of unfinished games
             db = stack.enter_context(closing(sqlite3.connect(path)))
             _prepare(db, path)
-        except BlockingIOError:
-            raise InputError(f"another arcade is using {folder}; stop it or give --data") from None
         except OSError as error:
             raise InputError(f"cannot keep games in {folder}: {error.strerror}") from None
         except sqlite3.Error as error:
@@ -47,10 +44,8 @@ def _prepare(db: sqlite3.Connection, path: Path) -> None:
     if version == 0 and not db.execute("SELECT 1 FROM sqlite_master").fetchone():
         schema = files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")
         db.executescript(f"BEGIN; {schema} PRAGMA user_version = {FORMAT_VERSION}; COMMIT;")
-    elif version != FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {version}; this release reads version {FORMAT_VERSION}"
-        )
+    else:
+        check_format_version(path, version, FORMAT_VERSION)
     db.executescript(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON;"
     )

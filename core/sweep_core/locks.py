@@ -1,0 +1,26 @@
+"""Keeps a second command out of files that one is writing. A lock ends with its process."""
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sweep_core.errors import InputError
+
+
+@contextmanager
+def locked(path: Path, if_taken: str) -> Iterator[None]:
+    """Holds the file `path`, which is made with its folder if need be. It never waits."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock = path.open("a")
+    except OSError as error:
+        raise InputError(f"cannot write in {path.parent}: {error.strerror}") from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(if_taken) from None
+        except OSError as error:
+            raise InputError(f"cannot lock {path}: {error.strerror}") from None
+        yield
