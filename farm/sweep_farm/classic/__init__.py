@@ -1,5 +1,6 @@
 """Classic games on matched seeds, in this process or across Ray workers."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from sweep_core.errors import InputError
@@ -19,3 +20,13 @@ def load_policy(spec: str) -> Policy:
     from sweep_farm.learner import load_learned_policy
 
     return load_learned_policy(path)
+
+
+def warm_up_for(policies: Iterable[Policy]) -> None:
+    """Compiles or loads the solver, unless all are learned policies, which never call it."""
+    from sweep_farm.learner.policy import LearnedPolicy
+
+    if not all(isinstance(policy, LearnedPolicy) for policy in policies):
+        from sweep_core.solver import warm_up
+
+        warm_up()

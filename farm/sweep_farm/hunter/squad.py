@@ -8,10 +8,10 @@ from time import monotonic
 
 from sweep_core.hunter.frames import ProtocolError
 from sweep_core.hunter.mine_pb2 import CONTINUE, LOSE, WIN, MineResult, MineState
-from sweep_core.solver import Policy, warm_up
+from sweep_core.solver import Policy
+from sweep_farm.classic import warm_up_for
 from sweep_farm.hunter.episode import Episode
 from sweep_farm.hunter.link import Link
-from sweep_farm.learner.policy import LearnedPolicy
 
 REPORT_EVERY_S = 0.25
 
@@ -57,8 +57,7 @@ class Tally:
 
 class Squad:
     def __init__(self, mission: Mission, quotas: Sequence[int]) -> None:
-        if not isinstance(mission.policy, LearnedPolicy):
-            warm_up()
+        warm_up_for([mission.policy])
         self._mission = mission
         self._tally = Tally()
         self._agents = deque(self._agent(quota) for quota in quotas)

@@ -14,6 +14,7 @@ from sweep_core.game.layout import FirstClick
 from sweep_core.solver import POLICY_NAMES, Policy
 from sweep_lab.classic.options import picture_option
 from sweep_lab.options import BOARD, WORKERS, json_option, ray_address_option
+from sweep_lab.wording import counted
 
 if TYPE_CHECKING:
     from sweep_farm.classic.games import Dealer
@@ -93,7 +94,8 @@ def command(
         "interrupted": scores.games < games,
         **scores.summary(names),
     }
-    title = f"{layout_file or dealer.shape}, first click {first_click}: {scores.games:,} games"
+    played = counted(scores.games, "game")
+    title = f"{layout_file or dealer.shape}, first click {first_click}: {played}"
     if as_json:
         click.echo(json.dumps(summary))
     else:
@@ -112,7 +114,7 @@ def _play(
     workers: int | None,
     ray_address: str | None,
 ) -> "Scores":
-    from sweep_core.solver import warm_up
+    from sweep_farm.classic import warm_up_for
     from sweep_farm.classic.batches import effort, play_here, play_on_ray
     from sweep_farm.classic.scores import Scores
     from sweep_lab.interrupts import stop_requests
@@ -120,7 +122,7 @@ def _play(
     from sweep_lab.ray_session import ray_session
 
     if not ray_address:
-        warm_up()  # here the notice is seen, and the workers then find the cache filled
+        warm_up_for(policies)  # here the notice is seen, and the workers find the cache filled
     cells = games * len(policies) * effort(dealer.shape)
     on_ray = ray_address or workers or (games > 1 and cells > _WORTH_RAY)
     scores = Scores(len(policies))

@@ -12,6 +12,8 @@ from sweep_farm.classic import load_policy
 from sweep_farm.classic.batches import batches, play_here
 from sweep_farm.classic.games import Dealer, play, play_batch
 from sweep_farm.classic.scores import Scores, paired_interval
+from sweep_farm.learner.policy import LearnedPolicy
+from sweep_farm.learner.policy_file import Training
 
 
 def test_a_game_is_fixed_by_its_seed_and_number_alone():
@@ -91,3 +93,12 @@ def test_policies_load_by_name_and_anything_else_must_be_a_file():
     assert load_policy(" Best ") is policy_named("best")
     with pytest.raises(InputError, match="use random, rules, safest, best or a file"):
         load_policy("bets")
+
+
+def test_only_a_policy_that_calls_the_solver_waits_for_it_to_compile(monkeypatch):
+    calls, learned = [], LearnedPolicy(Training(BEGINNER).windows)
+    monkeypatch.setattr("sweep_core.solver.warm_up", lambda: calls.append("compiled"))
+    assert play_batch(Dealer(BEGINNER), [learned], range(2)).games == 2
+    assert not calls
+    play_batch(Dealer(BEGINNER), [learned, policy_named("random")], range(2))
+    assert calls == ["compiled"]
