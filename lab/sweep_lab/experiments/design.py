@@ -57,7 +57,7 @@ class Slot(NamedTuple):
 
 @dataclass(frozen=True)
 class Design:
-    """`place` is what else the figures depend on: the release, and the machine or cluster."""
+    """`place` is what else the figures depend on: our code, and the machine or cluster."""
 
     title: str
     command: str

@@ -15,9 +15,11 @@ def examples() -> dict[str, Path]:
 
 def find_plan(typed: str) -> Path:
     """The user's own file if there is one, and else the example of that name."""
-    for path in (Path(typed).expanduser(), Path(f"{typed}.toml")):
-        if path.exists() and not path.is_dir():
-            return path
+    if (path := Path(typed).expanduser()).exists() and not path.is_dir():
+        return path
+    # An empty one is what the shell has just made of `experiment NAME --show > NAME.toml`.
+    if (path := Path(f"{typed}.toml")).is_file() and path.stat().st_size:
+        return path
     name = typed.strip().lower().replace("_", "-").removeprefix("lab/plans/").removesuffix(".toml")
     if name not in examples():
         raise InputError(f"{typed} is neither a file nor an example plan: {', '.join(examples())}")

@@ -2,7 +2,9 @@
 
 import platform
 from dataclasses import dataclass
+from hashlib import sha256
 from importlib.metadata import version
+from importlib.resources import files
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -15,6 +17,7 @@ from sweep_lab.experiments.plan_file import Typed, TypedAxis, read_plan_file
 from sweep_lab.experiments.setups import Setup, SetupReader, command_for
 
 MAX_TRIALS = 10_000
+MEASURED_PACKAGES = ("sweep_core", "sweep_server", "sweep_farm", "sweep_loadtest")
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,7 @@ def read_plan(path: Path, ray_address: str | None = None) -> Plan:
         raise InputError(f"{path}: {error}") from None
     place = {
         "sweepfarm": version("sweepfarm"),
+        "code": _code_digest(),
         "machine": f"{platform.machine()}, {local_cores()} cores",
         "ray-address": ray_address or "",
     }
@@ -49,6 +53,13 @@ def read_plan(path: Path, ray_address: str | None = None) -> Plan:
         file.title, command, file.repeats, file.target, file.varied, sweeps, layout.points, place
     )
     return Plan(design, layout.setups)
+
+
+def _code_digest() -> str:
+    """An edit seldom changes the release, and trials from before it must not pass for new ones."""
+    folders = (Path(str(files(package))) for package in MEASURED_PACKAGES)
+    sources = (path for folder in folders for path in sorted(folder.rglob("[a-z_]*.py")))
+    return sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
 
 
 class _Layout:

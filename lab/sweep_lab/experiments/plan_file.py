@@ -1,5 +1,6 @@
 """A plan as it was typed: the shape of the file is checked here, and no setting's value."""
 
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -64,8 +65,11 @@ def read_plan_file(path: Path) -> PlanFile:
 
 
 def parse_target(typed: object) -> float:
+    text = str(typed).strip().removesuffix("/s")
+    if re.fullmatch(r"[1-9][0-9]{0,2}(,[0-9]{3})+", text):  # as the report writes it
+        text = text.replace(",", "")
     try:
-        if 0 < (target := float(str(typed).strip().removesuffix("/s"))) < inf:
+        if 0 < (target := float(text)) < inf:
             return target
     except ValueError:
         pass

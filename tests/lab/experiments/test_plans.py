@@ -10,6 +10,7 @@ from sweep_core.wire import Endpoint
 from sweep_lab.contest import RunOptions
 from sweep_lab.experiments.examples import examples, find_plan
 from sweep_lab.experiments.plan import read_plan
+from sweep_lab.experiments.plan_file import parse_target
 from sweep_lab.experiments.setups import OPTIONS
 from tests.lab.experiments.made_up import plan_of
 
@@ -166,10 +167,29 @@ def test_any_plan_is_read_or_refused(fixed, varied):
 @pytest.mark.parametrize("name", ["score-vs-latency", "worker-scaling", "board-cap", "strategies"])
 def test_an_example_is_found_by_name(name):
     assert find_plan(name) == find_plan(f"lab/plans/{name}.toml") == examples()[name]
-    Path(f"{name}.toml").write_text("")
+    Path(f"{name}.toml").touch()  # as `--show > NAME.toml` does before the command starts
+    assert find_plan(name) == examples()[name]
+    Path(f"{name}.toml").write_text("repeats = 1")
     assert find_plan(name) == Path(f"{name}.toml")
 
 
 @pytest.mark.parametrize("name", examples())
 def test_every_example_is_valid(name):
     assert len(read_plan(examples()[name]).design.points) > 1
+
+
+def test_trials_from_before_an_edit_to_the_code_do_not_stand_in(monkeypatch, tmp_path):
+    (source := tmp_path / "edited_server" / "__init__.py").parent.mkdir()
+    source.write_text("WAIT = 1")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("sweep_lab.experiments.plan.MEASURED_PACKAGES", ["edited_server"])
+    before = plan_of(PLAN).design.digest
+    assert plan_of(PLAN).design.digest == before
+    source.write_text("WAIT = 2")
+    assert plan_of(PLAN).design.digest != before
+
+
+def test_a_target_may_have_commas_between_thousands_only():
+    assert parse_target("3,000") == parse_target(" 3000/s") == 3000
+    with pytest.raises(InputError, match="a target is a number"):
+        parse_target("3,5")
