@@ -100,5 +100,9 @@ async def _refuse(_: Request, error: Exception) -> JSONResponse:
 
 
 def _describe(fault: dict[str, Any]) -> str:
+    if isinstance(fault.get("input"), bytes):  # what `curl -d` sends is left unparsed
+        return "send the body as JSON, with the header Content-Type: application/json"
+    if fault["type"] == "json_invalid":
+        return f"the body is not JSON at character {fault['loc'][-1]}: {fault['ctx']['error']}"
     place = next(part for part in reversed(fault["loc"]) if isinstance(part, str))
     return f"{place}: {fault['msg'].removeprefix('Value error, ')}"

@@ -195,3 +195,21 @@ def has_ended(process):
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+@pytest.mark.parametrize(
+    ("body", "kind", "cause"),
+    [
+        ('{"name": "Ada"}', "application/x-www-form-urlencoded", "Content-Type: application/json"),
+        ("{'name': 'Ada'}", "application/json", "not JSON at character 1: Expecting property name"),
+    ],
+)
+def test_a_body_that_is_not_sent_as_json_is_told_why(arcade, body, kind, cause):
+    response = requests.post(f"{arcade.url}/api/players", body, headers={"Content-Type": kind})
+    assert response.status_code == 422
+    assert cause in response.json()["detail"]
+
+
+def test_a_leaderboard_is_named_in_any_case(ada):
+    clean = ada.get("leaderboard?board=expert&opponent=best&period=week")
+    assert ada.get("leaderboard?board=EXPERT&opponent=Best&period=Week") == clean

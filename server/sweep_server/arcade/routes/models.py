@@ -1,7 +1,7 @@
 """The bodies of requests. An unknown key is refused, so that a misspelt one is noticed."""
 
 import unicodedata
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictInt
 
@@ -29,6 +29,7 @@ def _lower_case(typed: Any) -> Any:
 
 
 Opponent = Annotated[Level | None, BeforeValidator(_lower_case)]
+Period = Annotated[Literal["all", "week"] | None, BeforeValidator(_lower_case)]
 _Side = Annotated[StrictInt, Field(ge=1, le=MAX_SIDE)]
 
 

@@ -9,7 +9,7 @@ from sweep_core.game.geometry import parse_shape
 from sweep_server.arcade import history, standings
 from sweep_server.arcade.exports import to_csv
 from sweep_server.arcade.routes.common import Arcade, Caller, Page, download
-from sweep_server.arcade.routes.models import Opponent
+from sweep_server.arcade.routes.models import Opponent, Period
 
 GameFile = Literal["replay.json", "events.jsonl", "report.json", "actions.csv", "timeline.csv"]
 
@@ -36,7 +36,7 @@ async def leaderboard(
     arcade: Arcade,
     board: Annotated[str, Query(max_length=100, description="A name or WxH/M.")] = "beginner",
     opponent: Annotated[Opponent, Query(description="For races; leave out for best times.")] = None,
-    period: Literal["all", "week"] = "all",
+    period: Period = "all",
     page: Page = 1,
 ) -> dict[str, Any]:
     since = standings.week_of(arcade.clock()) if period == "week" else standings.ALL_TIME
