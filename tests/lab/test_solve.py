@@ -7,8 +7,11 @@ from pathlib import Path
 import pytest
 
 from sweep_core.errors import InputError
+from sweep_core.game.geometry import Shape
+from sweep_core.game.position import COVERED, Position
+from sweep_core.solver import analyse
 from sweep_lab.classic import files
-from sweep_lab.classic.text import percent
+from sweep_lab.classic.text import advice, percent
 from tests.support import sweepfarm, sweepfarm_json
 
 
@@ -66,3 +69,8 @@ def test_a_file_that_cannot_be_read_is_named(name, content, cause, monkeypatch):
 
 def test_a_risk_is_never_rounded_to_a_certainty():
     assert [percent(p) for p in (1e-9, 0.005001, 0.5, 0.9999)] == ["<1%", "1%", "50%", "99%"]
+
+
+def test_a_guess_that_could_be_safe_is_never_called_certain():
+    position = Position(Shape(100, 100, 9999), bytes([COVERED]) * 10_000)
+    assert advice(position, analyse(position), 0).endswith("a risk of over 99.9%.")

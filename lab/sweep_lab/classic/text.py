@@ -58,7 +58,8 @@ def advice(position: Position, analysis: Analysis, best: Cell | None) -> str:
     if analysis.safe:
         return f"Best move: {place}, which is safe."
     about = "a" if analysis.exact else "an estimated"
-    return f"Best move: {place}, a guess with {about} risk of {100 * analysis.p[best]:.3g}%."
+    risk = "over 99.9" if (p := analysis.p[best]) > 0.999 else f"{100 * p:.3g}"
+    return f"Best move: {place}, a guess with {about} risk of {risk}%."
 
 
 def win_rate_table(summary: Mapping[str, Any]) -> Table:

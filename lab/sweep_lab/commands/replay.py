@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from sweep_lab.options import json_option
+from sweep_lab.wording import counted
 
 
 @click.group()
@@ -37,7 +38,8 @@ def verify(file: Path, seal: str | None, as_json: bool) -> None:
         click.echo(json.dumps({"verified": True, **facts, **counts}))
         return
     game = f"race against {terms.opponent}" if terms.opponent else "classic game"
-    click.echo(f"Verified: {terms.player!r}, {terms.board} {game}, {len(replay.events)} events")
+    events = counted(len(replay.events), "event")
+    click.echo(f"Verified: {terms.player!r}, {terms.board} {game}, {events}")
     click.echo(
         f"Result:   {result.outcome} ({result.reason}) at {result.duration_ms / 1000:.3f} s, "
         + (f"unranked because {result.unranked}" if result.unranked else "ranked")

@@ -3,6 +3,7 @@
 from typing import Any
 
 from sweep_core.intervals import wilson_interval
+from sweep_lab.wording import counted
 
 
 def record(board: str | None, episodes: int, wins: int, moves: int) -> dict[str, Any]:
@@ -23,7 +24,7 @@ def describe(result: dict[str, Any]) -> str:
     speed = f", {result['moves_per_second']:,.0f} a second" if "duration_s" in result else ""
     abandoned = f"; {result['abandoned']:,} abandoned" if result.get("abandoned") else ""
     return (
-        f"Won {result['wins']:,} of {result['episodes']:,} episodes on {result['board']}: "
+        f"Won {result['wins']:,} of {counted(result['episodes'], 'episode')} on {result['board']}: "
         f"{result['win_rate']:.2%} (95% interval {low:.2%} to {high:.2%}){abandoned}\n"
-        f"{result['moves']:,} moves{speed}"
+        f"{counted(result['moves'], 'move')}{speed}"
     )
