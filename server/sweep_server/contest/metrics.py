@@ -1,8 +1,10 @@
 """The server's Prometheus metrics. Requests only bump plain numbers; a scrape shapes them."""
 
+import asyncio
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from copy import copy
 from itertools import accumulate
 from time import monotonic
 
@@ -20,6 +22,18 @@ OTHER = "other"
 DELAY_BOUNDS_S = tuple(
     round(step * 10.0**power, 6) for power in range(-5, 1) for step in (1, 2.5, 5)
 )
+
+_SAMPLES_A_PIECE = 32
+_LONGEST_TURN_S = 0.0004
+
+
+class _Piece(Collector):
+    def __init__(self, family: Metric, start: int) -> None:
+        self._family = copy(family)
+        self._family.samples = family.samples[start : start + _SAMPLES_A_PIECE]
+
+    def collect(self) -> Iterable[Metric]:
+        return [self._family]
 
 
 class Buckets:
@@ -72,8 +86,17 @@ class Metrics(Collector):
             metrics.latency.observe(now - arrived)
         return b"wait;dur=%.3f, overhead;dur=%.3f" % ((due - arrived) * 1000, (now - due) * 1000)
 
-    def exposition(self) -> bytes:
-        return generate_latest(self._registry)
+    async def exposition(self) -> bytes:
+        """Read at one moment and written in pieces: at one go, it would make replies 5 ms late."""
+        pieces, busy_since = [], monotonic()
+        for family in list(self._registry.collect()):
+            for start in range(0, len(family.samples), _SAMPLES_A_PIECE):
+                if monotonic() - busy_since > _LONGEST_TURN_S:
+                    await asyncio.sleep(0)
+                    busy_since = monotonic()
+                text = generate_latest(_Piece(family, start))
+                pieces.append(text.split(b"\n", 2)[2] if start else text)  # HELP and TYPE once
+        return b"".join(pieces)
 
     def collect(self) -> Iterable[Metric]:
         return [*self._request_metrics(), *self._game_metrics()]

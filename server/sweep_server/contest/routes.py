@@ -142,4 +142,5 @@ async def stats(request: Request) -> models.Stats:
 @operations.get("/metrics", response_class=PlainTextResponse)
 async def metrics(request: Request) -> Response:
     """For Prometheus."""
-    return Response(_desk(request).metrics.exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    text = await _desk(request).metrics.exposition()
+    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
