@@ -30,8 +30,8 @@ def scoreboard() -> Iterator[Callable[[Standing], None]]:
     with Live(console=console, auto_refresh=False, transient=True) as live:
 
         def show(standing: Standing) -> None:
-            if standing.recent_s:
-                rates.append(max(standing.recent_points / standing.recent_s, 0))
+            if (rate := timeline_row(standing)["points_per_second"]) is not None:
+                rates.append(max(rate, 0))
             live.update(_panel(standing, rates), refresh=True)
 
         yield show
@@ -39,13 +39,14 @@ def scoreboard() -> Iterator[Callable[[Standing], None]]:
 
 def _figures(standing: Standing) -> dict[str, str]:
     row, total = timeline_row(standing), standing.total
+    request_rate = row["requests_per_second"]
     seconds_left = round(max(standing.orders.duration_s - standing.elapsed_s, 0))
     return {
         "left": str(timedelta(seconds=seconds_left)),
         "score": f"{row['score']:,}",
         "points/s": f"{standing.score / (standing.elapsed_s or 1):,.0f}",
         "perfect": f"{_percent(total.perfect_boards, total.boards)} of {total.boards:,}",
-        "requests/s": f"{row['requests_per_second']:,.0f}",
+        "requests/s": "-" if request_rate is None else f"{request_rate:,.0f}",
         "move p50/p99": f"{row['p50_ms']:.1f}/{row['p99_ms']:.1f} ms" if row["p50_ms"] else "-",
         "open boards": f"{standing.open_boards:,}",
         "workers": f"{standing.workers_alive}/{standing.orders.workers}",

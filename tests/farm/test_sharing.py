@@ -38,6 +38,8 @@ def test_boards_already_dealt_go_to_those_seated_at_their_shard():
         (0.95, 0.6, 0.8, 0, 0.8, "server CPU"),
         (0.6, 0.97, 0.8, 0.9, 0.8, "worker CPU"),
         (0.4, 0.7, 1.0, 0, 0.9, "worker CPU"),
+        (0.13, 0.1, 1.0, 0, 0.6, "machine CPU"),
+        (None, 0.2, 1.0, 0, 0.6, "machine CPU"),
         (None, 0.2, 0.6, 0, 0.7, "server CPU"),
         (0.3, 0.4, 0.4, 0.9, 0.02, "connections"),
         (0.05, 0.1, 0.1, 0, 0.6, "network"),

@@ -12,6 +12,7 @@ import pytest
 from sweep_core.errors import UnreachableError
 from sweep_core.settings import parse_settings
 from sweep_lab.ray_session import loopback_environment
+from sweep_lab.run_record import read_timeline
 from sweep_lab.servers import local_server
 from sweep_lab.shards import resolve_shards
 from tests.farm.contests import QUICK, Run, get
@@ -31,8 +32,10 @@ def test_with_nothing_given_it_plays_its_own_server_and_keeps_earlier_results(tm
     assert (tmp_path / "out/summary.json").read_text() == "earlier"
     [folder] = (tmp_path / "out").glob("run-*")
     assert json.loads((folder / "summary.json").read_text()).items() >= summary.items()
-    last_row = (folder / "timeline.csv").read_text().splitlines()[-1].split(",")
-    assert int(last_row[1]) == summary["score"]
+    rows = read_timeline(folder)
+    assert rows[-1]["score"] == summary["score"]
+    assert rows[0]["points_per_second"] is rows[0]["requests_per_second"] is None
+    assert not any(2 <= row["t_s"] < 2.05 for row in rows[:-1])  # no tick at the deadline
 
 
 def test_it_keeps_to_loopback_and_on_ctrl_c_finishes_its_boards_and_leaves_nothing():

@@ -127,12 +127,13 @@ class _Driver:
         retuning = asyncio.create_task(self._retune())
         while not (ending := self._reason_to_end()):
             next_tick_s = floor(self.standing.elapsed_s) + 1
-            if self._elapsed_s >= next_tick_s:
-                time_left_s = self._orders.duration_s - self._elapsed_s
-                await self._tick(Status.PLAYING, min(REPORTS_AWAITED_S, time_left_s))
+            time_left_s = self._orders.duration_s - self._elapsed_s
+            # A tick that could not wait for its reports would show a second without play.
+            if self._elapsed_s >= next_tick_s and time_left_s >= REPORTS_AWAITED_S:
+                await self._tick(Status.PLAYING)
             else:
-                soonest_s = min(next_tick_s, self._orders.duration_s) - self._elapsed_s
-                await asyncio.sleep(min(soonest_s, 0.1))
+                to_the_tick_s = max(next_tick_s - self._elapsed_s, 0.002)
+                await asyncio.sleep(min(time_left_s, to_the_tick_s, 0.1))
         retuning.cancel()
         return ending
 
@@ -181,7 +182,7 @@ class _Driver:
         while not (finished.done() or impatient() or monotonic() > deadline or self._is_stuck()):
             await asyncio.wait([finished], timeout=0.1)
             if not finished.done() and self._elapsed_s >= self.standing.elapsed_s + 1:
-                await self._tick(Status.FINISHING, REPORTS_AWAITED_S)
+                await self._tick(Status.FINISHING)
 
     @property
     def _silence_s(self) -> float:
@@ -193,8 +194,8 @@ class _Driver:
         is_idle = not self.standing.recent.latency
         return is_idle and self._servers.any_silent_for_s > OUTAGE_LIMIT_AT_THE_END_S
 
-    async def _tick(self, status: Status, within_s: float) -> None:
-        asked_at_s = self._elapsed_s
+    async def _tick(self, status: Status) -> None:
+        asked_at_s, within_s = self._elapsed_s, REPORTS_AWAITED_S
         await asyncio.gather(self._roster.collect(within_s), self._servers.look(within_s))
         self.take_stock(status, asked_at_s)
 

@@ -43,6 +43,12 @@ def find_limit(load: Load) -> Limit:
             f"Requests waited for a connection {load.connections_full:.0%} of the time. "
             "Raise --connections and the limits on open files, or add shards.",
         )
+    if load.node_cpu >= SATURATED and max(server_cpu, load.worker_cpu) < 0.5:
+        return Limit(
+            "machine CPU",
+            f"All the cores of a worker's machine were {load.node_cpu:.0%} busy, though no worker "
+            "had half of one. Other processes, or too many workers, share them: free or add cores.",
+        )
     if load.server_cpu is None and load.worker_cpu < 0.5:
         return Limit(
             "server CPU",

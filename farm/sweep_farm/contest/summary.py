@@ -8,6 +8,9 @@ from sweep_farm.contest.standing import Standing, Status
 from sweep_farm.contest.tally import Fault, Outcome, Tally
 from sweep_farm.strategy import ENGINES
 
+# Over less than this, as in the first row and often the last, a rate means nothing.
+SHORTEST_RATE_S = 0.5
+
 _FAULT_NOTES = {
     Fault.WORKERS_LOST: "Workers that died, fell silent or got stuck",
     Fault.BOARDS_RECLAIMED: "Boards that the driver checked in unfinished",
@@ -81,13 +84,17 @@ def summarise(standing: Standing) -> dict[str, Any]:
 def timeline_row(standing: Standing) -> dict[str, Any]:
     """Totals so far, and rates and latencies since the row before."""
     recent, total = standing.recent, standing.total
+
+    def rate(amount: float) -> float | None:
+        return _ratio(amount, standing.recent_s) if standing.recent_s >= SHORTEST_RATE_S else None
+
     return {
         "t_s": round(standing.elapsed_s, 3),
         "score": int(standing.score),
-        "points_per_second": _ratio(standing.recent_points, standing.recent_s),
+        "points_per_second": rate(standing.recent_points),
         "boards": total.boards,
         "perfect_boards": total.perfect_boards,
-        "requests_per_second": _ratio(recent.requests.total(), standing.recent_s),
+        "requests_per_second": rate(recent.requests.total()),
         "errors": total.errors,
         **_move_latency(recent),
         "open_boards": standing.open_boards,

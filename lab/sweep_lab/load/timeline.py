@@ -7,6 +7,8 @@ from sweep_loadtest.tally import Outcome, Report, Tally
 
 # A generator's load is judged over this many seconds, so that a spike cannot hide in the mean.
 BUSY_WINDOW_S = 3
+# A last row that is shorter than this holds too few replies for a rate.
+SHORTEST_RATE_S = 0.5
 
 
 class Timeline:
@@ -62,13 +64,14 @@ class Timeline:
         if self._score is not None:
             is_told = tally.boards_with_points == tally.boards
             self._score = self._score + tally.score if is_told else None
+        rate = round(tally.count(*Outcome) / span_s, 3) if span_s >= SHORTEST_RATE_S else None
         latency = tally.answered().latency.summary()
         self.rows.append(
             {
                 "t_s": round(reports[0].second + span_s, 3),
                 "users": sum(report.users for report in reports) or None,
                 "target_rate": round(sum(report.target_rate for report in reports), 3) or None,
-                "requests_per_second": round(tally.count(*Outcome) / span_s, 3),
+                "requests_per_second": rate,
                 "errors": tally.count(Outcome.FAILED),
                 "p50_ms": latency.get("p50_ms"),
                 "p99_ms": latency.get("p99_ms"),

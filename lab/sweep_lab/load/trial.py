@@ -27,7 +27,7 @@ def run_trial(options: LoadOptions, urls: list[str], report: Report, stop: StopR
         timeline.add(each)
         if stop or not each.span_s:
             report(timeline.duration_s, "awaiting the last replies")
-        elif timeline.rows:
+        elif timeline.rows and timeline.rows[-1]["requests_per_second"] is not None:
             report(timeline.duration_s, _progress_note(timeline.rows[-1]))
     timeline.close()
     after = [None if stop.urgent else reading_of(url) for url in urls]

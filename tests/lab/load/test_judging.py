@@ -42,6 +42,12 @@ def test_refusals_and_failures_are_counted_but_flatter_no_percentile():
     assert parts == [30, 0.25] and found["endpoints"][0]["server_overhead_ms"] == 0.1
 
 
+def test_a_sliver_of_a_second_has_no_rate():
+    timeline = timeline_of([0.5])
+    timeline.add(Report(0, 1, 0.008, 0, 0, 0, 100, True, timeline_of([0.5]).total))
+    assert [row["requests_per_second"] for row in timeline.rows] == [100, None]
+
+
 @pytest.mark.parametrize(
     ("timeline", "reason"),
     [
