@@ -1,5 +1,6 @@
 """A plan with every value resolved: what is stored with its results, and what they are read by."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from hashlib import sha256
 from random import Random
@@ -97,5 +98,10 @@ class Design:
         ]
 
 
-def label_of(levels: dict[str, str]) -> str:
-    return ", ".join(f"{name}={level}" for name, level in levels.items())
+def label_of(levels: Mapping[str, object]) -> str:
+    """Names that move together are spelt out, where each has a value of its own."""
+    pairs: list[tuple[str, object]] = []
+    for axis, level in levels.items():
+        names, values = axis.split("+"), str(level).split(" / ")
+        pairs += zip(names, values, strict=True) if len(names) == len(values) else [(axis, level)]
+    return ", ".join(f"{name}={value}" for name, value in pairs)

@@ -1,6 +1,6 @@
 """The report of an experiment."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from statistics import fmean
 
@@ -11,7 +11,7 @@ from sweep_lab.experiments.metrics import P50, P99, SCORE, THROUGHPUT, Metric, h
 from sweep_lab.experiments.store import TABLE, Store, trial_file
 from sweep_lab.report.curves import curve_charts
 from sweep_lab.report.drawing import MOST_ROWS, Record, percentiles, stacked_bars
-from sweep_lab.report.page import Page, Section, Table, settings_section
+from sweep_lab.report.page import Page, Section, Table, settings_section, table_of
 from sweep_lab.report.run import BOARD_PHASES
 from sweep_lab.wording import counted, percent
 
@@ -72,17 +72,22 @@ def _supporting_curves(store: Store, points: list[Measured], metric: Metric) -> 
 
 def _effects(curves: list[Curve], metric: Metric, findings: list[str]) -> Section:
     rows = [
-        [
-            effect.curve.axis.name.replace("+", " + "),
-            effect.span,
-            effect.curve.given,
-            "+" * (effect.change.mean > 0) + with_margin(effect.change),
-            effect.is_beyond_noise,
-        ]
+        {
+            "setting": effect.curve.axis.name.replace("+", " + "),
+            "change": effect.span,
+            "with": effect.curve.given or None,
+            metric.unit: "+" * (effect.change.mean > 0) + with_margin(effect.change),
+            "beyond noise": effect.is_beyond_noise,
+        }
         for effect in effects(curves)
     ]
-    table = Table(["setting", "change", "with", metric.unit, "beyond noise"], rows, labels=3)
+    table = _without_empty_columns(rows, labels=2 + any(row["with"] for row in rows))
     return Section("What matters most", findings=findings, table=table)
+
+
+def _without_empty_columns(rows: Sequence[Record], labels: int = 1) -> Table:
+    filled = {name for row in rows for name, value in row.items() if value is not None}
+    return table_of(rows, {name: name for row in rows for name in row if name in filled}, labels)
 
 
 def _first_rows(points: list[Measured]) -> str:
@@ -123,9 +128,7 @@ def _results(points: list[Measured], metric: Metric) -> Section:
             "limited by": point.limited_by,
         }
 
-    rows = list(map(row, points))
-    headings = [name for name in rows[0] if any(each[name] is not None for each in rows)]
-    table = Table(headings, [[each[name] for name in headings] for each in rows])
+    table = _without_empty_columns(list(map(row, points)))
     return Section("Results", f"Means, with 95% intervals. {TABLE} has every trial.", table=table)
 
 

@@ -193,3 +193,9 @@ def test_a_target_may_have_commas_between_thousands_only():
     assert parse_target("3,000") == parse_target(" 3000/s") == 3000
     with pytest.raises(InputError, match="a target is a number"):
         parse_target("3,5")
+
+
+def test_names_that_move_together_are_labelled_each_with_its_value():
+    points = plan_of('[vary]\n"workers+APP__MAX_BOARDS" = [[1, 5], 2]').design.points
+    labels = ["workers=1, APP__MAX_BOARDS=5", "workers+APP__MAX_BOARDS=2"]
+    assert [point.label for point in points] == labels
