@@ -13,7 +13,7 @@ from sweep_core.solver import Analysis
 LEGEND = "> best move   ok safe   * mine   12% risk   F your flag, taken for a covered cell"
 
 _CELL_WIDTH = 4
-_BAR_WIDTH = 20
+_BAR_WIDTH = 10
 
 
 def percent(p: float) -> str:
