@@ -10,30 +10,27 @@ from sweep_farm.simulator.forecast import Question, forecast
 from sweep_lab.calibration import calibrate, stored_costs
 from sweep_lab.contest import RunOptions, contest_stage, local_cores
 
-QUICK = dict.fromkeys(NO_LATENCY, "1,3")
-CHEAP = dict.fromkeys(("is_space_blank", "get_space_value"), "20,50")
-# By cap. Few boards give a noisy score, and many take a while to open their connections.
-LONGER = {5: 1.25, 200: 2}
+QUICK = dict.fromkeys(NO_LATENCY, "2,6")
+CHEAP = dict.fromkeys(("is_space_blank", "get_space_value"), "60,90")
 CASES = [
-    ("defaults", settings_with(), Question("perfect")),
-    ("defaults", settings_with(), Question("fast")),
-    ("hits 200 ms, 20 boards", settings_with(hit="200", cap=20), Question("perfect")),
-    ("questions 20-50 ms", settings_with(**CHEAP), Question("perfect")),
-    ("checks 300 ms, 20 boards", settings_with(check="300", cap=20), Question("fast")),
-    ("intermediate", settings_with("intermediate"), Question("blind")),
-    ("expert", settings_with("expert"), Question("perfect")),
-    ("20 boards", settings_with(cap=20), Question("fast", workers=2, shards=2)),
-    ("200 boards", settings_with(cap=200), Question("blind")),
-    ("200 boards", settings_with(cap=200), Question("fast")),
-    ("latencies 1-3 ms, 50 boards", settings_with(cap=50, **QUICK), Question("perfect")),
-    ("no latency, expert", settings_with("expert", **NO_LATENCY), Question("perfect")),
-    ("latencies 1-3 ms, 40 boards", settings_with(cap=40, **QUICK), Question("blind", workers=2)),
-    ("latencies 1-3 ms, mega", settings_with("mega", **QUICK), Question("perfect")),
+    ("10 boards", settings_with(cap=10), Question("perfect")),
+    ("hits 10-30 ms", settings_with(hit="10,30"), Question("fast")),
+    ("hits 100 ms, 15 boards", settings_with(hit="100", cap=15), Question("perfect")),
+    ("questions 60-90 ms", settings_with(**CHEAP), Question("perfect")),
+    ("deals 150 ms, 12 boards", settings_with(board="150", cap=12), Question("blind")),
+    ("large", settings_with("large"), Question("perfect")),
+    ("30 boards", settings_with(cap=30), Question("fast", workers=2, shards=2)),
+    ("120 boards", settings_with(cap=120), Question("blind")),
+    ("300 boards", settings_with(cap=300), Question("fast")),
+    ("latencies 2-6 ms, 80 boards", settings_with(cap=80, **QUICK), Question("perfect")),
+    ("no latency, intermediate", settings_with("intermediate", **NO_LATENCY), Question("perfect")),
+    ("latencies 2-6 ms, 30 boards", settings_with(cap=30, **QUICK), Question("blind", workers=2)),
+    ("latencies 2-6 ms, large", settings_with("large", cap=10, **QUICK), Question("perfect")),
 ]
 
 
 @click.command()
-@click.option("--seconds", default=4.0, help="Of each real contest; some play longer.")
+@click.option("--seconds", default=20.0, help="Of each real contest.")
 @click.option("--first", default=0, help="Begin at this case, with the stored calibration.")
 @click.option("--count", default=len(CASES), help="Of cases.")
 def main(seconds, first, count):
@@ -41,11 +38,10 @@ def main(seconds, first, count):
     with contest_stage(most_workers=2) as stage:
         costs, errors = stored_costs() if first else calibrate(stage), []
         for name, settings, asked in CASES[first : first + count]:
-            duration_s = seconds * LONGER.get(settings.max_boards, 1)
-            asked = replace(asked, duration_s=duration_s, cores=local_cores())
+            asked = replace(asked, duration_s=seconds, cores=local_cores())
             predicted = forecast(settings, asked, costs)["points_per_second"]
             options = RunOptions(
-                duration_s, asked.strategy, workers=asked.workers, shards=asked.shards
+                seconds, asked.strategy, workers=asked.workers, shards=asked.shards
             )
             run = stage.play(options, settings)
             errors.append(predicted / run["points_per_second"] - 1)

@@ -1,4 +1,4 @@
-"""What a request costs on this machine: four short contests, and the simulator fitted to them."""
+"""What a request costs on this machine: five short contests, and the simulator fitted to them."""
 
 import json
 import os
@@ -20,6 +20,7 @@ from sweep_core.game.contest import ContestBoard
 from sweep_core.game.layout import Layout
 from sweep_core.settings import Latency, Settings
 from sweep_core.wire import Endpoint
+from sweep_farm.contest.standing import Standing, Status
 from sweep_farm.simulator.hardware import TYPICAL, Cluster, Costs
 from sweep_farm.simulator.sample import Sampler
 from sweep_farm.strategies import pick_strategy
@@ -27,7 +28,7 @@ from sweep_lab.contest import RunOptions, Stage
 from sweep_lab.progress import console
 
 FORMAT = 1
-_SECONDS = 2
+_SECONDS = 3.2
 _BOARDS_SIMULATED = 100
 _NO_WAIT = dict.fromkeys(Endpoint, Latency(0, 0))
 _SHORT_WAITS = dict.fromkeys(Endpoint, Latency(5, 35)) | {Endpoint.CHECK: Latency(5, 5)}
@@ -46,12 +47,12 @@ class Probe(NamedTuple):
     settings: Settings
 
 
-# Flat out with no thought, with thought, and with replies that wait; then mostly asleep.
-# Each has no more boards than it needs, or opening connections would pass for a request's cost.
+# Flat out without and with thought; the same with replies that wait; then mostly asleep.
 PROBES = (
     Probe("blind", Settings(latency=_NO_WAIT, max_boards=12)),
     Probe("perfect", Settings(latency=_NO_WAIT, max_boards=12)),
     Probe("blind", Settings(latency=_SHORT_WAITS, max_boards=60)),
+    Probe("perfect", Settings(latency=_SHORT_WAITS, max_boards=150)),
     Probe("blind", Settings(latency=_SHORT_WAITS, max_boards=2)),
 )
 
@@ -59,8 +60,8 @@ PROBES = (
 def calibrate(stage: Stage, report: Callable[[float], None] = lambda _: None) -> Costs:
     """Measures, and keeps the result where it can. `report` is told the share done."""
     summaries = []
-    for strategy, settings in PROBES:
-        summaries.append(stage.play(RunOptions(_SECONDS, strategy, workers=1), settings))
+    for probe in PROBES:
+        summaries.append(_once_steady(stage, probe))
         report(len(summaries) / len(PROBES))
     costs = fit(summaries)
     if _share_of_a_core(summaries) < _LEAST_SHARE_OF_A_CORE:
@@ -72,6 +73,33 @@ def calibrate(stage: Stage, report: Callable[[float], None] = lambda _: None) ->
         draft.write_text(json.dumps({"format": FORMAT, "costs": asdict(costs)}))
         draft.replace(path)
     return costs
+
+
+def _once_steady(stage: Stage, probe: Probe) -> dict[str, Any]:
+    """The summary without the first second, where opening connections would pass for requests."""
+    counts = []
+
+    def note(standing: Standing) -> None:
+        if (
+            standing.status is Status.PLAYING
+            and standing.elapsed_s >= 1
+            and standing.recent.requests
+        ):
+            cpu_s = sum(standing.worker_cpu_s), standing.shards[0].cpu_s
+            counts.append(np.array([standing.elapsed_s, standing.total.requests.total(), *cpu_s]))
+
+    options = RunOptions(_SECONDS, probe.strategy, workers=1)
+    summary = stage.play(options, probe.settings, watch=note)
+    if len(counts) < 2:  # too busy a machine to report in time
+        return summary
+    seconds, requests, worker_s, server_s = (counts[-1] - counts[0]).tolist()
+    return summary | {
+        "requests": requests,
+        "worker_cpu_s": worker_s,
+        "server_cpu_s": server_s,
+        "worker_cpu": worker_s / seconds,
+        "server_cpu": server_s / seconds,
+    }
 
 
 def calibrated_costs() -> Costs | None:

@@ -13,7 +13,7 @@ from sweep_core.game.layout import Layout
 from sweep_core.settings import Settings
 from sweep_core.wire import MOVES, Endpoint
 from sweep_farm.match import Errand, Match
-from sweep_farm.simulator.hardware import Cluster, Costs, coldness
+from sweep_farm.simulator.hardware import Cluster, Costs, coldness, drowsiness
 from sweep_farm.simulator.house import answer
 from sweep_farm.simulator.outcome import BoardRecord
 from sweep_farm.simulator.pieces import Arrival, Game, Process, share_cores
@@ -63,12 +63,11 @@ class Engine:
     def _read_inbox(self, worker: Process) -> None:
         inbox, now = worker.inbox, worker.next_at()
         if now > worker.free_at:
+            wakes = drowsiness(now - worker.free_at, self._costs.worker_wake_s)
             worker.free_at, game = now, inbox[0][3]
-            if game.shard.free_at < now:  # it slept until this reply was due
-                game.record.server_wakes += 1
-                self._serve(game, now, self._costs.server_wake_s)
-            game.record.worker_wakes += 1
-            self._spend(worker, game, self._costs.worker_wake_s)
+            self._wake_shard(game, now)  # it may have slept until this reply was due
+            game.record.worker_wakes += wakes
+            self._spend(worker, game, wakes * self._costs.worker_wake_s)
         while inbox and inbox[0][0] <= worker.free_at:
             _, _, due, game, arrival = heappop(inbox)
             if game.phase != "check" or arrival is Endpoint.CHECK:
@@ -154,9 +153,7 @@ class Engine:
         server_s = costs.server_request_s + costs.server_cold_s * cold + costs.server_cell_s * cells
         self._spend(worker, game, costs.worker_request_s + costs.worker_cold_s * cold)
         game.record.cold_requests += cold
-        if shard.free_at < worker.free_at:
-            game.record.server_wakes += 1
-            server_s += costs.server_wake_s
+        self._wake_shard(game, worker.free_at)
         self._serve(game, worker.free_at, server_s)
         game.record.requests += 1
         game.record.in_flight_s += wait_s
@@ -168,6 +165,12 @@ class Engine:
         wait_s = max(wait_s, _LEAST_WAIT_S)
         entry = now + wait_s, next(self._order), game.waited_s + wait_s, game, arrival
         heappush(worker.inbox, entry)
+
+    def _wake_shard(self, game: Game, now: float) -> None:
+        if game.shard.free_at < now:
+            wakes = drowsiness(now - game.shard.free_at, self._costs.server_wake_s)
+            game.record.server_wakes += wakes
+            self._serve(game, now, wakes * self._costs.server_wake_s)
 
     def _serve(self, game: Game, now: float, seconds: float) -> None:
         game.record.server_s += seconds

@@ -33,18 +33,23 @@ def coldness(wait_s: float) -> float:
     return wait_s / (wait_s + 0.004)
 
 
+def drowsiness(slept_s: float, wake_s: float) -> float:
+    """The share of the cost of waking that is paid: little after a nap shorter than that cost."""
+    return slept_s / (slept_s + wake_s)
+
+
 FREE = Costs()
 # Calibrated on a Cortex-A78 core, for choices that cannot wait for a calibration.
 TYPICAL = Costs(
-    worker_request_s=16.5e-6,
-    worker_wake_s=41e-6,
-    worker_cold_s=3e-6,
-    server_request_s=17e-6,
-    server_wake_s=35e-6,
+    worker_request_s=15e-6,
+    worker_wake_s=31e-6,
+    worker_cold_s=4.5e-6,
+    server_request_s=15.3e-6,
+    server_wake_s=29e-6,
     server_cold_s=10e-6,
     server_cell_s=0.3e-6,
-    transit_s=0.15e-3,
-    thinking=1.3,
+    transit_s=0.07e-3,
+    thinking=1.4,
 )
 
 

@@ -24,8 +24,8 @@ class BoardRecord:
     cold_requests: float = 0
     in_flight_s: float = 0
     thinking_s: float = 0
-    worker_wakes: int = 0
-    server_wakes: int = 0
+    worker_wakes: float = 0
+    server_wakes: float = 0
     worker_s: float = 0
     server_s: float = 0
     phases_s: dict[str, float] = field(default_factory=lambda: dict.fromkeys(PHASES, 0.0))

@@ -19,6 +19,7 @@ class Process:
 
     free_at: float = 0
     busy_s: float = 0
+    cpu_s: float = 0
     slowdown: float = 1
     # When each arrives, a tie-break, its board's `waited_s` by then, its board, and itself.
     inbox: list[tuple[float, int, float, "Game", Arrival]] = field(default_factory=list)
@@ -30,6 +31,7 @@ class Process:
     def work(self, cpu_s: float) -> None:
         self.free_at += cpu_s * self.slowdown
         self.busy_s += cpu_s * self.slowdown
+        self.cpu_s += cpu_s
 
 
 def share_cores(processes: list[Process], cores: float, now: float) -> None:
@@ -38,6 +40,10 @@ def share_cores(processes: list[Process], cores: float, now: float) -> None:
     demand = sum(shares)
     for process, own in zip(processes, shares, strict=True):
         process.slowdown = max((demand - own + 1) / cores, 1)
+    # The scheduler leaves the busiest a core to itself, if all the rest fit on the others.
+    *rest, busiest = sorted(processes, key=lambda each: each.cpu_s)
+    if sum(each.cpu_s for each in rest) <= (cores - 1) * max(busiest.free_at, now):
+        busiest.slowdown = 1
 
 
 class Game:

@@ -27,6 +27,7 @@ def run_page(summary: Record, timeline: Sequence[Record]) -> Page:
     # The first row and the last span a sliver of a second, in which a rate means nothing.
     seconds = [row for row in timeline[:-1] if row["t_s"] >= 0.5]
     options = {name: s[name] for name in ("strategy", "solver", "workers", "boards_outstanding")}
+    is_confirmed = s["settings_source"] == "told" and not s["score_difference"]
     return Page(
         title=f"Contest: {number(s['score'])} points",
         subtitle=f"{s['strategy']} for {number(s['duration_s'])} s, with "
@@ -43,7 +44,7 @@ def run_page(summary: Record, timeline: Sequence[Record]) -> Page:
         findings=[
             f"The score was limited by {s['limited_by']}. {s['limit_reason']}",
             *filter(None, [s["strategy_reason"]]),
-            *([] if s["score_difference"] else ["The server counted the same score."]),
+            *(["The server counted the same score."] if is_confirmed else []),
             *s["notes"],
         ],
         sections=[
