@@ -20,6 +20,7 @@ HEAD = f"sweepfarm-head-svc.{DOMAIN}"
 @pytest.fixture
 def cluster():
     program("prometheus")
+    pytest.importorskip("aiohttp_cors", reason="Ray's probes and jobs need the `cluster` extra")
     # Under /tmp because Ray keeps Unix sockets here, and their paths must be short.
     with TemporaryDirectory("", "sf", "/tmp", ignore_cleanup_errors=True) as home:
         assert any("> ray_bootstrap_config.yaml" in line for line in dockerfile("RUN"))

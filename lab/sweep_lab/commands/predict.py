@@ -113,6 +113,6 @@ def _costs(calibrate: bool | None) -> tuple["Costs", bool]:
     costs = None if calibrate else calibration.calibrated_costs()
     if costs or calibrate is False:
         return costs or TYPICAL, bool(costs)
-    console.print("Measuring this machine's CPU costs with four short contests...")
+    console.print("Measuring this machine's CPU costs with five short contests...")
     with contest_stage(most_workers=1) as stage, progress("Calibrating", 1) as report:
         return calibration.calibrate(stage, report), True
