@@ -1,7 +1,8 @@
 """A mergeable record of durations: HdrHistogram, to a microsecond or 0.1%, up to an hour."""
 
 from math import ceil
-from typing import Self
+from typing import Any, Self
+from weakref import proxy
 
 import numpy as np
 from hdrh.histogram import HdrHistogram
@@ -12,9 +13,15 @@ from sweep_core.buckets import LATENCY_BOUNDS_S
 _LONGEST_US = 3_600_000_000
 
 
+def _without_its_cycle(hdr: Any) -> Any:
+    """Or its 188 kB would await the garbage collector, which counts objects and not bytes."""
+    hdr.encoder.histogram = proxy(hdr)
+    return hdr
+
+
 class Histogram:
     def __init__(self) -> None:
-        self._hdr = HdrHistogram(1, _LONGEST_US, 3)
+        self._hdr = _without_its_cycle(HdrHistogram(1, _LONGEST_US, 3))
         self.total_s = 0.0
 
     @property
@@ -82,7 +89,7 @@ class Histogram:
     @classmethod
     def decode(cls, counts: str, total_s: float) -> Self:
         histogram = cls()
-        histogram._hdr.decode_and_add(counts.encode())
+        histogram._hdr.add(_without_its_cycle(HdrHistogram.decode(counts.encode())))
         histogram.total_s = total_s
         return histogram
 

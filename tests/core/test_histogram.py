@@ -1,5 +1,7 @@
+import gc
 import json
 import pickle
+import tracemalloc
 
 import pytest
 from hypothesis import given, settings
@@ -60,3 +62,16 @@ def test_a_duration_out_of_range_is_still_counted():
     summary = recorded([-0.001, 7200]).summary()
     assert (summary["count"], summary["p50_ms"]) == (2, 0)
     assert summary["max_ms"] == pytest.approx(3_600_000, rel=0.001)
+
+
+def test_a_discarded_histogram_frees_its_memory_without_the_garbage_collector():
+    gc.disable()
+    tracemalloc.start()
+    try:
+        for _ in range(50):
+            pickle.loads(pickle.dumps(recorded([0.01])))
+        kept_bytes, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert kept_bytes < 1_000_000
