@@ -88,6 +88,8 @@ class Connection(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self.is_broken = True
         self.close()
+        # They refer back to us, and a worker goes minutes between full garbage collections.
+        del self._parser, self._transport
 
     def close(self) -> None:
         """At once, so that no call is written to a connection that is on its way out."""

@@ -1,0 +1,25 @@
+import asyncio
+import gc
+import socket
+import weakref
+
+import uvloop
+
+from sweep_farm.client.pool import Pool
+
+
+def test_a_closed_connection_is_freed_without_the_garbage_collector():
+    async def open_and_close(port):
+        pool = Pool(f"http://127.0.0.1:{port}", 1)
+        await pool.reach()
+        [connection] = map(weakref.ref, pool._open)
+        pool.close()
+        await asyncio.sleep(0.05)
+        return connection()
+
+    gc.disable()
+    try:
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            assert uvloop.run(open_and_close(listener.getsockname()[1])) is None
+    finally:
+        gc.enable()
