@@ -3,17 +3,19 @@ import gc
 import socket
 import weakref
 
+import pytest
 import uvloop
 
 from sweep_farm.client.pool import Pool
 
 
-def test_a_closed_connection_is_freed_without_the_garbage_collector():
+@pytest.mark.parametrize("closer", ["pool", "server"])
+def test_a_closed_connection_is_freed_without_the_garbage_collector(closer, caplog):
     async def open_and_close(port):
         pool = Pool(f"http://127.0.0.1:{port}", 1)
         await pool.reach()
         [connection] = map(weakref.ref, pool._open)
-        pool.close()
+        (pool if closer == "pool" else listener.accept()[0]).close()
         await asyncio.sleep(0.05)
         return connection()
 
@@ -23,3 +25,4 @@ def test_a_closed_connection_is_freed_without_the_garbage_collector():
             assert uvloop.run(open_and_close(listener.getsockname()[1])) is None
     finally:
         gc.enable()
+    assert not caplog.records

@@ -83,13 +83,16 @@ class Connection(asyncio.Protocol):
             # A reply may state no length, and end with its connection. Half of one is no JSON.
             self._deliver(self.call, self._parser.get_status_code(), stays_open=False)
         else:
-            self.connection_lost(None)
+            self._break()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self.is_broken = True
-        self.close()
+        self._break()
         # They refer back to us, and a worker goes minutes between full garbage collections.
         del self._parser, self._transport
+
+    def _break(self) -> None:
+        self.is_broken = True
+        self.close()
 
     def close(self) -> None:
         """At once, so that no call is written to a connection that is on its way out."""
