@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from sweep_core.errors import InputError
+from sweep_core.files import read_at_most
 from sweep_core.game.geometry import Shape
 from sweep_core.versions import check_format_version
 from sweep_farm.learner.memory import WINDOW, Windows, no_windows
@@ -71,13 +72,7 @@ def write_training(path: Path, training: Training) -> None:
 
 
 def read_training(path: Path) -> Training:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    if len(data) > MAX_BYTES:
-        raise InputError(f"{path} is over {MAX_BYTES // 2**20} MiB, which no policy file is")
+    data = read_at_most(path, MAX_BYTES, "policy file")
     check_format_version(path, _decode(data, _Header, path).format_version, FORMAT_VERSION)
     document = _decode(data, _Document, path)
     if crc32(document.windows) != document.crc32 or len(document.windows) % WINDOW.itemsize:

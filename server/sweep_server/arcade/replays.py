@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from sweep_core.errors import InputError, SweepfarmError
+from sweep_core.files import read_at_most
 from sweep_core.versions import check_format_version
 from sweep_server.arcade.dealing import commitment
 from sweep_server.arcade.match import Match
@@ -83,13 +84,7 @@ def verify(replay: Replay) -> Match:
 
 
 def read_replay(path: Path) -> Replay:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    if len(content) > MAX_FILE_BYTES:
-        raise InputError(f"{path} is over {MAX_FILE_BYTES >> 20} MiB, which no replay is")
+    content = read_at_most(path, MAX_FILE_BYTES, "replay")
     try:
         document = json.loads(content)
         if not isinstance(document, dict) or document.get("format") != FORMAT:
