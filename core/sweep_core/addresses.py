@@ -24,6 +24,12 @@ def parse_server_url(text: str) -> str:
     return f"{url.scheme}://{url.netloc.lower()}{url.path.rstrip('/')}"
 
 
+def url_to_reach(host: str, port: int) -> str:
+    """Where this machine reaches a socket that is bound to `host`, which may be a wildcard."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
 def shards_behind(urls: Iterable[str], getaddrinfo: LookUp) -> list[str]:
     """One URL a shard: a name with several addresses becomes those addresses."""
     return list(dict.fromkeys(shard for url in urls for shard in _shards_of(url, getaddrinfo)))

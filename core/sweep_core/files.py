@@ -1,5 +1,6 @@
-"""Reading a user's file, without taking in more than one of its kind can hold."""
+"""The user's files: reading one within a limit, and where caches go."""
 
+import os
 from pathlib import Path
 
 from sweep_core.errors import InputError
@@ -14,3 +15,9 @@ def read_at_most(path: Path, max_bytes: int, kind: str) -> bytes:
     if len(content) > max_bytes:
         raise InputError(f"{path} is over {max_bytes >> 20} MiB, which no {kind} is")
     return content
+
+
+def user_cache() -> Path:
+    """For a user with no home, a place that cannot be written: every cache must survive that."""
+    folder = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    return Path(folder) if Path(folder).is_absolute() else Path(os.devnull)

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sweep_core.files import user_cache
 from sweep_core.game.contest import ContestBoard
 from sweep_core.game.layout import Layout
 from sweep_core.settings import Latency, Settings
@@ -181,5 +182,5 @@ def _cell_cost_s() -> float:
 def _path() -> Path:
     """Machines may share a home folder, and an upgrade changes the costs."""
     machine = platform.node(), platform.machine(), platform.python_version(), version("sweepfarm")
-    cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(cache, "sweepfarm", f"costs-{sha256(repr(machine).encode()).hexdigest()[:12]}.json")
+    digest = sha256(repr(machine).encode()).hexdigest()
+    return user_cache() / "sweepfarm" / f"costs-{digest[:12]}.json"

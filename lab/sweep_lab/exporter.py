@@ -7,6 +7,7 @@ from threading import Thread
 from prometheus_client import CollectorRegistry, start_http_server
 from prometheus_client.registry import Collector
 
+from sweep_core.addresses import url_to_reach
 from sweep_core.errors import InputError
 from sweep_lab.targets import announce
 
@@ -21,10 +22,9 @@ def exporting(collector: Collector, job: str, host: str, port: int) -> Iterator[
     except (OSError, UnicodeError) as error:
         cause = getattr(error, "strerror", error)
         raise InputError(f"cannot serve metrics on {host} port {port}: {cause}") from None
-    reached_at = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    reached_at = f"[{reached_at}]" if ":" in reached_at else reached_at
+    url = url_to_reach(host, server.server_port)
     try:
-        with announce(job, f"{reached_at}:{server.server_port}"):
-            yield f"http://{reached_at}:{server.server_port}/metrics"
+        with announce(job, url):
+            yield f"{url}/metrics"
     finally:
         Thread(target=server.shutdown, daemon=True).start()  # it takes up to half a second

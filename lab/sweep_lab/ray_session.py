@@ -17,6 +17,7 @@ import psutil
 
 from sweep_core.addresses import parse_server_url
 from sweep_core.errors import InputError, UnreachableError
+from sweep_core.files import user_cache
 from sweep_lab.janitor import janitor
 
 _USUAL_PORTS = {"": 6379, "ray": 10001}
@@ -45,7 +46,7 @@ def loopback_environment(home: Path) -> dict[str, str]:
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": _TOKEN,
         "RAY_TMPDIR": str(home),
-        "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache")),
+        "XDG_CACHE_HOME": str(user_cache()),
         "HOME": str(home),
     }
 

@@ -12,6 +12,8 @@ from uuid import uuid4
 import msgspec
 import psutil
 
+from sweep_core.files import user_cache
+
 
 class Target(NamedTuple):
     job: str
@@ -24,8 +26,7 @@ class _Group(msgspec.Struct):
 
 
 def targets_folder() -> Path:
-    home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(home, "sweepfarm", "targets")
+    return user_cache() / "sweepfarm" / "targets"
 
 
 @contextmanager

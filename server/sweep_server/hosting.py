@@ -8,14 +8,13 @@ from typing import Any
 import uvicorn
 from starlette.types import ASGIApp
 
+from sweep_core.addresses import url_to_reach
 from sweep_core.errors import InputError
 from sweep_core.file_limit import raise_file_limit
 
 BACKLOG = 65_535  # the kernel lowers it to its own limit
 # Longer than clients keep an idle connection, so that we never close one as they reuse it.
 KEEP_ALIVE_S = 120
-
-_LOOPBACK_OF = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -36,10 +35,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def url_of(listener: socket.socket) -> str:
-    """Where this machine reaches `listener`."""
-    host, port = listener.getsockname()[:2]
-    host = _LOOPBACK_OF.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    return url_to_reach(*listener.getsockname()[:2])
 
 
 def run_app(app: ASGIApp, listener: socket.socket, **uvicorn_options: Any) -> None:

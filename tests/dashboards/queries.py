@@ -4,9 +4,9 @@ import json
 import os
 import re
 from http.client import HTTPConnection
-from pathlib import Path
 from urllib.parse import urlencode, urlsplit
 
+from sweep_core.files import user_cache
 from sweep_dashboards import GRAFANA
 
 PAGES = {path.stem: json.loads(path.read_bytes()) for path in GRAFANA.glob("dashboards/*.json")}
@@ -23,7 +23,7 @@ VARIABLES = {"__rate_interval": "4s", "__range": f"{RANGE_S}s", "shard": ".*", "
 
 def own_targets(folder):
     """Variables under which other tests' processes stay unseen, and other caches stay warm."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    cache = user_cache()
     warm = {"NUMBA_CACHE_DIR": cache, "MPLCONFIGDIR": cache / "matplotlib"}
     return {"XDG_CACHE_HOME": str(folder)} | {
         name: os.environ.get(name, str(path)) for name, path in warm.items()

@@ -16,6 +16,8 @@ import numpy as np
 from numba.core import config, event
 from numpy.typing import NDArray
 
+from sweep_core.files import user_cache
+
 Bytes = NDArray[np.uint8]
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -34,9 +36,8 @@ def cache_folder(package: Path = _HERE) -> Path | None:
     paths = sorted({*package.glob("*.py"), *_HERE.glob("*.py")})
     sources = b"".join(path.read_bytes() for path in paths)
     name = f"kernels-{sha256(sources).hexdigest()[:16]}"
-    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
     homes = (
-        Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache, "sweepfarm"),
+        Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache(), "sweepfarm"),
         Path(tempfile.gettempdir(), f"sweepfarm-{os.getuid()}"),
     )
     for home in filter(Path.is_absolute, homes):
