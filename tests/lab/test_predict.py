@@ -4,10 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from sweep_core.errors import InputError
 from sweep_farm.simulator.hardware import TYPICAL
 from sweep_lab import calibration
-from sweep_lab.commands.predict import parse_score
 from tests.support import sweepfarm, sweepfarm_json
 
 QUICK = "predict", "--effort", "0.2s"
@@ -81,14 +79,3 @@ def test_more_shards_than_boards_is_refused_before_any_calibration():
     done = sweepfarm("predict", "--shards", 6)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert "APP__MAX_BOARDS" in done.stderr
-
-
-@pytest.mark.parametrize("text", ["1500000", "1,500,000", "1 500 000", " 1.5M", "1500 k", "1.5e6"])
-def test_a_score_is_read_as_people_type_it(text):
-    assert parse_score(text) == 1_500_000
-
-
-@pytest.mark.parametrize("text", ["", "0", "-5", "1,5M", "many", "inf"])
-def test_what_is_no_score_is_refused(text):
-    with pytest.raises(InputError):
-        parse_score(text)

@@ -15,7 +15,7 @@ from sweep_lab.options import PORT, json_option, out_option, ray_address_option
 @click.argument("name", metavar="PLAN")
 @ray_address_option
 @click.option(
-    "--target", metavar="RATE", help="Points a second to reach; the report says what that needs."
+    "--target", metavar="RATE", help="Like 3000/s or 1.8M/10m; the report says what that needs."
 )
 @click.option("--fresh", is_flag=True, help="Start anew, beside any earlier results of this plan.")
 @click.option("--show", is_flag=True, help="Check the plan and print it; run nothing.")

@@ -1,28 +1,18 @@
 """`sweepfarm predict`"""
 
 import json
-import re
 from dataclasses import asdict
+from math import ceil
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from sweep_core.errors import ExitCode, InputError
+from sweep_core.errors import ExitCode
+from sweep_lab.goals import Goal, parse_goal
 from sweep_lab.options import DURATION, WORKERS, Parsed, json_option, solver_option, strategy_option
 
 if TYPE_CHECKING:
     from sweep_farm.simulator.hardware import Costs
-
-_MULTIPLES = {"": 1, "k": 1e3, "m": 1e6, "b": 1e9}
-
-
-def parse_score(text: str) -> int:
-    digits = r"[0-9]{1,3}(?:[, _][0-9]{3}){1,4}|[0-9]{1,15}(?:\.[0-9]{1,9})?(?:e[0-9]{1,2})?"
-    match = re.fullmatch(rf"({digits})\s*([kmb]?)", text.strip().lower())
-    score = round(float(re.sub("[, _]", "", match[1])) * _MULTIPLES[match[2]]) if match else 0
-    if score < 1:
-        raise InputError(f"{text!r} is not a score above 0, like 5000000, 5,000,000 or 5M")
-    return score
 
 
 @click.command()
@@ -40,7 +30,9 @@ def parse_score(text: str) -> int:
 )
 @click.option("--duration", "duration_s", type=DURATION, default="10m", help="Of the contest.")
 @click.option(
-    "--target", type=Parsed("score", parse_score), help="Say what this score needs, like 50M."
+    "--target",
+    type=Parsed("score", parse_goal),
+    help="Say what this needs: a score within --duration, like 50M, or a rate, like 80k/s.",
 )
 @click.option(
     "--calibrate/--no-calibrate",
@@ -54,7 +46,7 @@ def parse_score(text: str) -> int:
 def command(
     ctx: click.Context,
     /,
-    target: int | None,
+    target: Goal | None,
     calibrate: bool | None,
     effort_s: float,
     seed: int,
@@ -85,9 +77,10 @@ def command(
         )
     reaches = extrapolations(answer, settings, question, local_cores(), calibrated)
     if target:
+        score = ceil(target.over(question.duration_s))
         with progress("Sizing the cluster", 1) as report:
-            needs = plan_for(target, settings, question, costs, report)
-        answer["target"] = {"score": target, "needs": needs}
+            needs = plan_for(score, settings, question, costs, report)
+        answer["target"] = {"score": score, "needs": needs}
         if needs:
             beyond = extrapolations(needs, settings, Question(), local_cores(), calibrated)
             reaches += [f"For the target: {each}" for each in beyond if each not in reaches]

@@ -1,15 +1,14 @@
 """A plan as it was typed: the shape of the file is checked here, and no setting's value."""
 
-import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from math import inf
 from pathlib import Path
 from typing import Any
 
 from sweep_core.errors import InputError
 from sweep_core.settings import PREFIXES
+from sweep_lab.goals import parse_goal
 
 MAX_PLAN_BYTES = 1_000_000
 DEFAULT_REPEATS = 3
@@ -65,17 +64,11 @@ def read_plan_file(path: Path) -> PlanFile:
 
 
 def parse_target(typed: object) -> float:
-    text = str(typed).strip().removesuffix("/s")
-    if re.fullmatch(r"[1-9][0-9]{0,2}(,[0-9]{3})+", text):  # as the report writes it
-        text = text.replace(",", "")
-    try:
-        if 0 < (target := float(text)) < inf:
-            return target
-    except ValueError:
-        pass
-    raise InputError(
-        f"a target is a number above zero, like 3000 for points a second, not {typed!r}"
-    )
+    """In the unit of the plan's main figure, which for a run is points a second."""
+    goal = parse_goal(typed)
+    if not goal.within_s and str(typed).strip().lower().endswith(("m", "b")):
+        raise InputError(f"say in what time {typed} is to be reached, like {typed}/10m")
+    return goal.over(1)
 
 
 def _toml(path: Path) -> Typed:

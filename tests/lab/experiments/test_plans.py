@@ -189,10 +189,10 @@ def test_trials_from_before_an_edit_to_the_code_do_not_stand_in(monkeypatch, tmp
     assert plan_of(PLAN).design.digest != before
 
 
-def test_a_target_may_have_commas_between_thousands_only():
-    assert parse_target("3,000") == parse_target(" 3000/s") == 3000
-    with pytest.raises(InputError, match="a target is a number"):
-        parse_target("3,5")
+def test_a_target_is_a_rate_and_a_whole_score_must_say_its_time():
+    assert parse_target("3,000") == parse_target(" 3000/s") == parse_target("1.8M/10m") == 3000
+    with pytest.raises(InputError, match=r"like 1\.8M/10m"):
+        parse_target("1.8M")
 
 
 def test_names_that_move_together_are_labelled_each_with_its_value():
