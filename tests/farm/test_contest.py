@@ -291,6 +291,23 @@ def test_a_server_that_stays_away_ends_the_run_with_its_results(stage, monkeypat
     assert f"{server.urls[0]} did not answer at the end." in summary["notes"]
 
 
+def test_the_other_shards_play_on_but_a_run_that_lost_one_does_not_pass(stage, monkeypatch):
+    monkeypatch.setattr("sweep_farm.contest.servers.LAST_COUNT_AWAITED_S", 0.5)
+    with local_server(SETTINGS, shards=2) as server:
+        scores = []
+
+        def watch(standing):
+            if standing.total.boards:
+                scores.append(standing.score)
+                server.processes[0].kill()
+                monkeypatch.setattr("sweep_farm.contest.driver.OUTAGE_LIMIT_AT_THE_END_S", 2)
+
+        summary = stage.play(RunOptions(3, workers=1), SETTINGS, server.urls, watch=watch)
+    assert summary["status"] == "server lost"
+    assert summary["score"] > scores[0]
+    assert f"{server.urls[0]} did not answer at the end." in summary["notes"]
+
+
 def test_spoilt_replies_never_double_a_move_leak_a_slot_or_spoil_a_board(stage, url):
     quick_mishaps = [mishap for mishap in MISHAPS if mishap != "swallow"]
     with faulty_proxy(url, at_random(0.05, quick_mishaps)) as proxy:

@@ -167,7 +167,7 @@ class _Driver:
                 lambda: self._silence_s > SILENCE_IN_A_HURRY_S + closing_s,
             )
         self._ended_at = monotonic()
-        if self._servers.all_silent_for_s > OUTAGE_LIMIT_AT_THE_END_S and not self._stop:
+        if self._servers.any_silent_for_s > OUTAGE_LIMIT_AT_THE_END_S and not self._stop:
             return Status.SERVER_LOST
         return Status.INTERRUPTED if self._stop.urgent else ending
 
