@@ -2,11 +2,14 @@
 
 import json
 import os
+import pty
+import re
 import shutil
 import socket
 import subprocess
 import sys
 import time
+from select import select
 
 import psutil
 import pytest
@@ -31,6 +34,22 @@ def sweepfarm_json(*args, **options):
     done = sweepfarm(*args, "--json", **options)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
+
+
+def in_a_terminal(*args, env=None):
+    """Every line that the command ever drew in 80 columns, without its colours."""
+    screen, terminal = pty.openpty()
+    env = {**os.environ, **(env or {}), "TERM": "xterm", "COLUMNS": "80"}
+    command, drawn = [*SWEEPFARM, *map(str, args)], b""
+    with subprocess.Popen(command, env=env, stdout=terminal, stderr=terminal) as process:
+        while select([screen], [], [], 0.1)[0] or process.poll() is None:
+            if select([screen], [], [], 0)[0]:
+                drawn += os.read(screen, 65536)
+    os.close(screen)
+    os.close(terminal)
+    text = re.sub(r"\x1b\[[0-9;?]*[a-zA-Z]", "", drawn.decode())
+    assert process.returncode == 0, text
+    return text.splitlines()
 
 
 def free_port():

@@ -5,7 +5,7 @@ from typing import Any
 from sweep_core.settings import Settings
 from sweep_farm.contest.shard import MOST_CONNECTIONS
 from sweep_farm.simulator.forecast import Question
-from sweep_lab.wording import counted, number, percent
+from sweep_lab.wording import counted, labelled, number, percent
 
 # The largest board on which predictions have been held against real runs.
 _LARGEST_CHECKED_CELLS = 1600
@@ -55,7 +55,7 @@ def describe(answer: dict[str, Any]) -> str:
         rows.append(("Target", _target(answer["target"])))
     rows += [("Note", note) for note in answer["notes"]]
     rows += [("Extrapolated", reason) for reason in answer["extrapolations"]]
-    return "\n".join(f"{label:<14}{text}" for label, text in rows)
+    return labelled(rows, indent=14)
 
 
 def _cluster(answer: dict[str, Any]) -> str:

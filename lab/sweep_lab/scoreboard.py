@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
-from rich.console import Group, RenderableType
+from rich.console import RenderableType
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
@@ -15,6 +15,7 @@ from rich.text import Text
 from sweep_farm.contest.standing import Standing, Status
 from sweep_farm.contest.summary import timeline_row
 from sweep_lab.progress import console
+from sweep_lab.wording import labelled, percent
 
 WIDTH = 72
 _BARS = "▁▂▃▄▅▆▇█"
@@ -80,12 +81,14 @@ def _panel(standing: Standing, rates: deque[float]) -> RenderableType:
     if standing.status is Status.FINISHING:
         title = "Finishing the open boards; Ctrl-C twice checks them in as they stand"
     bar = ProgressBar(standing.orders.duration_s, standing.elapsed_s, WIDTH)
-    return Group(Text(title, "bold"), bar, grid, Text(sparkline, "cyan"))
+    panel = Table.grid()  # in a Group, the figures would follow the bar on its line
+    for row in Text(title, "bold"), bar, grid, Text(sparkline, "cyan"):
+        panel.add_row(row)
+    return panel
 
 
 def _percent(part: int, whole: int) -> str:
-    """Rounded down: 100% means all."""
-    return f"{part * 1000 // whole / 10:g}%" if whole else "-"
+    return percent(part / whole if whole else None)
 
 
 def _the_check_on_the_score(summary: Mapping[str, Any]) -> str:
@@ -109,5 +112,4 @@ def describe(summary: Mapping[str, Any]) -> str:
         "Strategy": f"{s['strategy']}. {s['strategy_reason']}".removesuffix(". "),
         "Limit": f"{s['limited_by']}. {s['limit_reason']}",
     }
-    rows = [*lines.items(), *(("Note", note) for note in s["notes"])]
-    return "\n".join(f"{name:<10}{text}" for name, text in rows)
+    return labelled([*lines.items(), *(("Note", note) for note in s["notes"])], indent=10)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import socket
 from ipaddress import ip_address
@@ -16,7 +17,7 @@ from sweep_lab.run_record import read_timeline
 from sweep_lab.servers import local_server
 from sweep_lab.shards import resolve_shards
 from tests.farm.contests import QUICK, Run, get
-from tests.support import free_port, sweepfarm, wait_until
+from tests.support import free_port, in_a_terminal, sweepfarm, wait_until
 
 
 def test_with_nothing_given_it_plays_its_own_server_and_keeps_earlier_results(tmp_path):
@@ -36,6 +37,18 @@ def test_with_nothing_given_it_plays_its_own_server_and_keeps_earlier_results(tm
     assert rows[-1]["score"] == summary["score"]
     assert rows[0]["points_per_second"] is rows[0]["requests_per_second"] is None
     assert not any(2 <= row["t_s"] < 2.05 for row in rows[:-1])  # no tick at the deadline
+
+
+def test_a_terminal_shows_every_live_figure_and_the_result_within_its_width():
+    lines = in_a_terminal("run", "--duration=2s", "--workers=1", "--out=out", env=QUICK)
+    for row in (
+        r"left +0:00:01 +score +[1-9][\d,]* +points/s +[1-9][\d,]*",
+        r"perfect +100% of [1-9][\d,]* +requests/s +[\d,]+ +move p50/p99 +[\d./]+ ms",
+        r"open boards +\d+ +workers +1/1 +errors +0",
+        r"Score +[\d,]+ in [\d.]+ s; the server counted the same",
+    ):
+        assert any(re.fullmatch(row, line.strip()) for line in lines), row
+    assert max(map(len, lines)) <= 80
 
 
 def test_it_keeps_to_loopback_and_on_ctrl_c_finishes_its_boards_and_leaves_nothing():
