@@ -15,7 +15,8 @@ from rich.text import Text
 from sweep_farm.contest.standing import Standing, Status
 from sweep_farm.contest.summary import timeline_row
 from sweep_lab.progress import console
-from sweep_lab.wording import labelled, percent
+from sweep_lab.terminal import labelled
+from sweep_lab.wording import percent
 
 WIDTH = 72
 _BARS = "▁▂▃▄▅▆▇█"

@@ -1,9 +1,6 @@
 """Figures and lists as they stand in a sentence or a table."""
 
-import sys
-from collections.abc import Iterable, Sequence
-from shutil import get_terminal_size
-from textwrap import TextWrapper
+from collections.abc import Sequence
 
 
 def number(value: float | None) -> str:
@@ -29,12 +26,3 @@ def some_of(items: Sequence[str], most: int = 3) -> str:
 
 def sentence(clause: str) -> str:
     return f"{clause[:1].upper()}{clause[1:].removesuffix('.')}."
-
-
-def labelled(rows: Iterable[tuple[str, str]], indent: int) -> str:
-    """Labels down the left. A terminal gets long texts wrapped beside them; a pipe, a line each."""
-    width = get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
-    wrapper = TextWrapper(
-        width, subsequent_indent=" " * indent, break_long_words=False, break_on_hyphens=False
-    )
-    return "\n".join(wrapper.fill(f"{label:<{indent}}{text}") for label, text in rows)

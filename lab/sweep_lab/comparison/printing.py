@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sweep_lab.comparison.verdicts import Verdict
-from sweep_lab.experiments.printing import print_table
+from sweep_lab.terminal import print_sentences, print_table
 from sweep_lab.wording import counted, number
 
 HEADINGS = ("setting", "figure", "verdict", "runs", "baseline", "candidate", "change", "interval")
@@ -47,5 +47,4 @@ def print_comparison(comparison: Mapping[str, Any]) -> None:
     if rows := [row_of(change) for change in comparison["changes"]]:
         first = 0 if any(row[0] for row in rows) else 1
         print_table(HEADINGS[first:], (row[first:] for row in rows), range(3 - first, 8 - first))
-    for line in (*comparison["notes"], *comparison["obstacles"], f"{conclusion(comparison)}."):
-        print(line)
+    print_sentences([*comparison["notes"], *comparison["obstacles"], f"{conclusion(comparison)}."])

@@ -1,23 +1,10 @@
-"""An experiment's summary, or a comparison, as text for a terminal."""
+"""An experiment's summary as text for a terminal."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-from rich.console import Console
-from rich.table import Table
-
+from sweep_lab.terminal import print_sentences, print_table
 from sweep_lab.wording import number
-
-
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], figures: range) -> None:
-    """The columns in `figures` are set to the right."""
-    table = Table(*headings, box=None, pad_edge=False)
-    for column in figures:
-        table.columns[column].justify = "right"
-    for row in rows:
-        table.add_row(*row)
-    # Wide, so that a figure is never cut short.
-    Console(markup=False, highlight=False, emoji=False, width=1000).print(table, "")
 
 
 def print_experiment(summary: Mapping[str, Any]) -> None:
@@ -35,11 +22,12 @@ def print_experiment(summary: Mapping[str, Any]) -> None:
             point["limited_by"] or "",
         ]
 
-    headings = ["setting", "trials", key, "95% interval", other, "limited by"]
+    headings = ["setting", "trials", _heading(key), "95% interval", _heading(other), "limited by"]
     print_table(headings, map(row, summary["points"]), range(1, 5))
     warnings = [f"Warning: {each}" for each in summary["warnings"]]
-    print(
-        "\n\n".join(
-            "\n".join(lines) for lines in (*summary["findings"].values(), warnings) if lines
-        )
-    )
+    paragraphs = [each for each in (*summary["findings"].values(), warnings) if each]
+    print_sentences([line for each in paragraphs for line in ("", *each)][1:])
+
+
+def _heading(key: str) -> str:
+    return key.replace("_per_second", "/s").replace("_ms", ", ms")

@@ -2,14 +2,11 @@
 
 from collections.abc import Iterator
 
-from rich.console import Console
-from rich.table import Table
-
 from sweep_lab.load.trial import Summary
+from sweep_lab.terminal import print_sentences, print_table
 
 _ENDPOINT_COLUMNS = {
     "p50_ms": "p50",
-    "p90_ms": "p90",
     "p99_ms": "p99",
     "max_ms": "max",
     "injected_ms": "injected",
@@ -19,43 +16,27 @@ _ENDPOINT_COLUMNS = {
 
 
 def print_summary(summary: Summary) -> None:
-    console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-    console.width = max(console.width, 110)  # a figure is never cut short
     if "steps" in summary:
-        console.print(_steps_table(summary), "")
+        headings = "requests/s", "p99, ms", "overhead p99, ms", ""
+        print_table(headings, map(_step_row, summary["steps"]), range(3))
     if summary["endpoints"]:
-        console.print(_endpoints_table(summary), "")
-    for line in (*_totals(summary), *_verdict(summary)):
-        console.print(line)
+        columns = "latency, ms", "count", *_ENDPOINT_COLUMNS.values()
+        print_table(columns, map(_endpoint_row, summary["endpoints"]), range(1, len(columns)))
+    print_sentences([*_totals(summary), *_verdict(summary)])
 
 
 def _ms(value: float | None) -> str:
-    return "-" if value is None else f"{value:,.2f}"
+    return "-" if value is None else f"{value:,.{2 if value < 1000 else 0}f}"
 
 
-def _table(first: str, *others: str) -> Table:
-    table = Table(first, box=None, pad_edge=False)
-    for heading in others:
-        table.add_column(heading, justify="right")
-    return table
+def _endpoint_row(row: Summary) -> list[str]:
+    name = f"/{row['endpoint']} ({row['outcome']})".removesuffix(" (ok)")
+    return [name, f"{row['count']:,}", *(_ms(row[key]) for key in _ENDPOINT_COLUMNS)]
 
 
-def _endpoints_table(summary: Summary) -> Table:
-    table = _table("latency, ms", "count", *_ENDPOINT_COLUMNS.values())
-    for row in summary["endpoints"]:
-        name = f"/{row['endpoint']} ({row['outcome']})".removesuffix(" (ok)")
-        table.add_row(name, f"{row['count']:,}", *(_ms(row[key]) for key in _ENDPOINT_COLUMNS))
-    return table
-
-
-def _steps_table(summary: Summary) -> Table:
-    table = _table("requests/s", "p99, ms", "overhead p99, ms", "")
-    for step in summary["steps"]:
-        verdict = "held" if step["passed"] else "failed" if step["valid"] else "invalid"
-        table.add_row(
-            f"{step['rate']:,.0f}", _ms(step["p99_ms"]), _ms(step["overhead_p99_ms"]), verdict
-        )
-    return table
+def _step_row(step: Summary) -> list[str]:
+    verdict = "held" if step["passed"] else "failed" if step["valid"] else "invalid"
+    return [f"{step['rate']:,.0f}", _ms(step["p99_ms"]), _ms(step["overhead_p99_ms"]), verdict]
 
 
 def _totals(summary: Summary) -> Iterator[str]:
