@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from sweep_core.buckets import LATENCY_BOUNDS_S
 
 _LONGEST_US = 3_600_000_000
+_BATCH = 4096
 
 
 def _without_its_cycle(hdr: Any) -> Any:
@@ -21,22 +22,38 @@ def _without_its_cycle(hdr: Any) -> Any:
 
 class Histogram:
     def __init__(self) -> None:
-        self._hdr = _without_its_cycle(HdrHistogram(1, _LONGEST_US, 3))
+        self._filed = _without_its_cycle(HdrHistogram(1, _LONGEST_US, 3))
+        self._unfiled_s: list[float] = []
         self.total_s = 0.0
+
+    @property
+    def _hdr(self) -> Any:
+        self._file_the_batch()
+        return self._filed
 
     @property
     def count(self) -> int:
         return int(self._hdr.total_count)
 
     def record(self, seconds: float) -> None:
-        self._hdr.record_value(min(max(int(seconds * 1e6), 0), _LONGEST_US))
+        self._unfiled_s.append(seconds)
         self.total_s += seconds
+        if len(self._unfiled_s) >= _BATCH:
+            self._file_the_batch()
 
     def record_many(self, durations_s: ArrayLike) -> None:
-        """As `record` for each, at a small part of the cost."""
-        seconds, hdr = np.asarray(durations_s, float), self._hdr
-        if not seconds.size:
-            return
+        if (seconds := np.asarray(durations_s, float)).size:
+            self._file(seconds)
+            self.total_s += float(seconds.sum())
+
+    def _file_the_batch(self) -> None:
+        if self._unfiled_s:
+            self._file(np.array(self._unfiled_s))
+            self._unfiled_s.clear()
+
+    def _file(self, seconds: NDArray[np.float64]) -> None:
+        """The library takes one value at a time, at a twentieth of a whole request's cost."""
+        hdr = self._filed
         micros = np.clip(seconds * 1e6, 0, _LONGEST_US).astype(np.int64)
         # HdrHistogram's layout: each doubling of the value halves the resolution.
         kept_bits = hdr.sub_bucket_half_count_magnitude
@@ -46,7 +63,6 @@ class Histogram:
         hdr.total_count += seconds.size
         hdr.min_value = min(hdr.min_value, int(micros.min()))
         hdr.max_value = max(hdr.max_value, int(micros.max()))
-        self.total_s += float(seconds.sum())
 
     def merge(self, other: "Histogram") -> None:
         if other.count:

@@ -4,6 +4,7 @@ import pickle
 import tracemalloc
 
 import pytest
+from hdrh.histogram import HdrHistogram
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -42,11 +43,13 @@ def test_merging_sent_parts_equals_recording_the_whole(first, second):
 
 @settings(max_examples=25)
 @given(DURATIONS)
-def test_recording_in_bulk_equals_recording_one_by_one(durations):
-    bulk = Histogram()
-    bulk.record_many([*durations, -1, 7200])
+def test_recording_in_bulk_or_one_by_one_gives_the_library_s_own_counts(durations):
+    bulk, library = Histogram(), HdrHistogram(1, 3_600_000_000, 3)
+    bulk.record_many(durations * 100)
     bulk.record_many([])
-    assert bulk.encode()[0] == recorded([*durations, -1, 7200]).encode()[0]
+    for seconds in durations:
+        library.record_value(int(seconds * 1e6), 100)
+    assert bulk.encode()[0] == recorded(durations * 100).encode()[0] == library.encode().decode()
 
 
 def test_buckets_are_cumulative_and_include_their_bound():
