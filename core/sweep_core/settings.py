@@ -79,6 +79,13 @@ class Settings:
         }
 
 
+def _letters(name: str) -> str:
+    return re.sub("[^A-Z]", "", name)
+
+
+_BY_LETTERS = {_letters(name): name for name in Settings().variables()}
+
+
 def parse_latency(text: str) -> Latency:
     """Milliseconds, typed as `50`, `50ms`, `0.2s`, `20,50`, `20, 50` or `20-50`."""
     bound = r"([0-9]{1,9}(?:\.[0-9]{1,9})?|\.[0-9]{1,9})\s*(ms|s)?"
@@ -150,7 +157,11 @@ def _ours(variables: Mapping[str, object]) -> dict[str, str]:
     ours: dict[str, str] = {}
     for typed_name, typed_value in variables.items():
         name, value = typed_name.strip().upper(), str(typed_value).strip()
-        if name.startswith(PREFIXES) and ours.setdefault(name, value) != value:
+        if not name.startswith(PREFIXES):
+            # It may be another program's, but more likely a default would silently stay in force.
+            if meant := _BY_LETTERS.get(_letters(name)):
+                raise InputError(f"{name} is not a setting; rename it to {meant}, or unset it")
+        elif ours.setdefault(name, value) != value:
             raise InputError(f"{name} is set twice, to {ours[name]!r} and {value!r}")
     return ours
 

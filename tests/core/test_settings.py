@@ -57,6 +57,8 @@ def test_an_unclear_latency_is_refused_by_name(typed):
     ("variables", "message"),
     [
         ({"LATENCY__HTI": "5"}, "did you mean LATENCY__HIT"),
+        ({"latency_hit": "5"}, "LATENCY_HIT is not a setting; rename it to LATENCY__HIT"),
+        ({"APP_MAX_BOARDS": "5"}, "rename it to APP__MAX_BOARDS"),
         ({"BOARD__WIDTH": "5"}, "BOARD__WIDTH is not a setting"),
         ({"APP__MAX_BOARD": "5"}, "did you mean APP__MAX_BOARDS"),
         ({"APP__MAX_BOARDS": "0"}, "APP__MAX_BOARDS='0'"),
