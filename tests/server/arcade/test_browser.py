@@ -10,6 +10,7 @@ from tests.server.arcade.arcades import Arcade, Client, safe_cells
 
 PATIENCE_MS = 90_000
 PHONE = {"viewport": {"width": 375, "height": 740}, "has_touch": True, "is_mobile": True}
+CONTROLS = ".hud", ".toolbar"
 CENTRE = 40
 
 expect.set_options(timeout=PATIENCE_MS)
@@ -79,7 +80,7 @@ def test_a_game_by_mouse_reaches_the_leaderboard_under_a_name_that_stays_text(de
             expect(desk.cells.nth(shut[0])).not_to_have_accessible_name("covered")
             break
     desk.clear(layout, desk.click)
-    expect(desk.banner).to_contain_text("Field cleared!")
+    expect(desk.banner).to_contain_text(re.compile("Field cleared!.*Your best yet!"))
 
     name = "<img src=x onerror=alert(1)>"
     desk.press("You", "link")
@@ -151,7 +152,32 @@ def test_a_phone_plays_by_touch_in_step_with_a_desktop(device):
     assert phone.page.evaluate("document.documentElement.scrollWidth") == 375
 
 
-def test_a_move_made_while_the_server_is_dead_is_played_when_it_is_back(device, tmp_path):
+def test_the_board_and_its_controls_fit_a_small_phone_either_way_up(device):
+    phone = device(**PHONE)
+    for width, height in (320, 540), (740, 340):
+        phone.page.set_viewport_size({"width": width, "height": height})
+        phone.page.reload()
+        for part in phone.cells.first, phone.cells.last, *map(phone.page.locator, CONTROLS):
+            expect(part).to_be_in_viewport(ratio=0.99)
+        assert phone.page.evaluate("document.documentElement.scrollWidth") == width
+
+
+def test_a_game_whose_loss_was_undone_is_still_the_one_to_go_on_with(device):
+    desk = device()
+    desk.click(desk.open(desk.click).mines[0])
+    expect(desk.banner).to_contain_text("Boom!")
+    desk.press("Undo")
+    expect(desk.banner).to_be_empty()
+    game_url = desk.page.url
+    for link in "Classic", "Review":
+        desk.press("You", "link")
+        expect(desk.page.locator(".badge")).to_have_text("Lost")
+        desk.press(link, "link")
+        expect(desk.cells).to_have_count(81)
+        assert desk.page.url == game_url
+
+
+def test_a_game_and_its_player_outlast_a_dead_server_and_another_in_its_place(device, tmp_path):
     with Arcade(tmp_path / "data") as arcade:
         desk = device(arcade)
         mine = desk.open(desk.click).mines[0]
@@ -160,8 +186,12 @@ def test_a_move_made_while_the_server_is_dead_is_played_when_it_is_back(device, 
         expect(desk.page.locator("#toast")).to_contain_text("Reconnecting")
         arcade.start()
         expect(desk.cells.nth(mine)).to_have_accessible_name("flagged")
-        desk.page.goto(arcade.url)
-        expect(desk.cells.nth(mine)).to_have_accessible_name("flagged")
+        for folder, shown in ("scratch", "covered"), ("data", "flagged"):
+            arcade.kill()
+            arcade.data = tmp_path / folder
+            arcade.start()
+            desk.page.goto(arcade.url)
+            expect(desk.cells.nth(mine)).to_have_accessible_name(shown)
 
 
 def test_a_race_is_won_reviewed_and_verified(device):

@@ -7,6 +7,8 @@ const FIRST_NAMES = ["Brisk", "Careful", "Daring", "Dusty", "Lucky", "Merry", "N
 const LAST_NAMES = ["Badger", "Gopher", "Hare", "Hedgehog", "Magpie", "Mole", "Otter", "Wren"];
 
 export const token = preference("token", "");
+// Arcades with other data may take turns at one address, and a lost token is a lost player.
+const earlierTokens = preference("earlier-tokens", []);
 
 /** The server answered, and said no. */
 export class Refused extends Error {
@@ -16,12 +18,12 @@ export class Refused extends Error {
   }
 }
 
-async function send(method, path, body, signal) {
+async function send(method, path, body, { signal, bearer = token.get() } = {}) {
   const response = await fetch(`api/${path}`, {
     method,
     signal,
     body: JSON.stringify(body),
-    headers: { Authorization: `Bearer ${token.get()}`, "Content-Type": "application/json" },
+    headers: { Authorization: `Bearer ${bearer}`, "Content-Type": "application/json" },
   });
   if (response.ok) return response;
   const { detail } = await response.json().catch(() => ({}));
@@ -38,10 +40,15 @@ const isFinal = (error) => error instanceof Refused && error.status < 500;
 
 /** A newcomer is given a name, so that nothing stands between them and the first game. */
 export async function signIn() {
-  try {
-    if (token.get()) return await get("me");
-  } catch (error) {
-    if (error.status !== 401) throw error;
+  earlierTokens.set([...new Set([token.get(), ...earlierTokens.get()])].filter(Boolean));
+  for (const bearer of earlierTokens.get()) {
+    try {
+      const known = await send("GET", "me", undefined, { bearer });
+      token.set(bearer);
+      return await known.json();
+    } catch (error) {
+      if (error.status !== 401) throw error;
+    }
   }
   const player = await post("players", { name: `${anyOf(FIRST_NAMES)} ${anyOf(LAST_NAMES)}` });
   token.set(player.token);
@@ -67,7 +74,7 @@ export async function postMove(path, body) {
 export async function follow(gameId, onState, signal) {
   while (!signal.aborted) {
     try {
-      const response = await send("GET", `games/${gameId}/live`, undefined, signal);
+      const response = await send("GET", `games/${gameId}/live`, undefined, { signal });
       const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
       let unfinished = "";
       for (let chunk; !(chunk = await reader.read()).done;) {

@@ -82,12 +82,21 @@ export class BoardView {
     this.pointed?.setAttribute("data-latest", "");
   }
 
-  centre() {
+  centre(across = 0.5, down = 0.5) {
     const frame = this.element;
     frame.scrollTo(
-      (frame.scrollWidth - frame.clientWidth) / 2,
-      (frame.scrollHeight - frame.clientHeight) / 2,
+      across * frame.scrollWidth - frame.clientWidth / 2,
+      down * frame.scrollHeight - frame.clientHeight / 2,
     );
+  }
+
+  /** Resizes the cells, and keeps in the middle of the frame what was there. */
+  zoom(factor) {
+    const frame = this.element;
+    const across = (frame.scrollLeft + frame.clientWidth / 2) / frame.scrollWidth,
+      down = (frame.scrollTop + frame.clientHeight / 2) / frame.scrollHeight;
+    frame.style.setProperty("--zoom", factor);
+    this.centre(across, down);
   }
 
   place = (cell) => ({ row: Math.floor(cell / this.cols), col: cell % this.cols });

@@ -9,7 +9,7 @@ import { boardChoices, startGame } from "./lobby.js";
 import { rivalPanel } from "./rival.js";
 import { isOver, Session } from "./session.js";
 import { toolbar } from "./toolbar.js";
-import { boardName, boardOf, clock, count, ending, gameName, OPPONENTS } from "./words.js";
+import { boardName, boardOf, clock, count, ending, gameName, OPPONENTS, seconds } from "./words.js";
 
 const SLOW_START_MS = 400;
 
@@ -82,6 +82,7 @@ export async function gamePage({ argument: id, signal }) {
           el("a", { class: "button", href: `#/review/${id}` }, "Review"),
         button(level ? "Rematch" : "Play again", playAgain, { class: "primary" }),
       );
+      if (state.status === "won" && state.ranked) tellBest(state.elapsed_ms);
     } else if (state.exploded) {
       tell(
         ["Boom!", `It is a draw if the ${OPPONENTS[level].name} hits one too.`],
@@ -91,6 +92,15 @@ export async function gamePage({ argument: id, signal }) {
       if (banner.contains(document.activeElement)) input.focus();
       banner.replaceChildren();
     }
+  }
+
+  async function tellBest(ms) {
+    const { tables } = await get("me/profile");
+    const own = tables.find((each) => each.board === board && each.opponent === (level ?? null));
+    const best = own?.clear_ms.min ?? ms;
+    banner
+      .querySelector("p")
+      .append(best < ms ? ` Your best is ${seconds(best)}.` : " Your best yet!");
   }
 
   // Another device has moved on. A game in progress here is left alone.
@@ -105,7 +115,7 @@ export async function gamePage({ argument: id, signal }) {
     "keydown",
     (event) => {
       if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest("dialog")) return;
-      ({ ...tools.keys, n: newGame })[event.key.toLowerCase()]?.click();
+      if (!event.repeat) ({ ...tools.keys, n: newGame })[event.key.toLowerCase()]?.click();
     },
     { signal },
   );
@@ -118,12 +128,13 @@ export async function gamePage({ argument: id, signal }) {
     gauge("clock", "Time", time),
   );
   const own = el("div", { class: "panel own" }, hud, view.element, tools.element);
+  const fields = el("div", { class: "fields" }, own, rival?.element);
   const page = el(
     "section",
     { class: level ? "game race" : "game", "data-section": level ? "race" : "classic" },
     el("h1", { class: "unseen" }, gameName(board, level)),
     !level && boardChoices(board),
-    el("div", { class: "fields" }, own, rival?.element),
+    fields,
     banner,
     hint,
     controlsHelp(),
@@ -131,6 +142,7 @@ export async function gamePage({ argument: id, signal }) {
   show(null);
   page.addEventListener("shown", () => {
     view.centre();
+    fields.scrollIntoView({ block: "nearest" });
     if (!document.activeElement.closest("nav")) input.focus();
   });
   return page;

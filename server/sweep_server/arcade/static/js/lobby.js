@@ -20,7 +20,9 @@ export async function classicPage() {
   const [open, ended] = [unfinished, history.games].map((games) =>
     games.find((game) => !game.opponent),
   );
-  const isLatest = open && (!ended || open.created_at > ended.finished_at);
+  // A game whose loss was undone is in both lists.
+  const isLatest =
+    open && (!ended || open.id === ended.game || open.created_at > ended.finished_at);
   const { id } = isLatest ? open : await post("games", { board: classicBoard.get() });
   location.replace(`#/game/${id}`);
 }

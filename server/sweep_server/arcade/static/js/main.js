@@ -52,6 +52,7 @@ async function showPage() {
   clearTimeout(waiting);
   if (!page || signal.aborted) return;
   main.replaceChildren(page);
+  scrollTo(0, 0);
   document.title = `${page.querySelector("h1").textContent} · Sweepfarm`;
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.hash === `#/${page.dataset.section ?? name}` ? "page" : null;

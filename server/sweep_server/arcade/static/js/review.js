@@ -6,6 +6,7 @@ import { button, el, table, tableRow } from "./dom.js";
 import { startGame } from "./lobby.js";
 import { playback } from "./playback.js";
 import { saveButton, tiles } from "./profile.js";
+import { isOver } from "./session.js";
 import { ending, gameName, number, OPPONENTS, percent, seconds } from "./words.js";
 
 const FILES = [
@@ -40,6 +41,8 @@ const FIGURES = {
 };
 
 export async function reviewPage({ argument: id, signal }) {
+  // The history lists a loss that was undone, though that game may still be going on.
+  if (!isOver(await get(`games/${id}`))) return location.replace(`#/game/${id}`);
   const report = await get(`games/${id}/files/report.json`);
   const { terms, result, player } = report;
   const sides = [

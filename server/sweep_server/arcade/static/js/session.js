@@ -58,10 +58,11 @@ export class Session {
     if (state.id !== before.id) return this.onNewGame(state);
     // Replies and the stream race each other; showing the mines is the one change without an event.
     const isNewer = state.events > before.events || (state.mine_cells && !before.mine_cells);
-    if (!isNewer) return;
+    // Even with nothing new, it sets right a clock that stood still while the device slept.
+    if (!isNewer && (state.events < before.events || isOver(before))) return;
     this.state = state;
     this.#receivedAt = performance.now();
-    this.onChange(before);
+    if (isNewer) this.onChange(before);
   }
 
   // A browser allows few connections to a host, so a hidden tab gives its own up. A race keeps

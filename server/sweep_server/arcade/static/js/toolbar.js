@@ -21,7 +21,7 @@ export function toolbar(session, view) {
 
   function zoomBy(steps) {
     zoom.set(Math.min(Math.max(zoom.get() + steps, 0), ZOOMS.length - 1));
-    view.element.style.setProperty("--zoom", ZOOMS[zoom.get()]);
+    view.zoom(ZOOMS[zoom.get()]);
   }
   function chooseTap(choice, press) {
     tap = choice;
