@@ -1,8 +1,11 @@
 """One strategy on one board: the bookkeeping that the worker and the simulator share."""
 
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from heapq import heappop, heappush
 from math import isfinite
+from numbers import Integral, Real
+from types import GeneratorType
 from typing import Any
 
 from sweep_core.game.geometry import Cell
@@ -10,6 +13,16 @@ from sweep_core.wire import MOVES, QUESTIONS, Endpoint
 from sweep_farm.strategy import Check, Reply, Request, StrategyFactory, Table, Think, Wake
 
 Errand = Request | Wake | Think[Any]
+
+_PLAYABLE = MOVES | QUESTIONS
+# These can be iterated over, but are no list of orders.
+_LONE = (Request, Wake, str)
+# Event loops keep time in whole milliseconds, so a timer may ring this much before it is due.
+_EARLY_S = 0.002
+
+
+class OrderError(Exception):
+    """A strategy ordered something that cannot be carried out."""
 
 
 class Match:
@@ -20,6 +33,8 @@ class Match:
         self._shape = table.shape
         self._errands_out = 0
         self._moves_out = 0
+        self._elapsed_s = 0.0
+        self._wakes_due_s: list[float] = []
         self._stopped = self._exploded = False
         self._cleared: set[Cell] = set()
         self._flagged: set[Cell] = set()
@@ -52,8 +67,12 @@ class Match:
                 self._note_move(reply)
         if self._stopped:
             return []
+        # A strategy that is woken must find that its time has come, or it would wait on nothing.
+        while alarms and self._wakes_due_s and self._wakes_due_s[0] <= elapsed_s + _EARLY_S:
+            self._elapsed_s = max(self._elapsed_s, heappop(self._wakes_due_s))
+        self._elapsed_s = max(self._elapsed_s, elapsed_s)
         try:
-            errands = self._collect(replies, elapsed_s)
+            errands = self._collect(replies)
         except (Exception, SystemExit) as error:
             self.fail(error)
             return []
@@ -70,28 +89,52 @@ class Match:
         self.failure = "".join(frames.format())
         self.stop()
 
-    def _collect(self, replies: Sequence[Reply], elapsed_s: float) -> list[Errand]:
+    def _collect(self, replies: Sequence[Reply]) -> list[Errand]:
+        orders: Any = self._strategy.play(replies, self._elapsed_s) or ()
+        if isinstance(orders, _LONE) or not hasattr(orders, "__iter__"):
+            orders = [orders]
+        try:
+            return self._accept(orders)
+        except OrderError as error:
+            if isinstance(orders, GeneratorType):
+                orders.throw(error)  # puts the line that yielded it into the traceback
+            raise
+
+    def _accept(self, orders: Iterable[object]) -> list[Errand]:
         errands: list[Errand] = []
-        moves, cells = 0, range(self._shape.cells)
-        for order in self._strategy.play(replies, elapsed_s) or ():
+        moves, cells = 0, self._shape.cells
+        for order in orders:
             if isinstance(order, Request):
-                if order.cell not in cells:
-                    raise ValueError(f"cell {order.cell!r} is not on a {self._shape} board")
-                if order.endpoint in MOVES:
-                    moves += 1
-                elif order.endpoint not in QUESTIONS:
-                    raise ValueError(f"{order.endpoint} is neither a move nor a question")
+                endpoint, cell = order
+                if not (type(cell) is int and 0 <= cell < cells):
+                    order = Request(endpoint, self._as_cell(cell))
+                if type(endpoint) is not Endpoint or endpoint not in _PLAYABLE:
+                    raise OrderError(f"{endpoint!r} is not the Endpoint of a move or question")
+                moves += endpoint in MOVES
             elif isinstance(order, Check):
                 self.stop()
                 continue
             elif isinstance(order, Wake):
-                if not isfinite(order.after_s):
-                    raise ValueError("Wake() needs a number of seconds")
+                if not (isinstance(order.after_s, Real) and isfinite(order.after_s)):
+                    raise OrderError(f"Wake() needs a number of seconds, not {order.after_s!r}")
+                order = Wake(float(order.after_s))
+                heappush(self._wakes_due_s, self._elapsed_s + order.after_s)
             elif not isinstance(order, Think):
-                raise TypeError(f"play() gave {order!r}, not a request, Wake, Think or Check")
+                raise OrderError(
+                    f"play() gave {order!r}, not a request such as hit(0), "
+                    "or Wake(seconds), Think(job) or Check()"
+                )
             errands.append(order)
         self._moves_out += moves
         return errands
+
+    def _as_cell(self, cell: object) -> Cell:
+        """NumPy's integers will do."""
+        if not isinstance(cell, Integral):
+            raise OrderError(f"a cell is the integer y * width + x, not {cell!r}")
+        if not 0 <= int(cell) < self._shape.cells:
+            raise OrderError(f"cell {cell} is not on a {self._shape} board")
+        return int(cell)
 
     def _note_move(self, reply: Reply) -> None:
         self._moves_out -= 1
