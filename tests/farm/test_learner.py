@@ -172,6 +172,8 @@ def test_a_file_holds_all_that_was_written(known, saved):
         ({"kind": "replay"}, "not a file from `train`"),
         ({"windows": bytes(24)}, "checksum"),
         ({"board": {"width": 0, "height": 1, "mines": 0}}, "sides"),
+        ({"board": {"width": 5, "height": 4, "mines": 2}}, "checksum"),
+        ({"history": [[0.0, 1, 1, 9, 0]]}, "checksum"),
         ({"history": []}, "history"),
     ],
 )
@@ -188,12 +190,14 @@ def test_windows_that_would_derail_the_kernels_are_refused(rows):
         read_training(Path("odd"))
 
 
-def test_a_cut_or_corrupted_file_never_gives_other_windows(known, saved):
-    whole, rng = saved.read_bytes(), Random(0)
+def test_a_cut_or_corrupted_file_never_gives_another_training(known, saved):
+    whole, sound, rng = saved.read_bytes(), read_training(saved), Random(0)
     for at in [*range(150), *rng.sample(range(len(whole)), 50)]:
         for data in whole[:at], whole[:at] + rng.randbytes(1) + whole[at + 1 :]:
             saved.write_bytes(data)
             try:
-                assert (read_training(saved).windows == known[:40]).all()
+                read = read_training(saved)
+                assert (read.shape, read.history) == (sound.shape, sound.history)
+                assert (read.windows == known[:40]).all()
             except InputError as error:
                 assert "saved.policy" in str(error)

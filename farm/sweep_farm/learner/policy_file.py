@@ -49,20 +49,22 @@ class _Document(_Header):
     crc32: int
 
 
-_Part = TypeVar("_Part", bound=_Header)
+class _Encoded(msgspec.Struct):
+    """The values that the checksum covers, byte for byte as a file has them."""
+
+    board: msgspec.Raw
+    history: msgspec.Raw
+    windows: msgspec.Raw
+
+
+_Part = TypeVar("_Part", bound=msgspec.Struct)
 
 
 def write_training(path: Path, training: Training) -> None:
     """Written whole or not at all, so a kill never leaves half a file."""
-    windows = training.windows.tobytes()
-    document = _Document(
-        "sweepfarm-policy",
-        FORMAT_VERSION,
-        training.shape,
-        training.history,
-        windows,
-        crc32(windows),
-    )
+    content = training.shape, training.history, training.windows.tobytes()
+    checksum = crc32(b"".join(map(msgspec.msgpack.encode, content)))
+    document = _Document("sweepfarm-policy", FORMAT_VERSION, *content, checksum)
     partial = path.with_name(f".{path.name}.partial")
     try:
         partial.write_bytes(msgspec.msgpack.encode(document))
@@ -75,8 +77,9 @@ def read_training(path: Path) -> Training:
     data = read_at_most(path, MAX_BYTES, "policy file")
     check_format_version(path, _decode(data, _Header, path).format_version, FORMAT_VERSION)
     document = _decode(data, _Document, path)
-    if crc32(document.windows) != document.crc32 or len(document.windows) % WINDOW.itemsize:
-        raise InputError(f"{path} is damaged: its windows do not match their checksum")
+    checksum = crc32(b"".join(msgspec.structs.astuple(_decode(data, _Encoded, path))))
+    if checksum != document.crc32 or len(document.windows) % WINDOW.itemsize:
+        raise InputError(f"{path} is damaged: it does not match its checksum")
     windows = np.frombuffer(document.windows, WINDOW)
     if not _are_sound(windows):
         raise InputError(f"{path} is damaged: training cannot have made its windows")
