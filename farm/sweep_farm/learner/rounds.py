@@ -20,6 +20,7 @@ ROUND_SHARE_OF_PAST = 0.1
 # Past the first, a milestone covers at least this share of all before it, so history stays short.
 MILESTONE_SHARE_OF_PAST = 0.01
 GRACE_S = 2.0  # how late a round may run before a wish to stop abandons it
+REMIND_EVERY_S = 15
 
 
 class Abandoned(Exception):
@@ -30,9 +31,13 @@ class Trainer:
     """Updates `training` in place. Without `workers`, each round uses every CPU of Ray's."""
 
     def __init__(
-        self, training: Training, workers: int | None, give_up: Callable[[], bool]
+        self,
+        training: Training,
+        workers: int | None,
+        give_up: Callable[[], bool],
+        say: Callable[[str], None],
     ) -> None:
-        self._training, self._workers, self._give_up = training, workers, give_up
+        self._training, self._workers, self._give_up, self._say = training, workers, give_up, say
 
     @property
     def workers(self) -> int:
@@ -69,9 +74,13 @@ class Trainer:
     def _lessons(self, seconds: float, learns: bool) -> list[Lesson]:
         windows, shape = ray.put(self._training.windows), self._training.shape
         shares = [_practise.remote(windows, shape, seconds, learns) for _ in range(self.workers)]
-        while ray.wait(shares, num_returns=len(shares), timeout=seconds + GRACE_S)[1]:
+        reminded = monotonic()
+        while late := ray.wait(shares, num_returns=len(shares), timeout=seconds + GRACE_S)[1]:
             if self._give_up():
                 raise Abandoned
+            if monotonic() - reminded > REMIND_EVERY_S:
+                cpus, reminded = ray.cluster_resources().get("CPU", 0), monotonic()
+                self._say(f"Waiting for {len(late)} of {len(shares)} workers; Ray's CPUs: {cpus:g}")
         try:
             return ray.get(shares)
         except ray.exceptions.RayError as error:

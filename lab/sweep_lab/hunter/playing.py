@@ -8,7 +8,7 @@ from sweep_core.file_limit import raise_file_limit
 from sweep_farm.hunter.squad import Mission, Tally, play_here
 from sweep_lab.hunter.record import record
 from sweep_lab.interrupts import stop_requests
-from sweep_lab.progress import progress
+from sweep_lab.progress import console, progress
 from sweep_lab.ray_session import ray_session
 
 
@@ -24,7 +24,7 @@ def hunt(mission: Mission, ray_address: str | None = None) -> dict[str, Any]:
 
             if not cluster_cpus().at_most:
                 raise InputError(f"the Ray cluster at {ray_address} has no CPUs for agents")
-            tallies = play_on_ray(mission, lambda: bool(stop))
+            tallies = play_on_ray(mission, lambda: bool(stop), console.print)
         else:
             tallies = play_here(mission, lambda: bool(stop))
         report = stack.enter_context(progress("Playing", mission.episodes))

@@ -39,7 +39,7 @@ def train(
 
             if (workers or 1) > (cpus := cluster_cpus().at_most):
                 raise InputError(f"Ray has {cpus} CPUs, too few for --workers {workers or 1}")
-            trainer = Trainer(training, workers, give_up=lambda: bool(stop))
+            trainer = Trainer(training, workers, give_up=lambda: bool(stop), say=console.print)
             try:
                 with suppress(Abandoned):
                     _run(trainer, training, path, duration_s, stop)
