@@ -11,7 +11,10 @@ const WIDTH = 440,
   BOTTOM = 26;
 const TIME_STEPS_S = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600];
 
-function axis(low, high, write = String, step = roundStep((high - low) / 6)) {
+// Five digits would not fit beside the axis.
+const brief = new Intl.NumberFormat("en", { notation: "compact" }).format;
+
+function axis(low, high, write = brief, step = roundStep((high - low) / 6)) {
   const first = Math.ceil(low / step),
     last = Math.floor(high / step + 1e-9);
   return {
