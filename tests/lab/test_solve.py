@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 from sweep_core.errors import InputError
 from sweep_core.game.geometry import Shape
@@ -12,6 +13,7 @@ from sweep_core.game.position import COVERED, Position
 from sweep_core.solver import analyse
 from sweep_lab.classic import files
 from sweep_lab.classic.text import advice, percent
+from sweep_lab.commands.solve import command
 from tests.support import sweepfarm, sweepfarm_json
 
 
@@ -29,6 +31,17 @@ def test_a_board_is_drawn_with_its_risks_and_best_move(tmp_path):
     ]
     assert "Best move: (2, 0), which is safe." in done.stdout
     assert "<svg" in (tmp_path / "risks.svg").read_text()
+
+
+@pytest.mark.parametrize("name", ["risks.png", "risks.SVG", "risks.pdf"])
+def test_a_picture_replaces_an_earlier_one_and_nothing_else(name):
+    def solve():
+        return CliRunner().invoke(command, ["-", "--picture", name], input="2x2x1\n1#\n##")
+
+    assert [solve().exit_code, solve().exit_code] == [0, 0]
+    Path(name).write_bytes(theirs := Path(name).read_bytes().replace(b"Sweepfarm", b"the owner"))
+    assert "exists and is no picture of Sweepfarm's" in solve().output
+    assert Path(name).read_bytes() == theirs
 
 
 def test_every_position_gets_a_line_even_after_an_impossible_one(tmp_path):

@@ -14,6 +14,7 @@ from sweep_core.game.geometry import Cell
 from sweep_core.game.position import COVERED, Position
 from sweep_core.solver import Analysis
 from sweep_lab.charts import COLOURS, chart
+from sweep_lab.classic.options import SIGNATURE
 from sweep_lab.classic.text import advice, percent
 
 # On a longer side, a cell is too small to write in.
@@ -63,6 +64,6 @@ def draw_win_rates(path: Path, title: str, summary: Mapping[str, Any]) -> None:
 
 def _save(figure: Figure, path: Path) -> None:
     try:
-        figure.savefig(path)
+        figure.savefig(path, metadata={"Creator": SIGNATURE})
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
