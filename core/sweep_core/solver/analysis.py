@@ -15,6 +15,8 @@ from sweep_core.solver.kernels.compiler import Floats
 from sweep_core.solver.knowledge import Knowledge
 
 _MOST_NAMED = 12
+# A wrong total mostly conflicts with too many numbers to name, and narrowing those down is slow.
+_TOTAL_SECONDS = 1.0
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -59,7 +61,9 @@ def _past_the_budget(knowledge: Knowledge, budget: int) -> Analysis:
     if analysis := _counted(knowledge, budget):
         return analysis
     prove_the_rest(knowledge)
-    return Analysis(with_proofs(p, knowledge), False, *knowledge.proven())
+    return _counted(knowledge, budget) or Analysis(
+        with_proofs(p, knowledge), False, *knowledge.proven()
+    )
 
 
 def _explained(position: Position) -> ImpossiblePositionError:
@@ -76,17 +80,23 @@ def _explained(position: Position) -> ImpossiblePositionError:
             clues.append(Clue(tuple(covered.intersection(around)), need))
     total = Clue(tuple(covered), shape.mines - view.count(EXPLODED))
     # The total is blamed only if the numbers agree among themselves.
-    culprits = conflict(clues) or conflict([*clues, total])
-
+    culprits = conflict(clues) or conflict([*clues, total], _TOTAL_SECONDS) or range(len(clues) + 1)
     blamed = tuple(numbers[index] for index in culprits if index < len(clues))
-    names = [f"the {view[cell]} at {shape.xy(cell)}" for cell in blamed[:_MOST_NAMED]]
-    if len(blamed) > _MOST_NAMED:
-        names.append(f"{len(blamed) - _MOST_NAMED} more numbers")
-    if len(clues) in culprits:
-        names.append(f"the total of {shape.mines} mines")
-    *others, last = names or ["its numbers and its total"]
+    with_total = len(clues) in culprits
     error = ImpossiblePositionError(
-        f"impossible position: no layout fits {', '.join(others)}{' and ' if others else ''}{last}"
+        f"impossible position: no layout fits {_in_words(position, blamed, with_total)}"
     )
-    error.numbers, error.with_total = blamed, len(clues) in culprits
+    error.numbers, error.with_total = blamed, with_total
     return error
+
+
+def _in_words(position: Position, blamed: tuple[Cell, ...], with_total: bool) -> str:
+    shape = position.shape
+    total = f"the total of {shape.mines} mine{'' if shape.mines == 1 else 's'}"
+    if with_total and len(blamed) > _MOST_NAMED:
+        return f"its numbers and {total}, which should count flagged mines too"
+    names = [f"the {position.cells[cell]} at {shape.xy(cell)}" for cell in blamed[:_MOST_NAMED]]
+    if len(blamed) > _MOST_NAMED:
+        names.append(f"{len(blamed) - _MOST_NAMED} more")
+    *others, last = [*names, total] if with_total else names
+    return f"{', '.join(others)} and {last}" if others else last

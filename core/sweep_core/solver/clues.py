@@ -28,3 +28,6 @@ class Proof(NamedTuple):
 
 class ContradictionError(Exception):
     """No layout fits the clues."""
+
+    def __init__(self, message: str = "no layout of mines fits the clues") -> None:
+        super().__init__(message)

@@ -79,6 +79,8 @@ def conflict(clues: Sequence[Clue], seconds: float = DEFAULT_SECONDS) -> list[in
     blamed = set(search.solver.sufficient_assumptions_for_infeasibility())
     culprits = [index for index, switch in enumerate(switches) if switch.index in blamed]
     for suspect in culprits[::-1]:
+        if search.seconds <= 0:
+            break
         if clash(others := [index for index in culprits if index != suspect]):
             culprits = others
     return culprits

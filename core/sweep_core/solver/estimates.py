@@ -8,7 +8,8 @@ from itertools import product
 
 import numpy as np
 
-from sweep_core.solver.clues import Clue
+from sweep_core.game.geometry import Cell
+from sweep_core.solver.clues import Clue, ContradictionError
 from sweep_core.solver.counting import count_table, table_clues
 from sweep_core.solver.kernels.compiler import Floats
 from sweep_core.solver.kernels.table import CELLS, MINE, SAFE, UNKNOWN
@@ -40,7 +41,20 @@ def estimate(knowledge: Knowledge) -> Floats:
                 grid[tile] = counted.p.reshape(grid.shape)[tile]
                 break
     knowledge.learn(p)
+    _check_the_total(knowledge)
     return with_proofs(p, knowledge)
+
+
+def _check_the_total(knowledge: Knowledge) -> None:
+    """No window sees enough to doubt the total, but clues that share no cell add up."""
+    taken: set[Cell] = set()
+    mines = 0
+    for clue in table_clues(knowledge.table):
+        if taken.isdisjoint(clue.cells):
+            taken.update(clue.cells)
+            mines += clue.mines
+    if not mines <= knowledge.mines_left <= mines + knowledge.unknown - len(taken):
+        raise ContradictionError
 
 
 def prove_the_rest(knowledge: Knowledge) -> None:
@@ -59,8 +73,9 @@ def with_proofs(p: Floats, knowledge: Knowledge) -> Floats:
     """`p` with 0 or 1 for the cells that are known and for no others, adding up to the total."""
     whole, unknown = knowledge.known.astype(np.float64), knowledge.known == UNKNOWN
     doubtful = p[unknown].clip(_DOUBT, 1 - _DOUBT)
+    wanted_odds = knowledge.mines_left / max(knowledge.unknown - knowledge.mines_left, 1)
     for _ in range(_ROUNDS if knowledge.unknown else 0):
-        odds = doubtful / (1 - doubtful) * knowledge.mines_left / doubtful.sum()
+        odds = doubtful / (1 - doubtful) * wanted_odds * (1 - doubtful).sum() / doubtful.sum()
         doubtful = (odds / (1 + odds)).clip(_DOUBT, 1 - _DOUBT)
     whole[unknown] = doubtful
     return whole

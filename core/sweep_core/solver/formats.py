@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import msgspec
 
 from sweep_core.errors import InputError
-from sweep_core.game.geometry import NAMED_SHAPES, Shape, parse_shape
+from sweep_core.game.geometry import MAX_SIDE, NAMED_SHAPES, Shape, parse_shape
 from sweep_core.game.layout import Layout
 from sweep_core.game.position import COVERED, EXPLODED, FLAGGED, Position
 
@@ -24,6 +24,9 @@ _SYMBOLS = {
 _SEPARATOR = re.compile(r" *[,;|\t] *|\s+")
 _SIZE_LINE = re.compile(r"\d+\s*[x\u00d7]\s*\d+\s*[/x\u00d7]\s*\d+", re.IGNORECASE)
 _MINES_LINE = re.compile(r"mines\W*(\d{1,9})|(\d{1,9})\s*mines?", re.IGNORECASE)
+_ROW_LABELS = [f"row {y}" for y in range(MAX_SIDE + 1)]
+# Room for the widest board, however generously it is spaced.
+_LONGEST_ROW = 40 * MAX_SIDE
 
 
 @dataclass
@@ -57,6 +60,8 @@ def parse_position(text: str, mines: int | None = None) -> Position:
         else:
             record.rows.append(line)
             labels.append(f"line {number}")
+            if len(labels) > MAX_SIDE:
+                break
     return _position(record, labels, mines)
 
 
@@ -88,7 +93,7 @@ def _json_positions(text: str, mines: int | None) -> Iterator[Position]:
             document, end = decoder.raw_decode(text, start)
             for each in document if isinstance(document, list) and document else [document]:
                 record = msgspec.convert(each, _Record, strict=False)
-                yield _position(record, [f"row {y}" for y in range(len(record.rows))], mines)
+                yield _position(record, _ROW_LABELS[: len(record.rows)], mines)
         except json.JSONDecodeError as error:
             raise InputError(f"line {error.lineno} is not JSON: {error.msg}") from None
         except (ValueError, RecursionError) as error:
@@ -98,6 +103,8 @@ def _json_positions(text: str, mines: int | None) -> Iterator[Position]:
 def _position(record: _Record, labels: Sequence[str], mines: int | None) -> Position:
     if not record.rows:
         raise InputError("there are no rows of cells")
+    if len(record.rows) > MAX_SIDE:
+        raise InputError(f"{labels[MAX_SIDE]} is past the {MAX_SIDE} rows that a board may have")
     rows = [_symbols(row, label) for row, label in zip(record.rows, labels, strict=True)]
     width = len(rows[0]) if record.width is None else record.width
     for row, label in zip(rows, labels, strict=True):
@@ -118,6 +125,8 @@ def _position(record: _Record, labels: Sequence[str], mines: int | None) -> Posi
 
 def _symbols(row: str, label: str) -> str:
     """One character a cell, whatever separated them."""
+    if len(row) > _LONGEST_ROW:
+        raise InputError(f"{label} is too long for a row of at most {MAX_SIDE} cells")
     cells = _SEPARATOR.split(row.strip().strip("|").strip().upper())
     symbols = "".join(cells)
     if strangers := set(symbols) - _SYMBOLS.keys() - {"."}:

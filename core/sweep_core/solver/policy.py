@@ -14,6 +14,7 @@ POLICY_NAMES = ("random", "rules", "safest", "best")
 class Decision(NamedTuple):
     """Either cells proven safe, with a `risk` of 0, or one guess and its chance of being a mine.
 
+    That chance is the policy's own belief: exact only where it counted the layouts.
     `mines` are those proven so far, flagged or not. `reveal` is empty once only mines are left.
     """
 

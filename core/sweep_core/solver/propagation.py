@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from sweep_core.game.geometry import Cell
-from sweep_core.solver.clues import Clue, ContradictionError, Proof
+from sweep_core.solver.clues import Clue, ContradictionError
 
 
 class _Rest:
@@ -80,9 +80,10 @@ class Propagator:
                     raise ContradictionError
                 elif cells and (mines > 0 or rest.exact):
                     self.settle(tuple(cells), mines > 0)
-            if self._total is None or 0 < (left := self._total - len(self.mines)) < len(
-                self.unknown
-            ):
+            if self._total is None:
+                return
+            left = self._total - len(self.mines)
+            if 0 < left < len(self.unknown):
                 return
             if not 0 <= left <= len(self.unknown):
                 raise ContradictionError
@@ -137,16 +138,3 @@ class Propagator:
         self.settle(own, True)
         self.settle(beyond, False)
         return bool(own or beyond)
-
-
-def propagate(clues: Iterable[Clue], total: Clue | None = None) -> Proof:
-    """All that single clues and pairs prove. `total` covers every cell that the clues name."""
-    clues = list(clues)
-    if total is None:
-        propagator = Propagator(cell for clue in clues for cell in clue.cells)
-    else:
-        propagator = Propagator(total.cells, total.mines)
-    for clue in clues:
-        propagator.add(*clue)
-    propagator.compare()
-    return Proof(*propagator.take_news(), complete=not propagator.unknown)

@@ -9,6 +9,8 @@ import pytest
 from sweep_core.game.geometry import Shape
 from sweep_core.game.position import COVERED, Position
 from sweep_core.solver import ImpossiblePositionError, analyse, estimates, parse_position
+from sweep_core.solver.counting import BUDGET
+from sweep_core.solver.knowledge import Knowledge
 from tests.core.solver import brute_force as brute
 
 
@@ -54,15 +56,30 @@ def test_a_flag_is_no_evidence_but_an_exploded_mine_is():
     [
         ("2##1 0### ####", 3, "the 2 at (0, 0) and the 0 at (0, 1)"),
         ("4## ### ##1", 4, "the 4 at (0, 0)"),
-        ("1###1 #####", 1, "the 1 at (0, 0), the 1 at (4, 0) and the total of 1 mines"),
+        ("1###1 #####", 1, "the 1 at (0, 0), the 1 at (4, 0) and the total of 1 mine"),
         ("10 00", 0, "the 1 at (0, 0)"),
-        ("** ##", 1, "the total of 1 mines"),
+        ("** ##", 1, "the total of 1 mine"),
     ],
 )
 def test_an_impossible_position_names_what_conflicts(rows, mines, named, solver):
     with pytest.raises(ImpossiblePositionError) as refusal:
         analyse(parse_position(rows.replace(" ", "\n"), mines), solver)
     assert str(refusal.value) == f"impossible position: no layout fits {named}"
+
+
+@pytest.mark.parametrize("budget", [BUDGET, 10])
+def test_a_total_that_is_far_too_low_is_blamed_whether_or_not_counting_ends(budget, monkeypatch):
+    monkeypatch.setattr(estimates, "PROVER_SECONDS", 0)
+    monkeypatch.setattr("sweep_core.solver.analysis._TOTAL_SECONDS", 0)
+    position, _ = brute.scattered(Shape(60, 60, 900), Random(1), revealed=0.1)
+    with pytest.raises(ImpossiblePositionError, match="its numbers and the total of 250") as error:
+        analyse(replace(position, shape=Shape(60, 60, 250)), budget=budget)
+    assert error.value.with_total
+
+
+def test_estimates_add_up_to_the_total_on_a_board_that_is_nearly_all_mines():
+    knowledge = Knowledge(Position(Shape(10, 10, 95), bytes([COVERED]) * 100))
+    assert estimates.with_proofs(np.linspace(0.5, 0.9, 100), knowledge).sum() == pytest.approx(95)
 
 
 def test_one_wrong_number_is_found_on_a_huge_board():

@@ -44,7 +44,7 @@ def test_the_first_compilation_is_announced(tmp_path):
     env = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
     done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True)
     assert done.stdout == "15\n"
-    assert done.stderr.count("Compiling the solver") == 1
+    assert done.stderr.count("Compiling with Numba") == 1
     assert list(tmp_path.glob("sweepfarm/kernels-*/**/*mask_for*.nbc"))
 
 

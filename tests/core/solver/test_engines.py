@@ -9,10 +9,11 @@ import pytest
 from sweep_core.game.geometry import Shape
 from sweep_core.solver import analyse
 from sweep_core.solver.clues import Clue, ContradictionError
-from sweep_core.solver.counting import MINE, SAFE, UNKNOWN, count
+from sweep_core.solver.counting import count_table
 from sweep_core.solver.cpsat import prove
-from sweep_core.solver.propagation import propagate
+from sweep_core.solver.kernels.table import MINE, SAFE, UNKNOWN
 from tests.core.solver import brute_force as brute
+from tests.core.solver.engines import count, propagate
 
 
 def total_of(position):
@@ -94,19 +95,24 @@ def test_a_chance_too_small_for_a_float_is_not_called_a_proof():
     assert 1 - 1e-12 < p[3601] < 1
 
 
-def test_what_cannot_be_counted_is_declined():
-    assert count([Clue((0, 1, 2), 1, exact=False)], 5, 2) is None
-    assert count([Clue(tuple(range(40)), 3)], 50, 5) is None
+@pytest.mark.parametrize("links", [100, 250, 400, 900])
+def test_a_count_beyond_the_range_of_a_float_is_declined_rather_than_wrong(links):
+    # Two such chains, joined so that whichever is the unlikely way for one is likely for the other.
+    starts = [cell for cell in range(3 * links) if cell % 3 < 2]
+    starts += [3 * links + 1 + cell for cell in starts]
+    chains = [Clue((cell, cell + 1, cell + 2), 1) for cell in starts]
+    counted = count([*chains, Clue((3 * links, 3 * links + 1), 1)], 6 * links + 2, 2 * links + 1)
+    if links > 300:
+        assert counted is None
+    else:
+        assert counted.log_layouts == pytest.approx(log(2 ** (links + 1)))
+
+
+def test_counting_stops_at_its_budget():
     assert count(one_or_two(50), 150, 70, budget=20) is None
 
 
-@pytest.mark.parametrize("named", [(0, 5), (0, -1), (1, 1)])
-def test_cells_that_are_not_on_the_board_never_reach_a_kernel(named):
-    with pytest.raises(ValueError, match="cell"):
-        count([Clue(named, 1)], 5, 2)
-
-
 def test_counting_leaves_its_arguments_alone():
-    known = bytearray([UNKNOWN] * 4)
-    assert np.array_equal(count([Clue((0, 1), 0)], 4, 1, known).p, [0, 0, 0.5, 0.5])
-    assert known == bytes([UNKNOWN] * 4)
+    table, known = np.array([[0, 2, 0, 1]]), np.full(4, UNKNOWN, np.uint8)
+    assert np.array_equal(count_table(table, known, 1).p, [0, 0, 0.5, 0.5])
+    assert (table.tolist(), known.tolist()) == ([[0, 2, 0, 1]], [UNKNOWN] * 4)

@@ -7,7 +7,8 @@ import pytest
 
 from sweep_core.solver import cpsat
 from sweep_core.solver.clues import Clue, ContradictionError
-from sweep_core.solver.propagation import Propagator, propagate
+from sweep_core.solver.propagation import Propagator
+from tests.core.solver.engines import propagate
 
 CELLS = tuple(range(10))
 

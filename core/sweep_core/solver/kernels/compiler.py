@@ -80,7 +80,7 @@ class _Notice(event.Listener):
     def on_start(self, event: Any) -> None:
         if not self.given and event.data["dispatcher"].__module__.startswith("sweep_"):
             self.given = True
-            logging.getLogger(__name__).warning("Compiling the solver; later runs skip this wait.")
+            logging.getLogger(__name__).warning("Compiling with Numba; later runs skip this wait.")
 
     def on_end(self, event: Any) -> None:
         pass

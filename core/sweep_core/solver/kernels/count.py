@@ -19,7 +19,8 @@ def count_layouts(
 ) -> tuple[float, int]:
     """Fills `p` by cell. Returns the log of the number of layouts, and the work done in edges.
 
-    The log is -inf if there is no layout, and NaN if counting takes more nodes than `budget`.
+    The log is -inf if there is no layout, and NaN if counting takes more nodes than `budget` or
+    more range than a float has.
     """
     columns = clues.shape[1]
     table, known = np.empty((len(clues), columns), np.int64), np.empty(len(given), np.uint8)
@@ -74,7 +75,8 @@ def count_layouts(
             continue
 
         step_p = np.empty(len(steps), np.float64)
-        sweep_backwards(steps, weights, worth, edges, layers, ways, step_p)
+        if not sweep_backwards(steps, weights, worth, edges, layers, ways, step_p):
+            break
         for cell in range(len(known)):
             if known[cell] != UNKNOWN:
                 p[cell] = known[cell]

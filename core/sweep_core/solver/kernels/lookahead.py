@@ -1,6 +1,7 @@
 """What a move leads to: each number it could show, the move after that, and so on.
 
-The constants come from a regression on how games ended after each of several guesses.
+The three costs below were fitted once, by a regression on how expert games ended after each of
+several guesses. That program was not kept: judge a change to them with `sweepfarm bench`.
 """
 
 import numpy as np
@@ -12,7 +13,8 @@ from sweep_core.solver.kernels.table import CELLS, MINES, SAFE, SIZE, UNKNOWN, w
 
 # What the risk of a further guess costs: at once, and later, when it might have come anyway.
 _NEXT_GUESS, _LATER_GUESS = 0.93, 0.5
-# The second-safest cell's share of that risk. One safe-looking cell alone promises less than two.
+# The second-safest cell's share of that risk, as in JSMinesweeper. One safe-looking cell alone
+# promises less than two.
 _SECOND_SAFEST = 0.2
 # What lies beyond the last move looked at costs this, divided by the safe moves in hand.
 _UNSEEN = 0.04

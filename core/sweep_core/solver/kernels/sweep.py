@@ -28,6 +28,7 @@ FIRST_NODE, NODES_END, EDGES_END = range(3)
 # No weight that is above zero falls below this, so a probability of 0 is always a proof and never
 # an underflow. Three such factors still fit in a float.
 TINY = 1e-100
+_LAST_DIGIT = 2.0**-53
 
 # Multiplying by this mixes the bits of a key.
 SCATTER = 0x5851F42D4C957F2D
@@ -108,19 +109,26 @@ def sweep_forwards(
 @kernel
 def sweep_backwards(
     steps: Ints, weights: Floats, worth: Floats, edges: Ints, layers: Ints, ways: Floats, p: Floats
-) -> None:
-    """From the `worth` of each component's last nodes, fills `p` by step."""
+) -> bool:
+    """From the `worth` of each component's last nodes, fills `p` by step.
+
+    False if the count rests on a weight that was raised to `TINY`, and so cannot be trusted.
+    """
     for step in range(len(steps) - 1, -1, -1):
         size = steps[step, BOX_SIZE]
-        mine = safe = 0.0
+        mine = safe = all_onward = 0.0
         for edge in range(layers[step - 1, EDGES_END] if step else 0, layers[step, EDGES_END]):
             source, placed = edges[edge, SOURCE], edges[edge, PLACED]
             if worth[edges[edge, TARGET]] > 0:
                 onward = max(worth[edges[edge, TARGET]], TINY) * ways[step, placed]
                 worth[source] += onward
+                all_onward += onward
                 mine += weights[source] * onward * placed
                 safe += weights[source] * onward * (size - placed)
+        if TINY * all_onward > _LAST_DIGIT * (mine + safe):
+            return False
         p[step] = share(mine, safe)
+    return True
 
 
 @kernel
@@ -128,4 +136,4 @@ def share(mine: float, safe: float) -> float:
     """A probability that rounding never turns into a certainty."""
     if mine == 0 or safe == 0:
         return 0.0 if mine == 0 else 1.0
-    return min(max(mine / (mine + safe), TINY), 1 - 2.0**-53)
+    return min(max(mine / (mine + safe), TINY), 1 - _LAST_DIGIT)

@@ -1,0 +1,27 @@
+"""Counting and propagation, on a plain list of clues as CP-SAT and brute force take it."""
+
+import numpy as np
+
+from sweep_core.solver.clues import Proof
+from sweep_core.solver.counting import BUDGET, count_table
+from sweep_core.solver.kernels.table import CELLS, UNKNOWN
+from sweep_core.solver.propagation import Propagator
+
+
+def count(clues, cells, mines, known=None, budget=BUDGET):
+    widest = max((len(clue.cells) for clue in clues), default=0)
+    rows = [(need, len(named), *named, *[0] * (widest - len(named))) for named, need, _ in clues]
+    table = np.array(rows, np.int64).reshape(len(rows), CELLS + widest)
+    given = np.frombuffer(bytearray([UNKNOWN] * cells if known is None else known), np.uint8)
+    return count_table(table, given, mines, budget)
+
+
+def propagate(clues, total=None):
+    if total is None:
+        propagator = Propagator(cell for clue in clues for cell in clue.cells)
+    else:
+        propagator = Propagator(total.cells, total.mines)
+    for clue in clues:
+        propagator.add(*clue)
+    propagator.compare()
+    return Proof(*propagator.take_news(), complete=not propagator.unknown)
