@@ -46,7 +46,7 @@ class Connection:
 
     def __init__(self, url: str, timeout_s: float) -> None:
         self._url = urlsplit(url)
-        self._deadline = Timeout(timeout_s, TimeoutError)
+        self._timeout_s = timeout_s
         self._hub = get_hub()
         self._socket: Any = None
         self._stale_at = 0.0
@@ -57,13 +57,15 @@ class Connection:
 
     def open_ahead(self) -> None:
         """A failure is left for the first request to meet again, and count."""
-        self._deadline.start()
         try:
-            self._open()
+            with self._deadline():
+                self._open()
         except OSError:
             self.close()
-        finally:
-            self._deadline.cancel()
+
+    def _deadline(self) -> Timeout:
+        """A new one each time: libev restarts a stopped timer with only the time it had left."""
+        return Timeout(self._timeout_s, TimeoutError)
 
     def _open(self) -> None:
         self.close()
@@ -86,19 +88,17 @@ class Connection:
         """The reply's status. Any failure is an `OSError`, and nothing is ever sent twice."""
         self._status, self.body = 0, b""
         self.injected_s = self.server_overhead_s = nan
-        self._deadline.start()
         try:
-            if monotonic() > self._stale_at:
-                self._open()
-            while request:  # gevent's sendall costs a system call more
-                request = request[self._socket.send(request) :]
-            self._hub.wait(self._readable)
-            self._read_reply()
+            with self._deadline():
+                if monotonic() > self._stale_at:
+                    self._open()
+                while request:  # gevent's sendall costs a system call more
+                    request = request[self._socket.send(request) :]
+                self._hub.wait(self._readable)
+                self._read_reply()
         except OSError:
             self.close()
             raise
-        finally:
-            self._deadline.cancel()
         if self._stays_open:
             self._stale_at = monotonic() + FRESH_FOR_S
         else:

@@ -50,6 +50,14 @@ def test_a_headless_ramp_fails_on_no_503_or_refusal_and_checks_its_boards_in(url
     assert stats["outstanding"] == 0 and stats["checked"] >= 1
 
 
+@pytest.mark.parametrize(("latency_ms", "failed"), [(100, False), (900, True)])
+def test_the_reply_timeout_is_for_each_request_and_not_for_their_sum(latency_ms, failed):
+    with local_server(settings_with(latency_ms)) as server:
+        options = ["--reply-timeout", 0.7, "-u", 1, "-t", 2]
+        with locust("--headless", "-H", server.urls[0], *options) as process:
+            assert process.wait() == failed
+
+
 def test_the_web_ui_drives_workers_whose_counts_reach_prometheus(url):
     web, master, metrics = free_port(), free_port(), free_port()
     web_url = f"http://127.0.0.1:{web}"
