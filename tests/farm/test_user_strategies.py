@@ -54,6 +54,7 @@ def test_a_file_is_read_as_people_save_and_name_it(spec):
     ("source", "spec", "message"),
     [
         (IDLE, "absent.py:Mine", "cannot read absent.py: No such file"),
+        (IDLE, "~mine.py", "cannot read ~mine.py: No such file"),
         (IDLE, "./:Mine", "cannot read .: Is a directory"),
         (IDLE, "mine.py:Other", "Strategy called Other; it defines Mine"),
         ("class Mine: ...", "mine.py", "no subclass of sweep_farm.strategy.Strategy$"),

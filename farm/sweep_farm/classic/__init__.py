@@ -1,5 +1,6 @@
 """Classic games on matched seeds, in this process or across Ray workers."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -13,7 +14,8 @@ def load_policy(spec: str) -> Policy:
         from sweep_core.solver import policy_named
 
         return policy_named(spec)
-    if not (path := Path(spec).expanduser()).is_file():
+    path = Path(os.path.expanduser(spec))  # noqa: PTH111 (Path's raises for ~nobody)
+    if not path.is_file():
         raise InputError(
             f"{spec!r} is not a policy; use {', '.join(POLICY_NAMES)} or a file from `train`"
         )

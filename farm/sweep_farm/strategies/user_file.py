@@ -1,6 +1,7 @@
 """A strategy from a user's own file. The source travels, so remote workers need no copy."""
 
 import inspect
+import os
 import traceback
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +24,8 @@ class UserFile:
         typed, colon, class_name = (part.strip() for part in spec.rpartition(":"))
         if not colon or not class_name.isidentifier():
             typed, class_name = spec.strip(), ""
-        return cls(read_sources(Path(typed.rstrip(":")).expanduser()), class_name)
+        path = os.path.expanduser(typed.rstrip(":"))  # noqa: PTH111 (Path's raises for ~nobody)
+        return cls(read_sources(Path(path)), class_name)
 
     @property
     def source(self) -> str:

@@ -15,7 +15,7 @@ _LARGEST_PICTURE = 16 * 2**20
 
 def _parse_picture(text: str) -> Path:
     """Checked before the work is done, not after."""
-    path = Path(text).expanduser()
+    path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path's raises for ~nobody)
     if path.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"{text!r} does not end in .png, .svg or .pdf")
     try:
