@@ -9,6 +9,7 @@ import pytest
 from sweep_core.settings import parse_settings
 from sweep_lab.servers import local_server
 from tests.farm.contests import QUICK, Run, get, workers_under
+from tests.lab.hunter_host import hunter_host
 from tests.ray_cluster import ray_cluster
 from tests.support import sweepfarm, sweepfarm_json, wait_until
 
@@ -37,6 +38,16 @@ def test_bench_plays_on_the_cluster(cluster):
     games = ("--board", "beginner", "--games", 200, "--policy", "rules")
     result = sweepfarm_json("bench", *games, "--ray-address", cluster.address, env=cluster.env)
     assert 0 < result["wins"] < result["games"] == 200
+
+
+def test_a_policy_is_trained_on_the_cluster_and_hunts_from_it(cluster):
+    address = ("--ray-address", cluster.address)
+    trained = sweepfarm_json("train", "--out=p", "--duration=1s", *address, env=cluster.env)
+    assert trained["games"] > 0
+    with hunter_host() as host:
+        mission = ("--port", host.port, "--policy=p", "--episodes=20", "--agents=2")
+        played = sweepfarm_json("hunter", "play", *mission, *address, env=cluster.env)
+    assert played["episodes"] == host.record["episodes"] == 20
 
 
 def test_a_latency_sweep_with_a_user_s_strategy_runs_on_the_cluster(cluster):

@@ -1,29 +1,20 @@
-import json
-import re
-import subprocess
 from urllib.request import urlopen
 
 import pytest
 
 from sweep_core.errors import ExitCode
-from tests.support import SWEEPFARM, free_port, sweepfarm, sweepfarm_json
+from tests.lab.hunter_host import hunter_host
+from tests.support import free_port, sweepfarm, sweepfarm_json
 
 
 def test_agents_on_ray_play_our_host_and_both_report_alike():
-    serve = [*SWEEPFARM, "hunter", "serve", "--size", " Medium", "--port", "0", "--json"]
-    with subprocess.Popen(serve, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as host:
-        try:
-            port = host.stderr.readline().split()[-1]
-            metrics_url = re.search(r"http://\S+", host.stderr.readline())[0]
-            played = sweepfarm_json("hunter", "play", "--port", port, "--episodes=31", "--agents=3")
-            with urlopen(metrics_url) as reply:
-                metrics = reply.read().decode()
-        finally:
-            host.terminate()
-        hosted = json.loads(host.communicate()[0])
-    assert host.returncode == 0
+    with hunter_host("--size", " Medium") as host:
+        mission = ("--port", host.port, "--episodes=31", "--agents=3")
+        played = sweepfarm_json("hunter", "play", *mission)
+        with urlopen(host.metrics_url) as reply:
+            metrics = reply.read().decode()
     assert (played["board"], played["episodes"], played["agents"]) == ("16x16/40", 31, 3)
-    assert all(played[key] == hosted[key] for key in ("episodes", "wins", "moves", "interval"))
+    assert all(played[key] == host.record[key] for key in ("episodes", "wins", "moves", "interval"))
     assert f'sweepfarm_hunter_episodes_total{{outcome="win"}} {played["wins"]}.0' in metrics
 
 
