@@ -1,9 +1,14 @@
-"""The user's files: reading one within a limit, and where caches go."""
+"""The user's files: finding one, reading it within a limit, and where caches go."""
 
 import os
 from pathlib import Path
 
 from sweep_core.errors import InputError
+
+
+def typed_path(text: str | Path) -> Path:
+    """A shell leaves the ~ in `--out=~/x` alone. One that names no user stays as it is."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path's own raises for ~nobody)
 
 
 def read_at_most(path: Path, max_bytes: int, kind: str) -> bytes:
@@ -19,5 +24,5 @@ def read_at_most(path: Path, max_bytes: int, kind: str) -> bytes:
 
 def user_cache() -> Path:
     """For a user with no home, a place that cannot be written: every cache must survive that."""
-    folder = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    return Path(folder) if Path(folder).is_absolute() else Path(os.devnull)
+    folder = typed_path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
+    return folder if folder.is_absolute() else Path(os.devnull)

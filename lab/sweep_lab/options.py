@@ -9,6 +9,7 @@ import click
 from sweep_core.addresses import parse_server_url
 from sweep_core.durations import parse_duration
 from sweep_core.errors import InputError
+from sweep_core.files import typed_path
 from sweep_core.game.geometry import parse_shape
 
 MAX_WORKERS = 10_000
@@ -28,6 +29,14 @@ class Parsed(click.ParamType[Any]):
             self.fail(str(error), param, ctx)
 
 
+class TypedPath(click.Path):
+    def __init__(self, **checks: Any) -> None:
+        super().__init__(path_type=Path, **checks)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return super().convert(typed_path(value), param, ctx)
+
+
 BOARD = Parsed("board", parse_shape)
 DURATION = Parsed("duration", parse_duration)
 SERVER_URL = Parsed("url", parse_server_url)
@@ -39,7 +48,7 @@ json_option = click.option(
 )
 out_option = click.option(
     "--out",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=TypedPath(file_okay=False),
     help="Folder for the results; earlier ones are never overwritten.  [default: in results/]",
 )
 ray_address_option = click.option(

@@ -9,6 +9,7 @@ import pytest
 
 from sweep_core.errors import InputError
 from sweep_lab.results import result_folder
+from tests.support import sweepfarm
 
 
 @pytest.mark.parametrize("out", [None, Path("out")])
@@ -43,3 +44,10 @@ def test_work_outlasts_the_reader_of_its_progress():
     )
     os.close(writing)
     assert (done.returncode, done.stdout) == (0, b"done\n")
+
+
+def test_a_tilde_that_the_shell_left_alone_is_the_home_folder(tmp_path):
+    home = {"HOME": str(tmp_path / "home")}
+    (tmp_path / "home/empty").mkdir(parents=True)
+    assert f"{tmp_path}/home/empty holds no" in sweepfarm("report", "~/empty", env=home).stderr
+    assert sweepfarm("experiment", "~no-such-user/plan.toml").returncode == 2

@@ -1,10 +1,9 @@
 """Classic games on matched seeds, in this process or across Ray workers."""
 
-import os
 from collections.abc import Iterable
-from pathlib import Path
 
 from sweep_core.errors import InputError
+from sweep_core.files import typed_path
 from sweep_core.solver import POLICY_NAMES, Policy
 
 
@@ -14,7 +13,7 @@ def load_policy(spec: str) -> Policy:
         from sweep_core.solver import policy_named
 
         return policy_named(spec)
-    path = Path(os.path.expanduser(spec))  # noqa: PTH111 (Path's raises for ~nobody)
+    path = typed_path(spec)
     if not path.is_file():
         raise InputError(
             f"{spec!r} is not a policy; use {', '.join(POLICY_NAMES)} or a file from `train`"

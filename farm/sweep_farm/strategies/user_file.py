@@ -1,13 +1,12 @@
 """A strategy from a user's own file. The source travels, so remote workers need no copy."""
 
 import inspect
-import os
 import traceback
 from dataclasses import dataclass
-from pathlib import Path
 from types import ModuleType
 
 from sweep_core.errors import InputError
+from sweep_core.files import typed_path
 from sweep_core.settings import Settings
 from sweep_farm.strategies.user_source import Source, read_sources, run_sources
 from sweep_farm.strategy import Strategy, StrategyFactory
@@ -24,8 +23,7 @@ class UserFile:
         typed, colon, class_name = (part.strip() for part in spec.rpartition(":"))
         if not colon or not class_name.isidentifier():
             typed, class_name = spec.strip(), ""
-        path = os.path.expanduser(typed.rstrip(":"))  # noqa: PTH111 (Path's raises for ~nobody)
-        return cls(read_sources(Path(path)), class_name)
+        return cls(read_sources(typed_path(typed.rstrip(":"))), class_name)
 
     @property
     def source(self) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from sweep_core.errors import InputError
+from sweep_core.files import typed_path
 from sweep_lab.options import Parsed
 
 # In the metadata of every picture. Only a file that carries it is drawn over.
@@ -15,7 +16,7 @@ _LARGEST_PICTURE = 16 * 2**20
 
 def _parse_picture(text: str) -> Path:
     """Checked before the work is done, not after."""
-    path = Path(os.path.expanduser(text))  # noqa: PTH111 (Path's raises for ~nobody)
+    path = typed_path(text)
     if path.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"{text!r} does not end in .png, .svg or .pdf")
     try:

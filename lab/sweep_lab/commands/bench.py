@@ -13,7 +13,7 @@ from sweep_core.game.geometry import EXPERT, Shape
 from sweep_core.game.layout import FirstClick
 from sweep_core.solver import POLICY_NAMES, Policy
 from sweep_lab.classic.options import picture_option
-from sweep_lab.options import BOARD, WORKERS, json_option, ray_address_option
+from sweep_lab.options import BOARD, WORKERS, TypedPath, json_option, ray_address_option
 from sweep_lab.wording import counted
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ _WORTH_RAY = 600_000
 @click.option(
     "--layout",
     "layout_file",
-    type=click.Path(path_type=Path),
+    type=TypedPath(),
     help="Play this .mbf layout instead, from a random first cell in each game.",
 )
 @click.option("--games", type=click.IntRange(1), default=1000, help="Games for each policy.")

@@ -7,9 +7,9 @@ from pathlib import Path
 import click
 
 from sweep_core.errors import ExitCode, InputError
-from sweep_lab.options import Parsed, json_option
+from sweep_lab.options import Parsed, TypedPath, json_option
 
-_RESULTS = click.Path(exists=True, path_type=Path)
+_RESULTS = TypedPath(exists=True)
 
 
 def _share(text: str) -> float:
@@ -37,9 +37,7 @@ def _share(text: str) -> float:
     "[default: a run's score and errors; all of a load test's]",
 )
 @click.option("--strict", is_flag=True, help="Also fail where noise could hide a regression.")
-@click.option(
-    "--html", type=click.Path(dir_okay=False, path_type=Path), help="Write a page with charts."
-)
+@click.option("--html", type=TypedPath(dir_okay=False), help="Write a page with charts.")
 @json_option
 def command(
     baseline: Path,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from sweep_lab.options import PORT, json_option
+from sweep_lab.options import PORT, TypedPath, json_option
 
 
 @click.command()
@@ -15,7 +15,7 @@ from sweep_lab.options import PORT, json_option
 @click.option("--grafana-port", type=PORT, help="[default: 3000 or, if taken, a free one]")
 @click.option(
     "--data",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=TypedPath(file_okay=False),
     help="Folder for 15 days of metrics.  [default: ~/.local/share/sweepfarm/metrics]",
 )
 @json_option

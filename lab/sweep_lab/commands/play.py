@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from sweep_lab.options import PORT
+from sweep_lab.options import PORT, TypedPath
 
 
 @click.command()
@@ -13,7 +13,7 @@ from sweep_lab.options import PORT
 @click.option("--port", type=PORT, default=8080, help="0 for any free port.")
 @click.option(
     "--data",
-    type=click.Path(file_okay=False, path_type=Path),
+    type=TypedPath(file_okay=False),
     default=lambda: Path(click.get_app_dir("sweepfarm"), "arcade"),
     show_default="arcade/ in your Sweepfarm settings folder",
     help="Folder that keeps the players and their games.",
@@ -29,14 +29,13 @@ def command(host: str, port: int, data: Path, burst: int) -> None:
     from sweep_server.arcade.serving import serve
     from sweep_server.hosting import listen, url_of
 
-    folder = data.expanduser()
     with listen(host, port) as listener:
         greeting = [
             f"Play at {url_of(listener)}  (Ctrl-C stops)",
             *(f"From another device: {url}" for url in _network_urls(*listener.getsockname()[:2])),
-            f"Games are kept in {folder}",
+            f"Games are kept in {data}",
         ]
-        serve(folder, listener, burst, on_ready=lambda: click.echo("\n".join(greeting), err=True))
+        serve(data, listener, burst, on_ready=lambda: click.echo("\n".join(greeting), err=True))
 
 
 def _network_urls(host: str, port: int) -> list[str]:

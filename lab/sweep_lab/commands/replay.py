@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from sweep_lab.options import json_option
+from sweep_lab.options import TypedPath, json_option
 from sweep_lab.wording import counted
 
 
@@ -15,7 +15,7 @@ def command() -> None:
 
 
 @command.command()
-@click.argument("file", type=click.Path(path_type=Path))
+@click.argument("file", type=TypedPath())
 @click.option("--seal", metavar="HASH", help="Also require this seal, as the arcade shows it.")
 @json_option
 def verify(file: Path, seal: str | None, as_json: bool) -> None:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import click
 
-from sweep_lab.options import json_option
+from sweep_lab.options import TypedPath, json_option
 
 
 @click.command()
-@click.argument("folder", metavar="DIR", type=click.Path(exists=True, path_type=Path))
+@click.argument("folder", metavar="DIR", type=TypedPath(exists=True))
 @click.option("--png", is_flag=True, help="Also save each chart as a picture, in DIR/charts.")
 @json_option
 def command(folder: Path, png: bool, as_json: bool) -> None:

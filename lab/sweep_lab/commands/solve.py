@@ -11,7 +11,7 @@ from sweep_core.errors import ExitCode, InputError
 from sweep_core.game.geometry import Cell
 from sweep_core.game.position import EXPLODED, FLAGGED, Position
 from sweep_lab.classic.options import picture_option
-from sweep_lab.options import json_option
+from sweep_lab.options import TypedPath, json_option
 
 if TYPE_CHECKING:
     from sweep_core.solver import Analysis, ImpossiblePositionError
@@ -20,7 +20,7 @@ _FLAGS_AS_MINES = bytes.maketrans(bytes([FLAGGED]), bytes([EXPLODED]))
 
 
 @click.command()
-@click.argument("file", type=click.Path(allow_dash=True, path_type=Path))
+@click.argument("file", type=TypedPath(allow_dash=True))
 @click.option("--mines", type=click.IntRange(0), help="The total, if the file does not give it.")
 @click.option("--trust-flags", is_flag=True, help="Take flags for mines, not for covered cells.")
 @click.option(

@@ -8,14 +8,14 @@ import click
 
 from sweep_core.errors import ExitCode
 from sweep_core.game.geometry import Shape
-from sweep_lab.options import BOARD, DURATION, WORKERS, json_option, ray_address_option
+from sweep_lab.options import BOARD, DURATION, WORKERS, TypedPath, json_option, ray_address_option
 
 
 @click.command()
 @click.option("--board", type=BOARD, help="A name, or WxH/M.  [default: the file's, or beginner]")
 @click.option(
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=TypedPath(dir_okay=False),
     default="learned.policy",
     help="The policy file. If it exists, its training goes on.",
 )
@@ -37,7 +37,7 @@ def command(
     """
     from sweep_lab.learner.training import train
 
-    result = train(out.expanduser(), board, duration, workers, ray_address)
+    result = train(out, board, duration, workers, ray_address)
     click.echo(json.dumps(result) if as_json else _describe(result))
     return ExitCode.INTERRUPTED if result["interrupted"] else ExitCode.DONE
 

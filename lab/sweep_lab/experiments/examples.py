@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from sweep_core.errors import InputError
+from sweep_core.files import typed_path
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the plans inside the package; a checkout keeps them beside it.
@@ -15,7 +16,7 @@ def examples() -> dict[str, Path]:
 
 def find_plan(typed: str) -> Path:
     """The user's own file if there is one, and else the example of that name."""
-    if (path := Path(typed).expanduser()).exists() and not path.is_dir():
+    if (path := typed_path(typed)).exists() and not path.is_dir():
         return path
     # An empty one is what the shell has just made of `experiment NAME --show > NAME.toml`.
     if (path := Path(f"{typed}.toml")).is_file() and path.stat().st_size:
