@@ -5,6 +5,7 @@ from typing import Any
 from sweep_core.settings import Settings
 from sweep_farm.contest.shard import MOST_CONNECTIONS
 from sweep_farm.simulator.forecast import Question
+from sweep_farm.simulator.outcome import LATENCY
 from sweep_lab.terminal import labelled
 from sweep_lab.wording import counted, number, percent
 
@@ -24,6 +25,11 @@ def extrapolations(
         found.append(
             f"This takes {counted(needed, 'core')} and this machine has {cores}. Each is assumed "
             "to be as quick as these, on a network as quick as loopback."
+        )
+    if processes > (question.cores or processes) and answer["limited_by"] != LATENCY:
+        found.append(
+            "Busy processes outnumber the cores, so the score depends on how the kernel switches "
+            "between them; it may be a fifth higher or lower."
         )
     if answer["requests_in_flight"] > MOST_CONNECTIONS * answer["shards"]:
         found.append(

@@ -49,6 +49,15 @@ def test_with_no_latency_the_scarcest_cpu_sets_the_rate(cluster, requests_per_se
     assert outcome.limited_by == limit
 
 
+def test_processes_that_share_a_core_pay_a_wake_for_each_burst_of_requests():
+    costs = Costs(worker_request_s=20e-6, server_request_s=20e-6, worker_wake_s=1e-3)
+    alone, crowded = (
+        Sampler(Blind, NO_WAIT, Cluster(36, 2, 2, cores), costs).play(100) for cores in (None, 1)
+    )
+    board_s = [each.worker_cores / each.boards_per_second for each in (alone, crowded)]
+    assert board_s == pytest.approx([83 * 20e-6, 83 * 20e-6 + 1e-3], rel=0.1)
+
+
 def test_a_lightly_loaded_cluster_scales_with_its_boards():
     costs = Costs(worker_request_s=20e-6, server_request_s=20e-6)
     one, many = (

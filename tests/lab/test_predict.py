@@ -63,6 +63,12 @@ def test_a_large_cluster_is_called_an_extrapolation_and_a_target_is_sized():
     assert "1,000,000 needs 1 worker, 1 shard, 3 boards" in done.stdout
 
 
+def test_busy_processes_that_outnumber_the_cores_are_called_an_extrapolation():
+    crowded = ("--no-calibrate", "--strategy", "blind", "--cores", 1)
+    answer = sweepfarm_json(*QUICK, *crowded, env={"APP__MAX_BOARDS": "500"})
+    assert any("outnumber the cores" in reason for reason in answer["extrapolations"])
+
+
 def test_a_strategy_that_raises_is_reported_with_its_own_lines():
     Path("solver.py").write_text(
         "from sweep_farm.strategy import Strategy\n"

@@ -68,6 +68,7 @@ class Engine:
             self._wake_shard(game, now)  # it may have slept until this reply was due
             game.record.worker_wakes += wakes
             self._spend(worker, game, wakes * self._costs.worker_wake_s)
+        worker.behind_s = worker.free_at - inbox[0][0]
         while inbox and inbox[0][0] <= worker.free_at:
             _, _, due, game, arrival = heappop(inbox)
             if game.phase != "check" or arrival is Endpoint.CHECK:
@@ -92,6 +93,8 @@ class Engine:
             alarms = self._end_alarms(news) if len(replies) < len(news) else 0
             errands = game.match.step(replies, worker.free_at - game.dealt_at, alarms)
         self._spend_thinking(worker, game, started)
+        if errands and self._cores:
+            self._switch_cores(worker, game)
         self._run(worker, game, errands)
         game.phase = "moves" if game.moves_out else "questions"
         game.steps += 1
@@ -100,6 +103,12 @@ class Engine:
         elif game.steps > _MOST_STEPS_A_CELL * self._settings.shape.cells:
             raise SweepfarmError(f"the strategy did not finish a board in {game.steps:,} turns")
         return False
+
+    def _switch_cores(self, worker: Process, game: Game) -> None:
+        """Where both share a core, a burst of requests and its replies each wake one of them."""
+        wakes = worker.crowding * game.shard.crowding
+        self._spend(worker, game, wakes * self._costs.worker_wake_s)
+        self._serve(game, worker.free_at, wakes * self._costs.server_wake_s)
 
     @staticmethod
     def _end_alarms(news: list[tuple[float, Arrival]]) -> int:
@@ -149,7 +158,7 @@ class Engine:
         """A request pays for its reply's CPU as it goes out, and waits `at`'s latency, if any."""
         costs, shard = self._costs, game.shard
         wait_s = self._settings.latency[at].draw_s(self._luck) if at else 0
-        cold = coldness(wait_s)
+        cold = coldness(wait_s, worker.behind_s + max(shard.free_at - worker.free_at, 0))
         server_s = costs.server_request_s + costs.server_cold_s * cold + costs.server_cell_s * cells
         self._spend(worker, game, costs.worker_request_s + costs.worker_cold_s * cold)
         game.record.cold_requests += cold

@@ -28,9 +28,13 @@ class Costs:
         return Costs(**{name: s * factors[name.split("_")[0]] for name, s in asdict(self).items()})
 
 
-def coldness(wait_s: float) -> float:
-    """The share of the cold cost that a request pays: half of it after 4 ms."""
-    return wait_s / (wait_s + 0.004)
+def coldness(wait_s: float, queued_s: float) -> float:
+    """The share of the cold cost that a request pays: half of it after 40 ms on its connection.
+
+    Queueing counts up to a point. The rest is spent in the worker, before the request is written.
+    """
+    open_s = wait_s + min(queued_s, 0.02)
+    return open_s / (open_s + 0.04)
 
 
 def drowsiness(slept_s: float, wake_s: float) -> float:
@@ -38,18 +42,21 @@ def drowsiness(slept_s: float, wake_s: float) -> float:
     return slept_s / (slept_s + wake_s)
 
 
+# What Ray and the driver take from a machine that they share with workers and shards.
+BACKGROUND_CORES = 0.06
+
 FREE = Costs()
 # Calibrated on a Cortex-A78 core, for choices that cannot wait for a calibration.
 TYPICAL = Costs(
-    worker_request_s=15e-6,
-    worker_wake_s=31e-6,
-    worker_cold_s=4.5e-6,
-    server_request_s=15.3e-6,
-    server_wake_s=29e-6,
-    server_cold_s=10e-6,
+    worker_request_s=14.4e-6,
+    worker_wake_s=25e-6,
+    worker_cold_s=7.4e-6,
+    server_request_s=15.9e-6,
+    server_wake_s=31e-6,
+    server_cold_s=20e-6,
     server_cell_s=0.3e-6,
     transit_s=0.07e-3,
-    thinking=1.4,
+    thinking=1.45,
 )
 
 

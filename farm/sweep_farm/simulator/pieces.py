@@ -21,9 +21,16 @@ class Process:
     busy_s: float = 0
     cpu_s: float = 0
     slowdown: float = 1
+    # How long the oldest of what it last read had lain there.
+    behind_s: float = 0
     # When each arrives, a tie-break, its board's `waited_s` by then, its board, and itself.
     inbox: list[tuple[float, int, float, "Game", Arrival]] = field(default_factory=list)
     turn: dict["Game", list[tuple[float, Arrival]]] = field(default_factory=dict)
+
+    @property
+    def crowding(self) -> float:
+        """From 0 with a core to itself, to 1 with half a core or less."""
+        return min(self.slowdown - 1, 1)
 
     def next_at(self) -> float:
         return self.free_at if self.turn else max(self.free_at, self.inbox[0][0])

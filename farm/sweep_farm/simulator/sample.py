@@ -6,7 +6,7 @@ from time import thread_time
 
 from sweep_core.settings import Settings
 from sweep_farm.simulator.engine import Engine
-from sweep_farm.simulator.hardware import Cluster, Costs
+from sweep_farm.simulator.hardware import BACKGROUND_CORES, Cluster, Costs
 from sweep_farm.simulator.outcome import BoardRecord, Outcome
 from sweep_farm.strategy import StrategyFactory
 
@@ -66,8 +66,9 @@ def _scale_model(cluster: Cluster, seats: int) -> tuple[Cluster, float, float]:
     """A smaller cluster, and how much slower its workers and its shards must be to be as busy."""
     shrink = seats / cluster.boards
     workers, shards = min(cluster.workers, cluster.boards), min(cluster.shards, cluster.boards)
-    if cluster.cores and cluster.cores >= workers + shards:
-        cluster = replace(cluster, cores=None)
+    if cluster.cores:
+        cores_left = cluster.cores - BACKGROUND_CORES
+        cluster = replace(cluster, cores=cores_left if cores_left < workers + shards else None)
     if shrink == 1:
         return replace(cluster, workers=workers, shards=shards), 1, 1
 
