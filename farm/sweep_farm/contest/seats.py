@@ -10,6 +10,7 @@ from sweep_core.messages import Garbled, read_dealt
 from sweep_core.wire import Endpoint
 from sweep_farm.client.backoff import backoff_s
 from sweep_farm.contest.board import OK, REFUSED, Board
+from sweep_farm.contest.dealer import Dealer
 from sweep_farm.contest.tally import Fault, Outcome
 from sweep_farm.contest.venue import Venue
 from sweep_farm.match import Match
@@ -21,7 +22,11 @@ BOARDS_AT_FIRST = 8
 
 class Seats:
     def __init__(
-        self, venue: Venue, new_match: Callable[[Shape], Match], tickets: Iterator[str]
+        self,
+        venue: Venue,
+        new_match: Callable[[Shape], Match],
+        tickets: Iterator[str],
+        dealer: Dealer,
     ) -> None:
         self.venue = venue
         self.boards: dict[str, Board] = {}
@@ -33,6 +38,7 @@ class Seats:
         self._hurried = False
         self._new_match = new_match
         self._tickets = tickets
+        self._dealer = dealer
 
     @property
     def taken(self) -> int:
@@ -42,7 +48,7 @@ class Seats:
         most = min(self.wanted, self._allowed) if self.venue.brief.paced else self.wanted
         while self.taken < most:
             self._dealing += 1
-            self.venue.pool.send(_Deal(self, next(self._tickets)), urgent=True)
+            self._dealer.in_turn(_Deal(self, next(self._tickets)).send)
 
     def pace(self, *, is_queueing: bool) -> None:
         """Boards beyond those that can be played would only hold up the end of the run."""
@@ -51,6 +57,7 @@ class Seats:
         self.fill()
 
     def play(self, board_id: str, shape: Shape) -> None:
+        self._dealer.note_board()
         on_end = partial(self._vacate, board_id)
         self.boards[board_id] = Board(self.venue, board_id, shape, self._new_match(shape), on_end)
         if self._hurried:
@@ -124,7 +131,11 @@ class _Deal:
 
     def _resend(self, even_if_unwanted: bool) -> None:
         self._resends += 1
-        if even_if_unwanted or self._seats.taken <= self._seats.wanted:
+        self.send(even_if_unwanted)
+
+    def send(self, even_if_unwanted: bool = False) -> bool:
+        if is_sent := even_if_unwanted or self._seats.taken <= self._seats.wanted:
             self._seats.venue.pool.send(self, urgent=True)
         else:
             self._seats.end_deal()
+        return is_sent

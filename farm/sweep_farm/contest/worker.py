@@ -17,6 +17,7 @@ from sweep_core.file_limit import max_connections, raise_file_limit
 from sweep_core.game.geometry import Shape
 from sweep_core.messages import Requests
 from sweep_farm.client.pool import Pool
+from sweep_farm.contest.dealer import Dealer
 from sweep_farm.contest.seats import Seats
 from sweep_farm.contest.sharing import Holdings
 from sweep_farm.contest.tally import Fault, Tally
@@ -72,11 +73,11 @@ class Worker:
         self._factory = await asyncio.to_thread(briefing.pick.load, shards[0].settings)
         raise_file_limit()
         files = max_connections()
-        tickets = (f"{ticket}-{number}" for number in count())
+        tickets, dealer = (f"{ticket}-{number}" for number in count()), Dealer()
         for shard in shards:
             pool = Pool(shard.url, max(min(shard.connections, files // len(shards)), 8))
             venue = Venue(shard, pool, Requests(shard.url), self._tally, self._thinkers)
-            self._seats[shard.url] = Seats(venue, partial(self._new_match, venue), tickets)
+            self._seats[shard.url] = Seats(venue, partial(self._new_match, venue), tickets, dealer)
         reaching = [seats.venue.pool.reach() for seats in self._seats.values()]
         failures = [
             each for each in await asyncio.gather(*reaching, return_exceptions=True) if each
