@@ -13,7 +13,7 @@ from sweep_core.game.layout import Layout
 from sweep_core.settings import Settings
 from sweep_core.wire import MOVES, Endpoint
 from sweep_farm.match import Errand, Match
-from sweep_farm.simulator.hardware import Cluster, Costs, coldness, drowsiness
+from sweep_farm.simulator.hardware import TIME_SLICE_S, Cluster, Costs, coldness, drowsiness
 from sweep_farm.simulator.house import answer
 from sweep_farm.simulator.outcome import BoardRecord
 from sweep_farm.simulator.pieces import Arrival, Game, Process, share_cores
@@ -64,7 +64,7 @@ class Engine:
         inbox, now = worker.inbox, worker.next_at()
         if now > worker.free_at:
             wakes = drowsiness(now - worker.free_at, self._costs.worker_wake_s)
-            worker.free_at, game = now, inbox[0][3]
+            worker.free_at, game = now + TIME_SLICE_S * worker.crowding, inbox[0][3]
             self._wake_shard(game, now)  # it may have slept until this reply was due
             game.record.worker_wakes += wakes
             self._spend(worker, game, wakes * self._costs.worker_wake_s)
@@ -158,7 +158,8 @@ class Engine:
         """A request pays for its reply's CPU as it goes out, and waits `at`'s latency, if any."""
         costs, shard = self._costs, game.shard
         wait_s = self._settings.latency[at].draw_s(self._luck) if at else 0
-        cold = coldness(wait_s, worker.behind_s + max(shard.free_at - worker.free_at, 0))
+        queued_s = worker.behind_s + max(shard.free_at - worker.free_at, 0)
+        cold = coldness(wait_s, queued_s, worker.crowding * shard.crowding)
         server_s = costs.server_request_s + costs.server_cold_s * cold + costs.server_cell_s * cells
         self._spend(worker, game, costs.worker_request_s + costs.worker_cold_s * cold)
         game.record.cold_requests += cold

@@ -28,12 +28,13 @@ class Costs:
         return Costs(**{name: s * factors[name.split("_")[0]] for name, s in asdict(self).items()})
 
 
-def coldness(wait_s: float, queued_s: float) -> float:
+def coldness(wait_s: float, queued_s: float, crowding: float) -> float:
     """The share of the cold cost that a request pays: half of it after 40 ms on its connection.
 
     Queueing counts up to a point. The rest is spent in the worker, before the request is written.
+    Other processes on the same core empty the caches too.
     """
-    open_s = wait_s + min(queued_s, 0.02)
+    open_s = wait_s + min(queued_s, 0.02) + 0.04 * crowding
     return open_s / (open_s + 0.04)
 
 
@@ -44,19 +45,21 @@ def drowsiness(slept_s: float, wake_s: float) -> float:
 
 # What Ray and the driver take from a machine that they share with workers and shards.
 BACKGROUND_CORES = 0.06
+# What a woken process waits for a core that is taken: one tick of Linux's scheduler.
+TIME_SLICE_S = 0.004
 
 FREE = Costs()
 # Calibrated on a Cortex-A78 core, for choices that cannot wait for a calibration.
 TYPICAL = Costs(
-    worker_request_s=14.4e-6,
-    worker_wake_s=25e-6,
-    worker_cold_s=7.4e-6,
-    server_request_s=15.9e-6,
-    server_wake_s=31e-6,
-    server_cold_s=20e-6,
+    worker_request_s=13.1e-6,
+    worker_wake_s=26e-6,
+    worker_cold_s=6e-6,
+    server_request_s=15.3e-6,
+    server_wake_s=30e-6,
+    server_cold_s=18e-6,
     server_cell_s=0.3e-6,
-    transit_s=0.07e-3,
-    thinking=1.45,
+    transit_s=0.06e-3,
+    thinking=1.55,
 )
 
 
