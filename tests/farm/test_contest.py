@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from sweep_core.errors import InputError, UnreachableError
-from sweep_core.settings import parse_settings
+from sweep_core.settings import DEFAULT_LATENCIES, parse_settings
 from sweep_lab.contest import RunOptions, contest_stage
 from sweep_lab.interrupts import StopRequests
 from sweep_lab.servers import local_server
@@ -140,7 +140,7 @@ def test_a_strategy_that_raises_is_reported_and_its_boards_checked_in(stage, url
     [
         ("sys.exit(3)", "SystemExit: 3"),
         ("yield Think(lambda: 1 / 0)", "ZeroDivisionError"),
-        ("yield Wake('1')", "TypeError"),
+        ("yield Wake('1')", "Wake() needs a number of seconds"),
     ],
 )
 def test_other_slips_of_a_strategy_count_as_raising(stage, url, does, error):
@@ -204,7 +204,11 @@ def test_the_original_server_is_played_perfectly_at_the_cap_it_never_tells(stage
     assert summary["boards_outstanding"] == truth["most_outstanding"] == 4
     assert (summary["errors"], truth["outstanding"]) == (0, 0)
     assert summary["settings"]["BOARD__LENGTH"] == "6"
-    assert float(summary["settings"]["LATENCY__HIT"].split(",")[0]) >= 29
+    # A hit's estimate depends on how busy the machine is; a question is timed before play.
+    latency = parse_settings(summary["settings"]).latency
+    assert all(latency[each] != DEFAULT_LATENCIES[each] for each in ("hit", "is_space_blank"))
+    assert latency["hit"] != latency["board"]
+    assert latency["is_space_blank"].low_ms >= 49
 
 
 def test_contradictory_clues_cost_a_warning_and_not_the_run(stage):
