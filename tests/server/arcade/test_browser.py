@@ -190,6 +190,7 @@ def test_a_game_and_its_player_outlast_a_dead_server_and_another_in_its_place(de
             arcade.kill()
             arcade.data = tmp_path / folder
             arcade.start()
+            expect(desk.page.locator("#toast")).to_contain_text("does not know you")
             desk.page.goto(arcade.url)
             expect(desk.cells.nth(mine)).to_have_accessible_name(shown)
 

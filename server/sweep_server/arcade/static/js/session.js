@@ -75,7 +75,9 @@ export class Session {
       this.#stream = null;
     } else if (!this.#stream) {
       this.#stream = new AbortController();
-      follow(this.state.id, (state) => this.#accept(state), this.#stream.signal);
+      follow(this.state.id, (state) => this.#accept(state), this.#stream.signal).catch((error) =>
+        toast(error.status === 401 ? "this server does not know you; reload" : error.message),
+      );
     }
   }
 }
