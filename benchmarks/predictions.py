@@ -1,43 +1,55 @@
-"""Predictions beside real contests, on settings that calibration does not play."""
+"""Predictions beside real contests, on settings drawn at random, which nothing was fitted to."""
 
 from dataclasses import replace
+from math import exp, log
+from random import Random
 
 import click
 
-from benchmarks.contests import NO_LATENCY, settings_with
+from benchmarks.contests import settings_with
 from benchmarks.figures import show
+from sweep_core.settings import DEFAULT_LATENCIES
 from sweep_farm.simulator.forecast import Question, forecast
 from sweep_lab.calibration import calibrate, stored_costs
 from sweep_lab.contest import RunOptions, contest_stage, local_cores
 
-QUICK = dict.fromkeys(NO_LATENCY, "2,6")
-CHEAP = dict.fromkeys(("is_space_blank", "get_space_value"), "60,90")
-CASES = [
-    ("10 boards", settings_with(cap=10), Question("perfect")),
-    ("hits 10-30 ms", settings_with(hit="10,30"), Question("fast")),
-    ("hits 100 ms, 15 boards", settings_with(hit="100", cap=15), Question("perfect")),
-    ("questions 60-90 ms", settings_with(**CHEAP), Question("perfect")),
-    ("deals 150 ms, 12 boards", settings_with(board="150", cap=12), Question("blind")),
-    ("large", settings_with("large"), Question("perfect")),
-    ("30 boards", settings_with(cap=30), Question("fast", workers=2, shards=2)),
-    ("120 boards", settings_with(cap=120), Question("blind")),
-    ("300 boards", settings_with(cap=300), Question("fast")),
-    ("latencies 2-6 ms, 80 boards", settings_with(cap=80, **QUICK), Question("perfect")),
-    ("no latency, intermediate", settings_with("intermediate", **NO_LATENCY), Question("perfect")),
-    ("latencies 2-6 ms, 30 boards", settings_with(cap=30, **QUICK), Question("blind", workers=2)),
-    ("latencies 2-6 ms, large", settings_with("large", cap=10, **QUICK), Question("perfect")),
-]
+SIZES = ("beginner", "beginner", "intermediate", "large")
+STRATEGIES = ("perfect", "fast", "blind")
+
+
+def drawn_case(rng, number):
+    """In turn, few boards at long waits and many at short ones, so that both limits are met."""
+
+    def between(low, high):
+        return exp(rng.uniform(log(low), log(high)))
+
+    is_crowded, size = number % 2, rng.choice(SIZES)
+    scale = round(between(0.05, 1) if is_crowded else between(0.5, 3), 2)
+    cells = between(5_000, 25_000) if is_crowded else between(400, 1_600)
+    boards = max(round(cells / settings_with(size).shape.cells), 2)
+    latencies = {}
+    for endpoint, (low_ms, high_ms) in DEFAULT_LATENCIES.items():
+        its_scale = scale * between(0.5, 2)
+        latencies[str(endpoint)] = f"{low_ms * its_scale:.1f},{high_ms * its_scale:.1f}"
+    workers, shards = rng.choice([(1, 1), (1, 1), (2, 1), (2, 2)])
+    question = Question(STRATEGIES[number // 2 % 3], workers=workers, shards=shards)
+    return f"{size} | {boards} | {scale}", settings_with(size, boards, **latencies), question
 
 
 @click.command()
 @click.option("--seconds", default=20.0, help="Of each real contest.")
-@click.option("--first", default=0, help="Begin at this case, with the stored calibration.")
-@click.option("--count", default=len(CASES), help="Of cases.")
-def main(seconds, first, count):
-    print("| Settings | Strategy | Workers, shards | Limit | Predicted | Measured | Error |")
+@click.option("--seed", default=3, help="Of the settings. The model was shaped with 1, 2 and 100.")
+@click.option("--count", default=12, help="Of settings.")
+@click.option("--stored", is_flag=True, help="Use the last calibration.")
+def main(seconds, seed, count, stored):
+    rng = Random(seed)
+    print(
+        "| Board | Boards | Latencies, times the default | Strategy | Workers, shards | Limit "
+        "| Predicted | Measured | Error |"
+    )
     with contest_stage(most_workers=2) as stage:
-        costs, errors = stored_costs() if first else calibrate(stage), []
-        for name, settings, asked in CASES[first : first + count]:
+        costs, errors = stored_costs() if stored else calibrate(stage), []
+        for name, settings, asked in (drawn_case(rng, number) for number in range(count)):
             asked = replace(asked, duration_s=seconds, cores=local_cores())
             predicted = forecast(settings, asked, costs)["points_per_second"]
             options = RunOptions(
