@@ -10,7 +10,7 @@ BENCHMARKS = (
     "farm --full",
     "scaling",
     "strategies",
-    "auto",
+    "auto --sockets 12",
     "frontier",
     "predictions",
     "large_clusters",

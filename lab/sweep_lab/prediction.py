@@ -29,7 +29,7 @@ def extrapolations(
     if processes > (question.cores or processes) and answer["limited_by"] != LATENCY:
         found.append(
             "Busy processes outnumber the cores, so the score depends on how the kernel switches "
-            "between them; it may be a fifth higher or lower."
+            "between them; it may be off by 15%."
         )
     if answer["requests_in_flight"] > MOST_CONNECTIONS * answer["shards"]:
         found.append(

@@ -12,6 +12,9 @@ from sweep_farm.strategies.sizing import appetite_for, tunings_for, useful_board
 # CPU seconds for the race.
 _FAST_EFFORT_S, _AUTO_EFFORT_S = 1.0, 2.5
 _FEW_BOARDS_A_CORE = 15
+# The simulator charges a reply's CPU as its request leaves, which overstates the delay of one
+# large burst. So flagging everything wins a dead heat.
+_BURST_ALLOWANCE = 0.02
 
 # The recipe, the boards to keep outstanding, and why.
 Choice = tuple[Recipe, int, str]
@@ -48,7 +51,13 @@ def choose_auto(
 
 
 def _verdict(placings: list[Placing], cap: int) -> Choice:
-    ((recipe, boards), best), *others = placings
+    dead_heat = (1 - _BURST_ALLOWANCE) * placings[0].outcome.points_per_second
+
+    def wins_a_dead_heat(placing: Placing) -> bool:
+        is_level = placing.outcome.points_per_second >= dead_heat
+        return is_level and isinstance(placing.entrant.recipe, FlagAll)
+
+    ((recipe, boards), best), *others = sorted(placings, key=wins_a_dead_heat, reverse=True)
     if best.limited_by != LATENCY:
         limit = "CPU is the limit, so what counts is points a request"
     else:
