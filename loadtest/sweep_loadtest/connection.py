@@ -12,7 +12,7 @@ from time import monotonic
 from typing import Any
 from urllib.parse import urlsplit
 
-from gevent import Timeout, get_hub, socket, ssl
+from gevent import get_hub, getcurrent, socket, ssl
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
 # Stock uvicorn closes an idle connection after five seconds, which would fail the next request.
@@ -46,8 +46,9 @@ class Connection:
 
     def __init__(self, url: str, timeout_s: float) -> None:
         self._url = urlsplit(url)
-        self._timeout_s = timeout_s
         self._hub = get_hub()
+        # Set by `again`, for `start` would give a stopped timer only the time that it had left.
+        self._deadline = self._hub.loop.timer(timeout_s, repeat=timeout_s)
         self._socket: Any = None
         self._stale_at = 0.0
         self._status = 0
@@ -57,15 +58,13 @@ class Connection:
 
     def open_ahead(self) -> None:
         """A failure is left for the first request to meet again, and count."""
+        self._deadline.again(getcurrent().throw, TimeoutError, update=True)
         try:
-            with self._deadline():
-                self._open()
+            self._open()
         except OSError:
             self.close()
-
-    def _deadline(self) -> Timeout:
-        """A new one each time: libev restarts a stopped timer with only the time it had left."""
-        return Timeout(self._timeout_s, TimeoutError)
+        finally:
+            self._deadline.stop()
 
     def _open(self) -> None:
         self.close()
@@ -88,17 +87,19 @@ class Connection:
         """The reply's status. Any failure is an `OSError`, and nothing is ever sent twice."""
         self._status, self.body = 0, b""
         self.injected_s = self.server_overhead_s = nan
+        self._deadline.again(getcurrent().throw, TimeoutError, update=True)
         try:
-            with self._deadline():
-                if monotonic() > self._stale_at:
-                    self._open()
-                while request:  # gevent's sendall costs a system call more
-                    request = request[self._socket.send(request) :]
-                self._hub.wait(self._readable)
-                self._read_reply()
+            if monotonic() > self._stale_at:
+                self._open()
+            while request:  # gevent's sendall costs a system call more
+                request = request[self._socket.send(request) :]
+            self._hub.wait(self._readable)
+            self._read_reply()
         except OSError:
             self.close()
             raise
+        finally:
+            self._deadline.stop()
         if self._stays_open:
             self._stale_at = monotonic() + FRESH_FOR_S
         else:
