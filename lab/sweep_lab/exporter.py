@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from socketserver import BaseServer
 from threading import Thread
 
 from prometheus_client import CollectorRegistry, start_http_server
@@ -27,4 +28,9 @@ def exporting(collector: Collector, job: str, host: str, port: int) -> Iterator[
         with announce(job, url):
             yield f"{url}/metrics"
     finally:
-        Thread(target=server.shutdown, daemon=True).start()  # it takes up to half a second
+        Thread(target=_close, args=[server], daemon=True).start()  # it takes up to half a second
+
+
+def _close(server: BaseServer) -> None:
+    server.shutdown()
+    server.server_close()

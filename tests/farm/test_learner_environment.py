@@ -8,7 +8,7 @@ from sweep_core.errors import InputError
 NAME = "sweep_farm.learner.environment:Sweepfarm/Minesweeper-v0"
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::ResourceWarning")  # those are of earlier tests
 @pytest.mark.parametrize("options", [{}, {"board": "7x3/4", "first_click": " Opening"}])
 def test_it_passes_gymnasiums_own_check(options):
     check_env(gymnasium.make(NAME, render_mode="ansi", **options).unwrapped)
