@@ -15,13 +15,13 @@ import requests
 from msgspec.structs import replace
 
 from benchmarks.figures import show
-from sweep_server.arcade.database import open_database
-from sweep_server.arcade.dealing import commitment, new_seed
-from sweep_server.arcade.match import Match
-from sweep_server.arcade.record import Level, Outcome, Result, Terms
-from sweep_server.arcade.replays import seal
-from sweep_server.arcade.standings import record_result, timestamp
-from sweep_server.arcade.store import GameStore
+from sweep_arcade.database import open_database
+from sweep_arcade.dealing import commitment, new_seed
+from sweep_arcade.match import Match
+from sweep_arcade.record import Level, Outcome, Result, Terms
+from sweep_arcade.replays import seal
+from sweep_arcade.standings import record_result, timestamp
+from sweep_arcade.store import GameStore
 
 STORED_GAMES = 100_000
 ARRIVAL_S = 10

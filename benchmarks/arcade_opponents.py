@@ -7,13 +7,13 @@ from statistics import fmean
 from time import process_time
 
 from benchmarks.figures import show
+from sweep_arcade.board import Board
+from sweep_arcade.match import CADENCE_MS, RACE_SHAPES
+from sweep_arcade.opponent import plan
+from sweep_arcade.record import Action, Level
 from sweep_core.game.geometry import EXPERT, Shape
-from sweep_core.intervals import wilson_interval
 from sweep_core.solver import warm_up
-from sweep_server.arcade.board import Board
-from sweep_server.arcade.match import CADENCE_MS, RACE_SHAPES
-from sweep_server.arcade.opponent import plan
-from sweep_server.arcade.record import Action, Level
+from sweep_core.stats.intervals import wilson_interval
 
 
 def measure(shape: Shape, level: Level, games: int, at_least: float | None) -> None:

@@ -14,9 +14,9 @@ from benchmarks.contests import settings_with
 from benchmarks.figures import show
 from sweep_farm.simulator.hardware import Cluster
 from sweep_farm.simulator.sample import Sampler
-from sweep_farm.strategies import pick_strategy
-from sweep_lab.calibration import stored_costs
+from sweep_farm.tuning import choose_strategy
 from sweep_lab.contest import RunOptions, contest_stage
+from sweep_lab.predictions.calibration import stored_costs
 
 CHEAP = dict.fromkeys(("is_space_blank", "get_space_value", "is_space_a_mine"), "20,50")
 CASES = {
@@ -40,7 +40,7 @@ def simulated_rate(pick, settings):
 
 
 def pick(name, settings):
-    return pick_strategy(name, settings, workers=1, shards=1, boards=settings.max_boards)
+    return choose_strategy(name, settings, workers=1, shards=1, boards=settings.max_boards)
 
 
 @click.command()

@@ -16,7 +16,7 @@ import psutil
 from benchmarks.figures import show
 from sweep_core.settings import Settings
 from sweep_core.wire import Endpoint
-from sweep_lab.servers import local_server
+from sweep_lab.runtime.servers import local_server
 
 RUN = [sys.executable, "-m", "sweep_lab", "run", "--json"]
 

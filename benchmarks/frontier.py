@@ -8,9 +8,9 @@ from benchmarks.figures import show
 from sweep_core.settings import Settings
 from sweep_farm.simulator.hardware import TYPICAL, Cluster
 from sweep_farm.simulator.sample import Sampler
-from sweep_farm.strategies import pick_strategy
 from sweep_farm.strategies.fast.tuning import Tuning
-from sweep_lab.charts import COLOURS, chart
+from sweep_farm.tuning import choose_strategy
+from sweep_lab.reports.charts import COLOURS, chart
 
 SETTINGS = Settings()
 GUESSERS = {
@@ -55,7 +55,7 @@ def draw(built_in, guessers):
 @click.option("--out", type=click.Path(path_type=Path), help="Save the chart here.")
 def main(boards, out):
     built_in = {
-        name: measure(pick_strategy(name, SETTINGS, workers=1, shards=1, boards=5), boards)
+        name: measure(choose_strategy(name, SETTINGS, workers=1, shards=1, boards=5), boards)
         for name in ("fast", "blind", "perfect", "serial")
     }
     guessers = {name: measure(tuning, boards) for name, tuning in GUESSERS.items()}

@@ -14,7 +14,7 @@ from sweep_core.settings import parse_settings
 from sweep_core.wire import Endpoint
 from sweep_farm.client.exchange import exchange
 from sweep_farm.client.pool import Pool
-from sweep_lab.servers import local_server
+from sweep_lab.runtime.servers import local_server
 
 CONNECTIONS = 64
 SECONDS = 3

@@ -2,7 +2,7 @@
 
 from benchmarks.contests import settings_with
 from sweep_farm.simulator.forecast import Question, forecast
-from sweep_lab.calibration import stored_costs
+from sweep_lab.predictions.calibration import stored_costs
 
 BOARDS_A_WORKER = 100
 

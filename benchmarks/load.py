@@ -16,7 +16,7 @@ from benchmarks.figures import show
 from sweep_core.settings import Settings, latency_variable, parse_settings
 from sweep_core.wire import MOVES, Endpoint
 from sweep_lab.load import LoadOptions, run_load
-from sweep_lab.servers import local_server
+from sweep_lab.runtime.servers import local_server
 from sweep_server.contest.app import create_app
 from sweep_server.contest.desk import Desk
 from sweep_server.hosting import listen, run_app, url_of

@@ -22,7 +22,7 @@ from benchmarks.figures import show
 from benchmarks.stock_route import serve_stock_route
 from sweep_core.settings import Settings, latency_variable, parse_settings
 from sweep_core.wire import Endpoint
-from sweep_lab.servers import local_server
+from sweep_lab.runtime.servers import local_server
 from sweep_server.hosting import listen, url_of
 
 WRK_SECONDS = 4

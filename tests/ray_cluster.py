@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sweep_lab.ray_session import loopback_environment
+from sweep_lab.runtime.ray_session import loopback_environment
 
 STORE_BYTES = 100 * 2**20
 

@@ -24,6 +24,3 @@ class Endpoint(StrEnum):
 
 MOVES = frozenset({Endpoint.HIT, Endpoint.FLAG})
 QUESTIONS = frozenset({Endpoint.IS_SPACE_BLANK, Endpoint.GET_SPACE_VALUE, Endpoint.IS_SPACE_A_MINE})
-
-# How often `is_space_a_mine` answers 503.
-MINE_QUESTION_FAILURE_RATE = 0.5

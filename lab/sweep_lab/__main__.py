@@ -1,3 +1,3 @@
-from sweep_lab.cli import main
+from sweep_lab.cli.main import main
 
 main()

@@ -11,14 +11,14 @@ import uvloop
 
 from sweep_core.errors import InputError
 from sweep_core.settings import Settings
-from sweep_farm.contest.metrics import FarmMetrics
-from sweep_farm.contest.standing import Orders, Standing
-from sweep_farm.contest.summary import summarise
-from sweep_lab.exporter import exporting
-from sweep_lab.interrupts import StopRequests
-from sweep_lab.progress import console
-from sweep_lab.ray_session import ray_session
-from sweep_lab.servers import local_server
+from sweep_farm.driver.metrics import FarmMetrics
+from sweep_farm.driver.state import RunConfig, RunState
+from sweep_farm.driver.summary import summarise
+from sweep_lab.display.progress import console
+from sweep_lab.runtime.exporter import exporting
+from sweep_lab.runtime.interrupts import StopRequests
+from sweep_lab.runtime.ray_session import ray_session
+from sweep_lab.runtime.servers import local_server
 
 # Workers that mostly wait for replies can share a core.
 LOCAL_WORKERS_A_CORE = 4
@@ -78,12 +78,12 @@ def contest_stage(
 
 class Stage:
     def __init__(self, metrics: FarmMetrics, *, on_cluster: bool) -> None:
-        from sweep_farm.contest.crew import Crew
-        from sweep_lab.cluster import HeadNode
+        from sweep_farm.driver.pool import WorkerPool
+        from sweep_lab.runtime.cluster import HeadNode
 
         self._metrics = metrics
         self._on_cluster = on_cluster
-        self._crew = Crew()
+        self._crew = WorkerPool()
         self._head: HeadNode | None = None
 
     def play(
@@ -93,21 +93,21 @@ class Stage:
         urls: Sequence[str] = (),
         *,
         stop: StopRequests | None = None,
-        watch: Callable[[Standing], None] = lambda _: None,
+        watch: Callable[[RunState], None] = lambda _: None,
         trial: str = "",
     ) -> dict[str, Any]:
         """The summary of one contest, at `urls` or else at a new server with `settings`.
 
         `watch` is called every second. A stop before the first board is a `KeyboardInterrupt`.
         """
-        from sweep_farm.contest.driver import play_contest
+        from sweep_farm.driver.contest import play_contest
 
         stop = StopRequests() if stop is None else stop
         if stop:
             raise KeyboardInterrupt
         notice = Timer(NOTICE_AFTER_S, console.print, [_SLOW_START])
 
-        def show(standing: Standing) -> None:
+        def show(standing: RunState) -> None:
             notice.cancel()
             self._metrics.update(standing, trial)
             watch(standing)
@@ -127,7 +127,7 @@ class Stage:
 
     @contextmanager
     def _own_server(self, settings: Settings, shards: int) -> Iterator[list[str]]:
-        from sweep_lab.cluster import HeadNode
+        from sweep_lab.runtime.cluster import HeadNode
 
         if self._on_cluster:
             self._head = self._head or HeadNode()
@@ -137,8 +137,8 @@ class Stage:
             with local_server(settings, shards) as server:
                 yield server.urls
 
-    def _orders(self, options: RunOptions, shards: int, boards: int) -> Orders:
-        from sweep_lab.cluster import cluster_cpus
+    def _orders(self, options: RunOptions, shards: int, boards: int) -> RunConfig:
+        from sweep_lab.runtime.cluster import cluster_cpus
 
         cpus = cluster_cpus()
         # A shard is one core, and two workers can keep it busy.
@@ -153,7 +153,7 @@ class Stage:
                 f"the cluster can place {cpus.at_most} workers, not {needed}; lower --workers, "
                 "or give --min-workers to begin with fewer while nodes are added"
             )
-        return Orders(
+        return RunConfig(
             options.duration_s,
             options.strategy,
             options.solver,

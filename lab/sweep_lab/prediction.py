@@ -3,11 +3,11 @@
 from typing import Any
 
 from sweep_core.settings import Settings
-from sweep_farm.contest.shard import MOST_CONNECTIONS
+from sweep_farm.driver.shard import MOST_CONNECTIONS
 from sweep_farm.simulator.forecast import Question
 from sweep_farm.simulator.outcome import LATENCY
-from sweep_lab.terminal import labelled
-from sweep_lab.wording import counted, number, percent
+from sweep_lab.display.terminal import labelled
+from sweep_lab.display.wording import counted, number, percent
 
 # The largest board on which predictions have been held against real runs.
 _LARGEST_CHECKED_CELLS = 1600

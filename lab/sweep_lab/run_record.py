@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from sweep_farm.contest.standing import Standing
-from sweep_farm.contest.summary import summarise, timeline_row
+from sweep_farm.driver.state import RunState
+from sweep_farm.driver.summary import summarise, timeline_row
 from sweep_lab.results import SUMMARY, write_result
 
 TIMELINE = "timeline.csv"
@@ -19,7 +19,7 @@ class RunRecord:
         self._folder = folder
         self._unwritten: list[dict[str, Any]] = []
 
-    def note(self, standing: Standing) -> None:
+    def note(self, standing: RunState) -> None:
         if standing.recent_s:
             self._unwritten.append(timeline_row(standing))
         try:

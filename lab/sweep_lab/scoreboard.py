@@ -12,11 +12,11 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from sweep_farm.contest.standing import Standing, Status
-from sweep_farm.contest.summary import timeline_row
-from sweep_lab.progress import console
-from sweep_lab.terminal import labelled
-from sweep_lab.wording import percent
+from sweep_farm.driver.state import RunState, Status
+from sweep_farm.driver.summary import timeline_row
+from sweep_lab.display.progress import console
+from sweep_lab.display.terminal import labelled
+from sweep_lab.display.wording import percent
 
 WIDTH = 72
 _BARS = "▁▂▃▄▅▆▇█"
@@ -24,14 +24,14 @@ _UNDER_WAY = (Status.PLAYING, Status.FINISHING)
 
 
 @contextmanager
-def scoreboard() -> Iterator[Callable[[Standing], None]]:
+def scoreboard() -> Iterator[Callable[[RunState], None]]:
     if not console.is_terminal:
         yield _print_line
         return
     rates: deque[float] = deque(maxlen=WIDTH)
     with Live(console=console, auto_refresh=False, transient=True) as live:
 
-        def show(standing: Standing) -> None:
+        def show(standing: RunState) -> None:
             if (rate := timeline_row(standing)["points_per_second"]) is not None:
                 rates.append(max(rate, 0))
             live.update(_panel(standing, rates), refresh=True)
@@ -39,7 +39,7 @@ def scoreboard() -> Iterator[Callable[[Standing], None]]:
         yield show
 
 
-def _figures(standing: Standing) -> dict[str, str]:
+def _figures(standing: RunState) -> dict[str, str]:
     row, total = timeline_row(standing), standing.total
     request_rate = row["requests_per_second"]
     seconds_left = round(max(standing.orders.duration_s - standing.elapsed_s, 0))
@@ -56,7 +56,7 @@ def _figures(standing: Standing) -> dict[str, str]:
     }
 
 
-def _print_line(standing: Standing) -> None:
+def _print_line(standing: RunState) -> None:
     """Some thirty lines for a run of any length, at least one every ten seconds."""
     every_s = min(max(standing.orders.duration_s // 30, 1), 10)
     is_due = standing.elapsed_s // every_s > (standing.elapsed_s - standing.recent_s) // every_s
@@ -65,7 +65,7 @@ def _print_line(standing: Standing) -> None:
         console.print(f"{standing.status}: {figures}")
 
 
-def _panel(standing: Standing, rates: deque[float]) -> RenderableType:
+def _panel(standing: RunState, rates: deque[float]) -> RenderableType:
     figures = list(_figures(standing).items())
     grid = Table.grid(padding=(0, 2))
     for start in range(0, len(figures), 3):

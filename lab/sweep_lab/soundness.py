@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from sweep_farm.contest.standing import Status
-from sweep_farm.contest.tally import Fault
+from sweep_farm.driver.state import Status
+from sweep_farm.worker.stats import Fault
 
 # After any of these, the score is no longer that of the settings alone.
 _SPOILING_FAULTS = {

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct, field
 from msgspec.json import Decoder, Encoder
 
-from sweep_core.histogram import Histogram
+from sweep_core.stats.histogram import Histogram
 from sweep_core.wire import Endpoint
 
 

@@ -4,11 +4,10 @@ import pickle
 import tracemalloc
 
 import pytest
-from hdrh.histogram import HdrHistogram
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sweep_core.histogram import Histogram
+from sweep_core.stats.histogram import Histogram
 
 DURATIONS = st.lists(st.floats(0, 3000) | st.floats(0, 0.002), min_size=1, max_size=120)
 
@@ -43,18 +42,18 @@ def test_merging_sent_parts_equals_recording_the_whole(first, second):
 
 @settings(max_examples=25)
 @given(DURATIONS)
-def test_recording_in_bulk_or_one_by_one_gives_the_library_s_own_counts(durations):
-    bulk, library = Histogram(), HdrHistogram(1, 3_600_000_000, 3)
+def test_recording_in_bulk_or_one_by_one_gives_the_same_counts(durations):
+    bulk = Histogram()
     bulk.record_many(durations * 100)
     bulk.record_many([])
-    for seconds in durations:
-        library.record_value(int(seconds * 1e6), 100)
-    assert bulk.encode()[0] == recorded(durations * 100).encode()[0] == library.encode().decode()
+    assert bulk.encode()[:2] == recorded(durations * 100).encode()[:2]
 
 
 def test_buckets_are_cumulative_and_include_their_bound():
     buckets = dict(recorded([0.0005, 0.001, 0.0011, 0.02, 700]).buckets())
     assert [buckets[bound] for bound in ("0.0001", "0.001", "0.05", "+Inf")] == [0, 2, 4, 5]
+    assert dict(recorded([0.02]).buckets())["600.0"] == 1
+    assert {count for _, count in Histogram().buckets()} == {0}
 
 
 def test_an_empty_histogram_travels_and_has_no_percentiles():

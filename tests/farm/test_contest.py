@@ -9,8 +9,8 @@ import pytest
 from sweep_core.errors import InputError, UnreachableError
 from sweep_core.settings import DEFAULT_LATENCIES, parse_settings
 from sweep_lab.contest import RunOptions, contest_stage
-from sweep_lab.interrupts import StopRequests
-from sweep_lab.servers import local_server
+from sweep_lab.runtime.interrupts import StopRequests
+from sweep_lab.runtime.servers import local_server
 from tests.farm.contests import QUICK, get, original_server, workers_under
 from tests.farm.faulty_proxy import MISHAPS, at_random, faulty_proxy
 from tests.server.contest.client import Client, raw_request
@@ -116,8 +116,8 @@ def test_a_huge_cap_is_filled_only_as_far_as_the_workers_can_play(stage):
 
 
 def test_a_worker_that_is_too_busy_to_report_is_not_taken_for_dead(stage, url, monkeypatch):
-    monkeypatch.setattr("sweep_farm.contest.crew.PULSE_AFTER_S", 0.2)
-    monkeypatch.setattr("sweep_farm.contest.crew.PULSE_AWAITED_S", 2)
+    monkeypatch.setattr("sweep_farm.driver.pool.PULSE_AFTER_S", 0.2)
+    monkeypatch.setattr("sweep_farm.driver.pool.PULSE_AWAITED_S", 2)
     summary = play(stage, url, strategy=strategy_that("time.sleep(3)"), duration_s=0.2, boards=2)
     assert (summary["boards"], summary["faults"]) == (2, {})
 
@@ -168,9 +168,9 @@ def test_a_strategy_that_ends_its_process_is_no_finished_run(stage, capsys):
 
 
 def test_a_second_stop_does_not_wait_long_for_an_endless_strategy(stage, url, monkeypatch):
-    monkeypatch.setattr("sweep_farm.contest.driver.SILENCE_IN_A_HURRY_S", 0.1)
-    monkeypatch.setattr("sweep_farm.contest.roster.LAST_REPORTS_AWAITED_S", 0.1)
-    monkeypatch.setattr("sweep_farm.contest.post.STUCK_LIMIT_S", 3600)
+    monkeypatch.setattr("sweep_farm.driver.contest.SILENCE_IN_A_HURRY_S", 0.1)
+    monkeypatch.setattr("sweep_farm.driver.supervisor.LAST_REPORTS_AWAITED_S", 0.1)
+    monkeypatch.setattr("sweep_farm.driver.session.STUCK_LIMIT_S", 3600)
     stop, stuck = StopRequests(), Path("stuck").absolute()
 
     def watch(_):
@@ -279,14 +279,14 @@ def test_play_goes_on_when_the_server_is_killed_and_restarted(stage):
 
 
 def test_a_server_that_stays_away_ends_the_run_with_its_results(stage, monkeypatch):
-    monkeypatch.setattr("sweep_farm.contest.servers.LAST_COUNT_AWAITED_S", 0.5)
+    monkeypatch.setattr("sweep_farm.driver.servers.LAST_COUNT_AWAITED_S", 0.5)
     with local_server(SETTINGS) as server:
 
         def watch(standing):
             if standing.total.boards:
                 server.processes[0].kill()
                 for limit in ("OUTAGE_LIMIT_S", "OUTAGE_LIMIT_AT_THE_END_S"):
-                    monkeypatch.setattr(f"sweep_farm.contest.driver.{limit}", 1)
+                    monkeypatch.setattr(f"sweep_farm.driver.contest.{limit}", 1)
 
         summary = stage.play(RunOptions(60, workers=1), SETTINGS, server.urls, watch=watch)
     assert summary["status"] == "server lost"
@@ -296,7 +296,7 @@ def test_a_server_that_stays_away_ends_the_run_with_its_results(stage, monkeypat
 
 
 def test_the_other_shards_play_on_but_a_run_that_lost_one_does_not_pass(stage, monkeypatch):
-    monkeypatch.setattr("sweep_farm.contest.servers.LAST_COUNT_AWAITED_S", 0.5)
+    monkeypatch.setattr("sweep_farm.driver.servers.LAST_COUNT_AWAITED_S", 0.5)
     with local_server(SETTINGS, shards=2) as server:
         scores = []
 
@@ -304,7 +304,7 @@ def test_the_other_shards_play_on_but_a_run_that_lost_one_does_not_pass(stage, m
             if standing.total.boards:
                 scores.append(standing.score)
                 server.processes[0].kill()
-                monkeypatch.setattr("sweep_farm.contest.driver.OUTAGE_LIMIT_AT_THE_END_S", 2)
+                monkeypatch.setattr("sweep_farm.driver.contest.OUTAGE_LIMIT_AT_THE_END_S", 2)
 
         summary = stage.play(RunOptions(3, workers=1), SETTINGS, server.urls, watch=watch)
     assert summary["status"] == "server lost"

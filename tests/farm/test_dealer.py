@@ -1,16 +1,16 @@
 import asyncio
 from time import monotonic
 
-from sweep_farm.contest.dealer import SPACING, Dealer
+from sweep_farm.worker.pacer import SPACING, StartPacer
 
 
 def turns_given(monkeypatch, cpu_a_board_s, wanted):
     """When each deal had its turn, once two boards have taken that much CPU each."""
     clock = iter([0, 0, 2 * cpu_a_board_s])
-    monkeypatch.setattr("sweep_farm.contest.dealer.process_time", lambda: next(clock))
+    monkeypatch.setattr("sweep_farm.worker.pacer.process_time", lambda: next(clock))
 
     async def deal_all():
-        dealer, turns = Dealer(), []
+        dealer, turns = StartPacer(), []
         dealer.note_board()
         dealer.note_board()
         for is_wanted in wanted:

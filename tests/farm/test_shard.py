@@ -6,14 +6,14 @@ from contextlib import asynccontextmanager, closing, suppress
 import pytest
 
 from sweep_core.errors import UnreachableError
-from sweep_core.histogram import Histogram
 from sweep_core.settings import Settings
+from sweep_core.stats.histogram import Histogram
 from sweep_core.wire import Endpoint
-from sweep_farm.contest.servers import Servers
-from sweep_farm.contest.survey import Survey
-from sweep_farm.contest.venue import ShardBrief
-from sweep_farm.contest.worker import Briefing, Worker
-from sweep_farm.strategies import pick_strategy
+from sweep_farm.driver.servers import Servers
+from sweep_farm.driver.survey import Survey
+from sweep_farm.tuning import choose_strategy
+from sweep_farm.worker.actor import Worker, WorkerConfig
+from sweep_farm.worker.context import ShardBrief
 from tests.support import free_port
 
 FRAMINGS = {
@@ -83,7 +83,7 @@ def test_points_from_before_a_restart_are_kept():
 
 
 def test_the_last_count_waits_for_a_slow_score(monkeypatch):
-    monkeypatch.setattr("sweep_farm.contest.servers.LAST_COUNT_AWAITED_S", 0.9)
+    monkeypatch.setattr("sweep_farm.driver.servers.LAST_COUNT_AWAITED_S", 0.9)
 
     async def count():
         async with contacted() as (server, ours):
@@ -122,10 +122,10 @@ def test_only_a_late_worker_may_join_while_a_shard_is_down(monkeypatch):
         async with contacted() as (_, ours):
             urls = ours.shards[0].url, f"http://127.0.0.1:{free_port()}"
             shards = [ShardBrief(url, Settings(), False, {}, 8, paced=False) for url in urls]
-            pick = pick_strategy("blind", Settings(), workers=1, shards=2, boards=2)
+            pick = choose_strategy("blind", Settings(), workers=1, shards=2, boards=2)
             worker = Worker()
             try:
-                await worker.join(Briefing(pick, shards, 2), "ticket", is_late=is_late)
+                await worker.join(WorkerConfig(pick, shards, 2), "ticket", is_late=is_late)
                 return await worker.holdings()
             finally:
                 await worker.leave()

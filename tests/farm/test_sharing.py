@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sweep_farm.contest.limits import Load, find_limit
-from sweep_farm.contest.sharing import share_boards, share_seats
+from sweep_farm.driver.limits import Load, find_limit
+from sweep_farm.driver.sharing import share_boards, share_seats
 
 
 @given(st.lists(st.integers(1, 500), min_size=1, max_size=9), st.integers(1, 40), st.data())

@@ -13,11 +13,10 @@ from sweep_core.game.geometry import BEGINNER, EXPERT, Shape
 from sweep_core.game.layout import Layout
 from sweep_core.settings import Latency, Settings, parse_settings
 from sweep_core.wire import MOVES, Endpoint
-from sweep_farm.match import Match
+from sweep_farm.runner import StrategyRunner
 from sweep_farm.simulator import engine, house
 from sweep_farm.simulator.hardware import FREE, Cluster
 from sweep_farm.simulator.sample import Sampler
-from sweep_farm.strategies import STRATEGY_NAMES, check_strategy, pick_strategy
 from sweep_farm.strategies.bands import band_clues
 from sweep_farm.strategies.fast.tuning import Tuning, solved_points
 from sweep_farm.strategies.inquiry import Appetite
@@ -25,6 +24,7 @@ from sweep_farm.strategies.knowledge import CONTRADICTION
 from sweep_farm.strategies.perfect import UNANSWERED
 from sweep_farm.strategies.recipes import FlagAll, NeverGuess
 from sweep_farm.strategy import Ledger, Reply, Table
+from sweep_farm.tuning import STRATEGY_NAMES, check_strategy, choose_strategy
 
 DEFAULTS = Settings()
 APPETITES = [Appetite(), Appetite(4.5, 0, depth=1), Appetite(0, 0, ask_mines=True)]
@@ -47,7 +47,9 @@ AWKWARD_SHAPES = [
 
 
 def pick(spec, settings=DEFAULTS, **options):
-    return pick_strategy(spec, settings, workers=1, shards=1, boards=settings.max_boards, **options)
+    return choose_strategy(
+        spec, settings, workers=1, shards=1, boards=settings.max_boards, **options
+    )
 
 
 def play(recipe, settings=DEFAULTS, boards=10):
@@ -133,7 +135,7 @@ def test_serial_never_has_two_requests_in_flight():
 
 def test_blind_flags_each_cell_once_and_does_nothing_else():
     table = Table(BEGINNER, DEFAULTS.latency, Random(0), Ledger())
-    errands = Match(pick("blind").load(DEFAULTS), table).step((), 0)
+    errands = StrategyRunner(pick("blind").load(DEFAULTS), table).step((), 0)
     assert errands == [(Endpoint.FLAG, cell) for cell in range(81)]
 
 
@@ -212,8 +214,8 @@ def test_a_wrong_choice_is_refused_with_the_cause(spec, solver, message):
 def test_picking_perfect_loads_no_solver_and_playing_it_needs_no_numba():
     script = (
         "import sys; from sweep_core.settings import Settings\n"
-        "from sweep_farm.strategies import pick_strategy\n"
-        "pick = pick_strategy('perfect', Settings(), workers=1, shards=1, boards=5)\n"
+        "from sweep_farm.tuning import choose_strategy\n"
+        "pick = choose_strategy('perfect', Settings(), workers=1, shards=1, boards=5)\n"
         "assert not {'ortools', 'numba'} & set(sys.modules)\n"
         "pick.load(Settings())\n"
         "assert 'numba' not in sys.modules"

@@ -7,13 +7,13 @@ import pytest
 
 from sweep_core.errors import InputError
 from sweep_core.settings import Settings
-from sweep_farm.match import Match
+from sweep_farm.runner import StrategyRunner
 from sweep_farm.simulator.forecast import Question, forecast
 from sweep_farm.simulator.hardware import FREE, Cluster
 from sweep_farm.simulator.sample import Sampler
-from sweep_farm.strategies import check_strategy, pick_strategy
 from sweep_farm.strategies.user_file import UserFile
 from sweep_farm.strategy import Ledger, Reply, Table, Wake, hit
+from sweep_farm.tuning import check_strategy, choose_strategy
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "cautious.py"
 HEADER = "from sweep_farm.strategy import *\nclass Mine(Strategy):\n"
@@ -32,7 +32,7 @@ def test_the_example_scores_more_a_board_than_flagging_everything():
 
 def test_a_strategy_travels_without_its_file_and_its_traceback_shows_its_lines():
     Path("mine.py").write_text(RAISES)
-    sent = pickle.dumps(pick_strategy("mine.py:Mine", Settings(), workers=1, shards=1, boards=1))
+    sent = pickle.dumps(choose_strategy("mine.py:Mine", Settings(), workers=1, shards=1, boards=1))
     Path("mine.py").unlink()
 
     outcome = Sampler(pickle.loads(sent).load(Settings()), Settings(), Cluster(1), FREE).play(3)
@@ -96,8 +96,8 @@ def test_an_order_that_cannot_be_carried_out_is_reported(order, message):
 
 def match_of(spec):
     settings = Settings()
-    factory = pick_strategy(spec, settings, workers=1, shards=1, boards=1).load(settings)
-    return Match(factory, Table(settings.shape, settings.latency, Random(0), Ledger()))
+    factory = choose_strategy(spec, settings, workers=1, shards=1, boards=1).load(settings)
+    return StrategyRunner(factory, Table(settings.shape, settings.latency, Random(0), Ledger()))
 
 
 @pytest.mark.parametrize("orders", ["hit(3)", "{hit(3)}", "map(hit, numpy.array([3]))"])

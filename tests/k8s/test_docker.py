@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from sweep_core.settings import Settings
-from sweep_lab.cli import sweepfarm
+from sweep_lab.cli.main import sweepfarm
 from tests.k8s.manifests import ROOT, pod_templates
 from tests.support import program
 

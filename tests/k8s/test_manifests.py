@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from sweep_core.settings import Settings, parse_settings
 from sweep_dashboards import GRAFANA
-from sweep_lab.servers import shard_settings
+from sweep_lab.runtime.servers import shard_settings
 from tests.k8s.manifests import (
     ROOT,
     dockerfile,

@@ -25,7 +25,7 @@ GAMES = [
 # Hosts a private cluster, and runs the command given to it against that cluster's address.
 ON_A_CLUSTER = """
 import subprocess, sys
-from sweep_lab.ray_session import ray_session
+from sweep_lab.runtime.ray_session import ray_session
 with ray_session(cpus=2):
     import ray
     address = ray.get_runtime_context().gcs_address

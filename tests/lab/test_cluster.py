@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from sweep_core.settings import parse_settings
-from sweep_lab.servers import local_server
+from sweep_lab.runtime.servers import local_server
 from tests.farm.contests import QUICK, Run, get, workers_under
 from tests.lab.hunter_host import hunter_host
 from tests.ray_cluster import ray_cluster

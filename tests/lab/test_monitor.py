@@ -17,10 +17,10 @@ import pytest
 from prometheus_client import Gauge
 from prometheus_client.parser import text_string_to_metric_families
 
-from sweep_lab.exporter import exporting
 from sweep_lab.monitor import relay as relay_module
 from sweep_lab.monitor.relay import relaying
-from sweep_lab.targets import announce, announced, targets_folder
+from sweep_lab.runtime.exporter import exporting
+from sweep_lab.runtime.targets import announce, announced, targets_folder
 from tests.support import SWEEPFARM, free_port, has_ended, sweepfarm, wait_until
 
 # Notes how it was started, scrapes the relay if it is Prometheus, and answers any GET.

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import psutil
 import pytest
 
-from sweep_lab.ray_session import loopback_environment
+from sweep_lab.runtime.ray_session import loopback_environment
 from tests.farm.contests import QUICK, Run, workers_under
 from tests.support import wait_until
 

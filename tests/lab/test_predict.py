@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from sweep_farm.simulator.hardware import TYPICAL
-from sweep_lab import calibration
+from sweep_lab.predictions import calibration
 from tests.support import sweepfarm, sweepfarm_json
 
 QUICK = "predict", "--effort", "0.2s"

@@ -38,7 +38,7 @@ def test_an_empty_folder_that_cannot_be_written_is_refused_before_the_work():
 def test_work_outlasts_the_reader_of_its_progress():
     reading, writing = os.pipe()
     os.close(reading)
-    work = "from sweep_lab.progress import console; console.print('1%'); print('done')"
+    work = "from sweep_lab.display.progress import console; console.print('1%'); print('done')"
     done = subprocess.run(
         [sys.executable, "-c", work], stdout=subprocess.PIPE, stderr=writing, check=False
     )

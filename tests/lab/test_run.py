@@ -12,10 +12,10 @@ import pytest
 
 from sweep_core.errors import UnreachableError
 from sweep_core.settings import parse_settings
-from sweep_lab.ray_session import loopback_environment
 from sweep_lab.run_record import read_timeline
-from sweep_lab.servers import local_server
-from sweep_lab.shards import resolve_shards
+from sweep_lab.runtime.ray_session import loopback_environment
+from sweep_lab.runtime.servers import local_server
+from sweep_lab.runtime.shards import resolve_shards
 from tests.farm.contests import QUICK, Run, get
 from tests.support import free_port, in_a_terminal, sweepfarm, wait_until
 

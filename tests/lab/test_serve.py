@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager
 import psutil
 import pytest
 
-from sweep_lab.servers import shard_settings
+from sweep_lab.runtime.servers import shard_settings
 from tests.server.contest.client import THE_LONG_WAY, Client, request, settings_with
 from tests.support import SWEEPFARM, has_ended, sweepfarm, wait_until
 
@@ -147,6 +147,8 @@ def test_a_taken_port_is_a_one_line_error():
 
 
 def test_the_server_loads_no_heavy_library():
-    probe = "import sys, sweep_server.contest.serving, sweep_lab.servers; print(*sys.modules)"
+    probe = (
+        "import sys, sweep_server.contest.serving, sweep_lab.runtime.servers; print(*sys.modules)"
+    )
     loaded = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
     assert not {"ray", "ortools", "numba", "locust"} & set(loaded)

@@ -13,7 +13,7 @@ from sweep_core.game.position import COVERED, Position
 from sweep_core.solver import analyse
 from sweep_lab.classic import files
 from sweep_lab.classic.text import advice, percent
-from sweep_lab.commands.solve import command
+from sweep_lab.cli.solve import command
 from tests.support import sweepfarm, sweepfarm_json
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from sweep_lab.terminal import labelled, print_sentences, print_table
+from sweep_lab.display.terminal import labelled, print_sentences, print_table
 
 HEADINGS = ("setting", "points_per_second", "95% interval")
 ROWS = [("LATENCY__HIT=20,50, strategy=[bold]fast", "1,015,567", "1,014,460 to 1,016,673")]

@@ -2,7 +2,7 @@ import json
 import subprocess
 import sys
 
-from tests.server.arcade.arcades import Arcade
+from tests.arcade.arcades import Arcade
 
 
 def test_the_arcade_profile_plays_without_a_failure(tmp_path):

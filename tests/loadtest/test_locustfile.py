@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import psutil
 import pytest
 
-from sweep_lab.servers import local_server
+from sweep_lab.runtime.servers import local_server
 from tests.server.contest.client import Client, settings_with
 from tests.support import free_port, wait_until
 

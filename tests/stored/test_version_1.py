@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.server.arcade.arcades import Arcade, Client
+from tests.arcade.arcades import Arcade, Client
 from tests.support import sweepfarm_json
 
 V1 = Path(__file__).with_name("v1")

@@ -1,14 +1,19 @@
 """The contest's game: no flood fill, no sudden death, and a score at the end."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from random import Random
+from typing import NamedTuple, assert_never
 
 from sweep_core.game.geometry import Cell
 from sweep_core.game.layout import Layout
+from sweep_core.wire import Endpoint
 
 UNTOUCHED, HIT, FLAG = range(3)
 
 # A multiple of a quarter, so floats add up totals exactly.
 PERFECT_MULTIPLIER = 1.25
+# How often `is_space_a_mine` gives no answer, which is a 503 on the wire.
+MINE_QUESTION_FAILURE_RATE = 0.5
 
 
 class AlreadyHitError(Exception):
@@ -31,10 +36,12 @@ class ContestBoard:
         self.layout = layout
         self.marks = bytearray(layout.shape.cells)
 
-    def hit(self, cell: Cell) -> None:
+    def hit(self, cell: Cell) -> int:
+        """Reveal the space, and return its value."""
         if self.marks[cell] == HIT:
             raise AlreadyHitError
         self.marks[cell] = HIT
+        return self.layout.values[cell]
 
     def toggle_flag(self, cell: Cell) -> bool:
         """Whether the space is flagged afterwards."""
@@ -61,3 +68,38 @@ class ContestBoard:
         if perfect:
             won *= PERFECT_MULTIPLIER
         return BoardScore(won - lost, won, lost, perfect)
+
+
+# Applies a request to a space and returns its answer: a value, a truth, or None for no answer.
+SpaceRule = Callable[[ContestBoard, Cell, Random], int | None]
+
+
+def _is_space_a_mine(board: ContestBoard, cell: Cell, rng: Random) -> bool | None:
+    return None if rng.random() < MINE_QUESTION_FAILURE_RATE else bool(board.layout.is_mine[cell])
+
+
+def _rule_of(endpoint: Endpoint) -> SpaceRule | None:
+    match endpoint:
+        case Endpoint.HIT:
+            return lambda board, cell, _: board.hit(cell)
+        case Endpoint.FLAG:
+            return lambda board, cell, _: board.toggle_flag(cell)
+        case Endpoint.IS_SPACE_BLANK:
+            return lambda board, cell, _: board.layout.values[cell] == 0
+        case Endpoint.GET_SPACE_VALUE:
+            return lambda board, cell, _: board.layout.values[cell]
+        case Endpoint.IS_SPACE_A_MINE:
+            return lambda board, cell, rng: (
+                None
+                if rng.random() < MINE_QUESTION_FAILURE_RATE
+                else board.layout.is_mine[cell] > 0
+            )
+        case Endpoint.BOARD | Endpoint.CHECK | Endpoint.SCORE:
+            return None
+        case _:
+            assert_never(endpoint)
+
+
+# The server and the simulator both play by this table. An endpoint with no case above fails mypy,
+# and this import.
+SPACE_RULES = {endpoint: rule for endpoint in Endpoint if (rule := _rule_of(endpoint))}

@@ -6,7 +6,7 @@ from itertools import combinations
 from math import sqrt
 from typing import Any
 
-from sweep_core.intervals import Z_95, wilson_interval
+from sweep_core.stats.intervals import Z_95, wilson_interval
 
 
 class Scores:

@@ -12,7 +12,7 @@ from sweep_core.game.contest import ContestBoard
 from sweep_core.game.layout import Layout
 from sweep_core.settings import Settings
 from sweep_core.wire import MOVES, Endpoint
-from sweep_farm.match import Errand, Match
+from sweep_farm.runner import Errand, StrategyRunner
 from sweep_farm.simulator.hardware import TIME_SLICE_S, Cluster, Costs, coldness, drowsiness
 from sweep_farm.simulator.house import answer
 from sweep_farm.simulator.outcome import BoardRecord
@@ -87,7 +87,7 @@ class Engine:
         game.moves_out -= sum([reply.endpoint in MOVES for reply in replies])
         started = thread_time()
         if last is Endpoint.BOARD:
-            game.dealt_at, game.match = worker.free_at, Match(self._factory, self._table)
+            game.dealt_at, game.match = worker.free_at, StrategyRunner(self._factory, self._table)
             errands = game.match.step((), 0)
         else:
             alarms = self._end_alarms(news) if len(replies) < len(news) else 0

@@ -7,7 +7,7 @@ from typing import Any
 from sweep_core.settings import Settings
 from sweep_farm.simulator.hardware import TYPICAL, Cluster, Costs
 from sweep_farm.simulator.sample import Sampler
-from sweep_farm.strategies import pick_strategy
+from sweep_farm.tuning import choose_strategy
 
 _Z_95 = 1.96
 
@@ -40,7 +40,7 @@ def forecast(
     `report` is told the share of that effort spent.
     """
     boards = min(question.boards or settings.max_boards, settings.max_boards)
-    pick = pick_strategy(
+    pick = choose_strategy(
         question.strategy,
         settings,
         solver=question.solver,

@@ -2,8 +2,8 @@
 
 from random import Random
 
-from sweep_core.game.contest import AlreadyHitError, ContestBoard
-from sweep_core.wire import MINE_QUESTION_FAILURE_RATE, Endpoint
+from sweep_core.game.contest import MINE_QUESTION_FAILURE_RATE, AlreadyHitError, ContestBoard
+from sweep_core.wire import Endpoint
 from sweep_farm.strategy import Reply, Request
 
 _HIT, _FLAG = Endpoint.HIT, Endpoint.FLAG

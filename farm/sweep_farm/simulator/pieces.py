@@ -5,7 +5,7 @@ from typing import Any
 
 from sweep_core.game.contest import ContestBoard
 from sweep_core.wire import Endpoint
-from sweep_farm.match import Match
+from sweep_farm.runner import StrategyRunner
 from sweep_farm.simulator.outcome import BoardRecord
 from sweep_farm.strategy import Reply, Think, Wake
 
@@ -54,7 +54,7 @@ def share_cores(processes: list[Process], cores: float, now: float) -> None:
 
 
 class Game:
-    match: Match
+    match: StrategyRunner
 
     def __init__(self, number: int, board: ContestBoard, shard: Process, now: float) -> None:
         self.number = number

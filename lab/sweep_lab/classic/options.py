@@ -7,7 +7,7 @@ import click
 
 from sweep_core.errors import InputError
 from sweep_core.files import typed_path
-from sweep_lab.options import Parsed
+from sweep_lab.cli.options import Parsed
 
 # In the metadata of every picture. Only a file that carries it is drawn over.
 SIGNATURE = "Drawn by Sweepfarm"

@@ -13,9 +13,9 @@ from sweep_core.errors import InputError
 from sweep_core.game.geometry import Cell
 from sweep_core.game.position import COVERED, Position
 from sweep_core.solver import Analysis
-from sweep_lab.charts import COLOURS, chart
 from sweep_lab.classic.options import SIGNATURE
 from sweep_lab.classic.text import advice, percent
+from sweep_lab.reports.charts import COLOURS, chart
 
 # On a longer side, a cell is too small to write in.
 _LABELLED_SIDE = 40

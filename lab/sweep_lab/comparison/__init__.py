@@ -8,10 +8,10 @@ from typing import Any
 from sweep_core.errors import InputError
 from sweep_lab.comparison.sides import Group, Side, read_side
 from sweep_lab.comparison.verdicts import ERROR_RATE, Change, Verdict, judge, judge_errors
+from sweep_lab.display.wording import counted, some_of
 from sweep_lab.experiments.estimates import CONFIDENCE
 from sweep_lab.experiments.metrics import Metric, metrics_of
 from sweep_lab.results import well_formed
-from sweep_lab.wording import counted, some_of
 
 Pair = tuple[Group, Group]
 

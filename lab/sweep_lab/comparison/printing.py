@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from sweep_lab.comparison.verdicts import Verdict
-from sweep_lab.terminal import print_sentences, print_table
-from sweep_lab.wording import counted, number
+from sweep_lab.display.terminal import print_sentences, print_table
+from sweep_lab.display.wording import counted, number
 
 HEADINGS = ("setting", "figure", "verdict", "runs", "baseline", "candidate", "change", "interval")
 

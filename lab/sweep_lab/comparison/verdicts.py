@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sweep_core.intervals import wilson_interval
+from sweep_core.stats.intervals import wilson_interval
 from sweep_lab.comparison.sides import Group, Sample
 from sweep_lab.experiments.estimates import Estimate, difference, estimate
 from sweep_lab.experiments.metrics import CAPACITY, Metric

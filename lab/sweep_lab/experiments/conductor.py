@@ -11,22 +11,22 @@ import uvloop
 
 from sweep_core.errors import InputError
 from sweep_core.settings import Settings
-from sweep_farm.contest.servers import ask_settings
-from sweep_farm.contest.standing import Standing
-from sweep_farm.contest.summary import timeline_row
+from sweep_farm.driver.servers import ask_settings
+from sweep_farm.driver.state import RunState
+from sweep_farm.driver.summary import timeline_row
 from sweep_lab.contest import RunOptions, Stage, check_local_workers, contest_stage
+from sweep_lab.display.progress import ProgressCallback, console, progress
+from sweep_lab.display.wording import counted, number
 from sweep_lab.experiments.design import Slot
 from sweep_lab.experiments.metrics import headline_of
 from sweep_lab.experiments.plan import Plan
 from sweep_lab.experiments.setups import Setup
 from sweep_lab.experiments.store import Store, Trial
-from sweep_lab.interrupts import StopRequests
 from sweep_lab.load import LoadOptions, run_load
-from sweep_lab.progress import Report, console, progress
-from sweep_lab.servers import local_server
-from sweep_lab.shards import resolve_shards
+from sweep_lab.runtime.interrupts import StopRequests
+from sweep_lab.runtime.servers import local_server
+from sweep_lab.runtime.shards import resolve_shards
 from sweep_lab.soundness import problems
-from sweep_lab.wording import counted, number
 
 USUAL_OVERHEAD_S = 2
 
@@ -84,14 +84,16 @@ def _stage_for(plan: Plan, venue: Venue) -> Iterator[Stage | None]:
         return
     workers = _most_workers(plan)
     with contest_stage(venue.ray_address, workers, venue.metrics_at) as stage:
-        from sweep_lab.cluster import cluster_cpus
+        from sweep_lab.runtime.cluster import cluster_cpus
 
         if workers and workers > (room := cluster_cpus().at_most):
             raise InputError(f"the plan asks for {workers} workers; the cluster can place {room}")
         yield stage
 
 
-def _ticker(report: Report, before_s: float, cost_s: float, title: str) -> Callable[[], None]:
+def _ticker(
+    report: ProgressCallback, before_s: float, cost_s: float, title: str
+) -> Callable[[], None]:
     began = monotonic()
     return lambda: report(before_s + min(monotonic() - began, cost_s), title)
 
@@ -130,7 +132,7 @@ def _play(
         settings = uvloop.run(ask_settings(urls))
     timeline = []
 
-    def watch(standing: Standing) -> None:
+    def watch(standing: RunState) -> None:
         if standing.recent_s:
             timeline.append(timeline_row(standing))
         tick()

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import median
 
+from sweep_lab.display.wording import counted, number, some_of
 from sweep_lab.experiments.curves import WORTHWHILE_DOUBLING, Curve, Mark, Measured
 from sweep_lab.experiments.estimates import CONFIDENCE, Estimate, difference
 from sweep_lab.experiments.metrics import SCORE, Metric
-from sweep_lab.wording import counted, number, some_of
 
 MOST_OF_A_KIND = 8
 

@@ -5,12 +5,12 @@ from typing import Any
 from sweep_core.errors import SweepfarmError
 from sweep_core.settings import parse_settings
 from sweep_farm.simulator.forecast import Question, forecast
-from sweep_lab.calibration import calibrated_costs, stored_costs
 from sweep_lab.contest import RunOptions, local_cores
+from sweep_lab.display.progress import console, progress
 from sweep_lab.experiments.plan import Plan
 from sweep_lab.experiments.store import Store
-from sweep_lab.interrupts import StopRequests
-from sweep_lab.progress import console, progress
+from sweep_lab.predictions.calibration import calibrated_costs, stored_costs
+from sweep_lab.runtime.interrupts import StopRequests
 
 EFFORT_S_A_TRIAL = 0.4
 MOST_EFFORT_S = 2

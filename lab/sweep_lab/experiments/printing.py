@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sweep_lab.terminal import print_sentences, print_table
-from sweep_lab.wording import number
+from sweep_lab.display.terminal import print_sentences, print_table
+from sweep_lab.display.wording import number
 
 
 def print_experiment(summary: Mapping[str, Any]) -> None:

@@ -12,13 +12,13 @@ import click
 
 from sweep_core.errors import InputError
 from sweep_core.settings import PREFIXES, Settings, load_settings, parse_settings
-from sweep_farm.strategies import STRATEGY_NAMES, check_strategy
 from sweep_farm.strategies.user_file import UserFile
-from sweep_lab.commands import load, run
+from sweep_farm.tuning import STRATEGY_NAMES, check_strategy
+from sweep_lab.cli import load, run
 from sweep_lab.contest import RunOptions
 from sweep_lab.experiments.plan_file import PLAN_KEYS, Typed
 from sweep_lab.load import LoadOptions
-from sweep_lab.servers import shard_settings
+from sweep_lab.runtime.servers import shard_settings
 
 DEFAULT_RUN_DURATION = "10s"
 DEFAULT_SEED = 1

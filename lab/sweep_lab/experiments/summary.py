@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from sweep_lab.display.wording import counted, some_of
 from sweep_lab.experiments.curves import Measured, by_point, families
 from sweep_lab.experiments.findings import findings
 from sweep_lab.experiments.metrics import CAPACITY, P50, P99, SCORE, THROUGHPUT, headline_of
 from sweep_lab.experiments.store import Store
-from sweep_lab.wording import counted, some_of
 
 # A run that spends this share of its time on its last boards scores visibly less than a long one.
 LONG_TAIL = 0.2

@@ -6,10 +6,10 @@ from typing import Any
 from sweep_core.errors import InputError
 from sweep_core.file_limit import raise_file_limit
 from sweep_farm.hunter.squad import Mission, Tally, play_here
+from sweep_lab.display.progress import console, progress
 from sweep_lab.hunter.record import record
-from sweep_lab.interrupts import stop_requests
-from sweep_lab.progress import console, progress
-from sweep_lab.ray_session import ray_session
+from sweep_lab.runtime.interrupts import stop_requests
+from sweep_lab.runtime.ray_session import ray_session
 
 
 def hunt(mission: Mission, ray_address: str | None = None) -> dict[str, Any]:
@@ -20,7 +20,7 @@ def hunt(mission: Mission, ray_address: str | None = None) -> dict[str, Any]:
         if agents > 1 or ray_address:
             stack.enter_context(ray_session(ray_address))
             from sweep_farm.hunter.on_ray import play_on_ray
-            from sweep_lab.cluster import cluster_cpus
+            from sweep_lab.runtime.cluster import cluster_cpus
 
             if not cluster_cpus().at_most:
                 raise InputError(f"the Ray cluster at {ray_address} has no CPUs for agents")

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from sweep_core.intervals import wilson_interval
-from sweep_lab.wording import counted
+from sweep_core.stats.intervals import wilson_interval
+from sweep_lab.display.wording import counted
 
 
 def record(board: str | None, episodes: int, wins: int, moves: int) -> dict[str, Any]:

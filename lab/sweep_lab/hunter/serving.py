@@ -6,10 +6,10 @@ from typing import Any
 import uvloop
 
 from sweep_core.game.geometry import Shape
-from sweep_lab.exporter import exporting
+from sweep_lab.display.progress import PLAIN_LINE_EVERY_S, console
 from sweep_lab.hunter.record import record
-from sweep_lab.interrupts import stop_requests
-from sweep_lab.progress import PLAIN_LINE_EVERY_S, console
+from sweep_lab.runtime.exporter import exporting
+from sweep_lab.runtime.interrupts import stop_requests
 from sweep_server.hosting import listen
 from sweep_server.hunter.host import Host
 from sweep_server.hunter.scoreboard import RECENT_EPISODES, Scoreboard

@@ -6,9 +6,9 @@ from math import sqrt
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
-from sweep_core.intervals import wilson_interval
+from sweep_core.stats.intervals import wilson_interval
 from sweep_farm.learner.policy_file import Milestone, Training
-from sweep_lab.charts import COLOURS
+from sweep_lab.reports.charts import COLOURS
 
 # Each point of the win rate pools this share more games than all before it: even on a log axis.
 _GROWTH = 1.25

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 from sweep_core.errors import InputError
 from sweep_core.game.geometry import BEGINNER, Shape
-from sweep_core.intervals import wilson_interval
 from sweep_core.locks import locked
+from sweep_core.stats.intervals import wilson_interval
 from sweep_farm.learner.policy_file import Milestone, Training, read_training, write_training
 from sweep_farm.learner.rewards import check_playable
-from sweep_lab.interrupts import StopRequests, stop_requests
-from sweep_lab.progress import console, progress
-from sweep_lab.ray_session import ray_session
-from sweep_lab.wording import counted
+from sweep_lab.display.progress import console, progress
+from sweep_lab.display.wording import counted
+from sweep_lab.runtime.interrupts import StopRequests, stop_requests
+from sweep_lab.runtime.ray_session import ray_session
 
 if TYPE_CHECKING:
     from sweep_farm.learner.rounds import Trainer
@@ -35,7 +35,7 @@ def train(
         before = training.history[-1]
         with stop_requests() as stop, ray_session(ray_address):
             from sweep_farm.learner.rounds import Abandoned, Trainer
-            from sweep_lab.cluster import cluster_cpus
+            from sweep_lab.runtime.cluster import cluster_cpus
 
             if (workers or 1) > (cpus := cluster_cpus().at_most):
                 raise InputError(f"Ray has {cpus} CPUs, too few for --workers {workers or 1}")

@@ -1,11 +1,11 @@
 """Load tests: real Locust in a subprocess, and what its counts mean."""
 
-from sweep_lab.interrupts import StopRequests
+from sweep_lab.display.progress import ProgressCallback
 from sweep_lab.load.capacity import find_capacity
 from sweep_lab.load.options import LoadOptions
 from sweep_lab.load.thresholds import Threshold, parse_threshold
 from sweep_lab.load.trial import Summary, run_trial
-from sweep_lab.progress import Report
+from sweep_lab.runtime.interrupts import StopRequests
 
 __all__ = ["LoadOptions", "Summary", "Threshold", "parse_threshold", "run_load"]
 
@@ -13,7 +13,7 @@ __all__ = ["LoadOptions", "Summary", "Threshold", "parse_threshold", "run_load"]
 def run_load(
     options: LoadOptions,
     urls: list[str],
-    report: Report | None = None,
+    report: ProgressCallback | None = None,
     stop: StopRequests | None = None,
 ) -> Summary:
     """Test the shards at `urls`. `report` is told the seconds done, of `options.expected_s`."""

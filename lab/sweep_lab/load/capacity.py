@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 from math import inf, sqrt
 
-from sweep_lab.interrupts import StopRequests
+from sweep_lab.display.progress import ProgressCallback
 from sweep_lab.load.figures import SATURATED
 from sweep_lab.load.options import LoadOptions
 from sweep_lab.load.probe import settings_of
 from sweep_lab.load.thresholds import LATENCY_KEYS
 from sweep_lab.load.trial import Summary, run_trial
-from sweep_lab.progress import Report
+from sweep_lab.runtime.interrupts import StopRequests
 from sweep_loadtest.shapes import MAX_RATE
 
 FIRST_RATE = 500
@@ -49,7 +49,7 @@ class _StoppedError(Exception):
 
 
 def find_capacity(
-    options: LoadOptions, urls: list[str], report: Report, stop: StopRequests
+    options: LoadOptions, urls: list[str], report: ProgressCallback, stop: StopRequests
 ) -> Summary:
     """The summary of the best step that passed, or else of the last, and all the steps."""
     tells_its_waits = all(map(settings_of, urls))

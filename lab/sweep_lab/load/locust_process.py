@@ -14,9 +14,9 @@ from time import monotonic
 from typing import IO
 
 from sweep_core.errors import SweepfarmError
-from sweep_lab.interrupts import StopRequests
 from sweep_lab.load.options import LoadOptions
-from sweep_lab.targets import announce
+from sweep_lab.runtime.interrupts import StopRequests
+from sweep_lab.runtime.targets import announce
 from sweep_loadtest.tally import Report, decode_report
 
 LOOPBACK = "127.0.0.1"

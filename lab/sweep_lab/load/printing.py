@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from sweep_lab.display.terminal import print_sentences, print_table
 from sweep_lab.load.trial import Summary
-from sweep_lab.terminal import print_sentences, print_table
 
 _ENDPOINT_COLUMNS = {
     "p50_ms": "p50",

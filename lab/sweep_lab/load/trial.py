@@ -4,13 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 from sweep_core.settings import Settings
-from sweep_lab.interrupts import StopRequests
+from sweep_lab.display.progress import ProgressCallback
 from sweep_lab.load.figures import figures, invalid_reasons, latencies, notes
 from sweep_lab.load.locust_process import locust_reports
 from sweep_lab.load.options import LoadOptions
 from sweep_lab.load.probe import Reading, reading_of, settings_of
 from sweep_lab.load.timeline import Timeline
-from sweep_lab.progress import Report
+from sweep_lab.runtime.interrupts import StopRequests
 
 Summary = dict[str, Any]
 
@@ -18,7 +18,9 @@ Summary = dict[str, Any]
 PATIENCE_S = 10
 
 
-def run_trial(options: LoadOptions, urls: list[str], report: Report, stop: StopRequests) -> Summary:
+def run_trial(
+    options: LoadOptions, urls: list[str], report: ProgressCallback, stop: StopRequests
+) -> Summary:
     # Failures are in no percentile, so without this a dying server could pass on latency.
     options = options.with_default("error_rate<1%", unless=("errors", "error_rate"))
     shards = [settings_of(url) for url in urls]

@@ -13,7 +13,7 @@ from http.client import HTTPConnection, HTTPException
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Event, Thread
 
-from sweep_lab.targets import Target, announced
+from sweep_lab.runtime.targets import Target, announced
 
 # Under the scrape interval, so that a stuck target costs only its own samples.
 TARGET_TIMEOUT_S = 0.7

@@ -12,7 +12,7 @@ from prometheus_client import CollectorRegistry, Metric, ProcessCollector, gener
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
-from sweep_core.buckets import LATENCY_BOUNDS_S
+from sweep_core.stats.buckets import LATENCY_BOUNDS_S
 from sweep_core.wire import Endpoint
 from sweep_server.contest.referee import Referee
 

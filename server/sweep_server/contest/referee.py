@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 from random import Random
 
-from sweep_core.game.contest import AlreadyHitError
+from sweep_core.game.contest import MINE_QUESTION_FAILURE_RATE, AlreadyHitError
 from sweep_core.game.geometry import Cell
 from sweep_core.settings import Settings
-from sweep_core.wire import MINE_QUESTION_FAILURE_RATE, MOVES, Endpoint
+from sweep_core.wire import MOVES, Endpoint
 from sweep_server.contest import models
 from sweep_server.contest.boards import Boards, OpenBoard, RefusalError
 

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from sweep_core.errors import InputError
-from sweep_lab.commands.compare import command
+from sweep_lab.cli.compare import command
 from sweep_lab.comparison.sides import Group, Sample
 from sweep_lab.comparison.verdicts import Verdict, judge
 from sweep_lab.experiments.metrics import SCORE

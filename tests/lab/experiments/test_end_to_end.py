@@ -11,9 +11,9 @@ import pytest
 
 from sweep_lab.comparison import compare
 from sweep_lab.experiments.store import Store
-from sweep_lab.report import write_report
-from sweep_lab.report.comparison import comparison_page
-from sweep_lab.report.page import save_page
+from sweep_lab.reports import write_report
+from sweep_lab.reports.comparison import comparison_page
+from sweep_lab.reports.page import save_page
 from sweep_lab.results import write_result
 from tests.lab.experiments.made_up import experiment
 from tests.support import SWEEPFARM, has_ended, sweepfarm, wait_until

@@ -11,7 +11,7 @@ from sweep_core.errors import InputError
 from sweep_lab.experiments.estimates import difference, estimate
 from sweep_lab.experiments.store import Store, open_store
 from sweep_lab.experiments.summary import summarise
-from sweep_lab.report import write_report
+from sweep_lab.reports import write_report
 from tests.lab.experiments.made_up import experiment, plan_of
 
 LATENCIES = "target = 2000\n[vary]\nLATENCY__HIT = [200, 10, 50]\nLATENCY__SCORE = [0, 9]"

@@ -17,7 +17,7 @@ import psutil
 import pytest
 
 from sweep_lab.load import LoadOptions, run_load
-from sweep_lab.servers import local_server
+from sweep_lab.runtime.servers import local_server
 from tests.server.contest.client import Client, raw_request, settings_with
 from tests.support import SWEEPFARM, free_port, has_ended, sweepfarm, wait_until
 

@@ -8,7 +8,7 @@ from uuid import UUID, uuid4
 import pytest
 
 from sweep_core.settings import parse_settings
-from sweep_lab.servers import local_server
+from sweep_lab.runtime.servers import local_server
 from tests.server.contest.client import THE_LONG_WAY, Client, raw_request, request, settings_with
 
 SETTINGS = settings_with(BOARD__HEIGHT=5, LATENCY__FLAG=2.5, APP__MAX_BOARDS=100_000, APP__SEED=3)

@@ -8,7 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from sweep_core.wire import MOVES, QUESTIONS, Endpoint
-from sweep_lab.servers import local_server
+from sweep_lab.runtime.servers import local_server
 from sweep_server.contest.plain import lacks_only_its_space, recognise
 from tests.server.contest.client import THE_LONG_WAY, Client, raw_request, request, settings_with
 

@@ -1,0 +1,120 @@
+"""Results, and the leaderboards made of those that are ranked."""
+
+import sqlite3
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from sweep_arcade.record import Level, Outcome
+from sweep_arcade.replays import Replay
+from sweep_core.game.geometry import Shape
+from sweep_core.stats.intervals import wilson_interval
+
+PAGE_ROWS = 50
+RACES_TO_QUALIFY = 20
+ALL_TIME = "all"
+
+_ADD_RESULT = """
+    INSERT OR IGNORE INTO results
+        (game, player, finished_at, board, opponent, outcome, reason, duration_ms, unranked)
+    VALUES (:game, :player, :now, :board, :opponent, :outcome, :reason, :ms, :unranked)
+"""
+_ADD_TO_TOTALS = f"""
+    INSERT INTO standings
+        (period, board, opponent, player, wins, losses, draws, games, win_rate, qualified)
+    VALUES (:period, :board, :opponent, :player,
+            :outcome = 'won', :outcome = 'lost', :outcome = 'drawn', 1, :outcome = 'won', FALSE)
+    ON CONFLICT (period, board, opponent, player) DO UPDATE SET
+        wins = wins + excluded.wins, losses = losses + excluded.losses,
+        draws = draws + excluded.draws, games = games + 1,
+        win_rate = (wins + excluded.wins) / (games + 1.0),
+        qualified = games + 1 >= {RACES_TO_QUALIFY}
+"""
+_IMPROVE_BEST = """
+    UPDATE standings SET (best_ms, best_at, best_seal) = (:ms, :now, :seal)
+    WHERE (period, board, opponent, player) = (:period, :board, :opponent, :player)
+        AND (best_ms IS NULL OR :ms < best_ms)
+"""
+# The page is cut from the index alone; only its own rows are then looked up.
+_PAGE = """
+    SELECT standings.*, name FROM (
+        SELECT period, board, opponent, player FROM standings INDEXED BY {index}
+        WHERE period = :period AND board = :board AND {entrants}
+        ORDER BY {order} LIMIT :rows OFFSET :skipped
+    ) CROSS JOIN standings USING (period, board, opponent, player) JOIN players ON id = player
+    ORDER BY {order}
+"""
+_BY_TIME = _PAGE.format(
+    index="by_time", entrants="opponent = '' AND best_ms IS NOT NULL", order="best_ms, best_at"
+)
+_BY_WIN_RATE = _PAGE.format(
+    index="by_win_rate",
+    entrants="opponent = :opponent AND opponent != ''",
+    order="qualified DESC, win_rate DESC, games DESC, best_ms, player",
+)
+
+
+def week_of(moment: float) -> str:
+    day = datetime.fromtimestamp(moment, UTC).date()
+    return (day - timedelta(days=day.weekday())).isoformat()
+
+
+def timestamp(moment: float) -> str:
+    return datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds")
+
+
+def tally(wins: int, losses: int, draws: int) -> dict[str, Any]:
+    games = wins + losses + draws
+    return {
+        "games": games,
+        "wins": wins,
+        "losses": losses,
+        "draws": draws,
+        "win_rate": wins / games if games else None,
+        "win_rate_interval": wilson_interval(wins, games) if games else None,
+    }
+
+
+def record_result(db: sqlite3.Connection, player_id: int, replay: Replay, now: float) -> None:
+    """Only a game's first ending counts: undo does not take a loss off the record."""
+    terms, result = replay.terms, replay.result
+    values = {
+        "game": terms.game,
+        "player": player_id,
+        "now": now,
+        "board": terms.board,
+        "opponent": terms.opponent or "",
+        "outcome": result.outcome,
+        "reason": result.reason,
+        "ms": result.duration_ms,
+        "unranked": result.unranked,
+        "seal": replay.seal,
+    }
+    if db.execute(_ADD_RESULT, values).rowcount and not result.unranked:
+        periods = [values | {"period": period} for period in (ALL_TIME, week_of(now))]
+        db.executemany(_ADD_TO_TOTALS, periods)
+        if result.outcome is Outcome.WON:
+            db.executemany(_IMPROVE_BEST, periods)
+
+
+def leaderboard(
+    db: sqlite3.Connection, shape: Shape, opponent: Level | None, period: str, page: int
+) -> dict[str, Any]:
+    """Classic games by best time; races by win rate, with no rank until a player qualifies."""
+    skipped = (page - 1) * PAGE_ROWS
+    table = {"board": str(shape), "opponent": opponent, "period": period}
+    rows = db.execute(
+        _BY_WIN_RATE if opponent else _BY_TIME, table | {"rows": PAGE_ROWS + 1, "skipped": skipped}
+    ).fetchall()
+    entries = [
+        {
+            "rank": rank if row["qualified"] or not opponent else None,
+            "player": row["player"],
+            "name": row["name"],
+            "best_ms": row["best_ms"],
+            "best_at": row["best_at"] and timestamp(row["best_at"]),
+            "best_seal": row["best_seal"],
+            **tally(row["wins"], row["losses"], row["draws"]),
+        }
+        for rank, row in enumerate(rows[:PAGE_ROWS], skipped + 1)
+    ]
+    return table | {"page": page, "more": len(rows) > PAGE_ROWS, "entries": entries}

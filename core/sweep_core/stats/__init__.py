@@ -1,0 +1,1 @@
+"""Histograms, confidence intervals, and counters by request name."""

@@ -1,0 +1,120 @@
+"""The farm's Prometheus metrics: the driver's standing, as of its last second."""
+
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from time import monotonic, sleep
+
+from prometheus_client import Metric
+from prometheus_client.core import CounterMetricFamily as Counter
+from prometheus_client.core import GaugeMetricFamily as Gauge
+from prometheus_client.core import HistogramMetricFamily
+from prometheus_client.registry import Collector
+
+from sweep_core.wire import MOVES, Endpoint
+from sweep_farm.driver.state import RunState
+from sweep_farm.strategy import ENGINES
+from sweep_farm.worker.stats import Fault, Outcome
+
+PREFIX = "sweepfarm_farm_"
+LONGEST_WAIT_FOR_A_SCRAPE_S = 16
+
+_ENDPOINTS = [each for each in Endpoint if each is not Endpoint.SCORE]
+
+
+class FarmMetrics(Collector):
+    """Each contest counts from zero, which Prometheus reads as a reset."""
+
+    def __init__(self) -> None:
+        self._families: list[Metric] = []
+        self._scraped_at: list[float] = []
+        self._standing: RunState | None = None
+
+    def update(self, standing: RunState, trial: str) -> None:
+        if standing is not self._standing:
+            self._standing, self._started = standing, datetime.now(UTC)
+        self._families = list(_families(standing, trial, self._started))
+
+    def describe(self) -> Iterable[Metric]:
+        return ()
+
+    def collect(self) -> Iterable[Metric]:
+        self._scraped_at = [*self._scraped_at[-1:], monotonic()]
+        return self._families
+
+    def await_last_scrape(self) -> None:
+        """If something scrapes us regularly, let it have the final figures."""
+        if len(self._scraped_at) == 2:
+            before, last = self._scraped_at
+            deadline = last + min(3 * (last - before), LONGEST_WAIT_FOR_A_SCRAPE_S)
+            while self._scraped_at[-1] == last and monotonic() < deadline:
+                sleep(0.02)
+            sleep(0.05)  # for the reply to leave
+
+
+def _families(standing: RunState, trial: str, started: datetime) -> Iterator[Metric]:
+    total, strategy = standing.total, standing.pick.name
+
+    def family(
+        kind: type[Counter] | type[Gauge],
+        name: str,
+        meaning: str,
+        values: float | dict[tuple[str, ...], float],
+        *labels: str,
+    ) -> Metric:
+        metric = kind(PREFIX + name, meaning, labels=["strategy", *labels])
+        for key, value in (values if isinstance(values, dict) else {(): values}).items():
+            metric.add_metric([strategy, *key], value)
+        return metric
+
+    yield family(Gauge, "start_time_seconds", "When this contest began.", started.timestamp())
+    yield family(Counter, "elapsed_seconds", "What the figures cover.", standing.elapsed_s)
+    yield family(Gauge, "score", "Points in this contest.", standing.score)
+    yield family(Counter, "boards_checked", "Boards scored.", total.boards)
+    yield family(Counter, "boards_perfect", "Boards scored perfect.", total.perfect_boards)
+    yield family(Gauge, "boards_open", "Boards in play.", standing.open_boards)
+    yield family(Gauge, "workers_alive", "Workers in play.", standing.workers_alive)
+    yield family(Gauge, "workers_wanted", "Workers asked for.", standing.orders.workers)
+    yield family(Counter, "worker_cpu_seconds", "CPU of all workers.", sum(standing.worker_cpu_s))
+    yield family(Gauge, "worker_memory_bytes", "Of all workers.", standing.worker_memory_bytes)
+    yield family(Counter, "faults", "Mishaps.", {(f,): total.faults[f] for f in Fault}, "fault")
+    yield family(
+        Counter, "solves", "Solver calls.", {(e,): total.solves[e] for e in ENGINES}, "engine"
+    )
+    solver_s: dict[tuple[str, ...], float] = {(e,): total.solve_seconds.get(e, 0) for e in ENGINES}
+    yield family(Counter, "solver_seconds", "CPU spent solving.", solver_s, "engine")
+    requests: dict[tuple[str, ...], float] = {
+        (endpoint, outcome): total.requests[endpoint, outcome]
+        for endpoint in _ENDPOINTS
+        for outcome in Outcome
+    }
+    yield family(Counter, "requests", "Requests sent.", requests, "endpoint", "outcome")
+    waits: dict[tuple[str, ...], float] = {
+        (each,): standing.settings.latency[each].mean_ms / 1000 for each in _ENDPOINTS
+    }
+    yield family(Gauge, "injected_latency_seconds", "The mean injected wait.", waits, "endpoint")
+    about = {
+        "started": started.strftime("%Y-%m-%d %H:%M:%SZ"),
+        "trial": trial,
+        "solver": standing.orders.solver,
+        "workers": str(standing.orders.workers),
+        "boards": str(standing.boards_wanted),
+        "shards": str(len(standing.shards)),
+        "board": str(standing.settings.shape),
+    }
+    this_trial = tuple(about.values())
+    yield family(Gauge, "trial_info", "What is being played.", {this_trial: 1}, *about)
+    if (moves := total.latency_of(MOVES)).count and standing.elapsed_s:
+        for name, meaning, value in (
+            ("trial_points_per_second", "So far.", standing.score / standing.elapsed_s),
+            ("trial_move_latency_seconds", "Mean of hits and flags.", moves.total_s / moves.count),
+        ):
+            yield family(Gauge, name, meaning, {this_trial: value}, *about)
+    latency = HistogramMetricFamily(
+        PREFIX + "latency_seconds",
+        "Round trips, as workers see them.",
+        labels=["strategy", "endpoint"],
+    )
+    for endpoint in _ENDPOINTS:
+        times = total.latency_of([endpoint])
+        latency.add_metric([strategy, endpoint], times.buckets(), times.total_s)
+    yield latency

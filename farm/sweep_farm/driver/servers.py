@@ -1,0 +1,188 @@
+"""All the shards of one contest, from first contact to the last count."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Coroutine, Iterable, Mapping, Sequence
+from dataclasses import replace
+from time import monotonic
+from typing import Any
+
+from sweep_core.errors import InputError, UnreachableError
+from sweep_core.settings import Settings
+from sweep_core.stats.histogram import Histogram
+from sweep_core.wire import Endpoint
+from sweep_farm.driver.shard import CONTACT_TIMEOUT_S, Shard
+from sweep_farm.driver.sharing import Holdings, share_seats
+from sweep_farm.driver.state import RunConfig, ShardCount
+from sweep_farm.driver.survey import Survey
+from sweep_farm.worker.context import ShardBrief
+from sweep_farm.worker.stats import PlayStats
+
+# A killed worker's last requests may still be on their way.
+SECOND_SEARCH_AFTER_S = 1
+LAST_COUNT_AWAITED_S = 5
+
+_CLOSING = (Endpoint.HIT, Endpoint.CHECK)
+
+
+class Servers:
+    """`unplayed` boards were dealt to a survey; `reclaimed` tallies those checked in from here."""
+
+    def __init__(self, urls: Sequence[str]) -> None:
+        self.shards = [Shard(url) for url in urls]
+        self.surveys: dict[Shard, Survey] = {}
+        self.unplayed: Holdings = {}
+        self.reclaimed = PlayStats()
+        self.notes: list[str] = []
+        self._looks: dict[Shard, asyncio.Task[Any]] = {}
+        self._reclaims: list[asyncio.Task[Any]] = []
+        self._last_count_at = 0.0
+
+    @property
+    def cap(self) -> int:
+        return sum(shard.settings.max_boards for shard in self.shards)
+
+    @property
+    def settings(self) -> Settings:
+        return replace(self.shards[0].settings, max_boards=self.cap)
+
+    @property
+    def all_silent_for_s(self) -> float:
+        return min(shard.silence_s for shard in self.shards)
+
+    @property
+    def any_silent_for_s(self) -> float:
+        return max(shard.silence_s for shard in self.shards)
+
+    async def contact(self) -> None:
+        await _all(shard.contact() for shard in self.shards)
+        await self.take_baseline()
+        by_instance: dict[str, Shard] = {}
+        for shard in self.shards:
+            instance = (shard.stats and shard.stats.instance) or shard.url
+            if (twin := by_instance.setdefault(instance, shard)) is not shard:
+                raise InputError(f"{twin.url} and {shard.url} are the same server")
+
+    async def survey(self, boards: int | None) -> None:
+        """Learn by trial what the servers did not tell."""
+        self.surveys = {shard: Survey(shard) for shard in self.shards if not shard.extended}
+        self.unplayed.update({shard.url: each.boards for shard, each in self.surveys.items()})
+        await _all(each.conduct(boards) for each in self.surveys.values())
+        first = self.shards[0]
+        for shard in self.shards:
+            if shard.settings.shape != first.settings.shape:
+                shapes = f"{first.settings.shape} and {shard.settings.shape}"
+                raise InputError(f"{first.url} and {shard.url} deal different boards: {shapes}")
+        if len({str(each.settings.latency) for each in self.shards if each.extended}) > 1:
+            self.notes.append("The shards' latencies differ; the settings shown are the first's.")
+        if boards is None and not all(each.found_cap for each in self.surveys.values()):
+            self.notes.append(f"No cap was met at {self.cap} boards; --boards asks for more.")
+        if boards and boards > self.cap:
+            self.notes.append(f"The cap allowed {self.cap} of the {boards} boards asked for.")
+
+    def refine(self, played: Mapping[Endpoint, Histogram]) -> None:
+        for survey in self.surveys.values():
+            survey.refine(played)
+
+    def briefs(self, boards: int, orders: RunConfig) -> list[ShardBrief]:
+        """A shard's connections are divided among the workers that will have seats there."""
+        caps = {shard.url: shard.settings.max_boards for shard in self.shards}
+        sharers = Counter(url for each in share_seats(boards, caps, orders.workers) for url in each)
+        return [
+            ShardBrief(
+                shard.url,
+                shard.settings,
+                shard.extended,
+                {endpoint: self._longest_wait_s(shard, endpoint) for endpoint in Endpoint},
+                (orders.connections or shard.connections) // (sharers[shard.url] or 1),
+                paced=orders.boards is None,
+            )
+            for shard in self.shards
+        ]
+
+    def _longest_wait_s(self, shard: Shard, endpoint: Endpoint) -> float:
+        if survey := self.surveys.get(shard):
+            return survey.longest_wait_s(endpoint)
+        return shard.settings.latency[endpoint].high_ms / 1000
+
+    async def take_baseline(self) -> None:
+        """Count from now."""
+        for shard in self.shards:
+            shard.count_from_now()
+        await self.look(CONTACT_TIMEOUT_S)
+        if silent := [shard.url for shard in self.shards if not shard.stats]:
+            raise UnreachableError(f"{silent[0]} does not tell its score")
+
+    async def look(self, within_s: float) -> None:
+        for shard in self.shards:
+            if shard not in self._looks or self._looks[shard].done():
+                self._looks[shard] = asyncio.create_task(shard.watch())
+        await asyncio.wait(self._looks.values(), timeout=within_s)
+
+    def counts(self) -> list[ShardCount]:
+        return [
+            ShardCount(
+                shard.url,
+                shard.extended,
+                shard.score,
+                shard.checked,
+                shard.stats.outstanding if shard.stats else None,
+                shard.cpu_s,
+                shard.restarts,
+                is_current=shard.counted_since >= self._last_count_at,
+            )
+            for shard in self.shards
+        ]
+
+    def reclaim(self, ticket: str, holdings: Holdings) -> None:
+        """Check in a lost worker's boards, so that their slots come free."""
+
+        async def reclaim_at(shard: Shard) -> None:
+            await shard.check_in(holdings.get(shard.url, ()), self.reclaimed)
+            if shard.extended and ticket:
+                await shard.check_in(await shard.boards_under(ticket), self.reclaimed)
+                await asyncio.sleep(SECOND_SEARCH_AFTER_S)
+                await shard.check_in(await shard.boards_under(ticket), self.reclaimed)
+
+        self._reclaims += [asyncio.create_task(reclaim_at(shard)) for shard in self.shards]
+
+    async def settle_up(self) -> None:
+        """Leave no board open where that can be helped, and take the last count."""
+        if self.unplayed:
+            self.reclaim("", self.unplayed)
+        waits_s = sum(self.settings.latency[each].high_ms for each in _CLOSING) / 1000
+        if self._reclaims:
+            await asyncio.wait(self._reclaims, timeout=LAST_COUNT_AWAITED_S + 2 * waits_s)
+        self._last_count_at = monotonic()
+        looks = [asyncio.create_task(shard.watch()) for shard in self.shards if shard.stats]
+        if looks:
+            # A slow look may still be under way, and ours comes after it.
+            slowest_s = max(shard.look_wait_s for shard in self.shards)
+            is_gone = self.all_silent_for_s > LAST_COUNT_AWAITED_S
+            within_s = 0.5 if is_gone else LAST_COUNT_AWAITED_S + 2 * slowest_s
+            await asyncio.wait(looks, timeout=within_s)
+        for look in looks:
+            look.cancel()
+
+    def close(self) -> None:
+        for task in (*self._looks.values(), *self._reclaims):
+            task.cancel()
+        for shard in self.shards:
+            shard.close()
+
+
+async def ask_settings(urls: Sequence[str]) -> Settings:
+    """What the servers tell, or the defaults where they tell nothing. Fails if one is not there."""
+    servers = Servers(urls)
+    try:
+        await servers.contact()
+    finally:
+        servers.close()
+    return servers.settings
+
+
+async def _all(work: Iterable[Coroutine[Any, Any, None]]) -> None:
+    """Each runs to its end, so that no board is dealt unseen. Then the first error is raised."""
+    for result in await asyncio.gather(*work, return_exceptions=True):
+        if isinstance(result, BaseException):
+            raise result

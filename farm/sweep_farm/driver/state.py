@@ -1,0 +1,87 @@
+"""What a contest is asked to be, and what is known of it at any moment."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Protocol
+
+from sweep_core.settings import Settings
+from sweep_farm.tuning import StrategyChoice
+from sweep_farm.worker.stats import PlayStats
+
+
+@dataclass(frozen=True)
+class RunConfig:
+    """Play begins once `min_workers` are ready. `boards` and `connections` default to the most."""
+
+    duration_s: float
+    strategy: str
+    solver: str
+    workers: int
+    min_workers: int
+    placement_timeout_s: float
+    boards: int | None = None
+    connections: int | None = None
+
+
+class Status(StrEnum):
+    PLAYING = "playing"
+    FINISHING = "finishing"
+    FINISHED = "finished"
+    INTERRUPTED = "interrupted"
+    SERVER_LOST = "server lost"
+    WORKERS_LOST = "workers lost"
+    STRATEGY_FAILED = "strategy failed"
+
+
+class Stop(Protocol):
+    """True when the contest should end; `urgent` when open boards should not be played out."""
+
+    def __bool__(self) -> bool: ...
+
+    @property
+    def urgent(self) -> bool: ...
+
+
+@dataclass(frozen=True)
+class ShardCount:
+    """What a server itself has counted in this contest. The original tells only its score."""
+
+    url: str
+    extended: bool
+    score: float
+    checked: int
+    outstanding: int | None
+    cpu_s: float
+    restarts: int
+    is_current: bool
+
+
+@dataclass
+class RunState:
+    """`total` is the whole contest so far, and `recent` the last `recent_s` of it."""
+
+    orders: RunConfig
+    pick: StrategyChoice
+    settings: Settings
+    boards_wanted: int
+    status: Status = Status.PLAYING
+    elapsed_s: float = 0
+    recent_s: float = 0
+    recent_points: float = 0
+    total: PlayStats = field(default_factory=PlayStats)
+    recent: PlayStats = field(default_factory=PlayStats)
+    shards: list[ShardCount] = field(default_factory=list)
+    workers_alive: int = 0
+    peak_workers: int = 0
+    open_boards: int = 0
+    peak_open_boards: int = 0
+    worker_cpu_s: list[float] = field(default_factory=list)
+    worker_memory_bytes: int = 0
+    node_busy_s: float = 0
+    driver_cpu_s: float = 0
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def score(self) -> float:
+        """The original does not say what a board was worth, so there its total is the score."""
+        return self.total.points + sum(each.score for each in self.shards if not each.extended)

@@ -1,0 +1,112 @@
+"""Finding out the settings of a server that does not tell them."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from http import HTTPStatus
+
+from sweep_core.errors import UnreachableError
+from sweep_core.messages import Garbled, read_dealt
+from sweep_core.settings import DEFAULT_LATENCIES, Latency
+from sweep_core.stats.histogram import Histogram
+from sweep_core.wire import QUESTIONS, Endpoint
+from sweep_farm.client.exchange import Response, exchange
+from sweep_farm.driver.shard import Shard
+
+# Every board dealt must be played, so the search for the cap stops at what soon can be.
+MOST_BOARDS_TRIED = 256
+MOST_CELLS_TRIED = 100_000
+QUESTIONS_TIMED = 12
+QUESTIONS_AWAITED_S = 1.5
+UNKNOWN_WAIT_S = 20
+
+
+class Survey:
+    """Sets `shard.settings`. The boards that it was dealt are in `boards`, for the workers."""
+
+    def __init__(self, shard: Shard) -> None:
+        self.shard = shard
+        self.boards: list[str] = []
+        self.found_cap = False
+        self._timed: defaultdict[Endpoint, Histogram] = defaultdict(Histogram)
+        self._played: Mapping[Endpoint, Histogram] = {}
+
+    async def conduct(self, boards_wanted: int | None) -> None:
+        await self._deal_until_refused(boards_wanted)
+        await self._time_questions()
+        cap = len(self.boards) if self.found_cap else boards_wanted or len(self.boards)
+        self.shard.settings = replace(self.shard.settings, max_boards=cap)
+        self.refine({})
+
+    async def _deal_until_refused(self, boards_wanted: int | None) -> None:
+        room, batch, failures = 1, 1, 0
+        while not self.found_cap and room > 0:
+            replies = await asyncio.gather(*(self._deal() for _ in range(min(batch, room))))
+            failures += replies.count(False)
+            if not self.boards and (self.found_cap or failures > 3):
+                why = "it has no free slot" if self.found_cap else "its replies are not boards"
+                raise UnreachableError(f"{self.shard.url} deals no board: {why}")
+            by_size = max(MOST_CELLS_TRIED // self.shard.settings.shape.cells, 8)
+            most = min(boards_wanted or by_size, by_size, MOST_BOARDS_TRIED)
+            room, batch = most - len(self.boards) - failures // 4, 4 * batch
+
+    async def _deal(self) -> bool:
+        """False if the reply was neither a board nor a refusal."""
+        request = self.shard.requests.bare("POST", "/board")
+        status, body, seconds = await exchange(self.shard.pool, request, UNKNOWN_WAIT_S)
+        if status == HTTPStatus.BAD_REQUEST:
+            self.found_cap = True
+            return True
+        try:
+            dealt = read_dealt(body)
+            self.shard.settings = replace(self.shard.settings, shape=dealt.shape)
+        except Garbled:
+            return False
+        self.boards.append(str(dealt.id))
+        self._timed[Endpoint.BOARD].record(seconds)
+        return True
+
+    async def _time_questions(self) -> None:
+        """Questions change nothing on a board. Slow ones go on being timed once play begins."""
+        shard, board_id = self.shard, self.boards[0].encode()
+        asked = []
+        for endpoint in [*QUESTIONS] * QUESTIONS_TIMED:
+            request = shard.requests.on_space(endpoint, board_id, 0, shard.settings.shape.width)
+            asked.append(exchange(shard.pool, request, UNKNOWN_WAIT_S))
+            asked[-1].add_done_callback(partial(self._note_answer, endpoint))
+        await asyncio.wait(asked, timeout=QUESTIONS_AWAITED_S)
+
+    def _note_answer(self, endpoint: Endpoint, answer: asyncio.Future[Response]) -> None:
+        status, _, seconds = answer.result()
+        if status in (HTTPStatus.OK, HTTPStatus.SERVICE_UNAVAILABLE):
+            self._timed[endpoint].record(seconds)
+
+    def refine(self, played: Mapping[Endpoint, Histogram]) -> None:
+        """Moves and checks cannot be tried without playing, so their times come from `played`."""
+        self._played = played
+        latency = {endpoint: self._estimate(endpoint) for endpoint in Endpoint}
+        self.shard.settings = replace(self.shard.settings, latency=latency)
+
+    def longest_wait_s(self, endpoint: Endpoint) -> float:
+        measured = self._times(endpoint)
+        return self._estimate(endpoint).high_ms / 1000 if measured else UNKNOWN_WAIT_S
+
+    def _times(self, endpoint: Endpoint) -> Histogram | None:
+        return self._timed.get(endpoint) or self._played.get(endpoint)
+
+    def _estimate(self, endpoint: Endpoint) -> Latency:
+        if times := self._times(endpoint):
+            # From the quicker half: queueing stretches the slower one.
+            queueing_ms = 0 if endpoint in self._timed else 1000 * self.shard.queueing_s
+            middle_ms = max(times.percentile_ms(50) - queueing_ms, 0)
+            low_ms = min(times.percentile_ms(1), middle_ms)
+            return Latency(round(low_ms, 1), round(2 * middle_ms - low_ms, 1))
+        if endpoint in QUESTIONS:
+            waited_ms = QUESTIONS_AWAITED_S * 1000
+            return max(DEFAULT_LATENCIES[endpoint], Latency(waited_ms, 2 * waited_ms))
+        if endpoint is Endpoint.SCORE:
+            look_ms = round(1000 * self.shard.look_wait_s, 1)
+            return Latency(look_ms, look_ms)
+        return self._estimate(Endpoint.BOARD)

@@ -1,0 +1,149 @@
+"""One strategy on one board: the bookkeeping that the worker and the simulator share."""
+
+import traceback
+from collections.abc import Iterable, Sequence
+from heapq import heappop, heappush
+from math import isfinite
+from numbers import Integral, Real
+from types import GeneratorType
+from typing import Any
+
+from sweep_core.game.geometry import Cell
+from sweep_core.wire import MOVES, QUESTIONS, Endpoint
+from sweep_farm.strategy import Check, Reply, Request, StrategyFactory, Table, Think, Wake
+
+Errand = Request | Wake | Think[Any]
+
+_PLAYABLE = MOVES | QUESTIONS
+# These can be iterated over, but are no list of orders.
+_LONE = (Request, Wake, str)
+# Event loops keep time in whole milliseconds, so a timer may ring this much before it is due.
+_EARLY_S = 0.002
+
+
+class OrderError(Exception):
+    """A strategy ordered something that cannot be carried out."""
+
+
+class StrategyRunner:
+    """Its driver runs the errands that `step` returns, and checks the board in once `finished`."""
+
+    def __init__(self, factory: StrategyFactory, table: Table) -> None:
+        self.failure: str | None = None
+        self._shape = table.shape
+        self._errands_out = 0
+        self._moves_out = 0
+        self._elapsed_s = 0.0
+        self._wakes_due_s: list[float] = []
+        self._stopped = self._exploded = False
+        self._cleared: set[Cell] = set()
+        self._flagged: set[Cell] = set()
+        try:
+            self._strategy = factory(table)
+        except (Exception, SystemExit) as error:
+            self.fail(error)
+
+    @property
+    def finished(self) -> bool:
+        # A check that overtook a move would void it. Waiting costs nothing: the server would too.
+        return not (self._moves_out if self._stopped else self._errands_out)
+
+    @property
+    def perfect(self) -> bool:
+        """Whether the replies show a perfect board, for servers that do not say."""
+        shape = self._shape
+        return (
+            not self._exploded
+            and len(self._cleared) == shape.cells - shape.mines
+            # A hit clears a flag, whichever of the two was answered first.
+            and len(self._flagged - self._cleared) == shape.mines
+        )
+
+    def step(self, replies: Sequence[Reply], elapsed_s: float, alarms: int = 0) -> list[Errand]:
+        """Pass on what came back: `replies`, and `alarms` ended `Wake` or `Think` errands."""
+        self._errands_out -= len(replies) + alarms
+        for reply in replies:
+            if reply.endpoint in MOVES:
+                self._note_move(reply)
+        if self._stopped:
+            return []
+        # A strategy that is woken must find that its time has come, or it would wait on nothing.
+        while alarms and self._wakes_due_s and self._wakes_due_s[0] <= elapsed_s + _EARLY_S:
+            self._elapsed_s = max(self._elapsed_s, heappop(self._wakes_due_s))
+        self._elapsed_s = max(self._elapsed_s, elapsed_s)
+        try:
+            errands = self._collect(replies)
+        except (Exception, SystemExit) as error:
+            self.fail(error)
+            return []
+        self._errands_out += len(errands)
+        return errands
+
+    def stop(self) -> None:
+        self._stopped = True
+
+    def fail(self, error: BaseException) -> None:
+        """Keep the strategy's traceback; its board is still checked in."""
+        frames = traceback.TracebackException.from_exception(error)
+        frames.stack[:] = [frame for frame in frames.stack if frame.filename != __file__]
+        self.failure = "".join(frames.format())
+        self.stop()
+
+    def _collect(self, replies: Sequence[Reply]) -> list[Errand]:
+        orders: Any = self._strategy.play(replies, self._elapsed_s) or ()
+        if isinstance(orders, _LONE) or not hasattr(orders, "__iter__"):
+            orders = [orders]
+        try:
+            return self._accept(orders)
+        except OrderError as error:
+            if isinstance(orders, GeneratorType):
+                orders.throw(error)  # puts the line that yielded it into the traceback
+            raise
+
+    def _accept(self, orders: Iterable[object]) -> list[Errand]:
+        errands: list[Errand] = []
+        moves, cells = 0, self._shape.cells
+        for order in orders:
+            if isinstance(order, Request):
+                endpoint, cell = order
+                if not (type(cell) is int and 0 <= cell < cells):
+                    order = Request(endpoint, self._as_cell(cell))
+                if type(endpoint) is not Endpoint or endpoint not in _PLAYABLE:
+                    raise OrderError(f"{endpoint!r} is not the Endpoint of a move or question")
+                moves += endpoint in MOVES
+            elif isinstance(order, Check):
+                self.stop()
+                continue
+            elif isinstance(order, Wake):
+                if not (isinstance(order.after_s, Real) and isfinite(order.after_s)):
+                    raise OrderError(f"Wake() needs a number of seconds, not {order.after_s!r}")
+                order = Wake(float(order.after_s))
+                heappush(self._wakes_due_s, self._elapsed_s + order.after_s)
+            elif not isinstance(order, Think):
+                raise OrderError(
+                    f"play() gave {order!r}, not a request such as hit(0), "
+                    "or Wake(seconds), Think(job) or Check()"
+                )
+            errands.append(order)
+        self._moves_out += moves
+        return errands
+
+    def _as_cell(self, cell: object) -> Cell:
+        """NumPy's integers will do."""
+        if not isinstance(cell, Integral):
+            raise OrderError(f"a cell is the integer y * width + x, not {cell!r}")
+        if not 0 <= int(cell) < self._shape.cells:
+            raise OrderError(f"cell {cell} is not on a {self._shape} board")
+        return int(cell)
+
+    def _note_move(self, reply: Reply) -> None:
+        self._moves_out -= 1
+        if reply.answer is None:
+            return
+        if reply.endpoint is Endpoint.FLAG:
+            # Toggled rather than set: two flags of one cell may be answered in either order.
+            self._flagged ^= {reply.cell}
+        elif reply.mine:
+            self._exploded = True
+        else:
+            self._cleared.add(reply.cell)

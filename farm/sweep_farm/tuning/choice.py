@@ -1,0 +1,77 @@
+"""From `--strategy` to something that every worker can load. Light to import."""
+
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from sweep_core.errors import InputError
+from sweep_core.settings import Settings
+from sweep_farm.strategies.inquiry import Appetite
+from sweep_farm.strategies.recipes import FlagAll, NeverGuess, OneAtATime, Recipe
+from sweep_farm.strategies.sizing import appetite_for
+from sweep_farm.strategies.user_file import UserFile
+from sweep_farm.strategy import StrategyFactory
+from sweep_farm.tuning.candidates import choose_auto, choose_fast
+
+STRATEGY_NAMES = ("perfect", "fast", "auto", "serial", "blind")
+SOLVERS = ("auto", "cpsat")
+
+_FEWEST_QUESTIONS = Appetite(blank_spacing=4.5, value_spacing=0, depth=1)
+
+
+@dataclass(frozen=True)
+class StrategyChoice:
+    """A way to play, and how many boards to keep outstanding. A `reason` explains a choice."""
+
+    name: str
+    recipe: Recipe
+    boards: int
+    reason: str = ""
+
+    def load(self, settings: Settings) -> StrategyFactory:
+        """Does every slow import and warm-up, so call it before the clock starts."""
+        return self.recipe.load(settings)
+
+
+def check_strategy(spec: str, solver: str = "auto") -> None:
+    """Raises `InputError` unless `spec` is a built-in's name or a `file.py:Class` that loads."""
+    if _name(spec, solver) is None:
+        UserFile.read(spec).find_class()
+
+
+def choose_strategy(
+    spec: str, settings: Settings, *, solver: str = "auto", workers: int, shards: int, boards: int
+) -> StrategyChoice:
+    """`boards` is the most that may be outstanding, over all `workers` and server `shards`."""
+    name, cpsat_only = _name(spec, solver), solver == "cpsat"
+    workers, shards = min(workers, boards), min(shards, boards)
+    match name:
+        case None:
+            return StrategyChoice(spec.strip(), UserFile.read(spec), boards)
+        case "blind":
+            return StrategyChoice(name, FlagAll(), boards)
+        case "serial":
+            return StrategyChoice(
+                name, OneAtATime(NeverGuess(_FEWEST_QUESTIONS, cpsat_only)), boards
+            )
+        case "fast":
+            return StrategyChoice(name, *choose_fast(settings, workers, shards, boards))
+        case "auto":
+            return StrategyChoice(name, *choose_auto(settings, workers, shards, boards, cpsat_only))
+    appetite = appetite_for(settings, boards / min(workers, shards))
+    return StrategyChoice(name, NeverGuess(appetite, cpsat_only), boards)
+
+
+def _name(spec: str, solver: str) -> str | None:
+    """The built-in that `spec` names, or None for a file."""
+    typed = spec.strip().lower()
+    if solver not in SOLVERS:
+        raise InputError(f"{solver!r} is not a solver; use {' or '.join(SOLVERS)}")
+    if (typed, solver) == ("fast", "cpsat"):
+        raise InputError("fast plays by probabilities, which CP-SAT cannot give; drop --solver")
+    if typed in STRATEGY_NAMES:
+        return typed
+    if any(mark in typed for mark in (".py", ":", "/")):
+        return None
+    hint = "".join(f" did you mean {name}?" for name in get_close_matches(typed, STRATEGY_NAMES, 1))
+    known = f"{', '.join(STRATEGY_NAMES)} or path/to/file.py:Class"
+    raise InputError(f"{spec!r} is not a strategy;{hint or f' use {known}'}")

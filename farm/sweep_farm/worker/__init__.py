@@ -1,0 +1,1 @@
+"""The Ray actor that owns boards and plays them over HTTP."""

@@ -1,0 +1,230 @@
+"""One outstanding board, from its first order to its check: a `StrategyRunner` driven over HTTP.
+
+Callbacks rather than tasks: a board sends a hundred requests or more, and a task for each would
+cost as much as the request.
+"""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from http import HTTPStatus
+from time import monotonic
+from typing import Any
+
+from sweep_core.game.geometry import Shape
+from sweep_core.messages import Garbled, read_answered, read_flagged, read_hit, read_scored
+from sweep_core.wire import MOVES, Endpoint
+from sweep_farm.client.backoff import backoff_s
+from sweep_farm.runner import StrategyRunner
+from sweep_farm.strategy import Reply, Request, Think, Wake
+from sweep_farm.worker.context import ShardContext
+from sweep_farm.worker.stats import Fault, Outcome
+
+MAX_RESENDS = 5
+
+OK, REFUSED = HTTPStatus.OK.value, HTTPStatus.BAD_REQUEST.value
+UNAVAILABLE = HTTPStatus.SERVICE_UNAVAILABLE.value
+
+
+class Board:
+    def __init__(
+        self,
+        venue: ShardContext,
+        board_id: str,
+        shape: Shape,
+        match: StrategyRunner,
+        on_end: Callable[[], None],
+    ) -> None:
+        self.venue = venue
+        self.id = board_id.encode()
+        self.width = shape.width
+        self.closed = False
+        self._match = match
+        self._on_end = on_end
+        self._loop = asyncio.get_running_loop()
+        self._replies: list[Reply] = []
+        self._alarms = 0
+        self._is_due = self._is_cut_short = False
+        self._failures_left = 2 * shape.cells
+        self._started = self._closed_at = monotonic()
+        self._advance_soon()
+
+    def deliver(self, reply: Reply) -> None:
+        self._replies.append(reply)
+        if not self._is_due:
+            self._advance_soon()
+
+    def give_up_on(self, request: Request) -> None:
+        """A board on which nothing works must not keep its strategy asking for ever."""
+        self._failures_left -= 1
+        if self._failures_left < 0:
+            self.stop()
+        self.deliver(Reply(*request, None))
+
+    def stop(self) -> None:
+        """Check in as soon as the moves in flight are answered."""
+        self._match.stop()
+        self._advance_soon()
+
+    def cut_short(self) -> None:
+        self._is_cut_short = not self.closed
+        self.stop()
+
+    def _advance_soon(self) -> None:
+        # Replies that arrive in one turn of the loop reach the strategy together.
+        if not self._is_due:
+            self._is_due = True
+            self._loop.call_soon(self._advance)
+
+    def _advance(self) -> None:
+        if self.closed:
+            return
+        replies, alarms = self._replies, self._alarms
+        self._replies, self._alarms, self._is_due = [], 0, False
+        send = self.venue.pool.send
+        for errand in self._match.step(replies, monotonic() - self._started, alarms):
+            if isinstance(errand, Request):
+                send(_Play(self, errand), urgent=errand.endpoint in MOVES)
+            elif isinstance(errand, Wake):
+                self._loop.call_later(errand.after_s, self._ring)
+            else:
+                thinking = self._loop.run_in_executor(self.venue.thinkers, errand.job)
+                thinking.add_done_callback(partial(self._thought, errand))
+        if self._match.finished:
+            self.closed, self._closed_at = True, monotonic()
+            send(_Check(self), urgent=True)
+
+    def _ring(self) -> None:
+        self._alarms += 1
+        self._advance_soon()
+
+    def _thought(self, think: Think[Any], thinking: asyncio.Future[Any]) -> None:
+        if error := thinking.exception():
+            self._match.fail(error)
+        else:
+            think.result, think.done = thinking.result(), True
+        self._ring()
+
+    def note_score(self, points: float, perfect: bool | None) -> None:
+        tally = self.venue.tally
+        tally.points += points
+        tally.boards += 1
+        tally.perfect_boards += self._match.perfect if perfect is None else perfect
+        if self._is_cut_short:
+            tally.faults[Fault.BOARDS_CUT_SHORT] += 1
+        tally.seconds["play"] += self._closed_at - self._started
+        tally.seconds["check"] += monotonic() - self._closed_at
+
+    def end(self) -> None:
+        if self._match.failure:
+            self.venue.tally.faults[Fault.STRATEGY_FAILURES] += 1
+            self.venue.tally.note_traceback(self._match.failure)
+        self._on_end()
+
+
+class _Play:
+    """A move or a question."""
+
+    __slots__ = ("board", "data", "expected_s", "request", "resends")
+
+    def __init__(self, board: Board, request: Request) -> None:
+        venue, (endpoint, cell) = board.venue, request
+        self.board, self.request, self.resends = board, request, 0
+        self.data = venue.requests.on_space(endpoint, board.id, cell, board.width)
+        self.expected_s = venue.brief.longest_wait_s[endpoint]
+
+    def is_wanted(self) -> bool:
+        return not self.board.closed
+
+    def settle(self, status: int, body: bytes, seconds: float) -> None:
+        board, (endpoint, cell) = self.board, self.request
+        tally = board.venue.tally
+        if status == OK and (reply := _read(endpoint, cell, body)):
+            outcome = Outcome.OK
+        elif status == UNAVAILABLE and endpoint is Endpoint.IS_SPACE_A_MINE:
+            outcome, reply = Outcome.UNAVAILABLE, Reply(endpoint, cell, None)
+        else:
+            tally.requests[endpoint, self._recover(status)] += 1
+            return
+        tally.requests[endpoint, outcome] += 1
+        tally.latency[endpoint].record(seconds)
+        board.deliver(reply)
+
+    def _recover(self, status: int) -> Outcome:
+        board, endpoint = self.board, self.request.endpoint
+        if board.closed:
+            return Outcome.ABANDONED
+        if status == REFUSED:
+            if endpoint not in MOVES:  # a question is refused only once its board is gone
+                board.stop()
+            board.give_up_on(self.request)
+            return Outcome.REFUSED
+        # A second hit is refused and a second question is harmless, but a second flag undoes
+        # the first.
+        if endpoint is Endpoint.FLAG:
+            board.venue.tally.faults[Fault.FLAGS_IN_DOUBT] += 1
+            board.give_up_on(self.request)
+        elif self.resends < MAX_RESENDS:
+            asyncio.get_running_loop().call_later(backoff_s(self.resends), self._resend)
+        else:
+            board.give_up_on(self.request)
+        return Outcome.FAILED
+
+    def _resend(self) -> None:
+        self.resends += 1
+        if self.is_wanted():
+            self.board.venue.pool.send(self, urgent=self.request.endpoint in MOVES)
+
+
+def _read(endpoint: Endpoint, cell: int, body: bytes) -> Reply | None:
+    try:
+        if endpoint is Endpoint.HIT:
+            hit = read_hit(body)
+            return Reply(endpoint, cell, hit.value, hit.type == "MINE")
+        if endpoint is Endpoint.FLAG:
+            return Reply(endpoint, cell, read_flagged(body).flagged)
+        return Reply(endpoint, cell, read_answered(body).answer)
+    except Garbled:
+        return None
+
+
+class _Check:
+    """Sent until the server answers: it scores a board once, and refuses it afterwards."""
+
+    def __init__(self, board: Board) -> None:
+        self.data = board.venue.requests.bare("POST", f"/check?board_id={board.id.decode()}")
+        self.expected_s = board.venue.brief.longest_wait_s[Endpoint.CHECK]
+        self._board = board
+        self._resends = 0
+
+    def is_wanted(self) -> bool:
+        return True
+
+    def settle(self, status: int, body: bytes, seconds: float) -> None:
+        venue = self._board.venue
+        if status == OK and self._note_score(body):
+            venue.tally.requests[Endpoint.CHECK, Outcome.OK] += 1
+            venue.tally.latency[Endpoint.CHECK].record(seconds)
+            self._board.end()
+        elif status == REFUSED:
+            venue.tally.requests[Endpoint.CHECK, Outcome.REFUSED] += 1
+            venue.tally.faults[Fault.CHECKS_IN_DOUBT if self._resends else Fault.BOARDS_LOST] += 1
+            self._board.end()
+        else:
+            venue.tally.requests[Endpoint.CHECK, Outcome.FAILED] += 1
+            resend = partial(venue.pool.send, self, urgent=True)
+            asyncio.get_running_loop().call_later(backoff_s(self._resends), resend)
+            self._resends += 1
+
+    def _note_score(self, body: bytes) -> bool:
+        try:
+            breakdown = read_scored(body).board
+        except Garbled:
+            return False
+        if not self._board.venue.brief.extended:
+            self._board.note_score(0, None)
+        elif breakdown:
+            self._board.note_score(breakdown.points, breakdown.perfect)
+        else:
+            return False
+        return True

@@ -1,0 +1,105 @@
+"""What happened in a stretch of play. Workers send these, and the driver adds them up."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from enum import StrEnum
+
+from sweep_core.settings import Latency
+from sweep_core.stats.histogram import Histogram
+from sweep_core.wire import MOVES, Endpoint
+
+MAX_DISTINCT_TRACEBACKS = 10
+
+
+class Outcome(StrEnum):
+    OK = "ok"
+    UNAVAILABLE = "unavailable"  # the game's own 503
+    REFUSED = "refused"
+    FAILED = "failed"  # lost, garbled, or answered with a status that the game does not have
+    ABANDONED = "abandoned"  # a question whose board was checked, and that then got no answer
+
+
+class Fault(StrEnum):
+    FAILED_CONNECTS = "failed_connects"
+    FLAGS_IN_DOUBT = "flags_in_doubt"
+    DEALS_IN_DOUBT = "deals_in_doubt"
+    CHECKS_IN_DOUBT = "checks_in_doubt"
+    BOARDS_LOST = "boards_lost"
+    BOARDS_CUT_SHORT = "boards_cut_short"
+    BOARDS_RECLAIMED = "boards_reclaimed"
+    WORKERS_LOST = "workers_lost"
+    STRATEGY_FAILURES = "strategy_failures"
+
+
+def _sums() -> defaultdict[str, float]:
+    return defaultdict(float)
+
+
+@dataclass
+class PlayStats:
+    """`points` are those that servers confirmed board by board. `seconds` are sums, by use."""
+
+    points: float = 0
+    boards: int = 0
+    perfect_boards: int = 0
+    requests: Counter[tuple[Endpoint, Outcome]] = field(default_factory=Counter)
+    latency: defaultdict[Endpoint, Histogram] = field(
+        default_factory=lambda: defaultdict(Histogram)
+    )
+    seconds: defaultdict[str, float] = field(default_factory=_sums)
+    solves: Counter[str] = field(default_factory=Counter)
+    solve_seconds: defaultdict[str, float] = field(default_factory=_sums)
+    faults: Counter[Fault] = field(default_factory=Counter)
+    warnings: Counter[str] = field(default_factory=Counter)
+    tracebacks: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def errors(self) -> int:
+        failed = sum(self.requests[endpoint, Outcome.FAILED] for endpoint in Endpoint)
+        return failed + self.faults[Fault.FAILED_CONNECTS]
+
+    @property
+    def has_only_lost_workers(self) -> bool:
+        """Workers were lost, and none has taken a board to its check."""
+        faults = self.faults
+        return faults[Fault.WORKERS_LOST] > 0 and self.boards == faults[Fault.BOARDS_RECLAIMED]
+
+    def latency_of(self, endpoints: Iterable[Endpoint]) -> Histogram:
+        together = Histogram()
+        for endpoint in self.latency.keys() & endpoints:
+            together.merge(self.latency[endpoint])
+        return together
+
+    def move_overhead(self, injected: Mapping[Endpoint, Latency]) -> float:
+        """The share of the moves' round trips that was not the injected wait."""
+        moves = [(self.latency[each], injected[each]) for each in MOVES if each in self.latency]
+        observed_s = sum(times.total_s for times, _ in moves)
+        injected_s = sum(times.count * wait.mean_ms / 1000 for times, wait in moves)
+        return max(1 - injected_s / observed_s, 0) if observed_s else 0
+
+    def note_traceback(self, text: str, times: int = 1) -> None:
+        if text in self.tracebacks or len(self.tracebacks) < MAX_DISTINCT_TRACEBACKS:
+            self.tracebacks[text] += times
+
+    def add(self, other: "PlayStats") -> None:
+        self.points += other.points
+        self.boards += other.boards
+        self.perfect_boards += other.perfect_boards
+        for name in ("requests", "seconds", "solves", "solve_seconds", "faults", "warnings"):
+            sums = getattr(self, name)
+            for key, amount in getattr(other, name).items():
+                sums[key] += amount
+        for endpoint, histogram in other.latency.items():
+            self.latency[endpoint].merge(histogram)
+        for text, times in other.tracebacks.items():
+            self.note_traceback(text, times)
+
+    def take(self) -> "PlayStats":
+        """All that is here, leaving this one empty for those who hold it."""
+        taken = PlayStats()
+        for each in fields(self):
+            mine, empty = getattr(self, each.name), getattr(taken, each.name)
+            setattr(taken, each.name, mine)
+            setattr(self, each.name, empty)
+        return taken

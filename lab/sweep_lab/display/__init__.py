@@ -1,0 +1,1 @@
+"""Text for people: progress, tables and sentences."""

@@ -1,0 +1,1 @@
+"""Predicted scores, and the calibration of the simulator to this machine."""

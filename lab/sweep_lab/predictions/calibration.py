@@ -1,0 +1,186 @@
+"""What a request costs on this machine: five short contests, and the simulator fitted to them."""
+
+import json
+import os
+import platform
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, replace
+from hashlib import sha256
+from importlib.metadata import version
+from pathlib import Path
+from random import Random
+from time import thread_time
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sweep_core.files import user_cache
+from sweep_core.game.contest import ContestBoard
+from sweep_core.game.layout import Layout
+from sweep_core.settings import Latency, Settings
+from sweep_core.wire import Endpoint
+from sweep_farm.driver.state import RunState, Status
+from sweep_farm.simulator.hardware import TYPICAL, Cluster, Costs
+from sweep_farm.simulator.sample import Sampler
+from sweep_farm.tuning import choose_strategy
+from sweep_lab.contest import RunOptions, Stage
+from sweep_lab.display.progress import console
+
+FORMAT = 1
+_SECONDS = 3.2
+_BOARDS_SIMULATED = 100
+_NO_WAIT = dict.fromkeys(Endpoint, Latency(0, 0))
+_SHORT_WAITS = dict.fromkeys(Endpoint, Latency(5, 35)) | {Endpoint.CHECK: Latency(5, 5)}
+_WORKER_BOUNDS, _SERVER_BOUNDS = (
+    {f"{side}_request_s": (1e-6, 1.0), f"{side}_cold_s": (0.0, 1.0), f"{side}_wake_s": (0.0, 1.0)}
+    for side in ("worker", "server")
+)
+_WORKER_BOUNDS["thinking"] = (1, 3)
+# A process flat out still leaves a little of its core to Ray and the kernel. If it got less than
+# this, the machine was busy with something else, which says nothing of the next run.
+_LEAST_SHARE_OF_A_CORE = 0.85
+
+
+class Probe(NamedTuple):
+    strategy: str
+    settings: Settings
+
+
+# Flat out without and with thought; the same with replies that wait; then mostly asleep.
+PROBES = (
+    Probe("blind", Settings(latency=_NO_WAIT, max_boards=12)),
+    Probe("perfect", Settings(latency=_NO_WAIT, max_boards=12)),
+    Probe("blind", Settings(latency=_SHORT_WAITS, max_boards=60)),
+    Probe("perfect", Settings(latency=_SHORT_WAITS, max_boards=150)),
+    Probe("blind", Settings(latency=_SHORT_WAITS, max_boards=2)),
+)
+
+
+def calibrate(stage: Stage, report: Callable[[float], None] = lambda _: None) -> Costs:
+    """Measures, and keeps the result where it can. `report` is told the share done."""
+    summaries = []
+    for probe in PROBES:
+        summaries.append(_once_steady(stage, probe))
+        report(len(summaries) / len(PROBES))
+    costs = fit(summaries)
+    if _share_of_a_core(summaries) < _LEAST_SHARE_OF_A_CORE:
+        console.print("The machine was busy, which inflates costs; repeat with --calibrate.")
+    with suppress(OSError):  # with nowhere to keep it, the next call measures again
+        path = _path()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_suffix(f".{os.getpid()}")
+        draft.write_text(json.dumps({"format": FORMAT, "costs": asdict(costs)}))
+        draft.replace(path)
+    return costs
+
+
+def _once_steady(stage: Stage, probe: Probe) -> dict[str, Any]:
+    """The summary without the first second, where opening connections would pass for requests."""
+    counts = []
+
+    def note(standing: RunState) -> None:
+        if (
+            standing.status is Status.PLAYING
+            and standing.elapsed_s >= 1
+            and standing.recent.requests
+        ):
+            cpu_s = sum(standing.worker_cpu_s), standing.shards[0].cpu_s
+            counts.append(np.array([standing.elapsed_s, standing.total.requests.total(), *cpu_s]))
+
+    options = RunOptions(_SECONDS, probe.strategy, workers=1)
+    summary = stage.play(options, probe.settings, watch=note)
+    if len(counts) < 2:  # too busy a machine to report in time
+        return summary
+    seconds, requests, worker_s, server_s = (counts[-1] - counts[0]).tolist()
+    return summary | {
+        "requests": requests,
+        "worker_cpu_s": worker_s,
+        "server_cpu_s": server_s,
+        "worker_cpu": worker_s / seconds,
+        "server_cpu": server_s / seconds,
+    }
+
+
+def calibrated_costs() -> Costs | None:
+    """What `calibrate` last found here. It is only a cache, so one that is unreadable is none."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        stored = json.loads(_path().read_text())
+        costs = Costs(**stored["costs"])
+        if stored["format"] == FORMAT and all(0 <= cost < 10 for cost in asdict(costs).values()):
+            return costs
+    return None
+
+
+def stored_costs() -> Costs:
+    """This machine's costs if it has been calibrated, else the reference machine's."""
+    return calibrated_costs() or TYPICAL
+
+
+def fit(summaries: list[dict[str, Any]]) -> Costs:
+    """CPU a request is linear in the costs, given how often the simulator incurs each."""
+    costs = replace(TYPICAL, server_cell_s=_cell_cost_s())
+    for _ in range(2):  # how often a process wakes depends a little on the costs
+        counts = [_counts_a_request(probe, costs) for probe in PROBES]
+        worker_s = [run["worker_cpu_s"] / run["requests"] for run in summaries]
+        server_s = [
+            run["server_cpu_s"] / run["requests"] - costs.server_cell_s * count["server_cell_s"]
+            for run, count in zip(summaries, counts, strict=True)
+        ]
+        fitted = _solve(_WORKER_BOUNDS, counts, worker_s) | _solve(_SERVER_BOUNDS, counts, server_s)
+        costs = replace(costs, **fitted)
+    check = next(row for row in summaries[-1]["endpoints"] if row["endpoint"] == Endpoint.CHECK)
+    on_cpu_s = costs.worker_request_s + costs.server_request_s + costs.server_wake_s
+    late_s = (check["p50_ms"] - check["injected_ms"]) / 1000
+    share = _share_of_a_core(summaries)
+    slower = 1 / share if _LEAST_SHARE_OF_A_CORE <= share < 1 else 1
+    return replace(costs, transit_s=max(late_s - on_cpu_s, 0)).scaled(slower, slower)
+
+
+def _share_of_a_core(summaries: list[dict[str, Any]]) -> float:
+    """What the busier process got in the first contest, where it would have taken all."""
+    return float(max(summaries[0]["worker_cpu"], summaries[0]["server_cpu"]))
+
+
+def _solve(
+    bounds: dict[str, tuple[float, float]], counts: list[dict[str, float]], measured_s: list[float]
+) -> dict[str, float]:
+    """Least squares on relative errors."""
+    from scipy.optimize import lsq_linear
+
+    rows = np.array([[count[name] for name in bounds] for count in counts]) / np.c_[measured_s]
+    scale = rows.max(axis=0)
+    limits = np.array(list(bounds.values())).T * scale
+    solution = lsq_linear(rows / scale, np.ones(len(rows)), limits, method="bvls").x / scale
+    return dict(zip(bounds, solution.clip(0).tolist(), strict=True))
+
+
+def _counts_a_request(probe: Probe, costs: Costs) -> dict[str, float]:
+    """By the name of the cost that each multiplies."""
+    strategy, settings = probe
+    pick = choose_strategy(strategy, settings, workers=1, shards=1, boards=settings.max_boards)
+    sampler = Sampler(pick.load(settings), settings, Cluster(pick.boards), costs)
+    totals: defaultdict[str, float] = defaultdict(float)
+    for board in sampler.play(_BOARDS_SIMULATED).boards:
+        for side, wakes in (("worker", board.worker_wakes), ("server", board.server_wakes)):
+            totals[f"{side}_request_s"] += board.requests
+            totals[f"{side}_cold_s"] += board.cold_requests
+            totals[f"{side}_wake_s"] += wakes
+        totals["thinking"] += board.thinking_s
+        totals["server_cell_s"] += settings.shape.cells
+    return {name: total / totals["worker_request_s"] for name, total in totals.items()}
+
+
+def _cell_cost_s() -> float:
+    shape, rng, started = Settings().shape, Random(0), thread_time()
+    for _ in range(_BOARDS_SIMULATED):
+        ContestBoard(Layout.random(shape, rng)).score()
+    return (thread_time() - started) / _BOARDS_SIMULATED / shape.cells
+
+
+def _path() -> Path:
+    """Machines may share a home folder, and an upgrade changes the costs."""
+    machine = platform.node(), platform.machine(), platform.python_version(), version("sweepfarm")
+    digest = sha256(repr(machine).encode()).hexdigest()
+    return user_cache() / "sweepfarm" / f"costs-{digest[:12]}.json"

@@ -1,0 +1,104 @@
+"""The kinds of chart that several reports use."""
+
+from collections.abc import Mapping, Sequence
+from math import nan
+from textwrap import fill
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from sweep_lab.display.wording import number
+from sweep_lab.reports.charts import chart
+
+Record = Mapping[str, Any]
+
+PLAIN_NUMBERS = FuncFormatter(lambda value, _: number(value))
+WIDE_RANGE = 15  # from here on an axis is logarithmic
+MOST_ROWS = 48
+_LABEL_WIDTH = 44
+_PERCENTILE_MARKERS = {"p50_ms": "o", "p90_ms": "s", "p99_ms": "D", "max_ms": "x"}
+
+
+def legend_below(figure: Figure, columns: int = 4) -> None:
+    if figure.axes[0].get_legend_handles_labels()[0]:
+        figure.legend(loc="outside lower center", ncols=columns)
+
+
+def rise_from_zero(axes: Axes) -> None:
+    low, high = axes.dataLim.intervaly
+    axes.set_ylim(min(1.08 * low, 0), 1.08 * high if high > 0 else 1)
+    axes.yaxis.set_major_formatter(PLAIN_NUMBERS)
+
+
+def over_time(
+    title: str, unit: str, rows: Sequence[Record], lines: Mapping[str, str]
+) -> list[Figure]:
+    """A line for each key of `lines` that has values; no chart if none has."""
+    known = {key: name for key, name in lines.items() if any(row[key] is not None for row in rows)}
+    if not known:
+        return []
+    figure, axes = chart(title, "seconds", unit, height=2.8)
+    for key, name in known.items():
+        values = [nan if row[key] is None else row[key] for row in rows]
+        marker = "." if len(rows) <= 60 else ""
+        axes.plot([row["t_s"] for row in rows], values, marker=marker, label=name)
+    axes.set_xlim(left=0)
+    rise_from_zero(axes)
+    if len(known) > 1:
+        legend_below(figure)
+    return [figure]
+
+
+def row_chart(title: str, unit: str, labels: Sequence[str]) -> tuple[Figure, Axes]:
+    """A chart with a row for each label, from the top down."""
+    wrapped = [fill(label, _LABEL_WIDTH, max_lines=4) for label in labels]
+    lines = max(label.count("\n") + 1 for label in wrapped)
+    figure, axes = chart(title, unit, "", height=1.4 + len(labels) * (0.1 + 0.17 * lines))
+    axes.set_yticks(range(len(labels)), wrapped)
+    axes.set_ylim(len(labels) - 0.4, -0.6)
+    axes.xaxis.set_major_formatter(PLAIN_NUMBERS)
+    return figure, axes
+
+
+def stacked_bars(
+    title: str, unit: str, bars: Sequence[tuple[str, Mapping[str, float]]]
+) -> list[Figure]:
+    if not bars:
+        return []
+    figure, axes = row_chart(title, unit, [label for label, _ in bars])
+    ends = [0.0] * len(bars)
+    for part in bars[0][1]:
+        widths = [parts[part] for _, parts in bars]
+        drawn = axes.barh(range(len(bars)), widths, 0.65, ends, label=part)
+        ends = [end + width for end, width in zip(ends, widths, strict=True)]
+    axes.bar_label(drawn, [number(end) for end in ends], padding=4)
+    axes.set_xlim(0, 1.1 * max(ends) or 1)
+    axes.grid(axis="y", visible=False)
+    legend_below(figure)
+    return [figure]
+
+
+def percentiles(title: str, rows: Sequence[tuple[str, Record]]) -> list[Figure]:
+    """A dot for each percentile that the records have, and a bar at their `injected_ms`."""
+    if not (rows := [(label, record) for label, record in rows if record.get("p50_ms")]):
+        return []
+    figure, axes = row_chart(title, "ms", [label for label, _ in rows])
+    for key, marker in _PERCENTILE_MARKERS.items():
+        if key in rows[0][1]:
+            values = [record[key] for _, record in rows]
+            axes.plot(values, range(len(rows)), marker, label=key.removesuffix("_ms"))
+    injected = [record.get("injected_ms") or nan for _, record in rows]
+    if any(wait > 0 for wait in injected):
+        axes.plot(injected, range(len(rows)), "k|", markersize=14, label="mean injected wait")
+    low, high = axes.dataLim.intervalx
+    if high > WIDE_RANGE * low:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 2000 * low else (1,)))
+        axes.xaxis.set_major_formatter(PLAIN_NUMBERS)
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    else:
+        axes.set_xlim(0, 1.05 * high)
+    legend_below(figure, 5)
+    return [figure]

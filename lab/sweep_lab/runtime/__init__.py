@@ -1,0 +1,1 @@
+"""What a command runs on: Ray, child servers, metrics ports and signals."""

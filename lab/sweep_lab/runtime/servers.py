@@ -1,0 +1,95 @@
+"""Contest servers as child processes, one for each shard."""
+
+import json
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from http.client import HTTPConnection, HTTPException
+from urllib.parse import urlsplit
+
+from sweep_core.errors import InputError, SweepfarmError
+from sweep_core.settings import Settings
+from sweep_lab.runtime.targets import announce
+from sweep_server.hosting import listen, url_of
+
+START_TIMEOUT_S = 120
+# Odd and far from any small number, so that no shard of one seed repeats a shard of the next.
+_SEED_STRIDE = 0x9E3779B97F4A7C15
+
+
+@dataclass(frozen=True)
+class LocalServer:
+    urls: list[str]
+    processes: list[subprocess.Popen[bytes]]
+
+    @property
+    def pids(self) -> list[int]:
+        return [process.pid for process in self.processes]
+
+
+def shard_settings(settings: Settings, shards: int) -> list[Settings]:
+    """Each shard gets its share of the cap, and layouts of its own."""
+    if shards > settings.max_boards:
+        raise InputError(
+            f"{shards} shards cannot share {settings.max_boards} boards; raise APP__MAX_BOARDS"
+        )
+    share, spare = divmod(settings.max_boards, shards)
+    return [
+        replace(
+            settings,
+            max_boards=share + (shard < spare),
+            seed=None if settings.seed is None else (settings.seed + shard * _SEED_STRIDE) % 2**64,
+        )
+        for shard in range(shards)
+    ]
+
+
+@contextmanager
+def local_server(
+    settings: Settings, shards: int = 1, host: str = "127.0.0.1", port: int = 0
+) -> Iterator[LocalServer]:
+    """Healthy servers on consecutive ports from `port`, or on free ones. Leaving kills them."""
+    if port and port + shards > 65_536:
+        raise InputError(f"{shards} shards from port {port} run past the last port, 65535")
+    server = LocalServer([], [])
+    with ExitStack() as running:
+        for shard, its_settings in enumerate(shard_settings(settings, shards)):
+            with listen(host, port and port + shard) as listener:
+                server.urls.append(url_of(listener))
+                server.processes.append(running.enter_context(_child(its_settings, listener)))
+        for url in server.urls:
+            _await_health(url)
+            running.enter_context(announce("server", url))
+        yield server
+
+
+@contextmanager
+def _child(settings: Settings, listener: socket.socket) -> Iterator[subprocess.Popen[bytes]]:
+    # -P keeps the working folder off the child's import path.
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", "sweep_server.contest", str(listener.fileno())],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        bufsize=0,
+        pass_fds=[listener.fileno()],
+        start_new_session=True,
+    ) as process:
+        try:
+            assert process.stdin
+            process.stdin.write(json.dumps(settings.variables()).encode() + b"\n")
+            yield process
+        finally:
+            process.kill()
+
+
+def _await_health(url: str) -> None:
+    """The socket already listens, so one request waits exactly as long as the start takes."""
+    try:
+        with closing(HTTPConnection(urlsplit(url).netloc, timeout=START_TIMEOUT_S)) as connection:
+            connection.request("GET", "/health")
+            connection.getresponse().read()
+    except (OSError, HTTPException) as error:
+        raise SweepfarmError(f"the server at {url} did not start: {error}") from None
