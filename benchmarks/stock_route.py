@@ -1,4 +1,4 @@
-"""The yardstick for `benchmarks.server`: `/flag` as FastAPI's tutorial would write it."""
+"""The baseline for `benchmarks.server`: `/flag` as FastAPI's tutorial would write it."""
 
 import asyncio
 import socket
@@ -13,7 +13,7 @@ from sweep_server.contest.models import Space
 from sweep_server.hosting import run_app
 
 
-class FlaggedSpace(BaseModel):
+class StockFlagReply(BaseModel):
     x: int
     y: int
     value: int | None = None
@@ -29,12 +29,12 @@ def serve_stock_route(listener: socket.socket, latency_s: float) -> None:
     latency = Histogram("latency_seconds", "Latency.", ["endpoint"])
 
     @app.post("/flag")
-    async def flag(board_id: UUID, space: Space) -> FlaggedSpace:
+    async def flag(board_id: UUID, space: Space) -> StockFlagReply:
         arrived, key = perf_counter(), (board_id, space.x, space.y)
         flags.symmetric_difference_update([key])
         await asyncio.sleep(latency_s)
         requests.labels("flag", "200").inc()
         latency.labels("flag").observe(perf_counter() - arrived)
-        return FlaggedSpace(x=space.x, y=space.y, flagged=key in flags)
+        return StockFlagReply(x=space.x, y=space.y, flagged=key in flags)
 
     run_app(app, listener)

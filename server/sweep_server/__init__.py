@@ -1,1 +1,1 @@
-"""The three ways to host a game: the contest, Mine Hunter and the arcade."""
+"""The contest server, the Mine Hunter host, and the hosting code that the arcade shares."""

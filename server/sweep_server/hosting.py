@@ -1,4 +1,4 @@
-"""What every server here does alike: take a port, and run an app on it."""
+"""Opening a listening socket and running an ASGI app on it, for all our servers."""
 
 import logging
 import signal
@@ -18,7 +18,7 @@ KEEP_ALIVE_S = 120
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """A listening socket; port 0 takes any free port."""
+    """Open a listening socket; port 0 takes any free port."""
     name = host.strip().strip("[]")
     if not name:
         raise InputError("the host is empty; write 127.0.0.1, or 0.0.0.0 for every interface")

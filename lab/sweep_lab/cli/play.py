@@ -30,12 +30,12 @@ def command(host: str, port: int, data: Path, burst: int) -> None:
     from sweep_server.hosting import listen, url_of
 
     with listen(host, port) as listener:
-        greeting = [
+        banner = [
             f"Play at {url_of(listener)}  (Ctrl-C stops)",
             *(f"From another device: {url}" for url in _network_urls(*listener.getsockname()[:2])),
             f"Games are kept in {data}",
         ]
-        serve(data, listener, burst, on_ready=lambda: click.echo("\n".join(greeting), err=True))
+        serve(data, listener, burst, on_ready=lambda: click.echo("\n".join(banner), err=True))
 
 
 def _network_urls(host: str, port: int) -> list[str]:

@@ -60,7 +60,7 @@ def _serve_here(settings: "Settings", host: str, port: int) -> None:
     from sweep_server.hosting import listen, url_of
 
     with listen(host, port) as listener, announce("server", url_of(listener)):
-        _greet(settings, [url_of(listener)])
+        _print_banner(settings, [url_of(listener)])
         serve(settings, listener)
 
 
@@ -71,7 +71,7 @@ def _supervise(settings: "Settings", shards: int, host: str, port: int) -> None:
     with local_server(settings, shards, host, port) as server:
         shards_at, lost = dict(zip(server.urls, server.processes, strict=True)), list[str]()
         with suppress(KeyboardInterrupt):
-            _greet(settings, server.urls)
+            _print_banner(settings, server.urls)
             while not lost:
                 time.sleep(0.2)
                 lost = [url for url, process in shards_at.items() if process.poll() is not None]
@@ -83,7 +83,7 @@ def _supervise(settings: "Settings", shards: int, host: str, port: int) -> None:
         raise SweepfarmError(f"the shard at {lost[0]} died, so the others were stopped")
 
 
-def _greet(settings: "Settings", urls: list[str]) -> None:
+def _print_banner(settings: "Settings", urls: list[str]) -> None:
     boards = f"{settings.shape} boards, {settings.max_boards} at a time"
     click.echo(f"Serving {boards}, at {' '.join(urls)}", err=True)
     click.echo(f"API docs: {urls[0]}/docs  (Ctrl-C stops)", err=True)

@@ -1,4 +1,4 @@
-"""A server as another process's child: `python -m sweep_server.contest SOCKET_FD`.
+"""Run a server as a child process: `python -m sweep_server.contest SOCKET_FD`.
 
 Its variables come as one line of JSON on standard input, and it lives only while that stays open.
 """

@@ -1,4 +1,4 @@
-"""The FastAPI app around a desk."""
+"""The FastAPI app: routes, error replies, API docs and request metrics."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -14,14 +14,14 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sweep_core.wire import QUESTIONS, Endpoint
 from sweep_server.contest import routes
-from sweep_server.contest.desk import Desk
-from sweep_server.contest.metrics import OTHER, Metrics
+from sweep_server.contest.dispatcher import Dispatcher
+from sweep_server.contest.metrics import OTHER, ServerMetrics
 
 MAX_BODY_BYTES = 1024
 
 DESCRIPTION = """
 Score as much as you can, over many boards at once. Every reply is held back by an injected
-latency, which `/settings` tells.
+latency, which `/settings` reports.
 
 Deal a board, pass its `id` as `board_id` to hit, flag and ask, then check it in. The questions
 take their space as `x` and `y` in the query, or as the JSON body `{"x": 0, "y": 0}`.
@@ -30,10 +30,10 @@ take their space as `x` and `y` in the query, or as the JSON body `{"x": 0, "y":
 _ENDPOINT_AT = {endpoint.path: endpoint for endpoint in Endpoint}
 
 
-def create_app(desk: Desk) -> ASGIApp:
+def create_app(dispatcher: Dispatcher) -> ASGIApp:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        desk.watch_loop_lag()
+        dispatcher.watch_loop_lag()
         yield
 
     app = FastAPIOffline(
@@ -42,32 +42,32 @@ def create_app(desk: Desk) -> ASGIApp:
         description=DESCRIPTION,
         lifespan=lifespan,
         max_body_size=MAX_BODY_BYTES,
-        exception_handlers={RequestValidationError: _malformed, 400: _unreadable},
+        exception_handlers={RequestValidationError: _invalid_request, 400: _unreadable_body},
         redoc_url=None,
         swagger_ui_parameters={"tryItOutEnabled": True, "displayRequestDuration": True},
     )
-    app.state.desk = desk
+    app.state.dispatcher = dispatcher
     for router in (routes.game, routes.questions, routes.operations):
         app.include_router(router)
     app.add_route("/", lambda _: RedirectResponse("docs"), include_in_schema=False)
     _hide_question_bodies(app)
-    return _measured(app, desk.metrics)
+    return _with_metrics(app, dispatcher.metrics)
 
 
-async def _malformed(_: Request, error: RequestValidationError) -> JSONResponse:
-    """FastAPI's own 422 echoes the input, which fails on NaN or bytes that are not text."""
-    faults = [{key: fault[key] for key in ("type", "loc", "msg")} for fault in error.errors()]
-    return JSONResponse({"detail": faults}, 422)
+async def _invalid_request(_: Request, error: RequestValidationError) -> JSONResponse:
+    """Answer 422 without echoing the input: FastAPI's echo fails on NaN and on binary data."""
+    errors = [{key: fault[key] for key in ("type", "loc", "msg")} for fault in error.errors()]
+    return JSONResponse({"detail": errors}, 422)
 
 
-async def _unreadable(request: Request, _: Exception) -> JSONResponse:
-    """FastAPI answers 400 to a body that it cannot decode, but here 400 is the rules' refusal."""
+async def _unreadable_body(request: Request, _: Exception) -> JSONResponse:
+    """Turn FastAPI's 400 for an undecodable body into a 422: here 400 means the rules refuse."""
     fault = {"type": "json_invalid", "loc": ["body"], "msg": "the body is not readable JSON"}
-    return await _malformed(request, RequestValidationError([fault]))
+    return await _invalid_request(request, RequestValidationError([fault]))
 
 
 def _hide_question_bodies(app: FastAPI) -> None:
-    """Swagger UI would try to send them, and browsers refuse a GET with a body."""
+    """Leave the questions' bodies out of the API docs: browsers refuse a GET with a body."""
     generate = app.openapi
 
     def openapi() -> dict[str, Any]:
@@ -79,7 +79,7 @@ def _hide_question_bodies(app: FastAPI) -> None:
     app.openapi = openapi  # type: ignore[method-assign]
 
 
-def _measured(app: ASGIApp, metrics: Metrics) -> ASGIApp:
+def _with_metrics(app: ASGIApp, metrics: ServerMetrics) -> ASGIApp:
     async def measured_app(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await app(scope, receive, send)

@@ -1,4 +1,4 @@
-"""The outstanding boards: who has a slot under the cap, and who loses one by idling."""
+"""The outstanding boards, their cap, and the eviction of idle ones."""
 
 from heapq import heapify, heappop, heappush
 from random import Random, SystemRandom
@@ -17,7 +17,7 @@ class RefusalError(Exception):
 
 
 class OpenBoard(ContestBoard):
-    """`moves_due` is when its last hit or flag is answered; `idle_from`, its last of any kind."""
+    """A board in play, with when its last move (`moves_due`) and request (`idle_from`) are due."""
 
     __slots__ = ("idle_from", "moves_due", "ticket")
 
@@ -45,7 +45,7 @@ class Boards:
         return len(self._open) + self._closing
 
     def deal(self, now: float, due: float, ticket: str) -> str:
-        """The id of a new board, or of the open one with this ticket. It is told at `due`."""
+        """Deal a board, or find the open one with this ticket. Its id is sent at `due`."""
         if board_id := self._id_by_ticket.get(ticket):
             board = self._open[board_id]
             board.idle_from = max(board.idle_from, due)
@@ -75,7 +75,7 @@ class Boards:
             raise RefusalError("unknown board: never dealt, already checked or dropped") from None
 
     def close(self, board_id: str) -> OpenBoard:
-        """The board takes no more requests, but holds its slot until `release`."""
+        """Close a board to further requests. It holds its slot until `release`."""
         board = self._remove(board_id)
         self._closing += 1
         return board

@@ -1,4 +1,4 @@
-"""The server's Prometheus metrics. Requests only bump plain numbers; a scrape shapes them."""
+"""The server's Prometheus metrics. Requests only bump counters; a scrape formats them."""
 
 import asyncio
 from bisect import bisect_left
@@ -23,14 +23,14 @@ DELAY_BOUNDS_S = tuple(
     round(step * 10.0**power, 6) for power in range(-5, 1) for step in (1, 2.5, 5)
 )
 
-_SAMPLES_A_PIECE = 32
-_LONGEST_TURN_S = 0.0004
+_SAMPLES_PER_CHUNK = 32
+_YIELD_AFTER_S = 0.0004
 
 
-class _Piece(Collector):
+class _Chunk(Collector):
     def __init__(self, family: Metric, start: int) -> None:
         self._family = copy(family)
-        self._family.samples = family.samples[start : start + _SAMPLES_A_PIECE]
+        self._family.samples = family.samples[start : start + _SAMPLES_PER_CHUNK]
 
     def collect(self) -> Iterable[Metric]:
         return [self._family]
@@ -63,7 +63,7 @@ class _EndpointMetrics:
         self.overhead = Buckets(DELAY_BOUNDS_S)
 
 
-class Metrics(Collector):
+class ServerMetrics(Collector):
     def __init__(self, referee: Referee) -> None:
         self._referee = referee
         self._endpoints = {name: _EndpointMetrics(name) for name in (*map(str, Endpoint), OTHER)}
@@ -87,16 +87,16 @@ class Metrics(Collector):
         return b"wait;dur=%.3f, overhead;dur=%.3f" % ((due - arrived) * 1000, (now - due) * 1000)
 
     async def exposition(self) -> bytes:
-        """Read at one moment and written in pieces: at one go, it would make replies 5 ms late."""
-        pieces, busy_since = [], monotonic()
+        """Format one snapshot of the metrics, in chunks so as not to delay replies by 5 ms."""
+        chunks, busy_since = [], monotonic()
         for family in list(self._registry.collect()):
-            for start in range(0, len(family.samples), _SAMPLES_A_PIECE):
-                if monotonic() - busy_since > _LONGEST_TURN_S:
+            for start in range(0, len(family.samples), _SAMPLES_PER_CHUNK):
+                if monotonic() - busy_since > _YIELD_AFTER_S:
                     await asyncio.sleep(0)
                     busy_since = monotonic()
-                text = generate_latest(_Piece(family, start))
-                pieces.append(text.split(b"\n", 2)[2] if start else text)  # HELP and TYPE once
-        return b"".join(pieces)
+                text = generate_latest(_Chunk(family, start))
+                chunks.append(text.split(b"\n", 2)[2] if start else text)  # HELP and TYPE once
+        return b"".join(chunks)
 
     def collect(self) -> Iterable[Metric]:
         return [*self._request_metrics(), *self._game_metrics()]

@@ -1,4 +1,4 @@
-"""What travels on the wire. The OpenAPI document is made from these."""
+"""The bodies of requests and replies, from which the OpenAPI document is made."""
 
 from typing import Literal
 
@@ -11,7 +11,7 @@ TICKET = "[0-9a-z-]{16,64}"
 
 
 class Space(BaseModel):
-    """`x` runs over the board's length and `y` over its height, both from 0."""
+    """A space: `x` runs over the board's length and `y` over its height, both from 0."""
 
     x: int
     y: int
@@ -34,7 +34,7 @@ class BoardIds(TypedDict):
 
 
 class HitSpace(TypedDict):
-    """`value` counts the mines in the space's 3x3 block, itself included."""
+    """A revealed space. `value` counts the mines in its 3x3 block, itself included."""
 
     x: int
     y: int
@@ -54,12 +54,12 @@ class FlaggedSpace(TypedDict):
 
 
 class Score(TypedDict):
-    """The running total, cut toward zero."""
+    """The running total, truncated toward zero."""
 
     score: int
 
 
-class Breakdown(TypedDict):
+class BoardPoints(TypedDict):
     points: float
     won: float
     lost: float
@@ -69,7 +69,7 @@ class Breakdown(TypedDict):
 class CheckedBoard(Score):
     """The running total, and what this board added to it."""
 
-    board: Breakdown
+    board: BoardPoints
 
 
 class YesOrNo(TypedDict):
@@ -95,7 +95,7 @@ class PublicSettings(TypedDict):
     max_connections: int
 
 
-class Stats(TypedDict):
+class ServerStats(TypedDict):
     """Exact totals since this process started. `instance` changes when it restarts."""
 
     score: float

@@ -27,11 +27,11 @@ _ENDPOINTS = {f"{endpoint.method} {endpoint.path}": endpoint for endpoint in End
 _JSON = ("application/json", "application/json; charset=utf-8", "application/json;charset=utf-8")
 _ON_A_SPACE = MOVES | QUESTIONS
 _ON_NO_BOARD = frozenset({Endpoint.BOARD, Endpoint.SCORE})
-_CHANGING_THE_EXCHANGE = frozenset({"transfer-encoding", "expect", "upgrade", "proxy-connection"})
+_PROTOCOL_HEADERS = frozenset({"transfer-encoding", "expect", "upgrade", "proxy-connection"})
 
 
 def recognise(data: bytes) -> GameRequest | None:
-    """The request that `data` is, whole and with nothing after it."""
+    """Parse `data` if it is exactly one whole plain request; otherwise return None."""
     if len(data) > MAX_BYTES or not (line := _REQUEST_LINE.match(text := data.decode("latin-1"))):
         return None
     route, board_id, x, y, ticket = line.groups()
@@ -49,7 +49,7 @@ def recognise(data: bytes) -> GameRequest | None:
     return space and (endpoint, board_id, int(space[1]), int(space[2]))
 
 
-def lacks_only_its_space(data: bytes) -> bool:
+def is_head_awaiting_body(data: bytes) -> bool:
     """Whether `data` is a plain request's head. Many clients send the body in a second write."""
     if len(data) > MAX_BYTES or not (line := _REQUEST_LINE.match(text := data.decode("latin-1"))):
         return False
@@ -60,11 +60,11 @@ def lacks_only_its_space(data: bytes) -> bool:
 
 @lru_cache(maxsize=1024)  # a client sends the same few sets of headers all day
 def _json_length(headers: str) -> int | None:
-    """The length of the body, where these are ordinary headers for a JSON body or none."""
+    """The body's length, or None unless these are ordinary headers for JSON or for no body."""
     fields: dict[str, str] = {}
     for line in headers.lower().split("\r\n"):
         header = _HEADER.fullmatch(line)
-        if not header or header[1] in fields or header[1] in _CHANGING_THE_EXCHANGE:
+        if not header or header[1] in fields or header[1] in _PROTOCOL_HEADERS:
             return None
         fields[header[1]] = header[2]
     length = fields.get("content-length", "0")

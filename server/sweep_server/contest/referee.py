@@ -35,7 +35,7 @@ class Referee:
         self.boards = Boards(settings)
         self.totals = Totals()
         # Never the layouts' generator: a player can time the waits.
-        self._luck = Random()
+        self._rng = Random()
         self._space_rules: dict[Endpoint, _SpaceRule] = {
             Endpoint.HIT: self._hit,
             Endpoint.FLAG: self._flag,
@@ -49,7 +49,7 @@ class Referee:
 
         `key` is the board's id or, to deal one, a ticket, which may be empty.
         """
-        wait = self.settings.latency[endpoint].draw_s(self._luck)
+        wait = self.settings.latency[endpoint].draw_s(self._rng)
         due = now + wait
         try:
             if space_rule := self._space_rules.get(endpoint):
@@ -119,6 +119,6 @@ class Referee:
     def _is_space_a_mine(
         self, board: OpenBoard, cell: Cell, *_: int
     ) -> tuple[int, models.YesOrNo | models.Problem]:
-        if self._luck.random() < MINE_QUESTION_FAILURE_RATE:
+        if self._rng.random() < MINE_QUESTION_FAILURE_RATE:
             return 503, {"detail": "the mine detector is unavailable; ask again"}
         return 200, {"answer": bool(board.layout.is_mine[cell])}

@@ -1,4 +1,4 @@
-"""The API as FastAPI sees it: validation and documentation, and no rules."""
+"""The FastAPI routes, which validate and document requests and hold no rules."""
 
 import asyncio
 from typing import Annotated, Any
@@ -12,7 +12,7 @@ from starlette.responses import PlainTextResponse
 from sweep_core.file_limit import max_connections
 from sweep_core.wire import Endpoint
 from sweep_server.contest import models
-from sweep_server.contest.desk import Desk
+from sweep_server.contest.dispatcher import Dispatcher
 from sweep_server.contest.models import TICKET, Space
 
 _NO_SPACE = Space(x=0, y=0)
@@ -26,9 +26,9 @@ questions = APIRouter(tags=["Questions"], responses=_REFUSED)
 operations = APIRouter(tags=["Operations"])
 
 
-def _desk(request: Request) -> Desk:
-    desk: Desk = request.app.state.desk
-    return desk
+def _dispatcher(request: Request) -> Dispatcher:
+    dispatcher: Dispatcher = request.app.state.dispatcher
+    return dispatcher
 
 
 async def _play(
@@ -41,7 +41,9 @@ async def _play(
         if not reply.cancelled():
             reply.set_result(Response(body, status, media_type="application/json"))
 
-    _desk(request).submit(respond, request.state.arrived, endpoint, str(key), space.x, space.y)
+    _dispatcher(request).submit(
+        respond, request.state.arrived, endpoint, str(key), space.x, space.y
+    )
     return await reply
 
 
@@ -64,7 +66,7 @@ _TICKET = Query(pattern=f"^{TICKET}$")
 
 @game.post("/board", response_model=models.NewBoard)
 async def deal_a_board(request: Request, ticket: Annotated[str | None, _TICKET] = None) -> Response:
-    """A new board, unless too many are outstanding. Its `id` is the others' `board_id`.
+    """Deals a board, unless too many are outstanding. Its `id` is the others' `board_id`.
 
     While a board dealt with a `ticket` is open, that ticket gets the same board again.
     """
@@ -109,7 +111,7 @@ async def get_space_value(request: Request, board_id: UUID, space: AskedSpace) -
 
 @questions.get("/is_space_a_mine", response_model=models.YesOrNo, responses={503: _UNAVAILABLE})
 async def is_space_a_mine(request: Request, board_id: UUID, space: AskedSpace) -> Response:
-    """Slow, and half the time a 503 after the same wait."""
+    """True when the space holds a mine. Slow, and half the time a 503 after the same wait."""
     return await _play(request, Endpoint.IS_SPACE_A_MINE, board_id, space)
 
 
@@ -122,7 +124,7 @@ async def health() -> models.Health:
 @operations.get("/settings")
 async def settings(request: Request) -> models.PublicSettings:
     """The variables in force. The seed is withheld, since it would give the layouts away."""
-    variables = _desk(request).referee.settings.variables()
+    variables = _dispatcher(request).referee.settings.variables()
     del variables["APP__SEED"]
     return {"variables": variables, "max_connections": max_connections()}
 
@@ -130,17 +132,17 @@ async def settings(request: Request) -> models.PublicSettings:
 @operations.get("/boards")
 async def find_boards(request: Request, ticket: Annotated[str, _TICKET]) -> models.BoardIds:
     """The open boards whose tickets start with this one, for checking in a dead client's."""
-    return {"ids": _desk(request).referee.boards.with_tickets_from(ticket)}
+    return {"ids": _dispatcher(request).referee.boards.with_tickets_from(ticket)}
 
 
 @operations.get("/stats")
-async def stats(request: Request) -> models.Stats:
+async def stats(request: Request) -> models.ServerStats:
     """Exact totals, with no injected wait."""
-    return _desk(request).stats()
+    return _dispatcher(request).stats()
 
 
 @operations.get("/metrics", response_class=PlainTextResponse)
 async def metrics(request: Request) -> Response:
-    """For Prometheus."""
-    text = await _desk(request).metrics.exposition()
+    """The server's metrics, in Prometheus's text format."""
+    text = await _dispatcher(request).metrics.exposition()
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

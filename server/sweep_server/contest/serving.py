@@ -1,4 +1,4 @@
-"""One contest server in this process."""
+"""Running one contest server in this process."""
 
 import gc
 import socket
@@ -6,7 +6,7 @@ from functools import partial
 
 from sweep_core.settings import Settings
 from sweep_server.contest.app import create_app
-from sweep_server.contest.desk import Desk
+from sweep_server.contest.dispatcher import Dispatcher
 from sweep_server.contest.shortcut import ShortcutProtocol
 from sweep_server.hosting import run_app
 
@@ -14,9 +14,9 @@ SHUTDOWN_MARGIN_S = 5
 
 
 def serve(settings: Settings, listener: socket.socket) -> None:
-    """Until SIGTERM or Ctrl-C, and then until the requests in flight are answered."""
-    desk = Desk(settings)
-    app = create_app(desk)
+    """Serve until SIGTERM or Ctrl-C, then answer the requests in flight."""
+    dispatcher = Dispatcher(settings)
+    app = create_app(dispatcher)
     # A check may wait out a move before its own latency.
     longest_wait_s = 2 * max(latency.high_ms for latency in settings.latency.values()) / 1000
     _ = settings.shape.neighbours  # built now, or the first board would be late
@@ -24,7 +24,7 @@ def serve(settings: Settings, listener: socket.socket) -> None:
     run_app(
         app,
         listener,
-        http=partial(ShortcutProtocol, desk),
+        http=partial(ShortcutProtocol, dispatcher),
         ws="none",
         date_header=False,
         timeout_graceful_shutdown=longest_wait_s + SHUTDOWN_MARGIN_S,

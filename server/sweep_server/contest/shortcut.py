@@ -1,7 +1,7 @@
-"""uvicorn's HTTP protocol, with a shorter way to the desk for plain game requests.
+"""uvicorn's HTTP protocol, with a fast path to the dispatcher for plain game requests.
 
 A task, a scope and a pass through FastAPI cost many times what the game does. A plain request
-needs none of them: it goes to the same `Desk.submit` as the routes, and its reply is one write.
+needs none of them: it goes straight to `Dispatcher.submit`, and its reply is one write.
 """
 
 import asyncio
@@ -13,8 +13,8 @@ from typing import Any
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from sweep_core.wire import Endpoint
-from sweep_server.contest.desk import Desk
-from sweep_server.contest.plain import lacks_only_its_space, recognise
+from sweep_server.contest.dispatcher import Dispatcher
+from sweep_server.contest.plain import is_head_awaiting_body, recognise
 
 MAX_HEAD_BYTES = 65_536
 
@@ -26,15 +26,15 @@ _REPLY = {
 
 
 class ShortcutProtocol(HttpToolsProtocol):
-    def __init__(self, desk: Desk, **uvicorn_arguments: Any) -> None:
+    def __init__(self, dispatcher: Dispatcher, **uvicorn_arguments: Any) -> None:
         super().__init__(**uvicorn_arguments)
-        self._desk = desk
+        self._dispatcher = dispatcher
         self._is_parsing = False
         self._is_last_reply = False
         self._unanswered: Endpoint | None = None
         self._arrived = 0.0
         self._held = b""
-        self._head_room = inf
+        self._head_bytes_left = inf
 
     def data_received(self, data: bytes) -> None:
         if self._held:
@@ -50,8 +50,8 @@ class ShortcutProtocol(HttpToolsProtocol):
             self._pass_to_uvicorn(data)
         elif request := recognise(data):
             self._unanswered = request[0]
-            self._desk.submit(self._respond, self._arrived, *request)
-        elif lacks_only_its_space(data):
+            self._dispatcher.submit(self._respond, self._arrived, *request)
+        elif is_head_awaiting_body(data):
             self._held = data
         else:
             self._pass_to_uvicorn(data)
@@ -60,20 +60,20 @@ class ShortcutProtocol(HttpToolsProtocol):
         return self.cycle is not None and not self.cycle.response_complete
 
     def _pass_to_uvicorn(self, data: bytes) -> None:
-        self._head_room -= len(data)
+        self._head_bytes_left -= len(data)
         super().data_received(data)
         # uvicorn would buffer a head of any length.
-        if self._head_room < 0 and not self.transport.is_closing():
+        if self._head_bytes_left < 0 and not self.transport.is_closing():
             self.send_400_response("The request's head is too long.")
 
     def _respond(self, status: int, body: bytes, due: float) -> None:
         endpoint, self._unanswered = self._unanswered, None
         assert endpoint
-        timing = self._desk.metrics.answered(endpoint, status, self._arrived, due)
+        timing = self._dispatcher.metrics.answered(endpoint, status, self._arrived, due)
         if self.transport.is_closing():
             return
-        farewell = b"connection: close\r\n" if self._is_last_reply else b""
-        self.transport.write(_REPLY[status] % (len(body), timing, farewell, body))
+        close_header = b"connection: close\r\n" if self._is_last_reply else b""
+        self.transport.write(_REPLY[status] % (len(body), timing, close_header, body))
         if self._is_last_reply:
             self.transport.close()
         elif self._held:
@@ -81,11 +81,11 @@ class ShortcutProtocol(HttpToolsProtocol):
             self.data_received(b"")
 
     def on_message_begin(self) -> None:
-        self._is_parsing, self._head_room = True, MAX_HEAD_BYTES
+        self._is_parsing, self._head_bytes_left = True, MAX_HEAD_BYTES
         super().on_message_begin()
 
     def on_headers_complete(self) -> None:
-        self._head_room = inf
+        self._head_bytes_left = inf
         super().on_headers_complete()
 
     def on_message_complete(self) -> None:
@@ -107,7 +107,7 @@ class ShortcutProtocol(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def _watch_idleness(self, since: float) -> None:
-        """One timer for the connection's life, where uvicorn sets one for every reply."""
+        """Start the idle timer: one for each period, where uvicorn sets one for every reply."""
         self._idle_timer = self.loop.call_later(self.timeout_keep_alive, self._close_if_idle, since)
 
     def _close_if_idle(self, since: float) -> None:

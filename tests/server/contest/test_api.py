@@ -40,7 +40,7 @@ def test_replies_have_the_contest_s_fields(client):
     assert client.call("check", board).status == 400
 
 
-def test_settings_are_told_without_the_seed(client):
+def test_settings_are_reported_without_the_seed(client):
     variables = client.get("/settings").json["variables"]
     assert "APP__SEED" not in variables
     assert parse_settings(variables | {"APP__SEED": 3}) == SETTINGS
@@ -48,7 +48,7 @@ def test_settings_are_told_without_the_seed(client):
 
 
 @pytest.mark.parametrize("headers", ["", THE_LONG_WAY])
-def test_the_latency_is_a_floor_and_each_reply_tells_it(client, headers):
+def test_the_latency_is_a_floor_and_each_reply_reports_it(client, headers):
     board = client.deal()
     for _ in range(40):
         started = monotonic()

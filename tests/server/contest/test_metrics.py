@@ -3,11 +3,11 @@ import asyncio
 from prometheus_client import CollectorRegistry, generate_latest
 
 from sweep_core.settings import Settings
-from sweep_server.contest.desk import Desk
+from sweep_server.contest.dispatcher import Dispatcher
 
 
 def test_a_scrape_lets_replies_pass_and_still_shows_one_moment():
-    metrics, registry = Desk(Settings()).metrics, CollectorRegistry()
+    metrics, registry = Dispatcher(Settings()).metrics, CollectorRegistry()
     registry.register(metrics)
     at_the_start = generate_latest(registry)
 

@@ -1,4 +1,4 @@
-"""The rules, in a time of the test's own."""
+"""The referee's rules, with the time supplied by each test."""
 
 from itertools import product
 
@@ -11,7 +11,7 @@ from sweep_server.contest.referee import Referee
 from tests.server.contest.client import settings_with
 
 
-class Table:
+class Contest:
     def __init__(self, latency=0, **variables):
         self.referee = Referee(settings_with(latency, **variables))
 
@@ -39,9 +39,11 @@ class Table:
 @given(st.data(), st.integers(1, 6), st.integers(1, 6), st.booleans())
 def test_answers_and_score_follow_the_written_rules(data, length, height, plays_perfectly):
     count = data.draw(st.integers(0, length * height))
-    table = Table(BOARD__LENGTH=length, BOARD__HEIGHT=height, BOARD__MINES=count, APP__SEED=count)
-    board = table.deal()
-    mines, spaces = table.mines(board), list(product(range(length), range(height)))
+    contest = Contest(
+        BOARD__LENGTH=length, BOARD__HEIGHT=height, BOARD__MINES=count, APP__SEED=count
+    )
+    board = contest.deal()
+    mines, spaces = contest.mines(board), list(product(range(length), range(height)))
     assert len(mines) == count
 
     def block(x, y):
@@ -50,11 +52,11 @@ def test_answers_and_score_follow_the_written_rules(data, length, height, plays_
     value = {space: len(block(*space) & mines) for space in spaces}
     expected, is_perfect = length + height, True
     for space in spaces:
-        assert table.answer("get_space_value", board, *space) == {"answer": value[space]}
-        assert table.answer("is_space_blank", board, *space) == {"answer": value[space] == 0}
+        assert contest.answer("get_space_value", board, *space) == {"answer": value[space]}
+        assert contest.answer("is_space_blank", board, *space) == {"answer": value[space] == 0}
         right = "flag" if space in mines else "hit"
         move = right if plays_perfectly else data.draw(st.sampled_from(["hit", "flag", None]))
-        reply = move and table.answer(move, board, *space)
+        reply = move and contest.answer(move, board, *space)
         if move == "hit":
             kind = "MINE" if space in mines else "VALUE" if value[space] else "BLANK"
             assert (reply["value"], reply["type"]) == (value[space], kind)
@@ -66,40 +68,40 @@ def test_answers_and_score_follow_the_written_rules(data, length, height, plays_
         is_perfect &= move == right
     expected *= 1.25 if is_perfect else 1
 
-    checked = table.answer("check", board)
+    checked = contest.answer("check", board)
     assert (checked["board"]["points"], checked["board"]["perfect"]) == (expected, is_perfect)
-    assert checked["score"] == table.answer("score")["score"] == int(expected)
+    assert checked["score"] == contest.answer("score")["score"] == int(expected)
 
 
-def test_the_total_is_kept_exactly_and_cut_only_when_told():
-    table = Table(BOARD__LENGTH=1, BOARD__HEIGHT=1, BOARD__MINES=0)
+def test_the_total_is_kept_exactly_and_truncated_only_in_replies():
+    contest = Contest(BOARD__LENGTH=1, BOARD__HEIGHT=1, BOARD__MINES=0)
     told = []
     for _ in range(4):
-        table.rule("hit", board := table.deal())
-        told.append(table.answer("check", board)["score"])
+        contest.rule("hit", board := contest.deal())
+        told.append(contest.answer("check", board)["score"])
     assert told == [2, 5, 7, 10]
 
 
 def test_flags_toggle_and_a_hit_space_takes_no_more_moves():
-    table = Table()
-    board = table.deal()
-    assert [table.answer("flag", board)["flagged"] for _ in range(3)] == [True, False, True]
-    assert table.answer("hit", board)["flagged"] is False
+    contest = Contest()
+    board = contest.deal()
+    assert [contest.answer("flag", board)["flagged"] for _ in range(3)] == [True, False, True]
+    assert contest.answer("hit", board)["flagged"] is False
     for move in ("hit", "flag"):
-        assert "already hit" in table.answer(move, board)["detail"]
+        assert "already hit" in contest.answer(move, board)["detail"]
 
 
 @pytest.mark.parametrize("space", [(-1, 0), (0, -1), (9, 0), (0, 4), (10**30, 0)])
 def test_a_space_off_the_board_is_refused_at_once(space):
-    table = Table(latency=50, BOARD__HEIGHT=4)
+    contest = Contest(latency=50, BOARD__HEIGHT=4)
     refusal = (7.0, 400, {"detail": "the space is off the 9x4 board"})
-    assert table.rule("hit", table.deal(), *space, at=7.0) == refusal
+    assert contest.rule("hit", contest.deal(), *space, at=7.0) == refusal
 
 
 def test_waits_cover_their_range_and_a_503_waits_too():
-    table = Table(latency="20,50")
-    board = table.deal()
-    rulings = [table.rule("is_space_a_mine", board) for _ in range(4000)]
+    contest = Contest(latency="20,50")
+    board = contest.deal()
+    rulings = [contest.rule("is_space_a_mine", board) for _ in range(4000)]
     for status in (200, 503):
         waits = [due for due, its_status, _ in rulings if its_status == status]
         assert 1750 < len(waits) < 2250
@@ -107,51 +109,51 @@ def test_waits_cover_their_range_and_a_503_waits_too():
 
 
 def test_a_check_waits_for_moves_but_not_for_questions_and_holds_its_slot():
-    table = Table(
+    contest = Contest(
         LATENCY__FLAG=500, LATENCY__CHECK=125, LATENCY__GET_SPACE_VALUE=9000, APP__MAX_BOARDS=1
     )
-    board = table.deal()
-    table.rule("flag", board)
-    table.rule("get_space_value", board)
-    due, _, score = table.rule("check", board, at=0.25)
+    board = contest.deal()
+    contest.rule("flag", board)
+    contest.rule("get_space_value", board)
+    due, _, score = contest.rule("check", board, at=0.25)
     assert due == 0.625
-    assert "unknown" in table.answer("hit", board, at=0.3)["detail"]
-    assert "APP__MAX_BOARDS is 1" in table.answer("board", at=1000)["detail"]
-    assert table.answer("score") == {"score": 0}
+    assert "unknown" in contest.answer("hit", board, at=0.3)["detail"]
+    assert "APP__MAX_BOARDS is 1" in contest.answer("board", at=1000)["detail"]
+    assert contest.answer("score") == {"score": 0}
     score()
-    assert table.deal()
+    assert contest.deal()
 
 
 def test_only_at_the_cap_is_the_idlest_board_dropped():
-    table = Table(APP__MAX_BOARDS=3)
-    busy, idle, later = table.deal(at=0), table.deal(at=1), table.deal(at=70)
-    table.rule("flag", busy, at=60)
-    assert table.rule("board", at=60.9)[1] == 400
-    assert table.deal(at=71)
-    statuses = [table.rule("flag", board, at=72)[1] for board in (busy, idle, later)]
+    contest = Contest(APP__MAX_BOARDS=3)
+    busy, idle, later = contest.deal(at=0), contest.deal(at=1), contest.deal(at=70)
+    contest.rule("flag", busy, at=60)
+    assert contest.rule("board", at=60.9)[1] == 400
+    assert contest.deal(at=71)
+    statuses = [contest.rule("flag", board, at=72)[1] for board in (busy, idle, later)]
     assert statuses == [200, 400, 200]
-    assert table.rule("board", at=73)[1] == 400
-    assert (table.referee.boards.dropped, table.referee.totals.score) == (1, 0)
+    assert contest.rule("board", at=73)[1] == 400
+    assert (contest.referee.boards.dropped, contest.referee.totals.score) == (1, 0)
 
 
 def test_a_board_awaiting_an_answer_is_not_idle():
-    table = Table(APP__MAX_BOARDS=1, LATENCY__IS_SPACE_BLANK="100s")
-    table.rule("is_space_blank", table.deal())
-    assert [table.rule("board", at=moment)[1] for moment in (159, 161)] == [400, 200]
+    contest = Contest(APP__MAX_BOARDS=1, LATENCY__IS_SPACE_BLANK="100s")
+    contest.rule("is_space_blank", contest.deal())
+    assert [contest.rule("board", at=moment)[1] for moment in (159, 161)] == [400, 200]
 
 
 def test_a_ticket_is_honoured_at_the_cap_and_goes_with_its_dropped_board():
-    table = Table(APP__MAX_BOARDS=1)
-    assert table.answer("board", "ticket") == table.answer("board", "ticket", at=50)
-    assert table.rule("board", at=100)[1] == 400
-    assert table.deal(at=111)
-    assert table.referee.boards.with_tickets_from("tick") == []
+    contest = Contest(APP__MAX_BOARDS=1)
+    assert contest.answer("board", "ticket") == contest.answer("board", "ticket", at=50)
+    assert contest.rule("board", at=100)[1] == 400
+    assert contest.deal(at=111)
+    assert contest.referee.boards.with_tickets_from("tick") == []
 
 
 def test_a_seed_repeats_layouts_but_not_ids():
     def first_board(**seed):
-        table = Table(**seed)
-        return (board := table.deal()), table.mines(board)
+        contest = Contest(**seed)
+        return (board := contest.deal()), contest.mines(board)
 
     (one_id, one), (other_id, other) = first_board(APP__SEED=7), first_board(APP__SEED=7)
     assert one == other and one_id != other_id
@@ -160,6 +162,6 @@ def test_a_seed_repeats_layouts_but_not_ids():
 
 
 def test_huge_boards_lower_a_huge_cap():
-    table = Table(BOARD__LENGTH=200, BOARD__HEIGHT=200, APP__MAX_BOARDS=1_000_000)
-    assert table.referee.boards.cap == 12_500
-    assert Table(APP__MAX_BOARDS=1_000_000).referee.boards.cap == 1_000_000
+    contest = Contest(BOARD__LENGTH=200, BOARD__HEIGHT=200, APP__MAX_BOARDS=1_000_000)
+    assert contest.referee.boards.cap == 12_500
+    assert Contest(APP__MAX_BOARDS=1_000_000).referee.boards.cap == 1_000_000

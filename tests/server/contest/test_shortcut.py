@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from sweep_core.wire import MOVES, QUESTIONS, Endpoint
 from sweep_lab.runtime.servers import local_server
-from sweep_server.contest.plain import lacks_only_its_space, recognise
+from sweep_server.contest.plain import is_head_awaiting_body, recognise
 from tests.server.contest.client import THE_LONG_WAY, Client, raw_request, request, settings_with
 
 BOARD = "01234567-89ab-4def-8123-456789abcdef"  # stands for each server's own board
@@ -73,7 +73,7 @@ def test_plain_requests_take_the_shortcut_and_parts_of_them_do_not(data):
     assert not any(recognise(data[:end]) for end in range(len(data)))
     assert not recognise(data + data)
     head, _, body = data.partition(b"\r\n\r\n")
-    assert lacks_only_its_space(head + b"\r\n\r\n") == bool(body)
+    assert is_head_awaiting_body(head + b"\r\n\r\n") == bool(body)
 
 
 @pytest.mark.parametrize(

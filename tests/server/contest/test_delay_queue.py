@@ -5,17 +5,17 @@ from time import monotonic
 import pytest
 import uvloop
 
-from sweep_server.contest.timetable import BEST_ALARM, Timetable, loop_alarm
+from sweep_server.contest.delay_queue import BEST_TIMER, DelayQueue, loop_timer
 
 
-@pytest.mark.parametrize("alarm", [BEST_ALARM, loop_alarm])
-def test_calls_come_in_order_and_never_early(alarm):
+@pytest.mark.parametrize("make_timer", [BEST_TIMER, loop_timer])
+def test_calls_come_in_order_and_never_early(make_timer):
     async def run():
-        timetable, calls, done = Timetable(alarm), [], asyncio.Event()
+        delay_queue, calls, done = DelayQueue(make_timer), [], asyncio.Event()
         start, rng = monotonic(), Random(0)
         for due in (start + rng.uniform(-0.01, 0.08) for _ in range(500)):
-            timetable.call_at(due, lambda due: calls.append((due, monotonic())), due)
-        timetable.call_at(start + 0.09, done.set)
+            delay_queue.call_at(due, lambda due: calls.append((due, monotonic())), due)
+        delay_queue.call_at(start + 0.09, done.set)
         await done.wait()
         return calls
 

@@ -1,4 +1,4 @@
-"""Where every game request ends up, whichever way it came: ruled on, held until due, answered."""
+"""Takes each game request, from a route or the shortcut, to the referee, and replies when due."""
 
 from collections.abc import Callable
 from time import monotonic, process_time
@@ -8,10 +8,10 @@ from msgspec.json import encode
 
 from sweep_core.settings import Settings
 from sweep_core.wire import Endpoint
-from sweep_server.contest.metrics import Metrics
-from sweep_server.contest.models import Stats
+from sweep_server.contest.delay_queue import DelayQueue
+from sweep_server.contest.metrics import ServerMetrics
+from sweep_server.contest.models import ServerStats
 from sweep_server.contest.referee import Referee
-from sweep_server.contest.timetable import Timetable
 
 LAG_PROBE_EVERY_S = 0.1
 
@@ -19,21 +19,21 @@ LAG_PROBE_EVERY_S = 0.1
 Respond = Callable[[int, bytes, float], None]
 
 
-class Desk:
+class Dispatcher:
     def __init__(self, settings: Settings) -> None:
         self.referee = Referee(settings)
-        self.metrics = Metrics(self.referee)
-        self._timetable = Timetable()
+        self.metrics = ServerMetrics(self.referee)
+        self._delay_queue = DelayQueue()
         self._instance = uuid4().hex
 
     def submit(
         self, respond: Respond, arrived: float, endpoint: Endpoint, key: str, x: int, y: int
     ) -> None:
-        """The request runs its course even if its client leaves."""
+        """Apply a request now and call `respond` when it is due, even if the client has left."""
         due, status, content = self.referee.rule(arrived, endpoint, key, x, y)
         self.metrics.in_flight += 1
         if due > arrived:
-            self._timetable.call_at(due, self._answer, respond, status, content, due)
+            self._delay_queue.call_at(due, self._answer, respond, status, content, due)
         else:
             self._answer(respond, status, content, due)
 
@@ -46,9 +46,9 @@ class Desk:
         if due is not None:
             self.metrics.loop_lag.observe(now - due)
         next_due = now + LAG_PROBE_EVERY_S
-        self._timetable.call_at(next_due, self.watch_loop_lag, next_due)
+        self._delay_queue.call_at(next_due, self.watch_loop_lag, next_due)
 
-    def stats(self) -> Stats:
+    def stats(self) -> ServerStats:
         totals, boards = self.referee.totals, self.referee.boards
         return {
             "score": totals.score,
