@@ -1,20 +1,20 @@
-"""What each request does and when it is answered. No sockets and no clock: time is passed in."""
+"""Applies each request and decides when it is answered. No sockets or clock: time is passed in."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from random import Random
 
-from sweep_core.game.contest import MINE_QUESTION_FAILURE_RATE, AlreadyHitError
-from sweep_core.game.geometry import Cell
+from sweep_core.game.contest import SPACE_RULES, AlreadyHitError
 from sweep_core.settings import Settings
-from sweep_core.wire import MOVES, Endpoint
+from sweep_core.wire import QUESTIONS, Endpoint
 from sweep_server.contest import models
 from sweep_server.contest.boards import Boards, OpenBoard, RefusalError
 
 # When the reply is due, its status, and its content or a function to call for it at that time.
 Ruling = tuple[float, int, object]
-_SpaceRule = Callable[[OpenBoard, Cell, int, int], tuple[int, object]]
+
+# Python 3.11 takes as long to find an enum's member on its class as to call a function.
+_HIT, _FLAG, _SCORE = Endpoint.HIT, Endpoint.FLAG, Endpoint.SCORE
 
 
 @dataclass(slots=True)
@@ -36,13 +36,6 @@ class Referee:
         self.totals = Totals()
         # Never the layouts' generator: a player can time the waits.
         self._rng = Random()
-        self._space_rules: dict[Endpoint, _SpaceRule] = {
-            Endpoint.HIT: self._hit,
-            Endpoint.FLAG: self._flag,
-            Endpoint.IS_SPACE_BLANK: self._is_space_blank,
-            Endpoint.GET_SPACE_VALUE: self._get_space_value,
-            Endpoint.IS_SPACE_A_MINE: self._is_space_a_mine,
-        }
 
     def rule(self, now: float, endpoint: Endpoint, key: str, x: int, y: int) -> Ruling:
         """Apply a request that arrived at `now`. An endpoint ignores arguments it does not take.
@@ -52,22 +45,37 @@ class Referee:
         wait = self.settings.latency[endpoint].draw_s(self._rng)
         due = now + wait
         try:
-            if space_rule := self._space_rules.get(endpoint):
+            if space_rule := SPACE_RULES.get(endpoint):
                 board, shape = self.boards.find(key), self.settings.shape
-                if not shape.contains(x, y):
+                if not (0 <= x < shape.width and 0 <= y < shape.height):  # inlined for speed
                     raise RefusalError(f"the space is off the {shape.width}x{shape.height} board")
-                status, content = space_rule(board, shape.cell(x, y), x, y)
+                cell = shape.cell(x, y)
+                answer = space_rule(board, cell, self._rng)
                 if due > board.idle_from:
                     board.idle_from = due
-                if due > board.moves_due and endpoint in MOVES:
+                if endpoint in QUESTIONS:
+                    if answer is None:
+                        return due, 503, {"detail": "the mine detector is unavailable; ask again"}
+                    return due, 200, {"answer": answer}
+                if due > board.moves_due:
                     board.moves_due = due
-                return due, status, content
+                if endpoint is _HIT:
+                    kind = "MINE" if board.layout.is_mine[cell] else "VALUE" if answer else "BLANK"
+                    return due, 200, {
+                        "x": x, "y": y, "value": answer, "type": kind, "hit": True, "flagged": False
+                    }  # fmt: skip
+                if endpoint is _FLAG:
+                    return due, 200, {
+                        "x": x, "y": y, "value": None, "type": None, "hit": None, "flagged": answer
+                    }  # fmt: skip
+            if endpoint is _SCORE:
+                return due, 200, self._running_score
             if endpoint is Endpoint.BOARD:
                 return due, 200, self._new_board(now, due, key)
             if endpoint is Endpoint.CHECK:
                 board = self.boards.close(key)
                 return max(now, board.moves_due) + wait, 200, partial(self._score_board, board)
-            return due, 200, self._running_score
+            raise NotImplementedError(f"the referee has no rule for {endpoint!r}")
         except RefusalError as refusal:
             return now, 400, {"detail": str(refusal)}
         except AlreadyHitError:
@@ -95,30 +103,3 @@ class Referee:
 
     def _running_score(self) -> models.Score:
         return {"score": int(self.totals.score)}
-
-    def _hit(self, board: OpenBoard, cell: Cell, x: int, y: int) -> tuple[int, models.HitSpace]:
-        board.hit(cell)
-        value = board.layout.values[cell]
-        kind: models.SpaceType = (
-            "MINE" if board.layout.is_mine[cell] else "VALUE" if value else "BLANK"
-        )
-        return 200, {"x": x, "y": y, "value": value, "type": kind, "hit": True, "flagged": False}
-
-    def _flag(
-        self, board: OpenBoard, cell: Cell, x: int, y: int
-    ) -> tuple[int, models.FlaggedSpace]:
-        flagged = board.toggle_flag(cell)
-        return 200, {"x": x, "y": y, "value": None, "type": None, "hit": None, "flagged": flagged}
-
-    def _is_space_blank(self, board: OpenBoard, cell: Cell, *_: int) -> tuple[int, models.YesOrNo]:
-        return 200, {"answer": board.layout.values[cell] == 0}
-
-    def _get_space_value(self, board: OpenBoard, cell: Cell, *_: int) -> tuple[int, models.Value]:
-        return 200, {"answer": board.layout.values[cell]}
-
-    def _is_space_a_mine(
-        self, board: OpenBoard, cell: Cell, *_: int
-    ) -> tuple[int, models.YesOrNo | models.Problem]:
-        if self._rng.random() < MINE_QUESTION_FAILURE_RATE:
-            return 503, {"detail": "the mine detector is unavailable; ask again"}
-        return 200, {"answer": bool(board.layout.is_mine[cell])}

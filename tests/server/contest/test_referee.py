@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sweep_core.game.contest import SPACE_RULES
 from sweep_core.wire import Endpoint
 from sweep_server.contest.referee import Referee
 from tests.server.contest.client import settings_with
@@ -165,3 +166,24 @@ def test_huge_boards_lower_a_huge_cap():
     contest = Contest(BOARD__LENGTH=200, BOARD__HEIGHT=200, APP__MAX_BOARDS=1_000_000)
     assert contest.referee.boards.cap == 12_500
     assert Contest(APP__MAX_BOARDS=1_000_000).referee.boards.cap == 1_000_000
+
+
+@pytest.mark.parametrize("endpoint", Endpoint)
+def test_every_endpoint_has_a_ruling(endpoint):
+    contest = Contest()
+    assert contest.rule(endpoint, contest.deal())[1] in (200, 503)
+
+
+def test_an_unknown_endpoint_is_not_taken_for_another():
+    referee = Contest().referee
+    referee.settings.latency["chord"] = referee.settings.latency[Endpoint.HIT]
+    with pytest.raises(NotImplementedError, match="chord"):
+        referee.rule(0, "chord", "", 0, 0)
+
+
+@pytest.mark.parametrize("endpoint", SPACE_RULES)
+def test_every_answer_comes_from_the_core_s_rules(endpoint, monkeypatch):
+    monkeypatch.setitem(SPACE_RULES, endpoint, lambda *_: 77)
+    contest = Contest()
+    key = {"hit": "value", "flag": "flagged"}.get(endpoint, "answer")
+    assert contest.answer(endpoint, contest.deal())[key] == 77
