@@ -18,6 +18,15 @@ from sweep_server.contest.plain import is_head_awaiting_body, recognise
 
 MAX_HEAD_BYTES = 65_536
 
+# All that we use or override of `HttpToolsProtocol`, which is not public API. No other module
+# touches it, and test_uvicorn_internals.py checks this list against uvicorn and the class below.
+UVICORN_INTERNALS = (
+    "connection_made", "connection_lost", "data_received", "shutdown", "send_400_response",
+    "on_message_begin", "on_headers_complete", "on_message_complete", "loop", "transport",
+    "timeout_keep_alive", "timeout_keep_alive_task", "_unset_keepalive_if_required",
+    "cycle.response_complete", "flow.write_paused", "flow.pause_reading", "flow.resume_reading",
+)  # fmt: skip
+
 _REPLY = {
     status.value: b"HTTP/1.1 %d %b\r\n" % (status, status.phrase.encode())
     + b"content-length: %d\r\ncontent-type: application/json\r\nserver-timing: %b\r\n%b\r\n%b"
