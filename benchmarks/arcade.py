@@ -18,7 +18,7 @@ from benchmarks.figures import show
 from sweep_arcade.database import open_database
 from sweep_arcade.dealing import commitment, new_seed
 from sweep_arcade.match import Match
-from sweep_arcade.record import Level, Outcome, Result, Terms
+from sweep_arcade.record import GameOutcome, GameParams, GameResult, Level
 from sweep_arcade.replays import seal
 from sweep_arcade.standings import record_result, timestamp
 from sweep_arcade.store import GameStore
@@ -29,19 +29,25 @@ LOAD_S = 30
 
 
 def store_games(folder: Path) -> None:
-    """Made-up results, at their worst for a leaderboard: all on two tables, one to a player."""
+    """Made-up results, at their worst for a leaderboard: all on two leaderboards, one to a player."""
     rng, now, seeds = random.Random(0), time.time(), [new_seed()]
-    match = Match(Terms("", "", timestamp(now), "9x9/10", None, (commitment(seeds[0]),)), seeds)
+    match = Match(
+        GameParams("", "", timestamp(now), "9x9/10", None, (commitment(seeds[0]),)), seeds
+    )
     with open_database(folder) as db, db:
         for player in range(1, STORED_GAMES + 1):
             opponent = Level.BEST if player % 2 else None
             match.terms = replace(match.terms, game=f"{rng.getrandbits(64):x}", opponent=opponent)
-            outcome = rng.choice([Outcome.WON, Outcome.LOST]) if opponent else Outcome.WON
-            replay = seal(match.terms, [], Result(outcome, "", rng.randrange(99_000), None), seeds)
+            outcome = (
+                rng.choice([GameOutcome.WON, GameOutcome.LOST]) if opponent else GameOutcome.WON
+            )
+            replay = seal(
+                match.terms, [], GameResult(outcome, "", rng.randrange(99_000), None), seeds
+            )
             db.execute("INSERT INTO players VALUES (?, ?)", (player, f"Player {player}"))
-            table = GameStore(db).create(player, match, seeds)
-            table.seal = replay.seal
-            GameStore(db).save(table)
+            game = GameStore(db).create(player, match, seeds)
+            game.seal = replay.seal
+            GameStore(db).save(game)
             record_result(db, player, replay, now)
 
 

@@ -37,10 +37,10 @@ log = logging.getLogger(__name__)
 def create_app(services: Services) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        services.rival.start()
-        await services.hall.resume_races()
+        services.opponent_solver.start()
+        await services.games.resume_races()
         # Live streams never end by themselves, and the server would wait for them.
-        _when_asked_to_stop(services.hall.audience.dismiss)
+        _on_stop_signal(services.games.subscriptions.close)
         yield
 
     app = FastAPIOffline(
@@ -57,12 +57,12 @@ def create_app(services: Services) -> FastAPI:
     app.state.services = services
     for router in (games.router, players.router, records.router):
         app.include_router(router)
-    app.mount("/static", _Pages(directory=STATIC))
+    app.mount("/static", _PageFiles(directory=STATIC))
     app.add_route("/", _index, include_in_schema=False)
     return app
 
 
-def _when_asked_to_stop(act: Callable[[], None]) -> None:
+def _on_stop_signal(act: Callable[[], None]) -> None:
     loop, stop_serving = asyncio.get_running_loop(), signal.getsignal(signal.SIGTERM)
 
     def handle(number: int, frame: FrameType | None) -> None:
@@ -78,7 +78,7 @@ async def _index(_: Request) -> Response:
     return FileResponse(STATIC / "index.html", headers=_PAGE_HEADERS)
 
 
-class _Pages(StaticFiles):
+class _PageFiles(StaticFiles):
     def file_response(self, *arguments: Any, **options: Any) -> Response:
         response = super().file_response(*arguments, **options)
         response.headers.update(_PAGE_HEADERS)
@@ -86,7 +86,7 @@ class _Pages(StaticFiles):
 
 
 async def _refuse(_: Request, error: Exception) -> JSONResponse:
-    """Every refusal is `{"detail": one sentence}`. FastAPI's own 422 fails on NaN."""
+    """Answer an error as `{"detail": one sentence}`. FastAPI's own 422 fails on NaN."""
     if isinstance(error, Refusal):
         refusal = error
     elif isinstance(error, RequestValidationError):

@@ -46,7 +46,7 @@ class Board:
         return bool(self._moves)
 
     def play(self, action: Action, cell: Cell) -> list[Cell]:
-        """The cells that the move changed."""
+        """Play a move, and return the cells that it changed."""
         if action is Action.REVEAL:
             if self.opening is None and self.game.view[cell] == COVERED:
                 self._lay_mines(cell, self.game.view)

@@ -16,7 +16,7 @@ FILE_NAME = "arcade.sqlite3"
 
 @contextmanager
 def open_database(folder: Path) -> Iterator[sqlite3.Connection]:
-    """The one connection that writes. A commit outlives a killed server."""
+    """Open the one connection that writes. A commit outlives a killed server."""
     path = folder / FILE_NAME
     taken = f"another arcade is using {folder}; stop it or give --data"
     # Games in play are held in memory too, so a second server would fork them.
@@ -33,7 +33,7 @@ def open_database(folder: Path) -> Iterator[sqlite3.Connection]:
 
 
 def open_reader(folder: Path) -> closing[sqlite3.Connection]:
-    """A connection of its own for a long read, which then holds up no move."""
+    """Open a read-only connection, so that a long read holds up no move."""
     db = sqlite3.connect(f"{(folder / FILE_NAME).resolve().as_uri()}?mode=ro", uri=True)
     db.row_factory = sqlite3.Row
     return closing(db)

@@ -18,7 +18,7 @@ def commitment(seed: str) -> str:
 
 
 def deal(shape: Shape, seed: str, first: Cell) -> Layout:
-    """Each cell draws 64 bits from the seed's SHAKE-256 stream; the lowest draws are the mines.
+    """Lay mines on the cells with the lowest 64-bit draws from the seed's SHAKE-256 stream.
 
     `random.Random` would not do: its draws may change with Python, and a replay must not.
     """

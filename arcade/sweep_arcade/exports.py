@@ -11,10 +11,10 @@ def to_csv(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> byte
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(columns)
-    writer.writerows([_inert(row[column]) for column in columns] for row in rows)
+    writer.writerows([_escape_formula(row[column]) for column in columns] for row in rows)
     return text.getvalue().encode("utf-8-sig")  # without the mark, Excel garbles accents
 
 
-def _inert(value: object) -> object:
+def _escape_formula(value: object) -> object:
     is_risky = isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS)
     return f"'{value}" if is_risky else value

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from math import ceil
 
-from sweep_arcade.refusals import TooFast
+from sweep_arcade.refusals import RateLimited
 
 REFILL_S = 120  # an empty allowance is full again after this long
 
@@ -28,5 +28,5 @@ class RateLimit:
         if wait_s > self._cost_s / 2:  # not zero, or rounding could cut a burst short by one
             retry_after = str(ceil(wait_s))
             message = f"too many {self._what}; try again in {retry_after} s"
-            raise TooFast(message, {"Retry-After": retry_after})
+            raise RateLimited(message, {"Retry-After": retry_after})
         self._full_at[key] = full_at

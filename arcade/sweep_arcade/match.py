@@ -1,4 +1,4 @@
-"""The referee. A match is told of events, each with its time, and has no clock of its own.
+"""The rules of a classic game or a race. Events carry their time, so a match has no clock.
 
 The live server and `replay verify` both go through `Match.apply`, so they cannot disagree.
 """
@@ -8,7 +8,15 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from sweep_arcade.board import Board, BoardSnapshot
-from sweep_arcade.record import CELL_ACTIONS, Action, Event, Outcome, Result, Side, Terms
+from sweep_arcade.record import (
+    CELL_ACTIONS,
+    Action,
+    Event,
+    GameOutcome,
+    GameParams,
+    GameResult,
+    Side,
+)
 from sweep_arcade.refusals import NotAllowed
 from sweep_core.errors import InputError
 from sweep_core.game.geometry import BEGINNER, EXPERT, INTERMEDIATE, Cell, Shape, parse_shape
@@ -41,7 +49,7 @@ def check_shape(shape: Shape, is_race: bool) -> None:
         raise InputError("races are run on the beginner, intermediate and expert boards")
 
 
-class Progress(Struct):
+class MatchProgress(Struct):
     """All that a match remembers besides its boards."""
 
     events: int = 0
@@ -51,32 +59,34 @@ class Progress(Struct):
     at_ms: int = 0
     opponent_at_ms: int = 0
     unranked: str | None = None
-    result: Result | None = None
+    result: GameResult | None = None
 
 
-class Snapshot(Struct):
-    progress: Progress
+class MatchSnapshot(Struct):
+    progress: MatchProgress
     boards: list[BoardSnapshot]
 
 
 class Match:
-    def __init__(self, terms: Terms, seeds: Sequence[str], saved: Snapshot | None = None) -> None:
+    def __init__(
+        self, terms: GameParams, seeds: Sequence[str], saved: MatchSnapshot | None = None
+    ) -> None:
         self.terms = terms
         self.shape = parse_shape(terms.board)
         self.is_race = terms.opponent is not None
         check_shape(self.shape, self.is_race)
-        self.progress = saved.progress if saved else Progress()
+        self.progress = saved.progress if saved else MatchProgress()
         self.boards = {
             side: Board(self.shape, seed, saved.boards[index] if saved else None)
             for index, (side, seed) in enumerate(zip(Side, seeds, strict=False))
         }
         self.player = self.boards[Side.PLAYER]
 
-    def snapshot(self) -> Snapshot:
-        return Snapshot(self.progress, [board.snapshot() for board in self.boards.values()])
+    def snapshot(self) -> MatchSnapshot:
+        return MatchSnapshot(self.progress, [board.snapshot() for board in self.boards.values()])
 
     @property
-    def result(self) -> Result | None:
+    def result(self) -> GameResult | None:
         return self.progress.result
 
     @property
@@ -94,7 +104,7 @@ class Match:
         return moved_at_ms + CADENCE_MS, Side.OPPONENT
 
     def apply(self, event: Event) -> list[Cell] | None:
-        """The cells that changed, or None for a move that does nothing and is not to be logged."""
+        """Apply an event and return the changed cells, or None for a no-op that is not logged."""
         self._check_allowed(event)
         self._check_time(event)
         progress, changed = self.progress, []
@@ -121,9 +131,8 @@ class Match:
         action, cell = event.action, event.cell
         if action not in (_RACE_ACTIONS if self.is_race else _CLASSIC_ACTIONS).get(event.side, ()):
             raise NotAllowed(f"a {'race' if self.is_race else 'classic game'} has no {action}")
-        if (action in CELL_ACTIONS) != (cell is not None) or not 0 <= (
-            cell or 0
-        ) < self.shape.cells:
+        is_on_board = cell is None or 0 <= cell < self.shape.cells
+        if (action in CELL_ACTIONS) != (cell is not None) or not is_on_board:
             raise NotAllowed(f"{action} cannot be played on cell {cell}")
         if action is Action.UNDO:
             if not self.can_undo:
@@ -162,36 +171,42 @@ class Match:
                 self.progress.unranked = "the first click cleared a board"
         return changed
 
-    def _result_after(self, event: Event) -> Result | None:
+    def _result_after(self, event: Event) -> GameResult | None:
         progress = self.progress
         if event.action in (Action.RESIGN, Action.CALL_OFF):
-            verdict = (Outcome.LOST, "resigned") if progress.started else (Outcome.VOID, "unplayed")
+            verdict = (
+                (GameOutcome.LOST, "resigned")
+                if progress.started
+                else (GameOutcome.VOID, "unplayed")
+            )
         elif decided := self._race_verdict(event) if self.is_race else self._classic_verdict():
             verdict = decided
         elif progress.cell_changes >= MAX_CELL_CHANGES or (
             self.is_race and progress.events >= MAX_RACE_EVENTS
         ):
-            verdict = Outcome.VOID, "too_many_moves"
+            verdict = GameOutcome.VOID, "too_many_moves"
         else:
             return None
-        if verdict[0] is Outcome.VOID:
+        if verdict[0] is GameOutcome.VOID:
             progress.unranked = "the game is void"
-        return Result(*verdict, event.at_ms, progress.unranked)
+        return GameResult(*verdict, event.at_ms, progress.unranked)
 
-    def _classic_verdict(self) -> tuple[Outcome, str] | None:
+    def _classic_verdict(self) -> tuple[GameOutcome, str] | None:
         if self.player.game.lost:
-            return Outcome.LOST, "mine"
-        return (Outcome.WON, "cleared") if self.player.game.won else None
+            return GameOutcome.LOST, "mine"
+        return (GameOutcome.WON, "cleared") if self.player.game.won else None
 
-    def _race_verdict(self, event: Event) -> tuple[Outcome, str] | None:
+    def _race_verdict(self, event: Event) -> tuple[GameOutcome, str] | None:
         player, opponent = self.player.game, self.boards[Side.OPPONENT].game
         time_is_up = event.action is Action.CALL_TIME
         if player.won:
-            return (Outcome.DRAWN, "dead_heat") if opponent.won else (Outcome.WON, "cleared")
+            return (
+                (GameOutcome.DRAWN, "dead_heat") if opponent.won else (GameOutcome.WON, "cleared")
+            )
         if opponent.won and (player.lost or time_is_up):
-            return Outcome.LOST, "outraced"
+            return GameOutcome.LOST, "outraced"
         if player.lost and opponent.lost:
-            return Outcome.DRAWN, "both_exploded"
+            return GameOutcome.DRAWN, "both_exploded"
         if event.action is Action.CALL_ABSENT:
-            return Outcome.LOST, "absent"
-        return (Outcome.DRAWN, "time_limit") if time_is_up else None
+            return GameOutcome.LOST, "absent"
+        return (GameOutcome.DRAWN, "time_limit") if time_is_up else None

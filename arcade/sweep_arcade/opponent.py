@@ -8,7 +8,7 @@ from sweep_core.solver import Decision, policy_named
 
 
 def plan(shape: Shape, level: Level, seed: str, opening: Cell) -> list[Move]:
-    """Its whole game after the opening. Nothing the player does bears on it, so it is played now.
+    """Plan the opponent's whole game after the opening, since the player cannot affect it.
 
     The seed only deals the board: the policy is shown positions, as a person would be.
     """
@@ -17,22 +17,21 @@ def plan(shape: Shape, level: Level, seed: str, opening: Cell) -> list[Move]:
     moves: list[Move] = []
     while not board.game.over:
         position = board.position()
-        for move in next_clicks(
-            position, policy.choose(position), moves[-1][1] if moves else opening
-        ):
+        cursor = moves[-1][1] if moves else opening
+        for move in next_clicks(position, policy.choose(position), cursor):
             board.play(*move)
             moves.append(move)
     return moves
 
 
-def next_clicks(position: Position, decision: Decision, hand: Cell) -> list[Move]:
+def next_clicks(position: Position, decision: Decision, cursor: Cell) -> list[Move]:
     """The chord that saves most clicks, with the flags it needs; else the nearest reveal."""
     shape, view = position.shape, position.cells
-    hand_x, hand_y = shape.xy(hand)
+    cursor_x, cursor_y = shape.xy(cursor)
 
     def distance(cell: Cell) -> int:
         x, y = shape.xy(cell)
-        return (x - hand_x) ** 2 + (y - hand_y) ** 2
+        return (x - cursor_x) ** 2 + (y - cursor_y) ** 2
 
     safe, mines = set(decision.reveal), set(decision.mines)
     numbers = {

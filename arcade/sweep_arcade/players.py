@@ -35,7 +35,7 @@ class Players:
             self._db.execute("UPDATE players SET name = ? WHERE id = ?", (name, player.id))
         return Player(player.id, name)
 
-    def holder_of(self, token: str) -> Player:
+    def authenticate(self, token: str) -> Player:
         query = "SELECT id, name FROM tokens JOIN players ON id = player WHERE sha256 = ?"
         if row := self._db.execute(query, (_hashed(token),)).fetchone():
             return Player(*row)
@@ -43,7 +43,7 @@ class Players:
         raise Unauthorised(message, {"WWW-Authenticate": "Bearer"})
 
     def offer_pairing(self, player: Player) -> str:
-        """A code that works once, and replaces the player's earlier one."""
+        """Issue a pairing code that works once, and replaces the player's earlier one."""
         now = self._clock()
         self._pairings = {
             code: (owner, expires_at)

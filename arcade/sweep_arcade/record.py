@@ -1,4 +1,4 @@
-"""What is written down about a game: its terms, its events and its result."""
+"""The stored record of a game: its parameters, its events and its result."""
 
 from enum import StrEnum
 
@@ -41,8 +41,8 @@ CELL_ACTIONS = (Action.REVEAL, Action.FLAG, Action.CHORD)
 Move = tuple[Action, Cell]
 
 
-class Outcome(StrEnum):
-    """From the player's side."""
+class GameOutcome(StrEnum):
+    """How a game ended, from the player's side."""
 
     WON = "won"
     LOST = "lost"
@@ -50,8 +50,11 @@ class Outcome(StrEnum):
     VOID = "void"
 
 
-class Terms(Struct, frozen=True, forbid_unknown_fields=True):
-    """Fixed before the first click. There is a commitment for each board, the player's first."""
+class GameParams(Struct, frozen=True, forbid_unknown_fields=True):
+    """What is fixed before the first click, with a commitment for each board, the player's first.
+
+    Stored and published under the key `terms`.
+    """
 
     game: str
     player: str
@@ -62,7 +65,7 @@ class Terms(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Event(Struct, frozen=True, forbid_unknown_fields=True):
-    """`at_ms` is the server's clock, counted from the first reveal."""
+    """One entry of a game's log. `at_ms` is the server's time since the first reveal."""
 
     at_ms: int
     side: Side
@@ -70,10 +73,10 @@ class Event(Struct, frozen=True, forbid_unknown_fields=True):
     cell: Cell | None = None
 
 
-class Result(Struct, frozen=True, forbid_unknown_fields=True):
-    """`unranked` is why the game does not count, or None if it does."""
+class GameResult(Struct, frozen=True, forbid_unknown_fields=True):
+    """How and when a game ended. `unranked` is why it does not count, or None if it does."""
 
-    outcome: Outcome
+    outcome: GameOutcome
     reason: str
     duration_ms: int
     unranked: str | None

@@ -1,4 +1,4 @@
-"""Ways to say no. Each knows its HTTP status, and its message is fit to show to a player."""
+"""Errors that refuse a request. Each has an HTTP status and a message fit for a player."""
 
 from http import HTTPStatus
 from typing import ClassVar
@@ -21,7 +21,7 @@ class NotFound(Refusal):
 
 
 class NotAllowed(Refusal):
-    """The rules, or the state that the game is in, forbid it."""
+    """The rules, or the game's current state, forbid the request."""
 
     status = HTTPStatus.CONFLICT
 
@@ -30,7 +30,7 @@ class Invalid(Refusal):
     status = HTTPStatus.UNPROCESSABLE_ENTITY
 
 
-class TooFast(Refusal):
+class RateLimited(Refusal):
     status = HTTPStatus.TOO_MANY_REQUESTS
 
 

@@ -11,7 +11,7 @@ from msgspec.structs import astuple
 
 from sweep_arcade.dealing import commitment
 from sweep_arcade.match import Match
-from sweep_arcade.record import Event, Result, Terms
+from sweep_arcade.record import Event, GameParams, GameResult
 from sweep_arcade.refusals import NotAllowed
 from sweep_core.errors import InputError, SweepfarmError
 from sweep_core.files import read_at_most
@@ -35,14 +35,16 @@ class LinkedEvent(Event, frozen=True, kw_only=True):
 class Replay(Struct, frozen=True, forbid_unknown_fields=True):
     format: str
     format_version: int
-    terms: Terms
+    terms: GameParams
     events: list[LinkedEvent]
-    result: Result
+    result: GameResult
     seeds: tuple[str, ...]
     seal: str
 
 
-def seal(terms: Terms, events: Iterable[Event], result: Result, seeds: Sequence[str]) -> Replay:
+def seal(
+    terms: GameParams, events: Iterable[Event], result: GameResult, seeds: Sequence[str]
+) -> Replay:
     link, linked = _link("", terms), []
     for event in events:
         fields = astuple(event)[: len(Event.__struct_fields__)]
@@ -57,7 +59,7 @@ def _link(previous: str, item: object) -> str:
 
 
 def verify(replay: Replay) -> Match:
-    """The game as it ended. Raises AlteredReplay, naming the first thing that does not fit."""
+    """Play a replay again and return the ended match. AlteredReplay names the first mismatch."""
     terms, seeds = replay.terms, replay.seeds
     if tuple(map(commitment, seeds)) != terms.commitments:
         raise AlteredReplay("the seeds are not those that were committed to")
@@ -68,8 +70,8 @@ def verify(replay: Replay) -> Match:
         match = Match(terms, seeds)
     except InputError as error:
         raise AlteredReplay(str(error)) from None
-    for number, (event, sound) in enumerate(zip(replay.events, expected.events, strict=True), 1):
-        if event.link != sound.link:
+    for number, (event, relinked) in enumerate(zip(replay.events, expected.events, strict=True), 1):
+        if event.link != relinked.link:
             raise AlteredReplay(f"the hash chain breaks at event {number}")
         try:
             if match.apply(event) is None:

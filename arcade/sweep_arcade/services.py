@@ -1,4 +1,4 @@
-"""The arcade's working parts, put together around one database."""
+"""The services that the routes use, wired to one database."""
 
 import asyncio
 import sqlite3
@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from sweep_arcade.database import open_reader
-from sweep_arcade.hall import Hall
+from sweep_arcade.game_service import GameService
 from sweep_arcade.limits import RateLimit
 from sweep_arcade.players import Players
-from sweep_arcade.thinker import Thinker
+from sweep_arcade.solver_process import SolverProcess
 
 T = TypeVar("T")
 
@@ -23,14 +23,14 @@ class Services:
         self.db = db
         self.clock = clock
         # Two processes, so that a long review never keeps a race from starting.
-        self.rival, self.analyst = Thinker(), Thinker()
+        self.opponent_solver, self.analysis_solver = SolverProcess(), SolverProcess()
         self.players = Players(db, clock)
-        self.hall = Hall(db, clock, self.rival)
+        self.games = GameService(db, clock, self.opponent_solver)
         self.sign_ups = RateLimit("new players and devices from this address", burst, clock)
         self.new_games = RateLimit("new games", burst, clock)
 
     async def read(self, query: Callable[[sqlite3.Connection], T]) -> T:
-        """For a read that may be long."""
+        """Run a slow query on a thread, with a connection of its own."""
 
         def run() -> T:
             with open_reader(self._folder) as db:

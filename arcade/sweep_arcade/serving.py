@@ -23,5 +23,5 @@ def serve(folder: Path, listener: socket.socket, burst: int, on_ready: Callable[
         try:
             run_app(app, listener, timeout_graceful_shutdown=GRACE_S)
         finally:
-            services.rival.stop()
-            services.analyst.stop()
+            services.opponent_solver.stop()
+            services.analysis_solver.stop()

@@ -4,7 +4,7 @@ import sqlite3
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from sweep_arcade.record import Level, Outcome
+from sweep_arcade.record import GameOutcome, Level
 from sweep_arcade.replays import Replay
 from sweep_core.game.geometry import Shape
 from sweep_core.stats.intervals import wilson_interval
@@ -38,17 +38,17 @@ _IMPROVE_BEST = """
 _PAGE = """
     SELECT standings.*, name FROM (
         SELECT period, board, opponent, player FROM standings INDEXED BY {index}
-        WHERE period = :period AND board = :board AND {entrants}
+        WHERE period = :period AND board = :board AND {condition}
         ORDER BY {order} LIMIT :rows OFFSET :skipped
     ) CROSS JOIN standings USING (period, board, opponent, player) JOIN players ON id = player
     ORDER BY {order}
 """
 _BY_TIME = _PAGE.format(
-    index="by_time", entrants="opponent = '' AND best_ms IS NOT NULL", order="best_ms, best_at"
+    index="by_time", condition="opponent = '' AND best_ms IS NOT NULL", order="best_ms, best_at"
 )
 _BY_WIN_RATE = _PAGE.format(
     index="by_win_rate",
-    entrants="opponent = :opponent AND opponent != ''",
+    condition="opponent = :opponent AND opponent != ''",
     order="qualified DESC, win_rate DESC, games DESC, best_ms, player",
 )
 
@@ -62,7 +62,7 @@ def timestamp(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).isoformat(timespec="milliseconds")
 
 
-def tally(wins: int, losses: int, draws: int) -> dict[str, Any]:
+def win_stats(wins: int, losses: int, draws: int) -> dict[str, Any]:
     games = wins + losses + draws
     return {
         "games": games,
@@ -75,7 +75,7 @@ def tally(wins: int, losses: int, draws: int) -> dict[str, Any]:
 
 
 def record_result(db: sqlite3.Connection, player_id: int, replay: Replay, now: float) -> None:
-    """Only a game's first ending counts: undo does not take a loss off the record."""
+    """Record a game's first ending, and no later one: undo does not erase a loss."""
     terms, result = replay.terms, replay.result
     values = {
         "game": terms.game,
@@ -92,18 +92,18 @@ def record_result(db: sqlite3.Connection, player_id: int, replay: Replay, now: f
     if db.execute(_ADD_RESULT, values).rowcount and not result.unranked:
         periods = [values | {"period": period} for period in (ALL_TIME, week_of(now))]
         db.executemany(_ADD_TO_TOTALS, periods)
-        if result.outcome is Outcome.WON:
+        if result.outcome is GameOutcome.WON:
             db.executemany(_IMPROVE_BEST, periods)
 
 
 def leaderboard(
     db: sqlite3.Connection, shape: Shape, opponent: Level | None, period: str, page: int
 ) -> dict[str, Any]:
-    """Classic games by best time; races by win rate, with no rank until a player qualifies."""
+    """A leaderboard page: classic games by best time; races by win rate, ranked once qualified."""
     skipped = (page - 1) * PAGE_ROWS
-    table = {"board": str(shape), "opponent": opponent, "period": period}
+    key = {"board": str(shape), "opponent": opponent, "period": period}
     rows = db.execute(
-        _BY_WIN_RATE if opponent else _BY_TIME, table | {"rows": PAGE_ROWS + 1, "skipped": skipped}
+        _BY_WIN_RATE if opponent else _BY_TIME, key | {"rows": PAGE_ROWS + 1, "skipped": skipped}
     ).fetchall()
     entries = [
         {
@@ -113,8 +113,8 @@ def leaderboard(
             "best_ms": row["best_ms"],
             "best_at": row["best_at"] and timestamp(row["best_at"]),
             "best_seal": row["best_seal"],
-            **tally(row["wins"], row["losses"], row["draws"]),
+            **win_stats(row["wins"], row["losses"], row["draws"]),
         }
         for rank, row in enumerate(rows[:PAGE_ROWS], skipped + 1)
     ]
-    return table | {"page": page, "more": len(rows) > PAGE_ROWS, "entries": entries}
+    return key | {"page": page, "more": len(rows) > PAGE_ROWS, "entries": entries}

@@ -5,8 +5,8 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from sweep_arcade.board import Board
-from sweep_arcade.record import Level, Outcome, Side
-from sweep_arcade.table import Table
+from sweep_arcade.live_game import LiveGame
+from sweep_arcade.record import GameOutcome, Level, Side
 from sweep_core.game.position import FLAGGED
 
 
@@ -29,7 +29,7 @@ class GameState(BoardState):
     rows: int
     cols: int
     mines: int
-    status: Literal["ready", "playing"] | Outcome
+    status: Literal["ready", "playing"] | GameOutcome
     reason: str | None = Field(description="Why the game ended.")
     revision: int = Field(description="Counts the changes to the player's own board.")
     events: int = Field(description="Counts all events; of two states, the later has more.")
@@ -42,16 +42,16 @@ class GameState(BoardState):
     opponent: OpponentState | None
 
 
-def state_of(table: Table, now: float) -> GameState:
-    match = table.match
+def state_of(game: LiveGame, now: float) -> GameState:
+    match = game.match
     progress, result, level = match.progress, match.result, match.terms.opponent
-    show_mines = result is not None and not table.can_undo
+    show_mines = result is not None and not game.can_undo
     opponent = None
     if level:
-        rival = _board_state(match.boards[Side.OPPONENT], show_mines)
-        opponent = OpponentState(level=level, **dict(rival))
+        board = _board_state(match.boards[Side.OPPONENT], show_mines)
+        opponent = OpponentState(level=level, **dict(board))
     return GameState(
-        id=table.id,
+        id=game.id,
         rows=match.shape.height,
         cols=match.shape.width,
         mines=match.shape.mines,
@@ -59,12 +59,12 @@ def state_of(table: Table, now: float) -> GameState:
         reason=result.reason if result else None,
         revision=progress.revision,
         events=progress.events,
-        elapsed_ms=result.duration_ms if result else table.elapsed_ms(now),
+        elapsed_ms=result.duration_ms if result else game.elapsed_ms(now),
         ranked=progress.unranked is None,
         unranked=progress.unranked,
-        can_undo=table.can_undo,
+        can_undo=game.can_undo,
         commitments=match.terms.commitments,
-        seal=table.seal,
+        seal=game.seal,
         opponent=opponent,
         **dict(_board_state(match.player, show_mines)),
     )

@@ -10,7 +10,7 @@ from sweep_arcade.analytics import risk
 from sweep_arcade.analytics.calibration import Calibration
 from sweep_arcade.analytics.lead import lead_summary
 from sweep_arcade.analytics.report import export, report
-from sweep_arcade.analytics.terrain import survey
+from sweep_arcade.analytics.terrain import layout_stats
 from sweep_arcade.board import Board
 from sweep_arcade.dealing import deal
 from sweep_arcade.opponent import plan
@@ -18,16 +18,16 @@ from sweep_arcade.record import Action, Level
 from sweep_core.game.geometry import EXPERT, INTERMEDIATE, Shape
 from sweep_core.game.layout import Layout
 from sweep_core.game.position import Position
-from tests.arcade.tables import CENTRE, new_table, replay_of, started_race
+from tests.arcade.games import CENTRE, new_game, replay_of, started_race
 
 
 def played(monkeypatch, mines, moves, name="Ada"):
     """A 9x1 game on a chosen layout. Each move is its second, its action and its cell."""
     monkeypatch.setattr(boards, "deal", lambda shape, seed, first: Layout(shape, mines))
-    table = new_table(f"9x1/{len(mines)}", name=name)
+    game = new_game(f"9x1/{len(mines)}", name=name)
     for now, action, cell in moves:
-        table.play(Action(action), cell, now)
-    return replay_of(table)
+        game.play(Action(action), cell, now)
+    return replay_of(game)
 
 
 # 0 1 * 1 1 * 2 * 1: the opening proves cell 2 a mine, and leaves two mines among six cells.
@@ -102,18 +102,18 @@ def test_names_stay_text_in_csv(monkeypatch):
 
 
 def test_a_game_that_never_began_has_a_report_with_no_ratios():
-    table = new_table(opponent=Level.BEST)
-    table.catch_up(120)
-    found = report(replay_of(table))
+    game = new_game(opponent=Level.BEST)
+    game.catch_up(120)
+    found = report(replay_of(game))
     assert found["player"]["layout"] is found["player"]["actions"]["per_second"] is None
     assert set(found["lead"].values()) == {0}
 
 
 def test_the_steps_rebuild_both_boards():
-    table = started_race()
-    table.catch_up(500)
-    found = report(replay_of(table))
-    for side, board in table.match.boards.items():
+    game = started_race()
+    game.catch_up(500)
+    found = report(replay_of(game))
+    for side, board in game.match.boards.items():
         shown = ["#"] * 81
         for step in (step for step in found["steps"] if step.side is side):
             for cell, symbol in zip(step.cells, step.symbols, strict=True):
@@ -121,7 +121,7 @@ def test_the_steps_rebuild_both_boards():
         assert "".join(shown) == "".join(board.position().rows())
     lead = found["lead"]
     assert lead["ahead_ms"] + lead["behind_ms"] + lead["tied_ms"] == found["result"].duration_ms
-    assert found["opponent"]["clear_ms"] == 1000 * len(table.plan)
+    assert found["opponent"]["clear_ms"] == 1000 * len(game.plan)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -133,14 +133,14 @@ def test_3bv_is_the_fewest_reveals_that_clear_the_board(seed):
     sizes += [
         len(board.play(Action.REVEAL, cell)) for cell in sorted(safe, key=layout.values.__getitem__)
     ]
-    found = survey(layout)
+    found = layout_stats(layout)
     assert found["three_bv"] == sum(size > 0 for size in sizes)
     assert sizes[0] in found["opening_sizes"]
     assert sum(found["numbers"]) == len(safe)
 
 
 def test_edge_and_corner_mines():
-    found = survey(Layout(Shape(4, 4, 4), [0, 1, 5, 15]))
+    found = layout_stats(Layout(Shape(4, 4, 4), [0, 1, 5, 15]))
     assert (found["edge_mines"], found["corner_mines"]) == (3, 2)
 
 

@@ -204,7 +204,7 @@ def has_ended(process):
         ("{'name': 'Ada'}", "application/json", "not JSON at character 1: Expecting property name"),
     ],
 )
-def test_a_body_that_is_not_sent_as_json_is_told_why(arcade, body, kind, cause):
+def test_a_body_that_is_not_sent_as_json_is_refused_with_the_reason(arcade, body, kind, cause):
     response = requests.post(f"{arcade.url}/api/players", body, headers={"Content-Type": kind})
     assert response.status_code == 422
     assert cause in response.json()["detail"]

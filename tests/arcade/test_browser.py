@@ -92,7 +92,7 @@ def test_a_game_by_mouse_reaches_the_leaderboard_under_a_name_that_stays_text(de
     expect(desk.page.locator("tr.you")).to_contain_text(name)
 
 
-def test_a_game_by_keyboard_with_the_practice_aids_is_told_to_a_screen_reader(device):
+def test_a_game_by_keyboard_with_the_practice_aids_is_announced_to_a_screen_reader(device):
     desk, cursor = device(), [4, 4]
     keyboard = desk.page.keyboard
 

@@ -8,16 +8,16 @@ from msgspec import msgpack
 
 from sweep_arcade import match as referee
 from sweep_arcade.dealing import deal
-from sweep_arcade.match import Match, Snapshot
-from sweep_arcade.record import CELL_ACTIONS, Action, Level, Result, Side
+from sweep_arcade.match import Match, MatchSnapshot
+from sweep_arcade.record import CELL_ACTIONS, Action, GameResult, Level, Side
 from sweep_arcade.refusals import NotAllowed
 from sweep_arcade.replays import verify
 from sweep_core.game.geometry import BEGINNER, Shape
-from tests.arcade.tables import (
+from tests.arcade.games import (
     CENTRE,
     a_mine,
     clearing_cells,
-    new_table,
+    new_game,
     replay_of,
     reveal_all,
     started_race,
@@ -29,10 +29,10 @@ MOVES = st.lists(st.tuples(st.sampled_from([*CELL_ACTIONS, Action.UNDO]), st.int
 @pytest.mark.parametrize(("mines", "opened"), [(16, 9), (17, 1), (24, 1)])
 def test_the_first_click_is_safe_and_opens_where_there_is_room(mines, opened):
     for seed in map(str, range(20)):
-        table = new_table(f"5x5/{mines}", seed=seed)
-        table.play(Action.REVEAL, 12, 0)
-        assert not table.match.player.game.lost
-        assert table.match.player.revealed >= opened
+        game = new_game(f"5x5/{mines}", seed=seed)
+        game.play(Action.REVEAL, 12, 0)
+        assert not game.match.player.game.lost
+        assert game.match.player.revealed >= opened
 
 
 def test_a_seed_deals_the_same_layout_for_good():
@@ -48,55 +48,55 @@ def test_dealing_is_uniform():
 @settings(max_examples=60)
 @given(MOVES, st.integers(0, 20))
 def test_undo_and_snapshots_restore_the_board_exactly(moves, mines):
-    table = new_table(f"6x5/{mines}")
-    board, earlier = table.match.player, []
+    game = new_game(f"6x5/{mines}")
+    board, earlier = game.match.player, []
     for action, cell in moves:
         before = board.position(), board.game.safe_left, board.game.lost, board.opening
         with suppress(NotAllowed):
-            table.play(action, None if action is Action.UNDO else cell, 0)
+            game.play(action, None if action is Action.UNDO else cell, 0)
             if action is Action.UNDO:
                 now = board.position(), board.game.safe_left, board.game.lost, board.opening
                 assert now == earlier.pop()
             elif board.position() != before[0]:
                 earlier.append(before)
-    saved = msgpack.decode(msgpack.encode(table.match.snapshot()), type=Snapshot)
-    loaded = Match(table.match.terms, table.seeds, saved)
-    assert loaded.snapshot() == table.match.snapshot()
+    saved = msgpack.decode(msgpack.encode(game.match.snapshot()), type=MatchSnapshot)
+    loaded = Match(game.match.terms, game.seeds, saved)
+    assert loaded.snapshot() == game.match.snapshot()
     assert loaded.player.game.safe_left == board.game.safe_left
     assert loaded.player.game.layout.mines == board.game.layout.mines
-    if table.match.result:
-        assert verify(replay_of(table)).player.position() == board.position()
+    if game.match.result:
+        assert verify(replay_of(game)).player.position() == board.position()
 
 
 def test_the_clock_runs_from_the_first_reveal_and_never_backwards():
-    table = new_table()
-    table.play(Action.FLAG, 0, 50)
-    table.play(Action.REVEAL, CENTRE, 100)
-    table.play(Action.FLAG, 0, 103)
-    reveal_all(table, clearing_cells(table), 101)
-    assert table.match.result == Result("won", "cleared", 3000, None)
+    game = new_game()
+    game.play(Action.FLAG, 0, 50)
+    game.play(Action.REVEAL, CENTRE, 100)
+    game.play(Action.FLAG, 0, 103)
+    reveal_all(game, clearing_cells(game), 101)
+    assert game.match.result == GameResult("won", "cleared", 3000, None)
 
 
 @pytest.mark.parametrize(("action", "why"), [(Action.UNDO, "undo"), (Action.HINT, "risk overlay")])
 def test_practice_aids_unrank_a_classic_game_and_are_refused_in_a_race(action, why):
-    table = new_table()
-    table.play(Action.REVEAL, CENTRE, 0)
-    table.play(action, None, 1)
-    reveal_all(table, [CENTRE, *clearing_cells(table)], 2)
-    assert table.match.result.outcome == "won"
-    assert why in table.match.result.unranked
+    game = new_game()
+    game.play(Action.REVEAL, CENTRE, 0)
+    game.play(action, None, 1)
+    reveal_all(game, [CENTRE, *clearing_cells(game)], 2)
+    assert game.match.result.outcome == "won"
+    assert why in game.match.result.unranked
     with pytest.raises(NotAllowed, match="a race has no"):
         started_race().play(action, None, 0)
 
 
 def test_a_board_that_one_click_clears_is_unranked():
-    table = new_table("9x9/0")
-    table.play(Action.REVEAL, 0, 0)
-    assert table.match.result == Result("won", "cleared", 0, "the first click cleared a board")
+    game = new_game("9x9/0")
+    game.play(Action.REVEAL, 0, 0)
+    assert game.match.result == GameResult("won", "cleared", 0, "the first click cleared a board")
 
 
-def ending(table):
-    result = verify(replay_of(table)).result
+def ending(game):
+    result = verify(replay_of(game)).result
     return result.outcome, result.reason, result.duration_ms
 
 
@@ -106,15 +106,15 @@ def test_a_race_opens_two_different_boards_at_the_same_square():
     assert player.layout.mines != opponent.layout.mines
 
 
-def test_the_opponent_moves_on_each_second_however_late_the_server_looks():
-    table = started_race()
-    table.catch_up(3.999)
-    assert [each.at_ms for each in table.unsaved if each.side is Side.OPPONENT] == [
+def test_the_opponent_moves_on_each_second_however_late_the_server_catches_up():
+    game = started_race()
+    game.catch_up(3.999)
+    assert [each.at_ms for each in game.unsaved if each.side is Side.OPPONENT] == [
         1000,
         2000,
         3000,
     ]
-    assert table.match.progress.revision == 1
+    assert game.match.progress.revision == 1
 
 
 @pytest.mark.parametrize(
@@ -122,75 +122,75 @@ def test_the_opponent_moves_on_each_second_however_late_the_server_looks():
     [(-1, "won", "cleared"), (0, "drawn", "dead_heat"), (99, "drawn", "dead_heat")],
 )
 def test_clears_in_the_same_tenth_of_a_second_draw(late_ms, outcome, reason):
-    table = started_race()
-    at_ms = 1000 * len(table.plan) + late_ms
-    reveal_all(table, clearing_cells(table), (at_ms + 0.5) / 1000)
-    assert ending(table) == (outcome, reason, at_ms)
+    game = started_race()
+    at_ms = 1000 * len(game.plan) + late_ms
+    reveal_all(game, clearing_cells(game), (at_ms + 0.5) / 1000)
+    assert ending(game) == (outcome, reason, at_ms)
 
 
 def test_the_first_to_clear_wins():
-    table = started_race()
+    game = started_race()
     with pytest.raises(NotAllowed, match="over"):
-        reveal_all(table, clearing_cells(table), len(table.plan) + 0.1005)
-    assert ending(table) == ("lost", "outraced", 1000 * len(table.plan) + 100)
+        reveal_all(game, clearing_cells(game), len(game.plan) + 0.1005)
+    assert ending(game) == ("lost", "outraced", 1000 * len(game.plan) + 100)
 
 
 def test_a_mine_only_freezes_its_board():
-    table = started_race()
-    reveal_all(table, [a_mine(table)], 0.5)
-    assert table.match.result is None
+    game = started_race()
+    reveal_all(game, [a_mine(game)], 0.5)
+    assert game.match.result is None
     with pytest.raises(NotAllowed, match="hit a mine"):
-        table.play(Action.FLAG, 0, 0.6)
-    table.run_out()
-    assert ending(table) == ("lost", "outraced", 1000 * len(table.plan))
+        game.play(Action.FLAG, 0, 0.6)
+    game.fast_forward()
+    assert ending(game) == ("lost", "outraced", 1000 * len(game.plan))
 
 
 @pytest.mark.parametrize(
     ("cells", "now", "expected"),
     [
         (clearing_cells, 60, ("won", "cleared", 60_000)),
-        (lambda table: [a_mine(table)], 60, ("drawn", "both_exploded", 60_000)),
-        (lambda table: [], 2000, ("drawn", "time_limit", 900_000)),
+        (lambda game: [a_mine(game)], 60, ("drawn", "both_exploded", 60_000)),
+        (lambda game: [], 2000, ("drawn", "time_limit", 900_000)),
     ],
 )
 def test_the_survivor_must_still_clear(cells, now, expected):
-    table = started_race(opponent_explodes=True)
-    reveal_all(table, cells(table), now)
-    assert ending(table) == expected
+    game = started_race(opponent_explodes=True)
+    reveal_all(game, cells(game), now)
+    assert ending(game) == expected
 
 
 def test_thirty_seconds_without_contact_lose():
-    table = started_race(opponent_explodes=True)
-    table.contact_at = 5
-    table.catch_up(34.9)
-    assert table.match.result is None
-    table.catch_up(500)
-    assert ending(table) == ("lost", "absent", 35_000)
+    game = started_race(opponent_explodes=True)
+    game.contact_at = 5
+    game.catch_up(34.9)
+    assert game.match.result is None
+    game.catch_up(500)
+    assert ending(game) == ("lost", "absent", 35_000)
 
 
 def test_resigning_loses_only_after_the_start():
-    started, unstarted = started_race(), new_table(opponent=Level.BEST)
-    for table in started, unstarted:
-        table.play(Action.RESIGN, None, 0.5)
+    started, unstarted = started_race(), new_game(opponent=Level.BEST)
+    for game in started, unstarted:
+        game.play(Action.RESIGN, None, 0.5)
     assert ending(started) == ("lost", "resigned", 500)
     assert ending(unstarted) == ("void", "unplayed", 0)
 
 
 def test_a_race_not_started_in_two_minutes_is_void():
-    table = new_table(opponent=Level.BEST)
-    table.catch_up(119.9)
-    assert table.match.result is None
-    table.catch_up(120)
-    assert ending(table) == ("void", "unplayed", 0)
-    assert table.match.result.unranked
+    game = new_game(opponent=Level.BEST)
+    game.catch_up(119.9)
+    assert game.match.result is None
+    game.catch_up(120)
+    assert ending(game) == ("void", "unplayed", 0)
+    assert game.match.result.unranked
 
 
 def test_an_endless_log_is_void(monkeypatch):
     monkeypatch.setattr(referee, "MAX_CELL_CHANGES", 3000)
-    race, classic = started_race(), new_table()
-    for table, events in (race, 2000), (classic, 3000):
-        mine = a_mine(table)
-        while not table.match.result:
-            table.play(Action.FLAG, mine, 0)
-        assert ending(table) == ("void", "too_many_moves", 0)
-        assert len(table.unsaved) == events
+    race, classic = started_race(), new_game()
+    for game, events in (race, 2000), (classic, 3000):
+        mine = a_mine(game)
+        while not game.match.result:
+            game.play(Action.FLAG, mine, 0)
+        assert ending(game) == ("void", "too_many_moves", 0)
+        assert len(game.unsaved) == events

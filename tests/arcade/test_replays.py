@@ -6,10 +6,10 @@ import msgspec
 import pytest
 from msgspec.structs import replace
 
-from sweep_arcade.record import Action, Outcome, Side
+from sweep_arcade.record import Action, GameOutcome, Side
 from sweep_arcade.replays import AlteredReplay, read_replay, seal, verify
 from sweep_core.errors import InputError, SweepfarmError
-from tests.arcade.tables import clearing_cells, replay_of, reveal_all, started_race
+from tests.arcade.games import clearing_cells, replay_of, reveal_all, started_race
 from tests.support import sweepfarm, sweepfarm_json
 
 FILE = Path("replay.json")
@@ -17,9 +17,9 @@ FILE = Path("replay.json")
 
 @pytest.fixture(scope="module")
 def replay():
-    table = started_race()
-    reveal_all(table, clearing_cells(table), 2.5)
-    return replay_of(table)
+    game = started_race()
+    reveal_all(game, clearing_cells(game), 2.5)
+    return replay_of(game)
 
 
 def alterations(value):
@@ -74,7 +74,7 @@ def test_a_forgery_with_fresh_hashes_must_still_obey_the_rules(replay, forge, fa
 
 
 def test_a_forged_result_or_seed_is_refused(replay):
-    lost = replace(replay.result, outcome=Outcome.LOST)
+    lost = replace(replay.result, outcome=GameOutcome.LOST)
     with pytest.raises(AlteredReplay, match="result"):
         verify(seal(replay.terms, replay.events, lost, replay.seeds))
     with pytest.raises(AlteredReplay, match="committed"):

@@ -7,15 +7,15 @@ from msgspec.structs import replace
 
 from sweep_arcade.database import open_database
 from sweep_arcade.history import history_page, profile
-from sweep_arcade.record import Level, Outcome, Result
+from sweep_arcade.record import GameOutcome, GameResult, Level
 from sweep_arcade.replays import seal
 from sweep_arcade.standings import leaderboard, record_result, week_of
 from sweep_core.game.geometry import BEGINNER, EXPERT
-from tests.arcade.tables import new_table
+from tests.arcade.games import new_game
 
 MONDAY = datetime(2027, 1, 4, tzinfo=UTC).timestamp()
-TERMS = new_table().match.terms
-OUTCOMES = {outcome[0].upper(): outcome for outcome in Outcome}
+TERMS = new_game().match.terms
+OUTCOMES = {outcome[0].upper(): outcome for outcome in GameOutcome}
 GAME_NUMBERS = count()
 
 
@@ -29,7 +29,7 @@ def db():
 def record(db, player, outcomes, ms=9000, opponent=None, at=MONDAY, unranked=None):
     for letter in outcomes:
         terms = replace(TERMS, game=str(next(GAME_NUMBERS)), opponent=opponent)
-        result = Result(OUTCOMES[letter], "", ms, "void" if letter == "V" else unranked)
+        result = GameResult(OUTCOMES[letter], "", ms, "void" if letter == "V" else unranked)
         record_result(db, player, seal(terms, [], result, []), at)
 
 

@@ -1,1 +1,1 @@
-"""What a finished game's replay says about how it was played. An undefined ratio is None."""
+"""Statistics of a finished game, computed from its replay. An undefined ratio is None."""

@@ -12,6 +12,8 @@ _LEAST_CHANCE = 1e-12
 
 
 class Calibration:
+    """Scores forecasts that a cell is safe against what it held."""
+
     def __init__(self) -> None:
         self._counts, self._forecast, self._safe = np.zeros((3, BINS))
         self._squared_error = self._log_loss = 0.0
@@ -35,11 +37,7 @@ class Calibration:
             "log_loss": ratio(self._log_loss, total),
             "expected_error": ratio(float(abs(self._forecast - self._safe).sum()), total),
             "bins": [
-                {
-                    "count": int(count),
-                    "forecast": ratio(said, count),
-                    "observed": ratio(safe, count),
-                }
-                for count, said, safe in bins
+                {"count": int(n), "forecast": ratio(forecast, n), "observed": ratio(safe, n)}
+                for n, forecast, safe in bins
             ],
         }

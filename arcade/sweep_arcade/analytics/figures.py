@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 _PERCENTILES = 50, 90, 95, 99
-_FIGURES = "sum", "min", "max", "mean", "sd", *(f"p{percent}" for percent in _PERCENTILES)
+_STATISTICS = "sum", "min", "max", "mean", "sd", *(f"p{percent}" for percent in _PERCENTILES)
 
 
 def ratio(part: float, whole: float) -> float | None:
@@ -13,10 +13,10 @@ def ratio(part: float, whole: float) -> float | None:
 
 
 def distribution(values: Sequence[float]) -> dict[str, float | None]:
-    """Percentiles are interpolated, and the deviation is the population's."""
+    """Summary statistics, with interpolated percentiles and the population's deviation."""
     if not values:
-        return {"count": 0, **dict.fromkeys(_FIGURES)}
+        return {"count": 0, **dict.fromkeys(_STATISTICS)}
     data = np.array(values, dtype=float)
     found = data.sum(), data.min(), data.max(), data.mean(), data.std()
     figures = map(float, (*found, *np.percentile(data, _PERCENTILES)))
-    return {"count": len(values), **dict(zip(_FIGURES, figures, strict=True))}
+    return {"count": len(values), **dict(zip(_STATISTICS, figures, strict=True))}

@@ -17,26 +17,26 @@ def timeline(steps: Sequence[Step], is_race: bool) -> list[dict[str, Any]]:
     for step in steps:
         revealed[step.side] = step.revealed
         player, opponent = revealed.values()
-        rivalry = (opponent, player - opponent) if is_race else (None, None)
-        points[step.at_ms] = dict(
-            zip(TIMELINE_COLUMNS, (step.at_ms, player, *rivalry), strict=True)
-        )
+        race_columns = (opponent, player - opponent) if is_race else (None, None)
+        row = step.at_ms, player, *race_columns
+        points[step.at_ms] = dict(zip(TIMELINE_COLUMNS, row, strict=True))
     return list(points.values())
 
 
 def lead_summary(points: Sequence[dict[str, Any]], duration_ms: int) -> dict[str, int]:
+    """Who was ahead, and for how long. The lead is the player's safe cells less the opponent's."""
     leads = [point["lead"] for point in points]
     moments = [*(point["at_ms"] for point in points), duration_ms]
-    spells = [
+    spans = [
         (lead, end - start) for lead, (start, end) in zip(leads, pairwise(moments), strict=True)
     ]
     is_ahead = [lead > 0 for lead in leads if lead]
     return {
-        "ahead_ms": sum(ms for lead, ms in spells if lead > 0),
-        "behind_ms": sum(ms for lead, ms in spells if lead < 0),
-        "tied_ms": sum(ms for lead, ms in spells if lead == 0),
+        "ahead_ms": sum(ms for lead, ms in spans if lead > 0),
+        "behind_ms": sum(ms for lead, ms in spans if lead < 0),
+        "tied_ms": sum(ms for lead, ms in spans if lead == 0),
         "changes": sum(before != after for before, after in pairwise(is_ahead)),
         "peak_player": max([0, *leads]),
         "peak_opponent": -min([0, *leads]),
-        "area_cell_ms": sum(lead * ms for lead, ms in spells),
+        "area_cell_ms": sum(lead * ms for lead, ms in spans),
     }

@@ -7,7 +7,7 @@ from typing import Any
 
 from sweep_arcade.analytics.figures import distribution, ratio
 from sweep_arcade.analytics.steps import OPENING, Step
-from sweep_arcade.analytics.terrain import survey
+from sweep_arcade.analytics.terrain import layout_stats
 from sweep_arcade.board import Board
 from sweep_core.game.position import FLAGGED
 
@@ -19,7 +19,7 @@ def summarise(board: Board, steps: Sequence[Step], duration_ms: int) -> dict[str
     commands = [step for step in steps if step.action in _COMMANDS]
     active_ms = steps[-1].at_ms if board.game.over else duration_ms
     clear_ms = active_ms if board.game.won else None
-    layout = survey(board.layout) if board.layout else None
+    layout = layout_stats(board.layout) if board.layout else None
     return {
         "completion": board.revealed / (board.shape.cells - board.shape.mines),
         "exploded": board.game.lost,
@@ -90,7 +90,7 @@ def _risk(reveals: Sequence[Step], commands: Sequence[Step]) -> dict[str, Any]:
 
 
 def _heat(board: Board, steps: Sequence[Step], commands: Sequence[Step]) -> dict[str, Any]:
-    """Each map is a list by cell, row after row."""
+    """Heat maps, each a list by cell, row after row."""
     shape = board.shape
 
     def counted(these: Sequence[Step]) -> list[int]:

@@ -8,7 +8,7 @@ import msgspec
 from sweep_arcade.analytics.lead import TIMELINE_COLUMNS, lead_summary, timeline
 from sweep_arcade.analytics.play import summarise
 from sweep_arcade.analytics.risk import Rating
-from sweep_arcade.analytics.steps import play_again
+from sweep_arcade.analytics.steps import rate_steps
 from sweep_arcade.exports import to_csv
 from sweep_arcade.record import Side
 from sweep_arcade.replays import Replay
@@ -19,7 +19,7 @@ _STEP_COLUMNS = "at_ms", "side", "name", "action", "row", "col", "opened", "expl
 
 
 def report(replay: Replay) -> dict[str, Any]:
-    match, steps, raters = play_again(replay)
+    match, steps, raters = rate_steps(replay)
     duration_ms, points = replay.result.duration_ms, timeline(steps, match.is_race)
     sides: dict[Side, dict[str, Any] | None] = {Side.OPPONENT: None}
     for side, board in match.boards.items():

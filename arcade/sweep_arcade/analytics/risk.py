@@ -35,7 +35,7 @@ def overlay(position: Position) -> dict[str, Any]:
 
 @dataclass
 class Rating:
-    """The first four describe a reveal; the rest, the position in which any move was made."""
+    """A move's rating. The first four fields are for reveals; the rest describe the position."""
 
     verdict: Literal["proven_safe", "known_mine", "uncertain", "unrated"] | None = None
     risk: float | None = None
@@ -47,7 +47,7 @@ class Rating:
 
 
 class Rater:
-    """Follows one board through a game. It sees the layout only to score its forecasts."""
+    """Rates the moves on one board. It sees the layout only to score its forecasts."""
 
     def __init__(self, board: Board) -> None:
         self.chosen, self.all_rated = Calibration(), Calibration()
@@ -57,7 +57,7 @@ class Rater:
         self._latest: tuple[Analysis, tuple[int, int]] | None = None
 
     def rate(self, action: Action, cell: Cell) -> Rating:
-        """Call before the move is played."""
+        """Rate a move that is about to be played."""
         is_reveal = action is Action.REVEAL
         is_open_question = is_reveal and cell not in self._proven_safe
         if not self._latest and self._spent < (

@@ -14,7 +14,7 @@ OPENING = "opening"
 
 @dataclass
 class Step:
-    """`action` is opening, reveal, flag, unflag, chord or undo. `cells` now show `symbols`."""
+    """One opening, reveal, flag, unflag, chord or undo, after which `cells` show `symbols`."""
 
     at_ms: int
     side: Side
@@ -29,7 +29,7 @@ class Step:
     rating: Rating
 
 
-def play_again(replay: Replay) -> tuple[Match, list[Step], dict[Side, Rater]]:
+def rate_steps(replay: Replay) -> tuple[Match, list[Step], dict[Side, Rater]]:
     match = Match(replay.terms, replay.seeds)
     raters = {side: Rater(board) for side, board in match.boards.items()}
     steps: list[Step] = []
@@ -48,9 +48,9 @@ def play_again(replay: Replay) -> tuple[Match, list[Step], dict[Side, Rater]]:
         cells = match.apply(event) or []
         rater.played(event.action)
         steps.append(_step(event, event.side, board, action, cells, before, rating))
-        if action == OPENING and (rival := match.boards.get(Side.OPPONENT)):
-            cells = rival.snapshot().moves[0][1]
-            steps.append(_step(event, Side.OPPONENT, rival, OPENING, cells, 0, Rating()))
+        if action == OPENING and (opponent_board := match.boards.get(Side.OPPONENT)):
+            cells = opponent_board.snapshot().moves[0][1]
+            steps.append(_step(event, Side.OPPONENT, opponent_board, OPENING, cells, 0, Rating()))
     return match, steps, raters
 
 

@@ -10,7 +10,7 @@ from sweep_core.game.layout import Layout
 TOUCHING = np.ones((3, 3), bool)
 
 
-def survey(layout: Layout) -> dict[str, Any]:
+def layout_stats(layout: Layout) -> dict[str, Any]:
     grid = layout.shape.height, layout.shape.width
     mines = np.frombuffer(layout.is_mine, bool).reshape(grid)
     values = np.frombuffer(layout.values, np.uint8).reshape(grid)

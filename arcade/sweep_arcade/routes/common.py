@@ -19,13 +19,13 @@ async def _services(request: Request) -> Services:
     return services
 
 
-async def _caller(request: Request, bearer: _Bearer) -> Player:
-    return (await _services(request)).players.holder_of(bearer.credentials if bearer else "")
+async def _current_player(request: Request, bearer: _Bearer) -> Player:
+    return (await _services(request)).players.authenticate(bearer.credentials if bearer else "")
 
 
-Arcade = Annotated[Services, Depends(_services)]
-Caller = Annotated[Player, Depends(_caller)]
-Page = Annotated[int, Query(ge=1, le=1_000_000)]
+AppServices = Annotated[Services, Depends(_services)]
+CurrentPlayer = Annotated[Player, Depends(_current_player)]
+PageNumber = Annotated[int, Query(ge=1, le=1_000_000)]
 
 
 def download(name: str, content: bytes) -> Response:

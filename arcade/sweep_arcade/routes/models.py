@@ -14,7 +14,7 @@ MAX_NAME_LENGTH = 64
 _REORDERING = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 
 
-def _tidy_name(typed: str) -> str:
+def _normalise_name(typed: str) -> str:
     name = " ".join(unicodedata.normalize("NFC", typed).split())
     if len(name) > MAX_NAME_LENGTH or not any(each.isprintable() for each in name.replace(" ", "")):
         raise ValueError(f"a name has 1 to {MAX_NAME_LENGTH} characters")
@@ -37,8 +37,8 @@ class _Body(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-class Naming(_Body):
-    name: Annotated[str, Field(max_length=1000), AfterValidator(_tidy_name)]
+class PlayerName(_Body):
+    name: Annotated[str, Field(max_length=1000), AfterValidator(_normalise_name)]
 
 
 class Pairing(_Body):
@@ -63,14 +63,14 @@ class NewGame(_Body):
         raise InputError("give either rows, cols and mines, or a board such as 'expert'")
 
 
-class Guard(_Body):
+class MoveGuard(_Body):
     request_id: str | None = Field(
         None, min_length=1, max_length=128, description="A move sent again under it is harmless."
     )
     revision: StrictInt | None = Field(None, description="Refused unless the board is at this.")
 
 
-class CellMove(Guard):
+class CellMove(MoveGuard):
     row: StrictInt
     col: StrictInt
 

@@ -1,4 +1,4 @@
-"""A process for the solver, so that neither its thinking nor its compiling delays a request."""
+"""A process for the solver, so that neither solving nor compiling delays a request."""
 
 import asyncio
 import multiprocessing
@@ -15,17 +15,17 @@ from sweep_arcade.refusals import Unavailable
 _NICENESS = 5  # where cores are short, answering players comes first
 
 
-class Thinker:
-    """Work is named as `module:function`, which keeps Numba out of the server's own process."""
+class SolverProcess:
+    """Runs functions in a child process. Naming them `module:function` keeps Numba out of ours."""
 
     def __init__(self) -> None:
         self._pool: ProcessPoolExecutor | None = None
 
     def start(self) -> ProcessPoolExecutor:
-        """Begin warming up, without waiting for it."""
+        """Start the process if need be, and let it warm up in the background."""
         if self._pool is None:
             context = multiprocessing.get_context("spawn")
-            self._pool = ProcessPoolExecutor(1, context, _settle_in)
+            self._pool = ProcessPoolExecutor(1, context, _init_worker)
             self._pool.submit(_call, "sweep_core.solver:warm_up")
         return self._pool
 
@@ -51,13 +51,13 @@ def _call(work: str, *arguments: Any) -> Any:
     return resolve_name(work)(*arguments)
 
 
-def _settle_in() -> None:
+def _init_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.nice(_NICENESS)
-    threading.Thread(target=_leave_with_the_server, daemon=True).start()
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 
-def _leave_with_the_server() -> None:
+def _exit_with_parent() -> None:
     if server := multiprocessing.parent_process():
         server.join()
         os._exit(0)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from sweep_arcade.match import CADENCE_MS, Match
-from sweep_arcade.record import Action, Event, Move, Result, Side
+from sweep_arcade.record import Action, Event, GameResult, Move, Side
 from sweep_arcade.refusals import NotAllowed
 from sweep_core.game.geometry import Cell
 
@@ -14,7 +14,9 @@ ABSENT_AFTER_S = 30
 
 
 @dataclass(eq=False)
-class Table:
+class LiveGame:
+    """A match in play, with its secret seeds, its wall-clock times and its unsaved changes."""
+
     number: int
     player_id: int
     match: Match
@@ -28,7 +30,7 @@ class Table:
     unsaved: list[Event] = field(default_factory=list)
     unsaved_request: tuple[str, str] | None = None  # its id and its move
     has_unsaved: bool = False
-    is_spoilt: bool = False
+    is_stale: bool = False  # a save failed, so this copy is ahead of the disk
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @property
@@ -40,7 +42,7 @@ class Table:
         return self.match.can_undo and not self.disclosed
 
     @property
-    def awaits_plan(self) -> bool:
+    def needs_plan(self) -> bool:
         return self.match.is_race and self.started_at is None and not self.match.result
 
     def elapsed_ms(self, now: float) -> int:
@@ -56,7 +58,7 @@ class Table:
     def remember_request(self, request_id: str, move: str) -> None:
         self.unsaved_request, self.has_unsaved = (request_id, move), True
 
-    def disclose(self) -> Result:
+    def disclose(self) -> GameResult:
         if self.match.result is None:
             raise NotAllowed("the mines stay hidden until the game is over")
         self.has_unsaved |= not self.disclosed
@@ -67,24 +69,24 @@ class Table:
         self.unsaved, self.unsaved_request, self.has_unsaved = [], None, False
 
     def catch_up(self, now: float) -> None:
-        """Log all that fell due by `now`, each at the time it was due: nothing is ever late."""
+        """Log the events that fell due by `now`, each at the time it was due."""
         while self.match.is_race and not self.match.result and self.wait_s(now) <= 0:
             self._log(self._next_event())
 
     def wait_s(self, now: float) -> float:
-        """Until something happens in this race even if the player does nothing."""
+        """Seconds until this race's next event, if the player does nothing."""
         if self.started_at is None:
             created_at = datetime.fromisoformat(self.match.terms.created_at).timestamp()
             return created_at + START_WITHIN_S - now
         return (self._next_event().at_ms - self.elapsed_ms(now)) / 1000
 
-    def run_out(self) -> None:
+    def fast_forward(self) -> None:
         """Play the rest of a race in which the player has no more moves, without the waiting."""
         while not self.match.result:
             self._log(self._next_call())
 
     def resume(self, now: float) -> None:
-        """After a restart a race goes on from its last event: the outage is nobody's fault."""
+        """Continue a race from its last event after a restart, leaving the outage off its clock."""
         if self.started_at is not None:
             at_ms = self.match.progress.at_ms
             self.started_at = now - at_ms / 1000
@@ -94,9 +96,9 @@ class Table:
         if self.started_at is None:
             return Event(0, Side.REFEREE, Action.CALL_OFF)
         call, absent_ms = self._next_call(), self.elapsed_ms(self.contact_at + ABSENT_AFTER_S)
-        return (
-            call if call.at_ms <= absent_ms else Event(absent_ms, Side.REFEREE, Action.CALL_ABSENT)
-        )
+        if call.at_ms <= absent_ms:
+            return call
+        return Event(absent_ms, Side.REFEREE, Action.CALL_ABSENT)
 
     def _next_call(self) -> Event:
         at_ms, side = self.match.next_call()
