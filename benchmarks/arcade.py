@@ -15,8 +15,8 @@ import requests
 from msgspec.structs import replace
 
 from benchmarks.figures import show
+from sweep_arcade.board import commitment, new_seed
 from sweep_arcade.database import open_database
-from sweep_arcade.dealing import commitment, new_seed
 from sweep_arcade.match import Match
 from sweep_arcade.record import GameOutcome, GameParams, GameResult, Level
 from sweep_arcade.replays import seal
@@ -29,7 +29,7 @@ LOAD_S = 30
 
 
 def store_games(folder: Path) -> None:
-    """Made-up results, at their worst for a leaderboard: all on two leaderboards, one to a player."""
+    """Store made-up results in the worst case: all on two leaderboards, one to a player."""
     rng, now, seeds = random.Random(0), time.time(), [new_seed()]
     match = Match(
         GameParams("", "", timestamp(now), "9x9/10", None, (commitment(seeds[0]),)), seeds

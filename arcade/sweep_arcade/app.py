@@ -1,9 +1,12 @@
-"""The FastAPI app: the API, the static pages, and how failures are answered."""
+"""The arcade's FastAPI app (API, static pages and error replies), and running it on a socket."""
 
 import asyncio
+import gc
 import logging
 import signal
+import socket
 import sqlite3
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -17,12 +20,15 @@ from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
+from sweep_arcade.database import open_database
 from sweep_arcade.refusals import Invalid, Refusal, Unavailable
 from sweep_arcade.routes import games, players, records
 from sweep_arcade.services import Services
 from sweep_core.errors import InputError
+from sweep_server.hosting import run_app
 
 MAX_BODY_BYTES = 4096
+SHUTDOWN_GRACE_S = 3
 STATIC = Path(__file__).with_name("static")
 
 _PAGE_HEADERS = {
@@ -106,3 +112,16 @@ def _describe(fault: dict[str, Any]) -> str:
         return f"the body is not JSON at character {fault['loc'][-1]}: {fault['ctx']['error']}"
     place = next(part for part in reversed(fault["loc"]) if isinstance(part, str))
     return f"{place}: {fault['msg'].removeprefix('Value error, ')}"
+
+
+def serve(folder: Path, listener: socket.socket, burst: int, on_ready: Callable[[], None]) -> None:
+    with open_database(folder) as db:
+        services = Services(folder, db, burst, time.time)
+        app = create_app(services)
+        gc.freeze()  # or each full collection would walk every module while players wait
+        on_ready()
+        try:
+            run_app(app, listener, timeout_graceful_shutdown=SHUTDOWN_GRACE_S)
+        finally:
+            services.opponent_solver.stop()
+            services.analysis_solver.stop()

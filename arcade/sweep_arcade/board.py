@@ -1,15 +1,41 @@
-"""One side's board: the classic game, with mines laid at the first reveal, and undo."""
+"""One side's board: the classic game, with undo, and mines laid at the first reveal.
 
+A secret seed fixes the layout, so that the server can commit to it beforehand.
+"""
+
+import hashlib
+import secrets
 from dataclasses import replace
 
+import numpy as np
 from msgspec import Struct
 
-from sweep_arcade.dealing import deal
 from sweep_arcade.record import Action
 from sweep_core.game.classic import ClassicGame
 from sweep_core.game.geometry import Cell, Shape
-from sweep_core.game.layout import Layout
+from sweep_core.game.layout import FirstClick, Layout
 from sweep_core.game.position import COVERED, EXPLODED, FLAGGED, Position
+
+
+def new_seed() -> str:
+    return secrets.token_hex(32)
+
+
+def commitment(seed: str) -> str:
+    return hashlib.sha256(seed.encode()).hexdigest()
+
+
+def deal(shape: Shape, seed: str, first: Cell) -> Layout:
+    """Lay mines on the cells with the lowest 64-bit draws from the seed's SHAKE-256 stream.
+
+    `random.Random` would not do: its draws may change with Python, and a replay must not.
+    """
+    protected = FirstClick.OPENING.protected(shape, first)
+    if shape.mines + len(protected) > shape.cells:
+        protected = FirstClick.SAFE.protected(shape, first)
+    draws = np.frombuffer(hashlib.shake_256(seed.encode()).digest(8 * shape.cells), ">u8")
+    order = draws.argsort(kind="stable")[: shape.mines + len(protected)].tolist()
+    return Layout(shape, [cell for cell in order if cell not in protected][: shape.mines])
 
 
 class BoardSnapshot(Struct):

@@ -14,18 +14,16 @@ from contextlib import asynccontextmanager
 from msgspec.structs import replace
 
 from sweep_arcade import replays
-from sweep_arcade.command import Command
-from sweep_arcade.dealing import commitment, new_seed
-from sweep_arcade.live_game import LiveGame
+from sweep_arcade.board import commitment, new_seed
+from sweep_arcade.live_game import Command, LiveGame
 from sweep_arcade.match import Match
 from sweep_arcade.players import Player
 from sweep_arcade.record import Action, GameParams, GameResult, Level
 from sweep_arcade.refusals import NotAllowed, Unavailable
-from sweep_arcade.seating import GameCache
 from sweep_arcade.solver_process import SolverProcess
 from sweep_arcade.standings import record_result, timestamp
 from sweep_arcade.state import GameState, state_of
-from sweep_arcade.store import GameStore
+from sweep_arcade.store import GameCache, GameStore
 from sweep_arcade.subscriptions import Subscriptions
 from sweep_core.game.geometry import Shape
 from sweep_core.game.position import Position

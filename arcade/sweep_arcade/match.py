@@ -173,12 +173,11 @@ class Match:
 
     def _result_after(self, event: Event) -> GameResult | None:
         progress = self.progress
-        if event.action in (Action.RESIGN, Action.CALL_OFF):
-            verdict = (
-                (GameOutcome.LOST, "resigned")
-                if progress.started
-                else (GameOutcome.VOID, "unplayed")
-            )
+        is_given_up = event.action in (Action.RESIGN, Action.CALL_OFF)
+        if is_given_up and progress.started:
+            verdict = GameOutcome.LOST, "resigned"
+        elif is_given_up:
+            verdict = GameOutcome.VOID, "unplayed"
         elif decided := self._race_verdict(event) if self.is_race else self._classic_verdict():
             verdict = decided
         elif progress.cell_changes >= MAX_CELL_CHANGES or (
@@ -199,10 +198,10 @@ class Match:
     def _race_verdict(self, event: Event) -> tuple[GameOutcome, str] | None:
         player, opponent = self.player.game, self.boards[Side.OPPONENT].game
         time_is_up = event.action is Action.CALL_TIME
+        if player.won and opponent.won:
+            return GameOutcome.DRAWN, "dead_heat"
         if player.won:
-            return (
-                (GameOutcome.DRAWN, "dead_heat") if opponent.won else (GameOutcome.WON, "cleared")
-            )
+            return GameOutcome.WON, "cleared"
         if opponent.won and (player.lost or time_is_up):
             return GameOutcome.LOST, "outraced"
         if player.lost and opponent.lost:

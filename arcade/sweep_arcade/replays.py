@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from sweep_arcade.dealing import commitment
+from sweep_arcade.board import commitment
 from sweep_arcade.match import Match
 from sweep_arcade.record import Event, GameParams, GameResult
 from sweep_arcade.refusals import NotAllowed

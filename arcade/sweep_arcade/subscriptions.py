@@ -1,4 +1,4 @@
-"""The subscriptions that are watching games, and what each has yet to be told."""
+"""Publishing games' states to the devices that watch them live."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
@@ -38,10 +38,8 @@ class Subscriptions:
 
     @contextmanager
     def subscribe(self, player_id: int, game_id: str) -> Iterator[Subscription]:
-        subscription, subscriptions = (
-            Subscription(game_id),
-            self._by_player.setdefault(player_id, set()),
-        )
+        subscription = Subscription(game_id)
+        subscriptions = self._by_player.setdefault(player_id, set())
         subscriptions.add(subscription)
         try:
             yield subscription

@@ -5,8 +5,8 @@ import subprocess
 
 import requests
 
+from sweep_arcade.board import deal
 from sweep_arcade.database import open_reader
-from sweep_arcade.dealing import deal
 from sweep_arcade.store import GameStore
 from sweep_core.game.geometry import Shape
 from tests.support import SWEEPFARM

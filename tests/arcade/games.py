@@ -1,6 +1,6 @@
 """Games on known seeds, played without a server."""
 
-from sweep_arcade.dealing import commitment, deal
+from sweep_arcade.board import commitment, deal
 from sweep_arcade.live_game import LiveGame
 from sweep_arcade.match import Match
 from sweep_arcade.record import Action, GameParams, Level

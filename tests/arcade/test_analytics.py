@@ -7,12 +7,10 @@ import pytest
 
 from sweep_arcade import board as boards
 from sweep_arcade.analytics import risk
-from sweep_arcade.analytics.calibration import Calibration
-from sweep_arcade.analytics.lead import lead_summary
-from sweep_arcade.analytics.report import export, report
-from sweep_arcade.analytics.terrain import layout_stats
-from sweep_arcade.board import Board
-from sweep_arcade.dealing import deal
+from sweep_arcade.analytics.play import layout_stats
+from sweep_arcade.analytics.report import export, lead_summary, report
+from sweep_arcade.analytics.risk import Calibration
+from sweep_arcade.board import Board, deal
 from sweep_arcade.opponent import plan
 from sweep_arcade.record import Action, Level
 from sweep_core.game.geometry import EXPERT, INTERMEDIATE, Shape

@@ -7,18 +7,17 @@ from pathlib import Path
 
 import pytest
 
-from sweep_arcade import seating
-from sweep_arcade.command import Command
+from sweep_arcade import store
+from sweep_arcade.board import deal
 from sweep_arcade.database import FILE_NAME, open_database
-from sweep_arcade.dealing import deal
 from sweep_arcade.game_service import GameService
-from sweep_arcade.history import finished_games
 from sweep_arcade.limits import RateLimit
+from sweep_arcade.live_game import Command
 from sweep_arcade.players import Players
 from sweep_arcade.record import Action, Level
 from sweep_arcade.refusals import NotAllowed, NotFound, RateLimited
 from sweep_arcade.replays import verify
-from sweep_arcade.standings import leaderboard
+from sweep_arcade.standings import finished_games, leaderboard
 from sweep_core.errors import InputError
 from sweep_core.game.geometry import BEGINNER, EXPERT
 
@@ -78,7 +77,7 @@ pytestmark = pytest.mark.anyio
 
 
 async def test_a_game_loads_from_its_snapshot_and_the_events_after_it(harness, monkeypatch):
-    monkeypatch.setattr(seating, "MAX_CACHED_CELLS", 0)
+    monkeypatch.setattr(store, "MAX_CACHED_CELLS", 0)
     harness.new(EXPERT)
     await harness.play(OPEN)
     for row, col in harness.squares(mines=True)[:60]:

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from msgspec import msgpack
 
 from sweep_arcade import match as referee
-from sweep_arcade.dealing import deal
+from sweep_arcade.board import deal
 from sweep_arcade.match import Match, MatchSnapshot
 from sweep_arcade.record import CELL_ACTIONS, Action, GameResult, Level, Side
 from sweep_arcade.refusals import NotAllowed

@@ -6,10 +6,9 @@ import pytest
 from msgspec.structs import replace
 
 from sweep_arcade.database import open_database
-from sweep_arcade.history import history_page, profile
 from sweep_arcade.record import GameOutcome, GameResult, Level
 from sweep_arcade.replays import seal
-from sweep_arcade.standings import leaderboard, record_result, week_of
+from sweep_arcade.standings import history_page, leaderboard, profile, record_result, week_of
 from sweep_core.game.geometry import BEGINNER, EXPERT
 from tests.arcade.games import new_game
 

@@ -1,14 +1,18 @@
-"""One side's play in figures: its actions, flags and risks, and where on the board they fell."""
+"""One side's statistics: its layout, actions, flags and risks, and where on the board they fell."""
 
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
+from scipy import ndimage
+
 from sweep_arcade.analytics.figures import distribution, ratio
+from sweep_arcade.analytics.risk import TOUCHING
 from sweep_arcade.analytics.steps import OPENING, Step
-from sweep_arcade.analytics.terrain import layout_stats
 from sweep_arcade.board import Board
+from sweep_core.game.layout import Layout
 from sweep_core.game.position import FLAGGED
 
 _COMMANDS = ("reveal", "flag", "unflag", "chord")
@@ -108,3 +112,31 @@ def _heat(board: Board, steps: Sequence[Step], commands: Sequence[Step]) -> dict
         "flag_placements": counted([step for step in commands if step.action == "flag"]),
         "uncertain_reveals": counted([s for s in commands if s.rating.verdict == "uncertain"]),
     }
+
+
+def layout_stats(layout: Layout) -> dict[str, Any]:
+    """Facts about a layout, however it was played."""
+    grid = layout.shape.height, layout.shape.width
+    mines = np.frombuffer(layout.is_mine, bool).reshape(grid)
+    values = np.frombuffer(layout.values, np.uint8).reshape(grid)
+    zeros = values == 0
+    regions, openings = ndimage.label(zeros, TOUCHING)
+    lone_numbers = ~mines & ~ndimage.binary_dilation(zeros, TOUCHING)
+    # A margin of one cell leaves each region room for the numbers around it.
+    opening_sizes = [
+        int(ndimage.binary_dilation(regions[box] == label, TOUCHING).sum())
+        for label, box in enumerate(map(_with_margin, ndimage.find_objects(regions)), 1)
+    ]
+    corners = {(row, col) for row in (0, grid[0] - 1) for col in (0, grid[1] - 1)}
+    return {
+        "three_bv": int(openings + lone_numbers.sum()),
+        "opening_sizes": sorted(opening_sizes, reverse=True),
+        "numbers": np.bincount(values[~mines], minlength=9).tolist(),
+        "edge_mines": int(mines.sum() - mines[1:-1, 1:-1].sum()),
+        "corner_mines": sum(int(mines[corner]) for corner in corners),
+        "mine_cells": [divmod(mine, grid[1]) for mine in layout.mines],
+    }
+
+
+def _with_margin(box: tuple[slice, ...]) -> tuple[slice, ...]:
+    return tuple(slice(max(span.start - 1, 0), span.stop + 1) for span in box)

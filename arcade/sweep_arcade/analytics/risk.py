@@ -1,13 +1,13 @@
-"""What the solver makes of a visible position: the overlay, and a rating of each move."""
+"""The solver's view of a position: the risk overlay, moves' ratings, and their calibration."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage, sparse
 
-from sweep_arcade.analytics.calibration import Calibration
-from sweep_arcade.analytics.terrain import TOUCHING
+from sweep_arcade.analytics.figures import ratio
 from sweep_arcade.board import Board
 from sweep_arcade.record import Action
 from sweep_core.game.geometry import Cell
@@ -18,6 +18,10 @@ from sweep_core.solver import Analysis, analyse
 # position; past it, only reveals that no earlier position proved safe are analysed.
 THOROUGH_BUDGET = 15_000_000
 TOTAL_BUDGET = 150_000_000
+
+TOUCHING = np.ones((3, 3), bool)
+BINS = 10
+_LEAST_CHANCE = 1e-12
 
 
 def overlay(position: Position) -> dict[str, Any]:
@@ -44,6 +48,38 @@ class Rating:
     safe_options: int | None = None
     frontier: int | None = None
     largest_component: int | None = None
+
+
+class Calibration:
+    """Scores forecasts that a cell is safe against what it held."""
+
+    def __init__(self) -> None:
+        self._counts, self._forecast, self._safe = np.zeros((3, BINS))
+        self._squared_error = self._log_loss = 0.0
+
+    def add(self, forecasts: NDArray[np.float64], was_safe: NDArray[np.bool_]) -> None:
+        # Rounded, so that a forecast on a bin's edge falls the same way on every machine.
+        bins = np.minimum((forecasts * BINS).round(9).astype(int), BINS - 1)
+        self._counts += np.bincount(bins, minlength=BINS)
+        self._forecast += np.bincount(bins, forecasts, BINS)
+        self._safe += np.bincount(bins, was_safe, BINS)
+        self._squared_error += float(((forecasts - was_safe) ** 2).sum())
+        chance_of_outcome = np.where(was_safe, forecasts, 1 - forecasts)
+        self._log_loss -= float(np.log(chance_of_outcome.clip(_LEAST_CHANCE)).sum())
+
+    def summary(self) -> dict[str, Any]:
+        total = int(self._counts.sum())
+        bins = zip(self._counts.tolist(), self._forecast.tolist(), self._safe.tolist(), strict=True)
+        return {
+            "count": total,
+            "brier": ratio(self._squared_error, total),
+            "log_loss": ratio(self._log_loss, total),
+            "expected_error": ratio(float(abs(self._forecast - self._safe).sum()), total),
+            "bins": [
+                {"count": int(n), "forecast": ratio(forecast, n), "observed": ratio(safe, n)}
+                for n, forecast, safe in bins
+            ],
+        }
 
 
 class Rater:

@@ -26,7 +26,7 @@ from sweep_lab.cli.options import PORT, TypedPath
 )
 def command(host: str, port: int, data: Path, burst: int) -> None:
     """Play Minesweeper in the browser, alone or in a race against the solver."""
-    from sweep_arcade.serving import serve
+    from sweep_arcade.app import serve
     from sweep_server.hosting import listen, url_of
 
     with listen(host, port) as listener:

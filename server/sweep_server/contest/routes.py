@@ -41,9 +41,8 @@ async def _play(
         if not reply.cancelled():
             reply.set_result(Response(body, status, media_type="application/json"))
 
-    _dispatcher(request).submit(
-        respond, request.state.arrived, endpoint, str(key), space.x, space.y
-    )
+    arrived = request.state.arrived
+    _dispatcher(request).submit(respond, arrived, endpoint, str(key), space.x, space.y)
     return await reply
 
 

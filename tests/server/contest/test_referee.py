@@ -76,11 +76,11 @@ def test_answers_and_score_follow_the_written_rules(data, length, height, plays_
 
 def test_the_total_is_kept_exactly_and_truncated_only_in_replies():
     contest = Contest(BOARD__LENGTH=1, BOARD__HEIGHT=1, BOARD__MINES=0)
-    told = []
+    reported = []
     for _ in range(4):
         contest.rule("hit", board := contest.deal())
-        told.append(contest.answer("check", board)["score"])
-    assert told == [2, 5, 7, 10]
+        reported.append(contest.answer("check", board)["score"])
+    assert reported == [2, 5, 7, 10]
 
 
 def test_flags_toggle_and_a_hit_space_takes_no_more_moves():

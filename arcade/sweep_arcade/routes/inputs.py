@@ -1,12 +1,16 @@
-"""The bodies of requests. An unknown key is refused, so that a misspelt one is noticed."""
+"""What the routes take: request bodies, query parameters, the services and the current player."""
 
 import unicodedata
 from typing import Annotated, Any, Literal
 
+from fastapi import Depends, Query, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictInt
 
 from sweep_arcade.match import MAX_SIDE
+from sweep_arcade.players import Player
 from sweep_arcade.record import Level
+from sweep_arcade.services import Services
 from sweep_core.errors import InputError
 from sweep_core.game.geometry import Shape, parse_shape
 
@@ -34,6 +38,7 @@ _Side = Annotated[StrictInt, Field(ge=1, le=MAX_SIDE)]
 
 
 class _Body(BaseModel):
+    # An unknown key is refused, so that a misspelt one is noticed.
     model_config = ConfigDict(extra="forbid")
 
 
@@ -77,3 +82,20 @@ class CellMove(MoveGuard):
 
 class FlagMove(CellMove):
     flagged: bool | None = Field(None, description="The state to set; without it, toggles.")
+
+
+_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+async def _services(request: Request) -> Services:
+    services: Services = request.app.state.services
+    return services
+
+
+async def _caller(request: Request, bearer: _Bearer) -> Player:
+    return (await _services(request)).players.authenticate(bearer.credentials if bearer else "")
+
+
+Arcade = Annotated[Services, Depends(_services)]
+Caller = Annotated[Player, Depends(_caller)]
+PageNumber = Annotated[int, Query(ge=1, le=1_000_000)]
