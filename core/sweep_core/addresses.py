@@ -1,4 +1,4 @@
-"""Server addresses as people type them, and the shards behind them."""
+"""Parsing server addresses, and resolving them to shards."""
 
 from collections.abc import Callable, Iterable
 from ipaddress import ip_address
@@ -7,11 +7,11 @@ from urllib.parse import urlsplit
 
 from sweep_core.errors import InputError, UnreachableError
 
-LookUp = Callable[[str | None, int | None], Iterable[Any]]
+_GetAddrInfo = Callable[[str | None, int | None], Iterable[Any]]
 
 
 def parse_server_url(text: str) -> str:
-    """`scheme://host[:port][/prefix]`, whether or not `text` has a scheme or a trailing slash."""
+    """Normalise to `scheme://host[:port][/prefix]`: add a missing scheme, drop a trailing slash."""
     typed = text.strip()
     try:
         url = urlsplit(typed if "://" in typed else f"http://{typed}")
@@ -25,17 +25,17 @@ def parse_server_url(text: str) -> str:
 
 
 def url_to_reach(host: str, port: int) -> str:
-    """Where this machine reaches a socket that is bound to `host`, which may be a wildcard."""
+    """The URL at which this machine reaches a socket bound to `host`, which may be a wildcard."""
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def shards_behind(urls: Iterable[str], getaddrinfo: LookUp) -> list[str]:
-    """One URL a shard: a name with several addresses becomes those addresses."""
+def shards_behind(urls: Iterable[str], getaddrinfo: _GetAddrInfo) -> list[str]:
+    """Resolve URLs to one for each shard: a name with several addresses becomes those addresses."""
     return list(dict.fromkeys(shard for url in urls for shard in _shards_of(url, getaddrinfo)))
 
 
-def _shards_of(url: str, getaddrinfo: LookUp) -> list[str]:
+def _shards_of(url: str, getaddrinfo: _GetAddrInfo) -> list[str]:
     parts = urlsplit(url)
     try:
         found = getaddrinfo(parts.hostname, parts.port)

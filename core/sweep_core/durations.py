@@ -1,4 +1,4 @@
-"""Lengths of time as people type them."""
+"""Parsing durations such as `30s` and `1h30m`."""
 
 import re
 
@@ -7,7 +7,7 @@ from sweep_core.errors import InputError
 MAX_DURATION_S = 366 * 24 * 3600
 
 _UNIT_SECONDS = {
-    **dict.fromkeys(["ms"], 0.001),
+    "ms": 0.001,
     **dict.fromkeys(["s", "sec", "secs", "second", "seconds"], 1),
     **dict.fromkeys(["m", "min", "mins", "minute", "minutes"], 60),
     **dict.fromkeys(["h", "hr", "hrs", "hour", "hours"], 3600),

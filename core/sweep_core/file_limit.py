@@ -1,4 +1,4 @@
-"""Every connection is an open file, and the usual limit on those is 1,024 or less."""
+"""The limit on open files, which caps connections and is usually 1,024 or less."""
 
 import resource
 from contextlib import suppress
@@ -16,6 +16,6 @@ def raise_file_limit() -> None:
 
 
 def max_connections() -> int:
-    """What the limit leaves once the process has its own files open."""
+    """How many connections the limit allows, after a reserve for the process's other files."""
     files, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
     return 2**20 if files == resource.RLIM_INFINITY else max(files - _OWN_FILES, 1)

@@ -7,7 +7,7 @@ from sweep_core.errors import InputError
 
 
 def typed_path(text: str | Path) -> Path:
-    """A shell leaves the ~ in `--out=~/x` alone. One that names no user stays as it is."""
+    """Expand a leading ~, which a shell leaves alone in `--out=~/x`. An unknown ~user stays."""
     return Path(os.path.expanduser(text))  # noqa: PTH111 (Path's own raises for ~nobody)
 
 
@@ -23,6 +23,6 @@ def read_at_most(path: Path, max_bytes: int, kind: str) -> bytes:
 
 
 def user_cache() -> Path:
-    """For a user with no home, a place that cannot be written: every cache must survive that."""
+    """The user's cache folder. With no home it is unwritable, which every cache must survive."""
     folder = typed_path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
     return folder if folder.is_absolute() else Path(os.devnull)

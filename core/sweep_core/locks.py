@@ -1,4 +1,4 @@
-"""Keeps a second command out of files that one is writing. A lock ends with its process."""
+"""File locks, which keep a second command out of files that one is writing."""
 
 import fcntl
 from collections.abc import Iterator
@@ -10,7 +10,10 @@ from sweep_core.errors import InputError
 
 @contextmanager
 def locked(path: Path, if_taken: str) -> Iterator[None]:
-    """Holds the file `path`, which is made with its folder if need be. It never waits."""
+    """Lock `path` until the block or the process ends, creating it and its folder if need be.
+
+    It never waits: if the lock is held, it raises `InputError` with the message `if_taken`.
+    """
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         lock = path.open("a")

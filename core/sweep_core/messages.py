@@ -1,4 +1,4 @@
-"""Requests as bytes, and what we take from replies. A reply of another form raises `Garbled`."""
+"""Encoding the contest's requests and decoding its replies. A malformed reply raises `Garbled`."""
 
 from functools import cache
 from typing import Annotated, Literal
@@ -52,7 +52,7 @@ class Breakdown(Struct):
 
 
 class Scored(Struct):
-    """Only a Sweepfarm server says what the checked board was worth."""
+    """A reply with the total score. Only a Sweepfarm server adds the checked `board`'s points."""
 
     score: float
     board: Breakdown | None = None
@@ -66,24 +66,24 @@ read_scored = Decoder(Scored).decode
 
 
 class Requests:
-    """Writes the requests for one server."""
+    """Encodes HTTP requests for one server."""
 
     def __init__(self, url: str) -> None:
         parts = urlsplit(url)
         self._prefix, self._host = parts.path, parts.netloc
-        self._starts = {
+        self._heads = {
             each: f"{each.method} {parts.path}{each.path}?board_id=".encode() for each in Endpoint
         }
-        self._ending = cache(self._write_ending)
+        self._tail = cache(self._encode_tail)
 
     def bare(self, method: str, target: str) -> bytes:
         head = f"{method} {self._prefix}{target} HTTP/1.1\r\nhost: {self._host}\r\n"
         return f"{head}content-length: 0\r\n\r\n".encode()
 
     def on_space(self, endpoint: Endpoint, board_id: bytes, cell: Cell, width: int) -> bytes:
-        return self._starts[endpoint] + board_id + self._ending(cell, width)
+        return self._heads[endpoint] + board_id + self._tail(cell, width)
 
-    def _write_ending(self, cell: Cell, width: int) -> bytes:
+    def _encode_tail(self, cell: Cell, width: int) -> bytes:
         body = f'{{"x":{cell % width},"y":{cell // width}}}'
         headers = f"content-type: application/json\r\ncontent-length: {len(body)}"
         return f" HTTP/1.1\r\nhost: {self._host}\r\n{headers}\r\n\r\n{body}".encode()

@@ -60,6 +60,8 @@ def latency_variable(endpoint: Endpoint) -> str:
 
 @dataclass(frozen=True)
 class Settings:
+    """A contest's board, latencies and limits."""
+
     shape: Shape = BEGINNER
     latency: Mapping[Endpoint, Latency] = field(default_factory=DEFAULT_LATENCIES.copy)
     max_boards: int = 5
@@ -87,7 +89,7 @@ _BY_LETTERS = {_letters(name): name for name in Settings().variables()}
 
 
 def parse_latency(text: str) -> Latency:
-    """Milliseconds, typed as `50`, `50ms`, `0.2s`, `20,50`, `20, 50` or `20-50`."""
+    """Parse milliseconds, typed as `50`, `50ms`, `0.2s`, `20,50`, `20, 50` or `20-50`."""
     bound = r"([0-9]{1,9}(?:\.[0-9]{1,9})?|\.[0-9]{1,9})\s*(ms|s)?"
     match = re.fullmatch(rf"{bound}(?:\s*[,\u2013-]\s*{bound})?", text.strip().lower())
     if not match:
@@ -109,9 +111,14 @@ def parse_latency(text: str) -> Latency:
 
 
 def parse_settings(variables: Mapping[str, object]) -> Settings:
-    """Defaults overlaid with `variables`. Names in any letter case; unrelated ones are ignored."""
+    """Build settings from the defaults overlaid with `variables`.
+
+    Args:
+        variables: Values by name, such as `{"LATENCY__HIT": "20,50"}`. Names may be in any letter
+            case, and unrelated ones are ignored. A misspelt name or bad value raises `InputError`.
+    """
     values = Settings().variables()
-    for name, value in _ours(variables).items():
+    for name, value in _relevant(variables).items():
         if name not in values:
             nearest = get_close_matches(name, values, n=1, cutoff=0)[0]
             raise InputError(f"{name} is not a setting; did you mean {nearest}?")
@@ -135,9 +142,9 @@ def parse_settings(variables: Mapping[str, object]) -> Settings:
 
 
 def load_settings(overrides: Mapping[str, object] | None = None) -> Settings:
-    """`overrides` win over the environment, which wins over `.env` in the working folder."""
+    """Read settings from `overrides`, else the environment, else `.env` in the working folder."""
     sources = (_read_dotenv(Path(".env")), os.environ, overrides or {})
-    return parse_settings({name: v for source in sources for name, v in _ours(source).items()})
+    return parse_settings({name: v for source in sources for name, v in _relevant(source).items()})
 
 
 def _read_dotenv(path: Path) -> dict[str, str]:
@@ -153,17 +160,17 @@ def _read_dotenv(path: Path) -> dict[str, str]:
     return {name: value or "" for name, value in dotenv_values(stream=StringIO(text)).items()}
 
 
-def _ours(variables: Mapping[str, object]) -> dict[str, str]:
-    ours: dict[str, str] = {}
+def _relevant(variables: Mapping[str, object]) -> dict[str, str]:
+    found: dict[str, str] = {}
     for typed_name, typed_value in variables.items():
         name, value = typed_name.strip().upper(), str(typed_value).strip()
         if not name.startswith(PREFIXES):
             # It may be another program's, but more likely a default would silently stay in force.
             if meant := _BY_LETTERS.get(_letters(name)):
                 raise InputError(f"{name} is not a setting; rename it to {meant}, or unset it")
-        elif ours.setdefault(name, value) != value:
-            raise InputError(f"{name} is set twice, to {ours[name]!r} and {value!r}")
-    return ours
+        elif found.setdefault(name, value) != value:
+            raise InputError(f"{name} is set twice, to {found[name]!r} and {value!r}")
+    return found
 
 
 def _whole_number(least: int, most: int) -> Callable[[str], int]:

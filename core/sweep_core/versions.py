@@ -1,4 +1,4 @@
-"""Stored data carries a format version, and any but this release's is refused by name."""
+"""The check that stored data has the format version that this release reads."""
 
 from pathlib import Path
 

@@ -8,7 +8,7 @@ from sweep_core.game.position import COVERED, EXPLODED, FLAGGED, Position
 
 
 class ClassicGame:
-    """Moves return the cells they changed; one that the rules do not allow changes none."""
+    """One game in play. A move returns the cells it changed: none if the rules forbid it."""
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout

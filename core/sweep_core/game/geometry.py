@@ -15,7 +15,7 @@ MAX_SIDE = 255
 
 @dataclass(frozen=True, slots=True)
 class Shape:
-    """What a player knows of a board before the first move."""
+    """A board's size and number of mines."""
 
     width: int
     height: int
@@ -92,7 +92,7 @@ NAMED_SHAPES = {
 
 
 def parse_shape(text: str) -> Shape:
-    """A board by its name, or as `WxH/M`."""
+    """Parse a board's name, or `WxH/M`."""
     typed = text.strip().lower()
     if typed in NAMED_SHAPES:
         return NAMED_SHAPES[typed]

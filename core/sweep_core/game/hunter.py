@@ -7,7 +7,7 @@ from sweep_core.game.position import COVERED
 
 
 class HunterGame:
-    """A move on a dug or flagged cell is ignored, so a flag is never taken back."""
+    """One game in play. A move on a dug or flagged cell is ignored, so flags are final."""
 
     def __init__(self, layout: Layout) -> None:
         self._classic = ClassicGame(layout)

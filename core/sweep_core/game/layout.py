@@ -9,7 +9,7 @@ from sweep_core.game.geometry import Cell, Shape
 
 
 class FirstClick(StrEnum):
-    """What the first click is promised."""
+    """The first-click rule: no protection, no mine in the cell, or none in its 3x3 block."""
 
     NONE = "none"
     SAFE = "safe"
@@ -23,7 +23,10 @@ class FirstClick(StrEnum):
 
 
 class Layout:
-    """By cell: `is_mine` is 0 or 1, and `values` counts the mines in its block, itself included."""
+    """The mines of one board.
+
+    By cell, `is_mine` is 0 or 1, and `values` counts the mines in its block, itself included.
+    """
 
     __slots__ = ("is_mine", "shape", "values")
 
@@ -41,7 +44,7 @@ class Layout:
 
     @classmethod
     def random(cls, shape: Shape, rng: Random, protected: Collection[Cell] = ()) -> "Layout":
-        """Uniform over the layouts that leave `protected` free of mines."""
+        """Draw uniformly from the layouts that leave `protected` free of mines."""
         if shape.mines + len(protected) > shape.cells:
             raise InputError(f"a {shape} board has no room for {len(protected)} safe first cells")
         # Drawing spares and dropping the protected ones keeps the draw uniform, and keeps one

@@ -14,7 +14,7 @@ _SYMBOLS = bytes.maketrans(bytes(range(12)), b"012345678#F*")
 
 @dataclass(frozen=True, slots=True)
 class Position:
-    """One byte a cell. Flags are the player's opinion, never evidence."""
+    """The visible board, one byte a cell. Flags are the player's opinion, never evidence."""
 
     shape: Shape
     cells: bytes

@@ -24,7 +24,7 @@ __all__ = [
     "warm_up",
 ]
 
-_HOMES = {
+_MODULE_OF = {
     "Analysis": "analysis",
     "ImpossiblePositionError": "analysis",
     "analyse": "analysis",
@@ -39,7 +39,7 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
+        if name not in _MODULE_OF:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        globals()[name] = getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
         return globals()[name]

@@ -1,4 +1,4 @@
-"""Every cell's chance of being a mine, or else why a position cannot be."""
+"""Analysing a position: every cell's chance of being a mine, or why no layout fits."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -9,10 +9,9 @@ from sweep_core.errors import InputError
 from sweep_core.game.geometry import Cell
 from sweep_core.game.position import COVERED, EXPLODED, Position
 from sweep_core.solver.clues import Clue, ContradictionError
-from sweep_core.solver.counting import BUDGET
-from sweep_core.solver.estimates import estimate, prove_the_rest, with_proofs
+from sweep_core.solver.estimates import estimate, prove_with_cpsat, with_proofs
 from sweep_core.solver.kernels.compiler import Floats
-from sweep_core.solver.knowledge import Knowledge
+from sweep_core.solver.knowledge import BUDGET, Knowledge
 
 _MOST_NAMED = 12
 # A wrong total mostly conflicts with too many numbers to name, and narrowing those down is slow.
@@ -21,8 +20,14 @@ _TOTAL_SECONDS = 1.0
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Analysis:
-    """`p` is by cell, and is 0 or 1 only where that is proven; unless `exact`, the rest of it is
-    an estimate. `safe` and `mines` are the covered cells that are proven, flagged or not."""
+    """The mine probabilities and proven cells of a position.
+
+    Attributes:
+        p: Each cell's chance of being a mine. It is 0 or 1 only where that is proven.
+        exact: False if the rest of `p` is an estimate.
+        safe: The covered cells proven safe, flagged or not.
+        mines: The covered cells proven to be mines, flagged or not.
+    """
 
     p: Floats
     exact: bool
@@ -31,7 +36,12 @@ class Analysis:
 
 
 class ImpossiblePositionError(InputError, ContradictionError):
-    """`numbers` are the revealed cells that conflict, with the mine total if `with_total`."""
+    """No layout of mines fits the position.
+
+    Attributes:
+        numbers: The revealed cells that conflict.
+        with_total: Whether the mine total is part of the conflict.
+    """
 
     numbers: tuple[Cell, ...] = ()
     with_total = False
@@ -40,33 +50,39 @@ class ImpossiblePositionError(InputError, ContradictionError):
 def analyse(
     position: Position, solver: Literal["auto", "cpsat"] = "auto", budget: int = BUDGET
 ) -> Analysis:
-    """With `solver="cpsat"`, CP-SAT makes the proofs first, and counting only adds the risks."""
+    """Compute every cell's chance of being a mine, or raise `ImpossiblePositionError`.
+
+    Args:
+        position: The board as its player sees it. A flag counts as a covered cell.
+        solver: With "cpsat", CP-SAT makes the proofs first, and counting only adds the risks.
+        budget: The most states that exact counting may use. Past it, the risks are estimates.
+    """
     try:
         knowledge = Knowledge(position, settled=solver != "cpsat")
         if solver == "cpsat":
-            prove_the_rest(knowledge)
-        return _counted(knowledge, budget) or _past_the_budget(knowledge, budget)
+            prove_with_cpsat(knowledge)
+        return _exact_analysis(knowledge, budget) or _analysis_past_budget(knowledge, budget)
     except ContradictionError:
-        raise _explained(position) from None
+        raise _impossible_error(position) from None
 
 
-def _counted(knowledge: Knowledge, budget: int) -> Analysis | None:
+def _exact_analysis(knowledge: Knowledge, budget: int) -> Analysis | None:
     counted = knowledge.count(budget)
     return counted and Analysis(counted.p, True, *knowledge.proven())
 
 
-def _past_the_budget(knowledge: Knowledge, budget: int) -> Analysis:
+def _analysis_past_budget(knowledge: Knowledge, budget: int) -> Analysis:
     p = estimate(knowledge)
     # Each proof cuts a link between clues, and may leave parts small enough to count after all.
-    if analysis := _counted(knowledge, budget):
+    if analysis := _exact_analysis(knowledge, budget):
         return analysis
-    prove_the_rest(knowledge)
-    return _counted(knowledge, budget) or Analysis(
+    prove_with_cpsat(knowledge)
+    return _exact_analysis(knowledge, budget) or Analysis(
         with_proofs(p, knowledge), False, *knowledge.proven()
     )
 
 
-def _explained(position: Position) -> ImpossiblePositionError:
+def _impossible_error(position: Position) -> ImpossiblePositionError:
     from sweep_core.solver.cpsat import conflict
 
     shape, view = position.shape, position.cells
@@ -80,17 +96,17 @@ def _explained(position: Position) -> ImpossiblePositionError:
             clues.append(Clue(tuple(covered.intersection(around)), need))
     total = Clue(tuple(covered), shape.mines - view.count(EXPLODED))
     # The total is blamed only if the numbers agree among themselves.
-    culprits = conflict(clues) or conflict([*clues, total], _TOTAL_SECONDS) or range(len(clues) + 1)
-    blamed = tuple(numbers[index] for index in culprits if index < len(clues))
-    with_total = len(clues) in culprits
+    indices = conflict(clues) or conflict([*clues, total], _TOTAL_SECONDS) or range(len(clues) + 1)
+    blamed = tuple(numbers[index] for index in indices if index < len(clues))
+    with_total = len(clues) in indices
     error = ImpossiblePositionError(
-        f"impossible position: no layout fits {_in_words(position, blamed, with_total)}"
+        f"impossible position: no layout fits {_describe_conflict(position, blamed, with_total)}"
     )
     error.numbers, error.with_total = blamed, with_total
     return error
 
 
-def _in_words(position: Position, blamed: tuple[Cell, ...], with_total: bool) -> str:
+def _describe_conflict(position: Position, blamed: tuple[Cell, ...], with_total: bool) -> str:
     shape = position.shape
     total = f"the total of {shape.mines} mine{'' if shape.mines == 1 else 's'}"
     if with_total and len(blamed) > _MOST_NAMED:

@@ -1,4 +1,4 @@
-"""What every engine takes and gives: clues in, a proof out."""
+"""The types that every engine shares: clues in, a proof out."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from sweep_core.game.geometry import Cell
 
 
 class Clue(NamedTuple):
-    """`cells` hold exactly `mines` mines or, if not `exact`, at least that many."""
+    """A constraint: `cells` hold exactly `mines` mines or, if not `exact`, at least that many."""
 
     cells: tuple[Cell, ...]
     mines: int

@@ -13,8 +13,8 @@ DEFAULT_SECONDS = 10.0
 _FEW_CLUES = 60
 
 
-class _Search:
-    """Solves that share one allowance of time."""
+class _TimedSolver:
+    """A CP-SAT solver whose solves share one time limit."""
 
     def __init__(self, seconds: float) -> None:
         self.seconds = seconds
@@ -29,7 +29,7 @@ class _Search:
         parameters.cp_model_probing_level = 0
 
     def feasible(self, model: cp_model.CpModel) -> bool | None:
-        """None when time has run out."""
+        """Whether the model has a solution, or None when time has run out."""
         if self.seconds <= 0:
             return None
         self.solver.parameters.max_time_in_seconds = self.seconds
@@ -43,16 +43,16 @@ class _Search:
 def prove(
     clues: Sequence[Clue], total: Clue | None = None, seconds: float = DEFAULT_SECONDS
 ) -> Proof:
-    """Every cell that the clues settle, or those found within `seconds`.
+    """Prove every cell that the clues settle, or those found within `seconds`.
 
     The total is passed apart because it ties together clues that are quicker to prove separately.
     """
-    search = _Search(seconds)
+    timed = _TimedSolver(seconds)
     whole = [*clues, total] if total else clues
     if len(clues) <= _FEW_CLUES:
-        return _backbone(whole, search)
-    proofs = [_backbone(part, search) for part in sorted(_parts(clues), key=len)]
-    if total and (proof := _backbone(whole, search)).complete:
+        return _backbone(whole, timed)
+    proofs = [_backbone(part, timed) for part in sorted(_components(clues), key=len)]
+    if total and (proof := _backbone(whole, timed)).complete:
         return proof
     return Proof(
         [cell for proof in proofs for cell in proof.safe],
@@ -62,63 +62,66 @@ def prove(
 
 
 def conflict(clues: Sequence[Clue], seconds: float = DEFAULT_SECONDS) -> list[int]:
-    """Indices of clues that cannot all hold, none of them spare if time allows; else empty."""
-    search, model = _Search(seconds), cp_model.CpModel()
-    _, constraints = _post(model, clues)
+    """Indices of clues that cannot all hold, a minimal set if time allows. Empty if none."""
+    timed, model = _TimedSolver(seconds), cp_model.CpModel()
+    _, constraints = _add_constraints(model, clues)
     switches = [model.new_bool_var("") for _ in clues]
     for constraint, switch in zip(constraints, switches, strict=True):
         constraint.only_enforce_if(switch)
 
-    def clash(indices: Sequence[int]) -> bool:
+    def infeasible(indices: Sequence[int]) -> bool:
         model.clear_assumptions()
         model.add_assumptions([switches[index] for index in indices])
-        return search.feasible(model) is False
+        return timed.feasible(model) is False
 
-    if not clash(range(len(clues))):
+    if not infeasible(range(len(clues))):
         return []
-    blamed = set(search.solver.sufficient_assumptions_for_infeasibility())
-    culprits = [index for index, switch in enumerate(switches) if switch.index in blamed]
-    for suspect in culprits[::-1]:
-        if search.seconds <= 0:
+    blamed = set(timed.solver.sufficient_assumptions_for_infeasibility())
+    core = [index for index, switch in enumerate(switches) if switch.index in blamed]
+    for candidate in core[::-1]:
+        if timed.seconds <= 0:
             break
-        if clash(others := [index for index in culprits if index != suspect]):
-            culprits = others
-    return culprits
+        if infeasible(others := [index for index in core if index != candidate]):
+            core = others
+    return core
 
 
-def _backbone(clues: Sequence[Clue], search: _Search) -> Proof:
-    """Find a layout, then ask for one that differs in a cell not yet seen both ways, until none."""
+def _backbone(clues: Sequence[Clue], timed: _TimedSolver) -> Proof:
+    """Prove the cells that are alike in every layout.
+
+    It finds a layout, then asks for one that differs in a cell not yet seen both ways, until none.
+    """
     model = cp_model.CpModel()
-    groups, _ = _post(model, clues)
-    if (found := search.feasible(model)) is False:
+    groups, _ = _add_constraints(model, clues)
+    if (found := timed.feasible(model)) is False:
         raise ContradictionError
     if found is None:
         return Proof([], [], complete=False)
-    first = list(search.solver.response_proto.solution)
-    steady = [(cells, count) for cells, count in groups if first[count.index] in (0, len(cells))]
-    while steady:
+    first = list(timed.solver.response_proto.solution)
+    fixed = [(cells, count) for cells, count in groups if first[count.index] in (0, len(cells))]
+    while fixed:
         model.clear_hints()  # type: ignore[no-untyped-call]
-        for cells, count in steady:
+        for cells, count in fixed:
             model.add_hint(count, len(cells) - first[count.index])
-        signs = [-1 if first[count.index] else 1 for _, count in steady]
-        change = cp_model.LinearExpr.weighted_sum([count for _, count in steady], signs)
-        model.add(change > -sum(first[count.index] for _, count in steady))
-        if (found := search.feasible(model)) is None:
+        signs = [-1 if first[count.index] else 1 for _, count in fixed]
+        change = cp_model.LinearExpr.weighted_sum([count for _, count in fixed], signs)
+        model.add(change > -sum(first[count.index] for _, count in fixed))
+        if (found := timed.feasible(model)) is None:
             return Proof([], [], complete=False)
         if not found:
             break
-        other = list(search.solver.response_proto.solution)
-        steady = [group for group in steady if other[group[1].index] == first[group[1].index]]
+        other = list(timed.solver.response_proto.solution)
+        fixed = [group for group in fixed if other[group[1].index] == first[group[1].index]]
     return Proof(
-        [cell for cells, count in steady if not first[count.index] for cell in cells],
-        [cell for cells, count in steady if first[count.index] for cell in cells],
+        [cell for cells, count in fixed if not first[count.index] for cell in cells],
+        [cell for cells, count in fixed if first[count.index] for cell in cells],
     )
 
 
-def _post(
+def _add_constraints(
     model: cp_model.CpModel, clues: Sequence[Clue]
 ) -> tuple[list[tuple[list[Cell], cp_model.IntVar]], list[cp_model.Constraint]]:
-    """Cells named by the same clues are interchangeable, so one variable counts their mines."""
+    """Add the clues. Cells in the same clues are interchangeable, so they share one variable."""
     alike: defaultdict[tuple[int, ...], list[Cell]] = defaultdict(list)
     for cell, indices in _clues_by_cell(clues).items():
         alike[tuple(indices)].append(cell)
@@ -141,7 +144,7 @@ def _clues_by_cell(clues: Sequence[Clue]) -> dict[Cell, list[int]]:
     return indices
 
 
-def _parts(clues: Sequence[Clue]) -> Iterator[list[Clue]]:
+def _components(clues: Sequence[Clue]) -> Iterator[list[Clue]]:
     """Sets of clues that share no cell with one another."""
     by_cell, seen = _clues_by_cell(clues), set()
     for start in range(len(clues)):

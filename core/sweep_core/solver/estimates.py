@@ -10,10 +10,9 @@ import numpy as np
 
 from sweep_core.game.geometry import Cell
 from sweep_core.solver.clues import Clue, ContradictionError
-from sweep_core.solver.counting import count_table, table_clues
 from sweep_core.solver.kernels.compiler import Floats
 from sweep_core.solver.kernels.table import CELLS, MINE, SAFE, UNKNOWN
-from sweep_core.solver.knowledge import Knowledge
+from sweep_core.solver.knowledge import Knowledge, count_table, table_clues
 
 PROVER_SECONDS = 5.0
 
@@ -21,13 +20,13 @@ _TILE = 8
 _MARGINS = (4, 2, 1)
 _WINDOW_BUDGET = 30_000
 # An estimate must never read as a proof.
-_DOUBT = 1e-9
+_EPSILON = 1e-9
 # Of scaling every cell's odds alike, towards the mine total.
-_ROUNDS = 20
+_SCALING_ROUNDS = 20
 
 
 def estimate(knowledge: Knowledge) -> Floats:
-    """Probabilities by cell from windows. `knowledge` takes in what they prove."""
+    """Estimate probabilities by cell from windows, and record their proofs in `knowledge`."""
     shape, table, known = knowledge.shape, knowledge.table, knowledge.known
     p = np.full(shape.cells, knowledge.mines_left / max(knowledge.unknown, 1))
     grid = p.reshape(shape.height, shape.width)
@@ -46,7 +45,7 @@ def estimate(knowledge: Knowledge) -> Floats:
 
 
 def _check_the_total(knowledge: Knowledge) -> None:
-    """No window sees enough to doubt the total, but clues that share no cell add up."""
+    """Check the mine total, which no window can, against clues that share no cell."""
     taken: set[Cell] = set()
     mines = 0
     for clue in table_clues(knowledge.table):
@@ -57,8 +56,8 @@ def _check_the_total(knowledge: Knowledge) -> None:
         raise ContradictionError
 
 
-def prove_the_rest(knowledge: Knowledge) -> None:
-    """`knowledge` takes in what CP-SAT proves in time."""
+def prove_with_cpsat(knowledge: Knowledge) -> None:
+    """Record in `knowledge` what CP-SAT proves within `PROVER_SECONDS`."""
     from sweep_core.solver.cpsat import prove
 
     unknown = tuple(np.flatnonzero(knowledge.known == UNKNOWN).tolist())
@@ -70,12 +69,12 @@ def prove_the_rest(knowledge: Knowledge) -> None:
 
 
 def with_proofs(p: Floats, knowledge: Knowledge) -> Floats:
-    """`p` with 0 or 1 for the cells that are known and for no others, adding up to the total."""
+    """Adjust `p` to be 0 or 1 for the known cells only, and to add up to the mine total."""
     whole, unknown = knowledge.known.astype(np.float64), knowledge.known == UNKNOWN
-    doubtful = p[unknown].clip(_DOUBT, 1 - _DOUBT)
+    unproven = p[unknown].clip(_EPSILON, 1 - _EPSILON)
     wanted_odds = knowledge.mines_left / max(knowledge.unknown - knowledge.mines_left, 1)
-    for _ in range(_ROUNDS if knowledge.unknown else 0):
-        odds = doubtful / (1 - doubtful) * wanted_odds * (1 - doubtful).sum() / doubtful.sum()
-        doubtful = (odds / (1 + odds)).clip(_DOUBT, 1 - _DOUBT)
-    whole[unknown] = doubtful
+    for _ in range(_SCALING_ROUNDS if knowledge.unknown else 0):
+        odds = unproven / (1 - unproven) * wanted_odds * (1 - unproven).sum() / unproven.sum()
+        unproven = (odds / (1 + odds)).clip(_EPSILON, 1 - _EPSILON)
+    whole[unknown] = unproven
     return whole

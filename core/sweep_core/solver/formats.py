@@ -1,4 +1,4 @@
-"""Positions and layouts as files hold them: `.mine`, a typed grid, `.jsonl` and `.mbf`."""
+"""Parsing positions and layouts: `.mine`, a typed grid, `.jsonl` and `.mbf`."""
 
 import json
 import re
@@ -30,7 +30,7 @@ _LONGEST_ROW = 40 * MAX_SIDE
 
 
 @dataclass
-class _Record:
+class _RawPosition:
     rows: list[str]
     width: int | None = None
     height: int | None = None
@@ -38,35 +38,40 @@ class _Record:
 
 
 def parse_positions(text: str, mines: int | None = None) -> list[Position]:
-    """Every position in a file's text. `mines` is the total, for a file that does not give it."""
+    """Parse every position in a file's text. `mines` is the total, if the file gives none."""
     if text.lstrip().startswith(("{", "[")):
         return list(_json_positions(text, mines))
     return [parse_position(text, mines)]
 
 
 def parse_position(text: str, mines: int | None = None) -> Position:
-    """A grid of cells, under a line such as `9x9x10` or `mines: 10` unless `mines` is given."""
-    record, labels = _Record([]), []
+    """Parse a typed grid or the text of a `.mine` file, or raise `InputError`.
+
+    Args:
+        text: Rows of cells, optionally under a line such as `9x9x10`, `expert` or `mines: 10`.
+        mines: The mine total, if `text` does not give it. If both do, they must agree.
+    """
+    raw, labels = _RawPosition([]), []
     for number, typed in enumerate(text.splitlines(), 1):
         line = typed.replace('"', "").strip().rstrip(",;| \t")
         if not line or line.upper().startswith(("MSG:", "```")):
             continue
-        heading = not record.rows and record.width is None
+        heading = not raw.rows and raw.width is None
         if heading and (_SIZE_LINE.fullmatch(line) or line.lower() in NAMED_SHAPES):
             shape = parse_shape(line)
-            record = _Record([], shape.width, shape.height, shape.mines)
-        elif record.mines is None and (match := _MINES_LINE.fullmatch(line)):
-            record.mines = int(match[1] or match[2])
+            raw = _RawPosition([], shape.width, shape.height, shape.mines)
+        elif raw.mines is None and (match := _MINES_LINE.fullmatch(line)):
+            raw.mines = int(match[1] or match[2])
         else:
-            record.rows.append(line)
+            raw.rows.append(line)
             labels.append(f"line {number}")
             if len(labels) > MAX_SIDE:
                 break
-    return _position(record, labels, mines)
+    return _position(raw, labels, mines)
 
 
 def parse_layout(data: bytes) -> Layout:
-    """An `.mbf` file: width, height, a 16-bit count of mines, then a column and a row for each."""
+    """Parse `.mbf`: width, height, a 16-bit count of mines, then a column and a row for each."""
     if len(data) < 4:
         raise InputError(f"an .mbf layout has at least 4 bytes, not {len(data)}")
     width, height, mines = struct.unpack_from(">BBH", data)
@@ -92,46 +97,46 @@ def _json_positions(text: str, mines: int | None) -> Iterator[Position]:
         try:
             document, end = decoder.raw_decode(text, start)
             for each in document if isinstance(document, list) and document else [document]:
-                record = msgspec.convert(each, _Record, strict=False)
-                yield _position(record, _ROW_LABELS[: len(record.rows)], mines)
+                raw = msgspec.convert(each, _RawPosition, strict=False)
+                yield _position(raw, _ROW_LABELS[: len(raw.rows)], mines)
         except json.JSONDecodeError as error:
             raise InputError(f"line {error.lineno} is not JSON: {error.msg}") from None
         except (ValueError, RecursionError) as error:
             raise InputError(f"line {line}: {error}") from None
 
 
-def _position(record: _Record, labels: Sequence[str], mines: int | None) -> Position:
-    if not record.rows:
+def _position(raw: _RawPosition, labels: Sequence[str], mines: int | None) -> Position:
+    if not raw.rows:
         raise InputError("there are no rows of cells")
-    if len(record.rows) > MAX_SIDE:
+    if len(raw.rows) > MAX_SIDE:
         raise InputError(f"{labels[MAX_SIDE]} is past the {MAX_SIDE} rows that a board may have")
-    rows = [_symbols(row, label) for row, label in zip(record.rows, labels, strict=True)]
-    width = len(rows[0]) if record.width is None else record.width
+    rows = [_symbols(row, label) for row, label in zip(raw.rows, labels, strict=True)]
+    width = len(rows[0]) if raw.width is None else raw.width
     for row, label in zip(rows, labels, strict=True):
         if len(row) != width:
             raise InputError(f"{label} has {len(row)} cells, but the board is {width} wide")
-    if record.height not in (None, len(rows)):
-        raise InputError(f"there are {len(rows)} rows, but the board is {record.height} high")
-    if mines is None and (mines := record.mines) is None:
+    if raw.height not in (None, len(rows)):
+        raise InputError(f"there are {len(rows)} rows, but the board is {raw.height} high")
+    if mines is None and (mines := raw.mines) is None:
         raise InputError(
             f"the number of mines is missing; give --mines, or a first line "
             f"such as {width}x{len(rows)}x10"
         )
-    if record.mines not in (None, mines):
-        raise InputError(f"the position has {record.mines} mines, not the {mines} asked for")
+    if raw.mines not in (None, mines):
+        raise InputError(f"the position has {raw.mines} mines, not the {mines} asked for")
     shape, symbols = Shape(width, len(rows), mines), "".join(rows)
     return Position(shape, bytes(_SYMBOLS[symbol] for symbol in _without_dots(symbols)))
 
 
 def _symbols(row: str, label: str) -> str:
-    """One character a cell, whatever separated them."""
+    """Strip a row's separators, leaving one character a cell."""
     if len(row) > _LONGEST_ROW:
         raise InputError(f"{label} is too long for a row of at most {MAX_SIDE} cells")
     cells = _SEPARATOR.split(row.strip().strip("|").strip().upper())
     symbols = "".join(cells)
-    if strangers := set(symbols) - _SYMBOLS.keys() - {"."}:
+    if invalid := set(symbols) - _SYMBOLS.keys() - {"."}:
         raise InputError(
-            f"{label}: {min(strangers, key=symbols.index)!r} is not a cell; "
+            f"{label}: {min(invalid, key=symbols.index)!r} is not a cell; "
             "use 0 to 8, # for covered, F for a flag"
         )
     if len(cells) > 1 and any(len(cell) != 1 for cell in cells):
@@ -140,7 +145,7 @@ def _symbols(row: str, label: str) -> str:
 
 
 def _without_dots(symbols: str) -> str:
-    """Some type a dot for a zero and some for a covered cell: it is whichever has no other sign."""
+    """Replace dots with zeros or covered cells, whichever has no other symbol on this board."""
     if "." not in symbols or set(symbols).isdisjoint(_COVERED_SYMBOLS):
         return symbols.replace(".", "#")
     if "0" in symbols:

@@ -6,14 +6,12 @@ from math import exp, log
 import numpy as np
 
 from sweep_core.game.geometry import Cell
-from sweep_core.solver.counting import Count, count_table
 from sweep_core.solver.kernels.compiler import Floats
 from sweep_core.solver.kernels.endgame import MAX_CELLS, list_layouts, search
 from sweep_core.solver.kernels.fifty import find_fifty_fifties
-from sweep_core.solver.kernels.lookahead import expected_loss
-from sweep_core.solver.kernels.moves import describe_cells
+from sweep_core.solver.kernels.lookahead import describe_cells, expected_loss
 from sweep_core.solver.kernels.table import CELLS, SAFE, UNKNOWN
-from sweep_core.solver.knowledge import Knowledge
+from sweep_core.solver.knowledge import Knowledge, LayoutCount, count_table
 
 # Searching five times as many layouts wins no more games that can be measured.
 ENDGAME_LAYOUTS = 1000
@@ -25,23 +23,21 @@ STAGE_BUDGET = 1_000_000
 DEEP_MOVES = 4
 SHORTLIST = 4
 SHORTLIST_MARGIN = 0.025
-# A cell's hope is its safety plus its relief. Below this share of the best, it is not rated.
-_LEAST_HOPE = 0.9
+# A cell's ceiling is its safety plus its 50/50 bonus. Below this share of the best, it is skipped.
+_LEAST_CEILING = 0.9
 
 
-def choose_guess(knowledge: Knowledge, counted: Count) -> Cell | None:
-    """For a position with no safe cell. None if no guess would tell anything."""
+def choose_guess(knowledge: Knowledge, counted: LayoutCount) -> Cell | None:
+    """Choose a guess in a position with no safe cell. None if no guess would reveal anything."""
     table, known, shape = knowledge.table, knowledge.known, knowledge.shape
-    relief = np.zeros(shape.cells)
-    cell = find_fifty_fifties(
-        table, known, shape.mines, shape.width, *counted, STAGE_BUDGET, relief
-    )
+    bonus = np.zeros(shape.cells)
+    cell = find_fifty_fifties(table, known, shape.mines, shape.width, *counted, STAGE_BUDGET, bonus)
     if cell < 0:
         cell = _endgame_move(knowledge, counted)
-    return cell if cell >= 0 else _LookAhead(knowledge, counted, relief).best()
+    return cell if cell >= 0 else _LookAhead(knowledge, counted, bonus).best()
 
 
-def _endgame_move(knowledge: Knowledge, counted: Count) -> Cell:
+def _endgame_move(knowledge: Knowledge, counted: LayoutCount) -> Cell:
     """A move of perfect play, or -1 if that is out of reach."""
     if counted.log_layouts > log(ENDGAME_LAYOUTS + 0.5) or knowledge.unknown > MAX_CELLS:
         return -1
@@ -53,26 +49,26 @@ def _endgame_move(knowledge: Knowledge, counted: Count) -> Cell:
 
 
 class _LookAhead:
-    """A cell's rating is its hope, less the share of that which the following moves would lose."""
+    """Rates each guess as its ceiling, less the share that the following moves would lose."""
 
-    def __init__(self, knowledge: Knowledge, counted: Count, relief: Floats) -> None:
+    def __init__(self, knowledge: Knowledge, counted: LayoutCount, bonus: Floats) -> None:
         self.knowledge, self.counted = knowledge, counted
         table, shape = knowledge.table, knowledge.shape
         self.kinds = np.empty(shape.cells)
         describe_cells(table, knowledge.known, shape.width, counted.p, self.kinds)
-        # Rounded, so that equal hopes are equal on every machine.
-        self.hope = np.where(self.kinds != 0, 1 - counted.p + relief, 0).round(12)
+        # Rounded, so that equal ceilings are equal on every machine.
+        self.ceiling = np.where(self.kinds != 0, 1 - counted.p + bonus, 0).round(12)
         self.clues = np.concatenate([table, np.zeros((DEEP_MOVES, CELLS + 8), np.int64)])
         self.p_by_depth = np.empty((DEEP_MOVES + 1, shape.cells))
         self.p_by_depth[0] = counted.p
 
     def best(self) -> Cell | None:
-        if not self.hope.any():
+        if not self.ceiling.any():
             return None
-        likely = np.flatnonzero(self.hope >= _LEAST_HOPE * self.hope.max())
-        looks = (self.kinds + self.hope)[likely].round(10)
-        unlike = np.sort(likely[np.unique(looks, return_index=True)[1]])
-        cells: list[Cell] = unlike[np.argsort(-self.hope[unlike], kind="stable")].tolist()
+        likely = np.flatnonzero(self.ceiling >= _LEAST_CEILING * self.ceiling.max())
+        signatures = (self.kinds + self.ceiling)[likely].round(10)
+        distinct = np.sort(likely[np.unique(signatures, return_index=True)[1]])
+        cells: list[Cell] = distinct[np.argsort(-self.ceiling[distinct], kind="stable")].tolist()
         for moves, margin in (1, SHORTLIST_MARGIN), (DEEP_MOVES, 0):
             if len(cells) > 1:
                 cells = self._near_the_best(cells, moves, margin)[:SHORTLIST] or cells[:1]
@@ -85,17 +81,17 @@ class _LookAhead:
         log_layouts, work_left = self.counted.log_layouts, np.array([STAGE_BUDGET])
         ratings, bar = {}, 0.0
         for cell in cells:
-            if (hope := self.hope.item(cell)) > bar and work_left[0] > 0:
-                limit = 1 - bar / hope
+            if (ceiling := self.ceiling.item(cell)) > bar and work_left[0] > 0:
+                limit = 1 - bar / ceiling
                 loss = expected_loss(*position, log_layouts, cell, 0, moves, 1.0, limit, work_left)
                 if loss < limit:
-                    ratings[cell] = round(hope * (1 - loss), 12)
+                    ratings[cell] = round(ceiling * (1 - loss), 12)
                     bar = max(bar, ratings[cell] * (1 - margin))
         near = [cell for cell, rating in ratings.items() if rating >= bar]
         return sorted(near, key=ratings.__getitem__, reverse=True)
 
     def _or_safer(self, cell: Cell) -> Cell:
-        """A safer cell that must be safe if this one is shows its number at no added risk."""
+        """Prefer a safer cell that must be safe if `cell` is: its number costs no added risk."""
         known, p = self.knowledge.known.copy(), self.counted.p
         known[cell] = SAFE
         if given := count_table(self.knowledge.table, known, self.knowledge.shape.mines):

@@ -1,17 +1,53 @@
-"""A classic position as clues, with what has been proven about it so far."""
+"""A position's clues and proven cells, and exact probabilities by counting its layouts."""
+
+from math import inf, isnan
+from typing import NamedTuple
 
 import numpy as np
 
 from sweep_core.game.geometry import Cell
 from sweep_core.game.position import Position
-from sweep_core.solver.clues import ContradictionError
-from sweep_core.solver.counting import BUDGET, Count, count_table
-from sweep_core.solver.kernels.compiler import Floats
-from sweep_core.solver.kernels.table import MINE, SAFE, list_proven, read_view, settle
+from sweep_core.solver.clues import Clue, ContradictionError
+from sweep_core.solver.kernels.compiler import Bytes, Floats, Ints
+from sweep_core.solver.kernels.count import count_layouts
+from sweep_core.solver.kernels.table import (
+    CELLS,
+    MINE,
+    MINES,
+    SAFE,
+    SIZE,
+    list_proven,
+    read_view,
+    settle,
+)
+
+# In nodes of the sweep: about a tenth of a second and 150 MB at worst. An expert game needs
+# hundreds.
+BUDGET = 2_000_000
+
+
+class LayoutCount(NamedTuple):
+    """Mine probabilities by cell (0 or 1 only if proven), and the natural log of the layouts."""
+
+    p: Floats
+    log_layouts: float
+
+
+def count_table(table: Ints, known: Bytes, mines: int, budget: int = BUDGET) -> LayoutCount | None:
+    """Count the layouts of `mines` mines, known ones included. None past the budget."""
+    p = np.empty(len(known))
+    log_layouts, _ = count_layouts(table, known, mines, budget, p)
+    if log_layouts == -inf:
+        raise ContradictionError
+    return None if isnan(log_layouts) else LayoutCount(p, log_layouts)
+
+
+def table_clues(table: Ints) -> list[Clue]:
+    return [Clue(tuple(row[CELLS : CELLS + row[SIZE]]), row[MINES]) for row in table.tolist()]
 
 
 class Knowledge:
-    """`table` holds the clues that are still open, and they name only unknown cells."""
+    """What is proven about a position. `table` holds the open clues, over unknown cells only."""
 
     __slots__ = ("known", "mines_left", "shape", "table", "unknown", "view")
 
@@ -25,20 +61,20 @@ class Knowledge:
             self.settle()
 
     def settle(self) -> None:
-        """Follows `known` to all that single clues and the total make of it."""
+        """Extend `known` with all that single clues and the mine total prove."""
         rows, self.unknown, self.mines_left = settle(self.table, self.known, self.shape.mines)
         if rows < 0:
             raise ContradictionError
         self.table = self.table[:rows]
 
-    def count(self, budget: int = BUDGET) -> Count | None:
-        """Exact probabilities, whose proofs are taken in; or None past the budget."""
+    def count(self, budget: int = BUDGET) -> LayoutCount | None:
+        """Count exact probabilities and record what they prove. None past the budget."""
         if counted := count_table(self.table, self.known, self.shape.mines, budget):
             self.learn(counted.p)
         return counted
 
     def learn(self, p: Floats) -> None:
-        """Takes in the cells whose probability is 0 or 1."""
+        """Record as known the cells whose probability is 0 or 1."""
         self.known[p == 0] = SAFE
         self.known[p == 1] = MINE
         self.settle()

@@ -1,4 +1,4 @@
-"""The policies by name. Each knows all that the one before it does."""
+"""The built-in policies, from the weakest to the strongest."""
 
 from zlib import crc32
 
@@ -7,40 +7,39 @@ import numpy as np
 from sweep_core.errors import InputError
 from sweep_core.game.geometry import Cell, Shape
 from sweep_core.game.position import COVERED, EXPLODED, Position
-from sweep_core.solver.counting import Count
-from sweep_core.solver.estimates import estimate, prove_the_rest, with_proofs
+from sweep_core.solver.estimates import estimate, prove_with_cpsat, with_proofs
 from sweep_core.solver.guessing import choose_guess
 from sweep_core.solver.kernels.compiler import Floats, one_process_at_a_time
 from sweep_core.solver.kernels.table import UNKNOWN
-from sweep_core.solver.knowledge import Knowledge
+from sweep_core.solver.knowledge import Knowledge, LayoutCount
 from sweep_core.solver.policy import POLICY_NAMES, Decision, Policy
 
 
 class RandomPolicy(Policy):
-    """Any covered cell."""
+    """Reveals any covered cell."""
 
     def choose(self, position: Position) -> Decision:
         covered = [cell for cell, shown in enumerate(position.cells) if COVERED <= shown < EXPLODED]
         mines = position.shape.mines - position.cells.count(EXPLODED)
         if len(covered) <= mines:
             return Decision((), tuple(covered))
-        return Decision((_any_of(covered, position),), (), mines / len(covered))
+        return Decision((_random_cell(covered, position),), (), mines / len(covered))
 
 
 class RulesPolicy(Policy):
-    """What one number at a time proves, or else any cell not known to be a mine."""
+    """Reveals what single numbers prove, or else any cell not known to be a mine."""
 
     def choose(self, position: Position) -> Decision:
         knowledge = Knowledge(position)
         return _without_guessing(knowledge) or self._when_stuck(knowledge, position)
 
     def _when_stuck(self, knowledge: Knowledge, position: Position) -> Decision:
-        cell = _any_of(np.flatnonzero(knowledge.known == UNKNOWN).tolist(), position)
+        cell = _random_cell(np.flatnonzero(knowledge.known == UNKNOWN).tolist(), position)
         return Decision((cell,), knowledge.proven()[1], knowledge.mines_left / knowledge.unknown)
 
 
 class SafestPolicy(RulesPolicy):
-    """All that can be proven, or else the cell least likely to be a mine."""
+    """Reveals all that can be proven, or else the cell least likely to be a mine."""
 
     def _when_stuck(self, knowledge: Knowledge, position: Position) -> Decision:
         if counted := knowledge.count():
@@ -48,21 +47,21 @@ class SafestPolicy(RulesPolicy):
         else:
             p = estimate(knowledge)
             if not _without_guessing(knowledge):
-                prove_the_rest(knowledge)
+                prove_with_cpsat(knowledge)
                 p = with_proofs(p, knowledge)
         if decision := _without_guessing(knowledge):
             return decision
         cell = self._guess(knowledge, counted) if counted else _safest(knowledge, p)
         return Decision((cell,), knowledge.proven()[1], float(p[cell]))
 
-    def _guess(self, knowledge: Knowledge, counted: Count) -> Cell:
+    def _guess(self, knowledge: Knowledge, counted: LayoutCount) -> Cell:
         return _safest(knowledge, counted.p)
 
 
 class BestPolicy(SafestPolicy):
     """Guesses to win the game, not merely to survive the move."""
 
-    def _guess(self, knowledge: Knowledge, counted: Count) -> Cell:
+    def _guess(self, knowledge: Knowledge, counted: LayoutCount) -> Cell:
         cell = choose_guess(knowledge, counted)
         return _safest(knowledge, counted.p) if cell is None else cell
 
@@ -77,8 +76,8 @@ def _safest(knowledge: Knowledge, p: Floats) -> Cell:
     return int(np.where(knowledge.known == UNKNOWN, p.round(12), 2).argmin())
 
 
-def _any_of(cells: list[Cell], position: Position) -> Cell:
-    """The position is the seed, so a game plays the same on any worker."""
+def _random_cell(cells: list[Cell], position: Position) -> Cell:
+    """Pick a cell with the position as the seed, so that a game plays the same on any worker."""
     return cells[crc32(position.cells) % len(cells)]
 
 
@@ -88,13 +87,18 @@ _POLICIES: dict[str, Policy] = dict(
 
 
 def policy_named(name: str) -> Policy:
+    """Return a built-in policy, or raise `InputError`.
+
+    Args:
+        name: One of `POLICY_NAMES`, in any letter case.
+    """
     if (policy := _POLICIES.get(name.strip().lower())) is None:
         raise InputError(f"{name!r} is not a policy; use {', '.join(POLICY_NAMES)}")
     return policy
 
 
 def warm_up() -> None:
-    """Compiles every kernel, or loads it from the cache, so that no later call has to."""
+    """Compile every kernel, or load it from the cache, so that no later call has to."""
     with one_process_at_a_time():
         for shape in Shape(3, 3, 2), Shape(9, 9, 10):  # one for the endgame, one for the look-ahead
             BestPolicy().choose(Position(shape, bytes([1] + [COVERED] * (shape.cells - 1))))

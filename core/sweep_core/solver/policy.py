@@ -1,4 +1,4 @@
-"""What it takes to play the classic game. Importing this loads nothing heavy."""
+"""The interface of a classic-game player. Importing this loads nothing heavy."""
 
 from abc import ABC, abstractmethod
 from typing import NamedTuple
@@ -12,10 +12,13 @@ POLICY_NAMES = ("random", "rules", "safest", "best")
 
 
 class Decision(NamedTuple):
-    """Either cells proven safe, with a `risk` of 0, or one guess and its chance of being a mine.
+    """A policy's next move.
 
-    That chance is the policy's own belief: exact only where it counted the layouts.
-    `mines` are those proven so far, flagged or not. `reveal` is empty once only mines are left.
+    Attributes:
+        reveal: Cells proven safe, or one guess. Empty once only mines are left.
+        mines: The mines proven so far, flagged or not.
+        risk: 0 for proven cells, else the guess's chance of being a mine. That is the policy's
+            own belief, and exact only where it counted the layouts.
     """
 
     reveal: tuple[Cell, ...]
@@ -27,7 +30,12 @@ class Policy(ABC):
     """A way to play. It keeps nothing between calls, so games and threads can share one."""
 
     def first_click(self, shape: Shape, rule: FirstClick = FirstClick.SAFE) -> Cell:
-        """A corner is likeliest to open. Where an opening is promised, a wider one is better."""
+        """Choose the first cell: a corner, the likeliest to open, unless an opening is promised.
+
+        Args:
+            shape: The board's size and number of mines.
+            rule: The first-click rule. Under `OPENING`, a cell further in opens more.
+        """
         if rule is not FirstClick.OPENING:
             return 0
         inset = 3 if shape.cells > 16 * 16 else 2
@@ -35,4 +43,8 @@ class Policy(ABC):
 
     @abstractmethod
     def choose(self, position: Position) -> Decision:
-        """What to reveal next."""
+        """Decide what to reveal next.
+
+        Args:
+            position: The board as the player sees it.
+        """

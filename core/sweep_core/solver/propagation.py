@@ -1,41 +1,51 @@
-"""What one clue, or two that overlap, prove. Each clue costs only the cells it touches."""
+"""Constraint propagation over single clues and pairs. A clue costs only the cells it touches."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 
 from sweep_core.game.geometry import Cell
 from sweep_core.solver.clues import Clue, ContradictionError
 
 
-class _Rest:
+@dataclass(slots=True, eq=False)
+class _OpenClue:
     """What is left of a clue: its unsettled cells, and the mines still to be found among them."""
 
-    __slots__ = ("cells", "exact", "mines")
-
-    def __init__(self, cells: set[Cell], mines: int, exact: bool) -> None:
-        self.cells = cells
-        self.mines = mines
-        self.exact = exact
+    cells: set[Cell]
+    mines: int
+    exact: bool
 
 
 class Propagator:
-    """Tell it clues with `add` and `settle`; `deduce` and `compare` work out what follows.
+    """Proves cells safe or mines, incrementally.
 
-    Any of them may raise `ContradictionError`, after which its state means nothing.
+    `add` and `settle` record facts; `deduce` and `compare` work out what follows. Any of them may
+    raise `ContradictionError`, after which the state means nothing.
+
+    Args:
+        cells: The board's cells, all unknown at first.
+        mines: How many mines they hold in all, if that is known.
     """
 
     def __init__(self, cells: Iterable[Cell], mines: int | None = None) -> None:
         self.unknown = set(cells)
         self.mines: set[Cell] = set()
         self._total = mines
-        self._rests_at: defaultdict[Cell, list[_Rest]] = defaultdict(list)
-        self._to_deduce: list[_Rest] = []
-        self._to_compare: dict[_Rest, None] = {}
+        self._clues_at: defaultdict[Cell, list[_OpenClue]] = defaultdict(list)
+        self._to_deduce: list[_OpenClue] = []
+        self._to_compare: dict[_OpenClue, None] = {}
         self._new_safe: list[Cell] = []
         self._new_mines: list[Cell] = []
 
     def add(self, cells: Collection[Cell], mines: int, exact: bool = True) -> bool:
-        """Take in a `Clue`'s fields. Returns whether it says anything of an unknown cell."""
+        """Add a clue, and return whether it says anything about an unknown cell.
+
+        Args:
+            cells: The cells that the clue covers, settled ones included.
+            mines: How many mines they hold.
+            exact: If false, they hold at least that many.
+        """
         unknown = self.unknown.intersection(cells)
         if self.mines:
             mines -= len(self.mines.intersection(cells))
@@ -43,42 +53,47 @@ class Propagator:
             raise ContradictionError
         if not unknown or (mines <= 0 and not exact):
             return False
-        rest, rests_at = _Rest(unknown, mines, exact), self._rests_at
+        clue, clues_at = _OpenClue(unknown, mines, exact), self._clues_at
         for cell in unknown:
-            rests_at[cell].append(rest)
-        self._to_deduce.append(rest)
+            clues_at[cell].append(clue)
+        self._to_deduce.append(clue)
         return True
 
     def settle(self, cells: Iterable[Cell], mine: bool) -> None:
-        """Take in that `cells` are all mines, or all safe."""
+        """Record cells as known.
+
+        Args:
+            cells: The cells, which may be known already.
+            mine: True if they are all mines, false if they are all safe.
+        """
         unknown, changed = self.unknown, self._to_deduce
-        news = self._new_mines if mine else self._new_safe
+        settled = self._new_mines if mine else self._new_safe
         for cell in cells:
             if cell not in unknown:
                 if (cell in self.mines) != mine:
                     raise ContradictionError
                 continue
             unknown.remove(cell)
-            news.append(cell)
+            settled.append(cell)
             if mine:
                 self.mines.add(cell)
-            for rest in self._rests_at.pop(cell, ()):
-                rest.cells.remove(cell)
-                rest.mines -= mine
-                changed.append(rest)
+            for clue in self._clues_at.pop(cell, ()):
+                clue.cells.remove(cell)
+                clue.mines -= mine
+                changed.append(clue)
 
     def deduce(self) -> None:
         """Settle all that follows from single clues, the mine total among them."""
         queue = self._to_deduce
         while True:
             while queue:
-                rest = queue.pop()
-                cells, mines = rest.cells, rest.mines
+                clue = queue.pop()
+                cells, mines = clue.cells, clue.mines
                 if 0 < mines < len(cells):
-                    self._to_compare[rest] = None
-                elif mines > len(cells) or (mines < 0 and rest.exact):
+                    self._to_compare[clue] = None
+                elif mines > len(cells) or (mines < 0 and clue.exact):
                     raise ContradictionError
-                elif cells and (mines > 0 or rest.exact):
+                elif cells and (mines > 0 or clue.exact):
                     self.settle(tuple(cells), mines > 0)
             if self._total is None:
                 return
@@ -92,49 +107,50 @@ class Propagator:
             self.settle(tuple(self.unknown), left > 0)
 
     def compare(self) -> None:
-        """As `deduce`, and then all that follows from pairs of clues."""
+        """Settle all that follows from single clues and from pairs of them."""
         self.deduce()
         while self._to_compare:
-            rest, _ = self._to_compare.popitem()
-            if 0 < rest.mines < len(rest.cells) and self._compare_with_neighbours(rest):
-                self._to_compare[rest] = None
+            clue, _ = self._to_compare.popitem()
+            if 0 < clue.mines < len(clue.cells) and self._compare_with_neighbours(clue):
+                self._to_compare[clue] = None
                 self.deduce()
 
     def take_news(self) -> tuple[list[Cell], list[Cell]]:
         """The safe cells and the mines settled since the last call."""
-        news = self._new_safe, self._new_mines
+        settled = self._new_safe, self._new_mines
         self._new_safe, self._new_mines = [], []
-        return news
+        return settled
 
     def open_clues(self) -> list[Clue]:
         """What the clues still say of the unknown cells, the total apart."""
-        rests = {rest: None for rests in self._rests_at.values() for rest in rests}
-        clues = (Clue(tuple(sorted(rest.cells)), rest.mines, rest.exact) for rest in rests)
+        remaining = {clue: None for at_cell in self._clues_at.values() for clue in at_cell}
+        clues = (Clue(tuple(sorted(clue.cells)), clue.mines, clue.exact) for clue in remaining)
         return [clue for clue in dict.fromkeys(clues) if clue.exact or clue.mines > 0]
 
     def open_total(self) -> Clue | None:
+        """The mine total as a clue over the unknown cells, or None if it was not given."""
         if self._total is None:
             return None
         return Clue(tuple(self.unknown), self._total - len(self.mines))
 
-    def _compare_with_neighbours(self, rest: _Rest) -> bool:
-        rests_at = self._rests_at
-        for other in {other: None for cell in rest.cells for other in rests_at[cell]}:
-            if other is not rest and (
-                (other.exact and self._squeeze(rest, other))
-                or (rest.exact and self._squeeze(other, rest))
+    def _compare_with_neighbours(self, clue: _OpenClue) -> bool:
+        clues_at = self._clues_at
+        for other in {other: None for cell in clue.cells for other in clues_at[cell]}:
+            if other is not clue and (
+                (other.exact and self._compare_pair(clue, other))
+                or (clue.exact and self._compare_pair(other, clue))
             ):
                 return True
         return False
 
-    def _squeeze(self, needy: _Rest, exact: _Rest) -> bool:
-        """If `needy` takes all the mines of `exact` and all its own cells too, both are settled."""
-        spare = needy.mines - exact.mines
-        if spare < 0 or spare < len(own := needy.cells - exact.cells):
+    def _compare_pair(self, clue: _OpenClue, exact: _OpenClue) -> bool:
+        """Settle the unshared cells, if `clue` needs all its own and all the mines of `exact`."""
+        spare = clue.mines - exact.mines
+        if spare < 0 or spare < len(own := clue.cells - exact.cells):
             return False
         if spare > len(own):
             raise ContradictionError
-        beyond = exact.cells - needy.cells
+        beyond = exact.cells - clue.cells
         self.settle(own, True)
         self.settle(beyond, False)
         return bool(own or beyond)

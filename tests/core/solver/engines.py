@@ -3,8 +3,8 @@
 import numpy as np
 
 from sweep_core.solver.clues import Proof
-from sweep_core.solver.counting import BUDGET, count_table
 from sweep_core.solver.kernels.table import CELLS, UNKNOWN
+from sweep_core.solver.knowledge import BUDGET, count_table
 from sweep_core.solver.propagation import Propagator
 
 

@@ -9,8 +9,7 @@ import pytest
 from sweep_core.game.geometry import Shape
 from sweep_core.game.position import COVERED, Position
 from sweep_core.solver import ImpossiblePositionError, analyse, estimates, parse_position
-from sweep_core.solver.counting import BUDGET
-from sweep_core.solver.knowledge import Knowledge
+from sweep_core.solver.knowledge import BUDGET, Knowledge
 from tests.core.solver import brute_force as brute
 
 

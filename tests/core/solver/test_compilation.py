@@ -40,7 +40,7 @@ def test_a_second_process_compiles_nothing_and_warming_up_loads_all_that_play_ne
 
 
 def test_the_first_compilation_is_announced(tmp_path):
-    script = "from sweep_core.solver.kernels.plan import mask_for; print(mask_for(9))"
+    script = "from sweep_core.solver.kernels.sweep import mask_for; print(mask_for(9))"
     env = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path)}
     done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True)
     assert done.stdout == "15\n"

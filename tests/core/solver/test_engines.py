@@ -9,9 +9,9 @@ import pytest
 from sweep_core.game.geometry import Shape
 from sweep_core.solver import analyse
 from sweep_core.solver.clues import Clue, ContradictionError
-from sweep_core.solver.counting import count_table
 from sweep_core.solver.cpsat import prove
 from sweep_core.solver.kernels.table import MINE, SAFE, UNKNOWN
+from sweep_core.solver.knowledge import count_table
 from tests.core.solver import brute_force as brute
 from tests.core.solver.engines import count, propagate
 

@@ -11,7 +11,7 @@ from sweep_core.game.geometry import EXPERT, INTERMEDIATE, Shape
 from sweep_core.game.layout import FirstClick, Layout
 from sweep_core.game.position import COVERED, Position
 from sweep_core.solver import POLICY_NAMES, analyse, estimates, parse_position, policy_named
-from sweep_core.solver.kernels.moves import is_dead
+from sweep_core.solver.kernels.lookahead import is_dead
 from sweep_core.solver.knowledge import Knowledge
 from tests.core.solver import brute_force as brute
 

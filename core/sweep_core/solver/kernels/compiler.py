@@ -28,7 +28,7 @@ _HERE = Path(__file__).parent
 
 @cache
 def cache_folder(package: Path = _HERE) -> Path | None:
-    """A folder of the user's own for this exact source, or None if nowhere can be written.
+    """The user's own cache folder for this exact source, or None if nowhere can be written.
 
     Numba alone notices an edit to a kernel's own file, but not to that of a kernel it calls,
     so the source is all of the kernel's `package`, and all of this one.
@@ -52,7 +52,7 @@ def cache_folder(package: Path = _HERE) -> Path | None:
 
 
 def kernel(function: _Function) -> _Function:
-    """Compiled at its first call, cached on disk, and run without the GIL."""
+    """Compile `function` at its first call, cache it on disk, and run it without the GIL."""
     folder = cache_folder(Path(function.__code__.co_filename).parent)
     users_folder = vars(config)["CACHE_DIR"]
     vars(config)["CACHE_DIR"] = str(folder)  # Numba reads it here, and never again for this one
@@ -65,15 +65,15 @@ def kernel(function: _Function) -> _Function:
 
 @contextmanager
 def one_process_at_a_time() -> Iterator[None]:
-    """Workers that start together then wait for one compilation instead of each running its own."""
+    """Lock the cache, so that workers that start together share one compilation."""
     with ((folder / "lock") if (folder := cache_folder()) else Path(os.devnull)).open("w") as lock:
         with suppress(OSError):  # a file system without locks only costs time
             fcntl.flock(lock, fcntl.LOCK_EX)
         yield
 
 
-class _Notice(event.Listener):
-    """Explains the wait. Loading from the cache raises no event."""
+class _CompileNotice(event.Listener):
+    """Logs once that Numba is compiling. Loading from the cache raises no event."""
 
     given = False
 
@@ -86,4 +86,4 @@ class _Notice(event.Listener):
         pass
 
 
-event.register("numba:compile", _Notice())
+event.register("numba:compile", _CompileNotice())

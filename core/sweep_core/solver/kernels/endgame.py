@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep_core.solver.kernels.compiler import Bytes, Ints, kernel
-from sweep_core.solver.kernels.sweep import SCATTER
+from sweep_core.solver.kernels.sweep import HASH_MIX
 from sweep_core.solver.kernels.table import CELLS, MINES, SIZE, write_neighbours
 
 MAX_CELLS = 62
 
 # What a cell shows in a layout is one bit: that of its number, or this one for a mine.
-_BOOM = 9
+_MINE_BIT = 9
 # A line of notes for each depth of the search: by cell, the layouts in which it is safe and what
 # it can show; then where each outcome's layouts end.
 _SAFE_IN, _SHOWS, _GROUP_END = 0, 64, 128
@@ -74,14 +74,14 @@ def list_layouts(table: Ints, cells: Ints, mines: int, budget: int, layouts: Int
 
 @kernel
 def search(layouts: Ints, cells: Ints, known: Bytes, width: int, budget: int) -> tuple[int, int]:
-    """The cell to reveal and how many layouts perfect play wins; (-1, 0) past the budget."""
+    """Search the game tree for the best cell and the layouts it wins; (-1, 0) past the budget."""
     shows = np.empty((len(layouts), len(cells)), np.int16)
     row = np.empty(CELLS + 8, np.int64)
     for bit in range(len(cells)):
         write_neighbours(row, cells[bit], width, known)
         around = mask_of(row, cells)
         for index in range(len(layouts)):
-            shown = _BOOM if layouts[index] >> bit & 1 else count_bits(layouts[index] & around)
+            shown = _MINE_BIT if layouts[index] >> bit & 1 else count_bits(layouts[index] & around)
             shows[index, bit] = 1 << shown
 
     members = np.empty(len(layouts) * (len(cells) + 2), np.int64)
@@ -121,8 +121,8 @@ def _wins(
     if count <= max(to_beat, 1) or state[_WORK_LEFT] <= 0:
         return count
     for index in range(start, end):
-        key = (key ^ key >> 29) * SCATTER + members[index] + 1  # members stay in order
-    slot = key * SCATTER >> 32 & len(memo) - 1
+        key = (key ^ key >> 29) * HASH_MIX + members[index] + 1  # members stay in order
+    slot = key * HASH_MIX >> 32 & len(memo) - 1
     if memo[slot, 0] == key and (memo[slot, 1] > 0 or -memo[slot, 1] <= to_beat):
         return int(abs(memo[slot, 1]))  # a bound is stored as a negative
 
@@ -133,15 +133,15 @@ def _wins(
     for index in range(start, end):
         shown = shows[members[index]]
         for cell in range(cells):
-            line[_SAFE_IN + cell] -= shown[cell] >> _BOOM
+            line[_SAFE_IN + cell] -= shown[cell] >> _MINE_BIT
             line[_SHOWS + cell] |= shown[cell]
     safest = 0
     for cell in range(cells):
         safest = cell if line[_SAFE_IN + cell] > line[_SAFE_IN + safest] else safest
     for cell in range(cells):
-        numbers = line[_SHOWS + cell] & (1 << _BOOM) - 1
+        numbers = line[_SHOWS + cell] & (1 << _MINE_BIT) - 1
         if not numbers & numbers - 1:
-            line[_SAFE_IN + cell] = 0  # dead: it would tell nothing, so it can wait
+            line[_SAFE_IN + cell] = 0  # dead: it would reveal nothing, so it can wait
 
     # With nothing to learn, play wins the one layout it bets on.
     best, best_cell = 1, safest
@@ -149,31 +149,31 @@ def _wins(
         cell = 0
         for other in range(cells):
             cell = other if line[_SAFE_IN + other] > line[_SAFE_IN + cell] else cell
-        hope = survivors = line[_SAFE_IN + cell]
-        if hope <= max(best, to_beat):
-            best = max(best, hope)
+        bound = survivors = line[_SAFE_IN + cell]
+        if bound <= max(best, to_beat):
+            best = max(best, bound)
             break
         line[_SAFE_IN + cell] = 0
 
         top = free
-        for number in range(_BOOM):
+        for number in range(_MINE_BIT):
             if line[_SHOWS + cell] >> number & 1:
                 for index in range(start, end):
                     members[top] = members[index]
                     top += shows[members[index], cell] >> number & 1
             line[_GROUP_END + number] = top
         first = free
-        for number in range(_BOOM):
+        for number in range(_MINE_BIT):
             last = line[_GROUP_END + number]
-            if last - first > 1 and hope > max(best, to_beat):
-                hope -= last - first
-                needed = max(best, to_beat) - hope
-                hope += _wins(
+            if last - first > 1 and bound > max(best, to_beat):
+                bound -= last - first
+                needed = max(best, to_beat) - bound
+                bound += _wins(
                     shows, members, memo, notes, state, first, last, top, depth + 1, needed
                 )
             first = last
-        if hope > best:
-            best, best_cell = hope, cell
+        if bound > best:
+            best, best_cell = bound, cell
         if survivors == count:
             break  # a safe cell costs nothing, so no other move can be better
 

@@ -13,7 +13,7 @@ from sweep_core.solver.kernels.table import MINE, SAFE, UNKNOWN
 _MOST_UNKNOWN_WALLS = 3
 _WORTH_COUNTING = 0.002
 # What ruling out a 50/50 is worth, as a share of its chance: with one wall unknown, and with more.
-_NEAR_RELIEF, _FAR_RELIEF = 0.58, 0.9
+_NEAR_BONUS, _FAR_BONUS = 0.58, 0.9
 
 
 @kernel
@@ -25,11 +25,11 @@ def find_fifty_fifties(
     p: Floats,
     log_layouts: float,
     budget: int,
-    relief: Floats,
+    bonus: Floats,
 ) -> int:
-    """A cell that is a mine only where it is part of a 50/50, or -1. Waiting cannot improve it.
+    """Find a cell that is a mine only as part of a 50/50, which waiting cannot improve; or -1.
 
-    Adds to `relief`, by cell, the worth of the later 50/50s that surviving it would rule out.
+    Adds to `bonus`, by cell, the worth of the later 50/50s that surviving it would rule out.
     """
     height, scratch = len(known) // width, np.empty(len(known), np.float64)
     pattern = np.empty(12, np.int64)  # the cells that swap, mine and safe by turns; then the walls
@@ -71,7 +71,7 @@ def find_fifty_fifties(
             chance = 0.0 if np.isnan(log_matching) else np.exp(log_matching - log_layouts)
             for index in range(end):
                 known[pattern[index]] = UNKNOWN
-                relief[pattern[index]] += chance * (_FAR_RELIEF if end > size + 1 else _NEAR_RELIEF)
+                bonus[pattern[index]] += chance * (_FAR_BONUS if end > size + 1 else _NEAR_BONUS)
             for index in range(size):
                 if chance > p[pattern[index]] * (1 - 1e-9):
                     return int(pattern[index])

@@ -1,4 +1,7 @@
-"""What a move leads to: each number it could show, the move after that, and so on.
+"""Look-ahead for a guess: each number it could show, the move after that, and so on.
+
+A dead cell has one number to show, so it is never worth a move. `row` is scratch space for one row
+of a table.
 
 The three costs below were fitted once, by a regression on how expert games ended after each of
 several guesses. That program was not kept: judge a change to them with `sweepfarm bench`.
@@ -8,7 +11,6 @@ import numpy as np
 
 from sweep_core.solver.kernels.compiler import Bytes, Floats, Ints, kernel
 from sweep_core.solver.kernels.count import count_layouts
-from sweep_core.solver.kernels.moves import next_move
 from sweep_core.solver.kernels.table import CELLS, MINES, SAFE, SIZE, UNKNOWN, write_neighbours
 
 # What the risk of a further guess costs: at once, and later, when it might have come anyway.
@@ -16,12 +18,15 @@ _NEXT_GUESS, _LATER_GUESS = 0.93, 0.5
 # The second-safest cell's share of that risk, as in JSMinesweeper. One safe-looking cell alone
 # promises less than two.
 _SECOND_SAFEST = 0.2
-# What lies beyond the last move looked at costs this, divided by the safe moves in hand.
+# What lies beyond the last move searched costs this, divided by the safe moves in hand.
 _UNSEEN = 0.04
 
 # A line of play is followed while it is this likely and has no more safe moves than this in hand.
 _LIKELY, _PLENTY = 0.02, 3
 _NEGLIGIBLE = 0.003
+
+# The safety that a next move gives up for each unit of its chance of showing a zero.
+_ZERO_BONUS = 0.1
 
 
 @kernel
@@ -100,3 +105,82 @@ def expected_loss(
             )
     known[cell] = UNKNOWN
     return loss
+
+
+@kernel
+def is_dead(cell: int, table: Ints, known: Bytes, width: int, p: Floats, row: Ints) -> bool:
+    """Whether the cell plainly has one number to show: whole clues make up all that it sees.
+
+    Leaves the cell's unknown neighbours in `row`.
+    """
+    write_neighbours(row, cell, width, known)
+    expected, uncovered = p[cell], int(0 < p[cell] < 1)
+    for column in range(CELLS, CELLS + row[SIZE]):
+        expected += p[row[column]]
+        uncovered += 0 < p[row[column]] < 1
+    if uncovered == (p[cell] > 0):
+        return True
+    if abs(expected - np.floor(expected + 0.5)) > 1e-9:
+        return False
+    x, y, seen = cell % width, cell // width, 0
+    for clue in range(len(table)):
+        mask = size = 0
+        for column in range(CELLS, CELLS + table[clue, SIZE]):
+            other = table[clue, column]
+            if 0 < p[other] < 1:
+                across, down = other % width - x + 1, other // width - y + 1
+                if not (0 <= across < 3 and 0 <= down < 3):
+                    size = 0
+                    break
+                mask |= 1 << 3 * down + across
+                size += 1
+        if size and not mask & seen:
+            seen |= mask
+            uncovered -= size
+    return uncovered == 0
+
+
+@kernel
+def describe_cells(table: Ints, known: Bytes, width: int, p: Floats, kinds: Floats) -> None:
+    """Fills `kinds` by cell: 0 if known or dead, and equal for interior cells that are alike."""
+    row = np.empty(CELLS + 8, np.int64)
+    for cell in range(len(known)):
+        kinds[cell] = 0.0
+        if known[cell] == UNKNOWN and not is_dead(cell, table, known, width, p, row):
+            for column in range(CELLS, CELLS + row[SIZE]):
+                kinds[cell] += 1 + np.sqrt(p[row[column]])
+    for clue in range(len(table)):
+        for column in range(CELLS, CELLS + table[clue, SIZE]):
+            if kinds[table[clue, column]]:
+                kinds[table[clue, column]] = -1.0 - table[clue, column]
+
+
+@kernel
+def next_move(
+    table: Ints, known: Bytes, width: int, p: Floats, row: Ints
+) -> tuple[int, int, float, float]:
+    """A quick choice of move (-1 if all are dead), the safe moves, and the two lowest risks."""
+    move, best_score, safe, lowest, second = -1, 0.0, 0, 1.0, 1.0
+    for start in range(0, len(known), width):
+        for cell in range(start, start + width):
+            risk = p[cell]
+            if known[cell] != UNKNOWN or risk == 1:
+                continue
+            if risk > 0:
+                outclassed = risk >= second and (1 - risk) * (1 + _ZERO_BONUS) <= best_score
+                # Of a run of cells that are alike, the ends have the fewest neighbours to fear.
+                mid_run = start < cell < start + width - 1 and p[cell - 1] == risk == p[cell + 1]
+                if safe or outclassed or mid_run:
+                    continue
+            if is_dead(cell, table, known, width, p, row):
+                continue
+            zero = 1.0
+            for column in range(CELLS, CELLS + row[SIZE]):
+                if p[row[column]] < 1:
+                    zero *= 1 - p[row[column]]
+            safe += risk == 0
+            lowest, second = min(lowest, risk), min(second, max(lowest, risk))
+            score = (1 - risk) * (1 + _ZERO_BONUS * zero) + (1.0 if risk == 0 else 0.0)
+            if score > best_score:
+                move, best_score = cell, score
+    return move, safe, lowest, second

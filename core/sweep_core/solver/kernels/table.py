@@ -32,7 +32,7 @@ def write_neighbours(row: Ints, cell: int, width: int, known: Bytes) -> int:
 
 @kernel
 def read_view(view: Bytes, width: int) -> tuple[Ints, Bytes]:
-    """The clues of a classic position, and what it shows."""
+    """Build the clue table and the `known` array of a classic position."""
     known = np.empty(len(view), np.uint8)
     numbers = 0
     for cell in range(len(view)):
