@@ -20,7 +20,7 @@ EPISODES = {"small": 20_000, "medium": 20_000, "large": 5_000, "mega": 1_500}
 RECORDS = {"small": 80.4, "medium": 66.0}
 
 
-def hunt(size: str, episodes: int) -> dict[str, Any]:
+def play_episodes(size: str, episodes: int) -> dict[str, Any]:
     serve = [*SWEEPFARM, "hunter", "serve", f"--size={size}", "--port=0", "--seed=0", "--json"]
     with subprocess.Popen(serve, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as host:
         try:
@@ -40,7 +40,7 @@ def hunt(size: str, episodes: int) -> dict[str, Any]:
 @click.option("--episodes", type=int, help="Instead of each size's own number.")
 def main(sizes: tuple[str, ...], episodes: int | None) -> None:
     for size in sizes or ["small"]:
-        played = hunt(size, episodes or EPISODES[size])
+        played = play_episodes(size, episodes or EPISODES[size])
         name, (low, high) = f"hunter {size.upper()}", played["interval"]
         has_target = size in RECORDS and played["episodes"] >= EPISODES[size]
         show(

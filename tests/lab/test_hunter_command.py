@@ -9,8 +9,8 @@ from tests.support import free_port, sweepfarm, sweepfarm_json
 
 def test_agents_on_ray_play_our_host_and_both_report_alike():
     with hunter_host("--size", " Medium") as host:
-        mission = ("--port", host.port, "--episodes=31", "--agents=3")
-        played = sweepfarm_json("hunter", "play", *mission)
+        options = ("--port", host.port, "--episodes=31", "--agents=3")
+        played = sweepfarm_json("hunter", "play", *options)
         with urlopen(host.metrics_url) as reply:
             metrics = reply.read().decode()
     assert (played["board"], played["episodes"], played["agents"]) == ("16x16/40", 31, 3)

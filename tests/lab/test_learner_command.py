@@ -9,7 +9,7 @@ import pytest
 from sweep_core.errors import ExitCode, InputError
 from sweep_core.game.geometry import EXPERT, Shape
 from sweep_farm.classic import load_policy
-from sweep_farm.hunter.squad import Mission, play_here
+from sweep_farm.hunter.agents import AgentConfig, play_here
 from sweep_farm.learner.policy_file import Milestone, Training, read_training, write_training
 from sweep_lab.learner.curve import learning_curve
 from sweep_lab.learner.training import train
@@ -38,8 +38,8 @@ def test_training_resumes_saves_as_it_goes_and_survives_ctrl_c():
     assert sorted(file.name for file in Path().iterdir()) == ["my.policy", "my.policy.png"]
 
     with hosting(BOARD, seed=0) as (port, _):
-        *_, tally = play_here(Mission("127.0.0.1", port, load_policy("my.policy"), 200))
-    assert tally.wins > 100
+        *_, stats = play_here(AgentConfig("127.0.0.1", port, load_policy("my.policy"), 200))
+    assert stats.wins > 100
 
 
 def test_a_file_that_is_not_this_training_is_left_alone():

@@ -1,1 +1,1 @@
-"""The Mine Hunter wire: its messages, their framing, and how a board is spelt in them."""
+"""The Mine Hunter protocol: its messages and their encoding."""

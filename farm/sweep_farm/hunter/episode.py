@@ -8,9 +8,8 @@ from sweep_core.errors import InputError
 from sweep_core.game.geometry import Cell, Shape
 from sweep_core.game.layout import FirstClick
 from sweep_core.game.position import COVERED, FLAGGED, Position
-from sweep_core.hunter.frames import ProtocolError
 from sweep_core.hunter.mine_pb2 import DIG, PLACE_FLAG, MineAction, MineState
-from sweep_core.hunter.rows import read_rows
+from sweep_core.hunter.protocol import ProtocolError, read_rows
 from sweep_core.solver import Policy
 from sweep_core.solver.clues import ContradictionError
 

@@ -10,7 +10,7 @@ from sweep_core.errors import ExitCode, InputError, UnreachableError
 from sweep_core.game.geometry import Shape
 from sweep_core.solver import POLICY_NAMES
 from sweep_lab.cli.options import BOARD, DURATION, PORT, Parsed, json_option, ray_address_option
-from sweep_lab.hunter.record import describe
+from sweep_lab.hunter.summary import describe
 
 MAX_AGENTS = 10_000
 
@@ -81,10 +81,12 @@ def play(
 ) -> ExitCode:
     """Play episodes against any Mine Hunter host."""
     from sweep_farm.classic import load_policy
-    from sweep_farm.hunter.squad import Mission
-    from sweep_lab.hunter.playing import hunt
+    from sweep_farm.hunter.agents import AgentConfig
+    from sweep_lab.hunter.playing import play_episodes
 
-    result = hunt(Mission(host, port, load_policy(policy), episodes, agents, timeout), ray_address)
+    result = play_episodes(
+        AgentConfig(host, port, load_policy(policy), episodes, agents, timeout), ray_address
+    )
     if result["episodes"] or not result["error"]:
         _print({"policy": policy, **result}, as_json)
     if result["error"]:

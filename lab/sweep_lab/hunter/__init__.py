@@ -1,1 +1,1 @@
-"""Mine Hunter in a terminal: hosting, playing, and the record that both print."""
+"""Mine Hunter in a terminal: hosting, playing, and the summary that both print."""

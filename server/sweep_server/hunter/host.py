@@ -12,20 +12,20 @@ from typing import cast
 from sweep_core.errors import InputError
 from sweep_core.file_limit import max_connections, raise_file_limit
 from sweep_core.game.geometry import Shape
-from sweep_core.hunter.frames import FrameReader, OversizedFrameError, ProtocolError
 from sweep_core.hunter.mine_pb2 import MineAction
+from sweep_core.hunter.protocol import FrameReader, OversizedFrameError, ProtocolError
 from sweep_server.hosting import BACKLOG
-from sweep_server.hunter.scoreboard import Ending, Scoreboard
-from sweep_server.hunter.session import OffBoardError, Session
+from sweep_server.hunter.session import AgentSession, OffBoardError
+from sweep_server.hunter.stats import Disconnect, HostStats
 
 MAX_ACTION_BYTES = 1024  # the longest honest one has 33
-MOVES_A_TURN = 16  # of an agent that sends ahead, before the others are heard again
+MOVES_PER_TURN = 16  # of an agent that sends ahead, before the others are served again
 TICK_S = 0.1
 
-_ENDING_OF = {OversizedFrameError: Ending.OVERSIZED, OffBoardError: Ending.OFF_BOARD}
+_REASON_OF = {OversizedFrameError: Disconnect.OVERSIZED, OffBoardError: Disconnect.OFF_BOARD}
 
 
-class Host:
+class HunterHost:
     def __init__(
         self,
         shape: Shape,
@@ -38,57 +38,58 @@ class Host:
         if shape.mines == 0:
             raise InputError(f"Mine Hunter is won by flagging mines, and {shape} has none")
         raise_file_limit()
-        self.scoreboard = Scoreboard()
+        self.stats = HostStats()
         self.on_fault = on_fault
         self._shape = shape
         self._seed = seed
         self._idle_timeout_s = idle_timeout_s
         self._max_agents = max_agents or max_connections()
-        self._arrivals = count()
-        self._last_move_at: OrderedDict[_Connection, float] = OrderedDict()  # quietest first
+        self._connection_numbers = count()
+        self._last_move_at: OrderedDict[_AgentProtocol, float] = OrderedDict()  # quietest first
 
     async def serve(self, listener: socket.socket, keep_going: Callable[[], bool]) -> None:
-        """Host until `keep_going`, which is asked every tick, says no."""
+        """Accept and serve agents until `keep_going`, called every tick, returns false."""
         loop = asyncio.get_running_loop()
         async with await loop.create_server(
-            lambda: _Connection(self), sock=listener, backlog=BACKLOG
+            lambda: _AgentProtocol(self), sock=listener, backlog=BACKLOG
         ):
             while keep_going():
                 await asyncio.sleep(TICK_S)
                 self._drop_silent()
             for connection in list(self._last_move_at):
-                connection.end(Ending.LEFT)
+                connection.end(Disconnect.LEFT)
 
-    def admit(self, connection: "_Connection") -> Session:
+    def admit(self, connection: "_AgentProtocol") -> AgentSession:
         if len(self._last_move_at) >= self._max_agents:
-            next(iter(self._last_move_at)).end(Ending.SILENT, "the quietest agent of a full host")
+            quietest = next(iter(self._last_move_at))
+            quietest.end(Disconnect.SILENT, "the quietest agent of a full host")
         self._last_move_at[connection] = monotonic()
-        self.scoreboard.agents += 1
+        self.stats.agents += 1
+        number = next(self._connection_numbers)
         # An agent sees enough layouts to work out the state of an ordinary generator.
-        arrival = next(self._arrivals)
-        rng = SystemRandom() if self._seed is None else Random(f"{self._seed}/{arrival}")
-        return Session(self._shape, rng, self.scoreboard)
+        rng = SystemRandom() if self._seed is None else Random(f"{self._seed}/{number}")
+        return AgentSession(self._shape, rng, self.stats)
 
-    def heard(self, connection: "_Connection") -> None:
+    def record_move(self, connection: "_AgentProtocol") -> None:
         self._last_move_at[connection] = monotonic()
         self._last_move_at.move_to_end(connection)
 
-    def release(self, connection: "_Connection", ending: Ending, abandoned: bool) -> None:
+    def release(self, connection: "_AgentProtocol", reason: Disconnect, abandoned: bool) -> None:
         del self._last_move_at[connection]
-        self.scoreboard.agents -= 1
-        self.scoreboard.endings[ending] += 1
-        self.scoreboard.abandoned += abandoned
+        self.stats.agents -= 1
+        self.stats.disconnects[reason] += 1
+        self.stats.abandoned += abandoned
 
     def _drop_silent(self) -> None:
         while self._last_move_at:
             quietest, moved_at = next(iter(self._last_move_at.items()))
             if monotonic() - moved_at < self._idle_timeout_s:
                 return
-            quietest.end(Ending.SILENT, f"no move for {self._idle_timeout_s:g} s")
+            quietest.end(Disconnect.SILENT, f"no move for {self._idle_timeout_s:g} s")
 
 
-class _Connection(asyncio.Protocol):
-    def __init__(self, host: Host) -> None:
+class _AgentProtocol(asyncio.Protocol):
+    def __init__(self, host: HunterHost) -> None:
         self._host = host
         self._frames = FrameReader(MAX_ACTION_BYTES)
         self._is_ended = self._is_backed_up = False
@@ -110,13 +111,13 @@ class _Connection(asyncio.Protocol):
         asyncio.get_running_loop().call_soon(self._take_turn)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self.end(Ending.LEFT)
+        self.end(Disconnect.LEFT)
 
-    def end(self, ending: Ending, fault: str = "") -> None:
+    def end(self, reason: Disconnect, fault: str = "") -> None:
         if self._is_ended:
             return
         self._is_ended = True
-        self._host.release(self, ending, self._session.is_mid_episode)
+        self._host.release(self, reason, self._session.is_mid_episode)
         if fault:
             address, port, *_ = self._transport.get_extra_info("peername") or ("?", "?")
             self._host.on_fault(f"dropped {address} port {port}: {fault}")
@@ -124,7 +125,7 @@ class _Connection(asyncio.Protocol):
 
     def _take_turn(self) -> None:
         """Answer a few moves. Nothing more is read while moves wait or replies go unread."""
-        for _ in range(MOVES_A_TURN):
+        for _ in range(MOVES_PER_TURN):
             if self._transport.is_closing():
                 return
             if self._is_backed_up:
@@ -142,9 +143,9 @@ class _Connection(asyncio.Protocol):
                 return False
             self._transport.write(self._session.answer(move))
         except ProtocolError as error:
-            self.end(_ENDING_OF.get(type(error), Ending.MALFORMED), str(error))
+            self.end(_REASON_OF.get(type(error), Disconnect.MALFORMED), str(error))
             return False
-        self._host.heard(self)
+        self._host.record_move(self)
         return True
 
     def _await_more(self) -> None:

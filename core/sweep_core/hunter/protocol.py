@@ -1,16 +1,25 @@
-"""Messages on a byte stream, each after its length as a varint.
+"""Encoding Mine Hunter: messages framed by a varint length, and boards as rows of text.
 
-Protobuf's own reader of these blocks on a file and takes any length, so it cannot serve a host.
+Protobuf's own frame reader blocks on a file and takes any length, so it cannot serve a host.
 """
 
 from typing import TypeVar
 
 from google.protobuf.message import DecodeError, Message
 
+from sweep_core.game.geometry import Shape
+from sweep_core.game.position import Position
+from sweep_core.hunter.mine_pb2 import MineState
+
 M = TypeVar("M", bound=Message)
 
 _MORE = 0x80  # set on every byte of a varint but its last
 _LONGEST_PREFIX = 5
+
+_SYMBOLS = b".12345678#F"  # indexed by what a `Position` holds
+_CELLS = bytes(range(len(_SYMBOLS)))
+_TO_SYMBOLS = bytes.maketrans(_CELLS, _SYMBOLS)
+_TO_CELLS = bytes.maketrans(_SYMBOLS, _CELLS)
 
 
 class ProtocolError(Exception):
@@ -18,7 +27,7 @@ class ProtocolError(Exception):
 
 
 class OversizedFrameError(ProtocolError):
-    """Raised on reading the length, before any of the message is awaited."""
+    """A frame's length is over the limit. Raised before any of the message is awaited."""
 
 
 def frame(message: Message) -> bytes:
@@ -32,7 +41,7 @@ def frame(message: Message) -> bytes:
 
 
 class FrameReader:
-    """Feed it bytes in pieces of any size, and take whole messages out."""
+    """Splits a byte stream, fed in pieces of any size, into messages."""
 
     def __init__(self, max_length: int) -> None:
         self._max_length = max_length
@@ -67,3 +76,19 @@ class FrameReader:
             return kind.FromString(payload)
         except DecodeError:
             raise ProtocolError(f"a message is not a {kind.__name__}") from None
+
+
+def write_rows(state: MineState, view: bytes | bytearray) -> None:
+    text, width = view.translate(_TO_SYMBOLS).decode(), state.width
+    del state.row[:]
+    state.row.extend([text[start : start + width] for start in range(0, len(text), width)])
+
+
+def read_rows(state: MineState, shape: Shape) -> Position:
+    rows = state.row[:]
+    if len(rows) != shape.height or set(map(len, rows)) != {shape.width}:
+        raise ProtocolError(f"a state's rows do not make a {shape.width}x{shape.height} board")
+    text = "".join(rows).encode()
+    if unknown := text.translate(None, _SYMBOLS):
+        raise ProtocolError(f"a state's rows hold {unknown.decode()[0]!r}, which is no cell")
+    return Position(shape, text.translate(_TO_CELLS))

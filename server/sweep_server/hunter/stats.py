@@ -1,4 +1,4 @@
-"""What a host has seen, as plain numbers and as Prometheus metrics."""
+"""A host's counters, as plain numbers and as Prometheus metrics."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ PREFIX = "sweepfarm_hunter_"
 RECENT_EPISODES = 1000
 
 
-class Ending(StrEnum):
+class Disconnect(StrEnum):
     """Why a connection ended."""
 
     LEFT = "left"
@@ -23,11 +23,11 @@ class Ending(StrEnum):
     SILENT = "silent"
 
 
-class Scoreboard(Collector):
+class HostStats(Collector):
     def __init__(self) -> None:
         self.wins = self.losses = self.moves = self.agents = 0
         self.abandoned = 0  # episodes that had a move, and then lost their agent
-        self.endings = dict.fromkeys(Ending, 0)
+        self.disconnects = dict.fromkeys(Disconnect, 0)
         self._recent: deque[bool] = deque(maxlen=RECENT_EPISODES)
 
     @property
@@ -46,7 +46,7 @@ class Scoreboard(Collector):
     def collect(self) -> Iterator[Metric]:
         outcomes = {"win": self.wins, "loss": self.losses, "abandoned": self.abandoned}
         yield _counters("episodes", "Episodes that have ended.", "outcome", outcomes)
-        yield _counters("disconnects", "Connections that have ended.", "reason", self.endings)
+        yield _counters("disconnects", "Connections that have ended.", "reason", self.disconnects)
         yield CounterMetricFamily(f"{PREFIX}moves", "Moves answered.", self.moves)
         yield GaugeMetricFamily(f"{PREFIX}agents", "Agents connected.", self.agents)
         yield GaugeMetricFamily(

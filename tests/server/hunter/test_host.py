@@ -10,9 +10,9 @@ from prometheus_client import generate_latest
 
 from sweep_core.errors import InputError
 from sweep_core.game.geometry import Shape, parse_shape
-from sweep_core.hunter.frames import frame
 from sweep_core.hunter.mine_pb2 import CONTINUE, DIG, LOSE, WIN, MineAction, MineResult, MineState
-from sweep_server.hunter.host import Host
+from sweep_core.hunter.protocol import frame
+from sweep_server.hunter.host import HunterHost
 from tests.hunter_support import hosting
 from tests.support import wait_until
 
@@ -67,8 +67,8 @@ def test_an_episode_opens_covered(connect, size, side, mines):
     assert state.row == ["#" * side] * side
 
 
-def test_wins_losses_and_desertions_are_answered_and_counted(connect):
-    with hosting(ALL_MINES) as (port, scoreboard):
+def test_wins_losses_and_abandoned_episodes_are_answered_and_counted(connect):
+    with hosting(ALL_MINES) as (port, stats):
         agent = connect(port)
         first = agent.state
         assert agent.move() == MineResult(signal=CONTINUE)  # a frame of length zero
@@ -81,7 +81,7 @@ def test_wins_losses_and_desertions_are_answered_and_counted(connect):
         assert agent.move(action=DIG) == MineResult(action=DIG, signal=LOSE)
         agent.move()
         agent.close()
-        wait_until(lambda: scoreboard.abandoned)
+        wait_until(lambda: stats.abandoned)
     assert {
         'sweepfarm_hunter_episodes_total{outcome="win"} 1.0',
         'sweepfarm_hunter_episodes_total{outcome="loss"} 1.0',
@@ -89,7 +89,7 @@ def test_wins_losses_and_desertions_are_answered_and_counted(connect):
         "sweepfarm_hunter_moves_total 4.0",
         "sweepfarm_hunter_win_rate 0.5",
         "sweepfarm_hunter_agents 0.0",
-    } <= set(generate_latest(scoreboard).decode().splitlines())
+    } <= set(generate_latest(stats).decode().splitlines())
 
 
 def test_a_split_frame_is_awaited_while_others_play(connect):
@@ -114,31 +114,31 @@ def test_a_split_frame_is_awaited_while_others_play(connect):
 )
 def test_a_fault_ends_only_its_own_connection(connect, sent, reason):
     faults = []
-    with hosting(ALL_MINES, on_fault=faults.append) as (port, scoreboard):
+    with hosting(ALL_MINES, on_fault=faults.append) as (port, stats):
         faulty, other = connect(port), connect(port)
         other.move()
         faulty.socket.sendall(sent)
         assert faulty.is_dropped()
         assert other.move(x=1).signal == WIN
-        assert +Counter(scoreboard.endings) == {reason: 1}
+        assert +Counter(stats.disconnects) == {reason: 1}
     assert len(faults) == 1
 
 
 def test_moves_sent_ahead_wait_until_their_replies_are_read(connect):
     moves = 3000  # 200 MB of replies, which no socket buffer holds
-    with hosting(Shape(255, 255, 255 * 255)) as (port, scoreboard):
+    with hosting(Shape(255, 255, 255 * 255)) as (port, stats):
         hasty, other = connect(port), connect(port)
         hasty.socket.sendall(bytes(moves))
         for _ in range(moves // 16):
             other.move()
-        assert scoreboard.moves < moves / 2
+        assert stats.moves < moves / 2
         assert all(hasty.reply().signal == CONTINUE for _ in range(moves))
 
 
 def test_a_silent_agent_is_dropped(connect):
-    with hosting(idle_timeout_s=0.05) as (port, scoreboard):
+    with hosting(idle_timeout_s=0.05) as (port, stats):
         assert connect(port).is_dropped()
-        assert scoreboard.endings["silent"] == 1
+        assert stats.disconnects["silent"] == 1
 
 
 def test_a_full_host_drops_its_quietest_agent(connect):
@@ -164,4 +164,4 @@ def test_a_seed_repeats_each_connections_own_layouts(connect):
 
 def test_a_board_without_mines_is_refused():
     with pytest.raises(InputError, match="has none"):
-        Host(Shape(3, 3, 0))
+        HunterHost(Shape(3, 3, 0))

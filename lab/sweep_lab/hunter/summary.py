@@ -6,7 +6,7 @@ from sweep_core.stats.intervals import wilson_interval
 from sweep_lab.display.wording import counted
 
 
-def record(board: str | None, episodes: int, wins: int, moves: int) -> dict[str, Any]:
+def summarise(board: str | None, episodes: int, wins: int, moves: int) -> dict[str, Any]:
     return {
         "board": board,
         "episodes": episodes,

@@ -9,7 +9,6 @@ from google.protobuf.proto import parse_length_prefixed
 from sweep_core.game.geometry import BEGINNER, Shape
 from sweep_core.game.hunter import HunterGame
 from sweep_core.game.layout import Layout
-from sweep_core.hunter.frames import frame
 from sweep_core.hunter.mine_pb2 import (
     CONTINUE,
     DIG,
@@ -20,27 +19,29 @@ from sweep_core.hunter.mine_pb2 import (
     MineResult,
     MineState,
 )
-from sweep_core.hunter.rows import write_rows
+from sweep_core.hunter.protocol import frame, write_rows
 from sweep_core.solver import POLICY_NAMES, policy_named
 from sweep_farm.classic import games
+from sweep_farm.hunter.agents import AgentConfig, play_here
 from sweep_farm.hunter.episode import Episode
-from sweep_farm.hunter.squad import Mission, play_here
 from tests.hunter_support import hosting
 from tests.support import free_port
 
 
-def hunt(port, episodes, policy="best", **options):
-    *_, tally = play_here(Mission("127.0.0.1", port, policy_named(policy), episodes, **options))
-    return tally
+def play_episodes(port, episodes, policy="best", **options):
+    *_, played = play_here(
+        AgentConfig("127.0.0.1", port, policy_named(policy), episodes, **options)
+    )
+    return played
 
 
 @contextmanager
-def stand_in(talk):
-    """A host for one agent, which calls `talk` with the connection."""
+def fake_host(handle):
+    """A host for one agent, which calls `handle` with the connection."""
 
     def serve():
         with listener.accept()[0] as peer, suppress(OSError):
-            talk(peer)
+            handle(peer)
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         (thread := Thread(target=serve)).start()
@@ -54,7 +55,7 @@ def test_it_wins_the_layouts_that_its_policy_wins_in_the_classic_game(name):
     shape, policy, rng = Shape(6, 5, 4), policy_named(name), Random(1)
     layouts, won = [Layout.random(shape, rng) for _ in range(40)], []
 
-    def talk(peer):
+    def handle(peer):
         stream, state = peer.makefile("rb"), MineState(width=6, height=5, flagsLeft=4)
         for game in map(HunterGame, layouts):
             while not (game.won or game.lost):
@@ -66,10 +67,10 @@ def test_it_wins_the_layouts_that_its_policy_wins_in_the_classic_game(name):
                 peer.sendall(frame(MineResult(signal=signal)))
             won.append(game.won)
 
-    with stand_in(talk) as port:
-        tally = hunt(port, len(layouts), name)
+    with fake_host(handle) as port:
+        played = play_episodes(port, len(layouts), name)
     assert won == [games.play(policy, layout, 0)[0] for layout in layouts]
-    assert (tally.episodes, tally.wins, tally.error) == (len(layouts), sum(won), None)
+    assert (played.episodes, played.wins, played.error) == (len(layouts), sum(won), None)
 
 
 def test_it_stops_digging_once_every_mine_is_known():
@@ -79,18 +80,18 @@ def test_it_stops_digging_once_every_mine_is_known():
 
 @pytest.mark.parametrize("shape", [BEGINNER, Shape(1, 1, 1), Shape(3, 2, 5)])
 def test_agents_and_host_agree_on_the_score(shape):
-    with hosting(shape) as (port, seen):
-        tally = hunt(port, 50, agents=7)
-    assert (tally.episodes, tally.wins, tally.moves) == (50, seen.wins, seen.moves)
-    assert (seen.episodes, seen.abandoned, sum(seen.endings.values())) == (50, 0, 7)
+    with hosting(shape) as (port, hosted):
+        played = play_episodes(port, 50, agents=7)
+    assert (played.episodes, played.wins, played.moves) == (50, hosted.wins, hosted.moves)
+    assert (hosted.episodes, hosted.abandoned, sum(hosted.disconnects.values())) == (50, 0, 7)
 
 
 def test_stopping_finishes_the_open_episodes():
-    with hosting() as (port, seen):
-        mission = Mission("127.0.0.1", port, policy_named("best"), 10**9, agents=20)
-        *_, tally = play_here(mission, stopping=lambda: seen.moves > 0)
-    assert (tally.episodes, tally.moves, seen.abandoned) == (seen.episodes, seen.moves, 0)
-    assert tally.episodes > 0
+    with hosting() as (port, hosted):
+        config = AgentConfig("127.0.0.1", port, policy_named("best"), 10**9, agents=20)
+        *_, played = play_here(config, stopping=lambda: hosted.moves > 0)
+    assert (played.episodes, played.moves, hosted.abandoned) == (hosted.episodes, hosted.moves, 0)
+    assert played.episodes > 0
 
 
 def opening(*rows, mines=1):
@@ -111,26 +112,26 @@ def opening(*rows, mines=1):
     ],
 )
 def test_a_broken_host_is_named_for_what_it_did(sent, cause):
-    def talk(peer):
+    def handle(peer):
         peer.sendall(sent)
         while peer.recv(100):
             pass
 
-    with stand_in(talk) as port:
-        assert cause in hunt(port, 1, timeout_s=60 if sent else 0.2).error
+    with fake_host(handle) as port:
+        assert cause in play_episodes(port, 1, timeout_s=60 if sent else 0.2).error
 
 
 def test_a_host_that_leaves_costs_no_finished_episode():
-    def talk(peer):
+    def handle(peer):
         peer.sendall(opening("#"))
         peer.recv(100)
         peer.sendall(frame(MineResult(signal=WIN)))
 
-    with stand_in(talk) as port:
-        tally = hunt(port, 5)
-    assert (tally.episodes, tally.wins) == (1, 1)
-    assert "closed the connection" in tally.error
+    with fake_host(handle) as port:
+        played = play_episodes(port, 5)
+    assert (played.episodes, played.wins) == (1, 1)
+    assert "closed the connection" in played.error
 
 
 def test_no_host_is_an_error():
-    assert "refused" in hunt(free_port(), 1).error
+    assert "refused" in play_episodes(free_port(), 1).error

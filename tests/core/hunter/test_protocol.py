@@ -11,9 +11,15 @@ from sweep_core.game.geometry import Shape
 from sweep_core.game.hunter import HunterGame
 from sweep_core.game.layout import Layout
 from sweep_core.hunter import mine_pb2
-from sweep_core.hunter.frames import FrameReader, OversizedFrameError, ProtocolError, frame
 from sweep_core.hunter.mine_pb2 import DIG, LOSE, PLACE_FLAG, MineAction, MineResult, MineState
-from sweep_core.hunter.rows import read_rows, write_rows
+from sweep_core.hunter.protocol import (
+    FrameReader,
+    OversizedFrameError,
+    ProtocolError,
+    frame,
+    read_rows,
+    write_rows,
+)
 
 
 @pytest.mark.parametrize(
