@@ -33,8 +33,8 @@ def memory_mb(root: psutil.Process) -> float:
 
 def show_first_success(training: Training) -> None:
     for before, after in zip(training.history, training.history[1:], strict=False):
-        games = after.earnest_games - before.earnest_games
-        wins = after.earnest_wins - before.earnest_wins
+        games = after.greedy_games - before.greedy_games
+        wins = after.greedy_wins - before.greedy_wins
         if games >= 100 and 100 * wins / games >= TARGET_PERCENT:
             show(f"learner: training until a round wins {TARGET_PERCENT}%", after.seconds, "s")
             return

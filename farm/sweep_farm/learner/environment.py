@@ -21,14 +21,19 @@ except ModuleNotFoundError as error:
     error.add_note("The environment needs the gym extra: pip install 'sweepfarm[gym]'")
     raise
 
-Board = NDArray[np.uint8]
+Observation = NDArray[np.uint8]
 Info = dict[str, Any]
 
 
-class MinesweeperEnv(gymnasium.Env[Board, np.int64]):
-    """An action reveals cell `y * width + x`; an observation holds 0 to 8, 9 covered or 11 mine.
+class MinesweeperEnv(gymnasium.Env[Observation, np.int64]):
+    """Classic Minesweeper. An observation holds 0 to 8, 9 for covered or 11 for a mine, by cell.
 
     An agent that keeps choosing open cells is cut off after as many moves as the board has cells.
+
+    Args:
+        board: A board's name, such as "expert", or `WxH/M`.
+        first_click: "safe" for no mine under it, "opening" for none around it either, or "none".
+        render_mode: "ansi" to have `render` return the board as text, or None.
     """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 4}  # noqa: RUF012
@@ -46,13 +51,26 @@ class MinesweeperEnv(gymnasium.Env[Board, np.int64]):
         self.observation_space = gymnasium.spaces.Box(0, EXPLODED, self._grid, np.uint8)
         self.action_space = gymnasium.spaces.Discrete(self.shape.cells)
 
-    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Board, Info]:
+    def reset(
+        self, *, seed: int | None = None, options: Info | None = None
+    ) -> tuple[Observation, Info]:
+        """Start a game, and return its observation and an info of `action_mask` and `won`.
+
+        Args:
+            seed: Makes the layouts of this and later games repeatable.
+            options: Ignored.
+        """
         super().reset(seed=seed)
         rng = Random(int(self.np_random.integers(2**63)))
         self._game, self._moves = RewardedGame(self.shape, rng, self.rule), 0
         return self._observe()
 
-    def step(self, action: np.int64) -> tuple[Board, float, bool, bool, Info]:
+    def step(self, action: np.int64) -> tuple[Observation, float, bool, bool, Info]:
+        """Reveal a cell, for a reward of +10 if safe, -10 if a mine, and 0 if already open.
+
+        Args:
+            action: The cell, as `y * width + x`.
+        """
         if not 0 <= action < self.shape.cells:
             raise InputError(f"an action is a cell from 0 to {self.shape.cells - 1}, not {action}")
         reward = self._game.reveal(int(action))
@@ -66,7 +84,7 @@ class MinesweeperEnv(gymnasium.Env[Board, np.int64]):
             return None
         return "\n".join(Position(self.shape, bytes(self._game.view)).rows())
 
-    def _observe(self) -> tuple[Board, Info]:
+    def _observe(self) -> tuple[Observation, Info]:
         cells = np.array(self._game.view, np.uint8)
         info = {"action_mask": (cells == COVERED).view(np.int8), "won": self._game.won}
         return cells.reshape(self._grid), info

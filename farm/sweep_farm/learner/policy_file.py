@@ -12,7 +12,7 @@ from sweep_core.errors import InputError
 from sweep_core.files import read_at_most
 from sweep_core.game.geometry import Shape
 from sweep_core.versions import check_format_version
-from sweep_farm.learner.memory import WINDOW, Windows, no_windows
+from sweep_farm.learner.weights import WINDOW, Windows, no_windows
 
 FORMAT_VERSION = 1
 MAX_BYTES = 64 * 2**20
@@ -21,12 +21,12 @@ _Count = Annotated[int, msgspec.Meta(ge=0)]
 
 
 class Milestone(NamedTuple):
-    """Totals since training first began."""
+    """A row of history: totals since training first began. Greedy games are played to win."""
 
     seconds: Annotated[float, msgspec.Meta(ge=0, le=1e12)] = 0.0
     games: _Count = 0
-    earnest_games: _Count = 0
-    earnest_wins: _Count = 0
+    greedy_games: _Count = 0
+    greedy_wins: _Count = 0
     windows: _Count = 0
 
 
@@ -37,19 +37,19 @@ class Training:
     history: list[Milestone] = field(default_factory=lambda: [Milestone()])
 
 
-class _Header(msgspec.Struct):
+class _PolicyHeader(msgspec.Struct):
     kind: Literal["sweepfarm-policy"]
     format_version: int
 
 
-class _Document(_Header):
+class _PolicyDocument(_PolicyHeader):
     board: Shape
     history: Annotated[list[Milestone], msgspec.Meta(min_length=1)]
     windows: bytes
     crc32: int
 
 
-class _Encoded(msgspec.Struct):
+class _ChecksummedFields(msgspec.Struct):
     """The values that the checksum covers, byte for byte as a file has them."""
 
     board: msgspec.Raw
@@ -61,10 +61,10 @@ _Part = TypeVar("_Part", bound=msgspec.Struct)
 
 
 def write_training(path: Path, training: Training) -> None:
-    """Written whole or not at all, so a kill never leaves half a file."""
+    """Write a policy file atomically, so that a kill never leaves half of one."""
     content = training.shape, training.history, training.windows.tobytes()
     checksum = crc32(b"".join(map(msgspec.msgpack.encode, content)))
-    document = _Document("sweepfarm-policy", FORMAT_VERSION, *content, checksum)
+    document = _PolicyDocument("sweepfarm-policy", FORMAT_VERSION, *content, checksum)
     partial = path.with_name(f".{path.name}.partial")
     try:
         partial.write_bytes(msgspec.msgpack.encode(document))
@@ -75,13 +75,13 @@ def write_training(path: Path, training: Training) -> None:
 
 def read_training(path: Path) -> Training:
     data = read_at_most(path, MAX_BYTES, "policy file")
-    check_format_version(path, _decode(data, _Header, path).format_version, FORMAT_VERSION)
-    document = _decode(data, _Document, path)
-    checksum = crc32(b"".join(msgspec.structs.astuple(_decode(data, _Encoded, path))))
+    check_format_version(path, _decode(data, _PolicyHeader, path).format_version, FORMAT_VERSION)
+    document = _decode(data, _PolicyDocument, path)
+    checksum = crc32(b"".join(msgspec.structs.astuple(_decode(data, _ChecksummedFields, path))))
     if checksum != document.crc32 or len(document.windows) % WINDOW.itemsize:
         raise InputError(f"{path} is damaged: it does not match its checksum")
     windows = np.frombuffer(document.windows, WINDOW)
-    if not _are_sound(windows):
+    if not _are_valid(windows):
         raise InputError(f"{path} is damaged: training cannot have made its windows")
     return Training(document.board, windows, document.history)
 
@@ -93,8 +93,8 @@ def _decode(data: bytes, part: type[_Part], path: Path) -> _Part:
         raise InputError(f"{path} is damaged, or not a file from `train`: {error}") from None
 
 
-def _are_sound(windows: Windows) -> bool:
-    """The kernels check nothing, so this does. Written so that a NaN fails."""
+def _are_valid(windows: Windows) -> bool:
+    """Check the order and ranges that the kernels assume. A NaN fails."""
     keys, evidence = windows["key"], windows["evidence"]
     in_range = (keys > 0) & (abs(windows["weight"]) < 1e3) & (evidence >= 0) & (evidence < 1e30)
     return bool(in_range.all() and (keys[1:] > keys[:-1]).all())

@@ -1,4 +1,4 @@
-"""The classic game as a learner meets it: a view, a move and a reward."""
+"""The classic game with rewards, for the learner and the Gymnasium environment."""
 
 from random import Random
 
@@ -12,14 +12,14 @@ REWARD = 10.0
 
 
 def check_playable(shape: Shape, rule: FirstClick = FirstClick.SAFE) -> None:
-    """Wherever the first click falls, the rule must be able to keep its promise."""
+    """Refuse a board too full to keep the first-click rule wherever the click falls."""
     middle = shape.cell(shape.width // 2, shape.height // 2)
     if shape.mines + max(len(rule.protected(shape, middle)), 1) > shape.cells:
         raise InputError(f"a {shape} board has too few safe cells for the first-click rule {rule}")
 
 
 class RewardedGame:
-    """The mines are laid at the first move, and stay in here."""
+    """A game whose mines are laid at the first move, and hidden from the caller."""
 
     def __init__(self, shape: Shape, rng: Random, rule: FirstClick = FirstClick.SAFE) -> None:
         self.view = bytearray([COVERED]) * shape.cells
@@ -28,7 +28,7 @@ class RewardedGame:
         self._game: ClassicGame | None = None
 
     def reveal(self, cell: Cell) -> float:
-        """+10 for a safe cell, -10 for a mine, and 0 for a move that changes nothing."""
+        """Reveal a cell, and return +10 if safe, -10 if a mine, and 0 if nothing changed."""
         if (game := self._game) is None:
             protected = self._rule.protected(self._shape, cell)
             game = self._game = ClassicGame(Layout.random(self._shape, self._rng, protected))

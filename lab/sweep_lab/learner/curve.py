@@ -46,8 +46,8 @@ def _win_rates(history: Sequence[Milestone]) -> Iterator[tuple[float, float, flo
     """For each stretch of training: its last game's number, its win rate, and the rate's bounds."""
     start = history[0]
     for end in history[1:]:
-        games, wins = end.earnest_games - start.earnest_games, end.earnest_wins - start.earnest_wins
-        # A stretch that would leave only a scrap after it takes that in too.
+        games, wins = end.greedy_games - start.greedy_games, end.greedy_wins - start.greedy_wins
+        # A stretch that would leave only a few games after it takes that in too.
         is_whole = start.games * _GROWTH <= end.games <= history[-1].games / sqrt(_GROWTH)
         if games > 0 and (is_whole or end is history[-1]):
             yield end.games, wins / games, *wilson_interval(wins, games)

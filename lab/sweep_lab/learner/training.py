@@ -28,20 +28,20 @@ TEST_S = 1.0
 def train(
     out: Path, board: Shape | None, duration_s: float, workers: int | None, ray_address: str | None
 ) -> dict[str, Any]:
-    """Train the policy at `out`, new or not, and return what came of it."""
+    """Train the policy at `out`, new or resumed, and return a summary."""
     wins = games = 0
-    with _claimed(out) as path:
+    with _locked_file(out) as path:
         training = _open(path, board)
         before = training.history[-1]
         with stop_requests() as stop, ray_session(ray_address):
-            from sweep_farm.learner.rounds import Abandoned, Trainer
+            from sweep_farm.learner.rounds import RoundAbandoned, Trainer
             from sweep_lab.runtime.cluster import cluster_cpus
 
             if (workers or 1) > (cpus := cluster_cpus().at_most):
                 raise InputError(f"Ray has {cpus} CPUs, too few for --workers {workers or 1}")
-            trainer = Trainer(training, workers, give_up=lambda: bool(stop), say=console.print)
+            trainer = Trainer(training, workers, stopping=lambda: bool(stop), notify=console.print)
             try:
-                with suppress(Abandoned):
+                with suppress(RoundAbandoned):
                     _run(trainer, training, path, duration_s, stop)
                     wins, games = trainer.test(min(TEST_S, duration_s))
             finally:
@@ -76,8 +76,8 @@ def _open(path: Path, board: Shape | None) -> Training:
 
 
 @contextmanager
-def _claimed(out: Path) -> Iterator[Path]:
-    """Yields the file behind any links. Two trainers on it would overwrite each other's work."""
+def _locked_file(out: Path) -> Iterator[Path]:
+    """Lock and yield the file behind any links. Two trainers would overwrite each other's work."""
     path = Path(os.path.realpath(out))
     if os.path.exists(path) and not path.is_file():  # noqa: PTH110 (Path's raises where forbidden)
         raise InputError(f"--out takes a file, which {path} is not")
@@ -105,7 +105,7 @@ def _run(
 
 
 def _note(before: Milestone, now: Milestone) -> str:
-    wins, games = now.earnest_wins - before.earnest_wins, now.earnest_games - before.earnest_games
+    wins, games = now.greedy_wins - before.greedy_wins, now.greedy_games - before.greedy_games
     rate = f"winning {wins / games:.1%}, " if games else ""
     return f"{rate}{now.games:,} games, {now.windows:,} windows"
 

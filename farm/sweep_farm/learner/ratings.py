@@ -9,10 +9,20 @@ from math import exp, inf, sqrt, tanh
 
 import numpy as np
 
+from sweep_core.game.geometry import Cell, Shape
 from sweep_core.game.position import COVERED, FLAGGED
 from sweep_core.solver.kernels.compiler import Bytes, Floats, Ints, kernel
 from sweep_farm.learner.rewards import REWARD
-from sweep_farm.learner.windows import MOST_WINDOWS, SHOWN, look, mark, place_of, read_windows
+from sweep_farm.learner.weights import WINDOW, Windows
+from sweep_farm.learner.windows import (
+    MOST_WINDOWS,
+    SHOWN,
+    load_view,
+    mark,
+    padded_board,
+    place_of,
+    read_windows,
+)
 
 WEIGHT, EVIDENCE = range(2)
 
@@ -52,26 +62,26 @@ def _rating(keys: Ints, values: Floats, windows: Ints, count: int) -> float:
 
 
 @kernel
-def survey(
-    keys: Ints, values: Floats, view: Bytes, width: int, sight: Ints, ratings: Floats, until: int
+def rate_cells(
+    keys: Ints, values: Floats, view: Bytes, width: int, padded: Ints, ratings: Floats, until: int
 ) -> None:
     """Rate every covered cell, marking the surely bad ones and rating again while that goes on.
 
     A marked cell keeps the rating that got it marked. Stopping short of marking the cell `until`
-    leaves the sight that earned it that rating.
+    leaves `padded` as it was when that cell got its rating.
     """
     windows = np.empty(MOST_WINDOWS, np.int64)
-    look(sight, view, width)
+    load_view(padded, view, width)
     cell = unchanged = 0
     while unchanged < len(view):
         unchanged += 1
-        if sight[place_of(cell, width), SHOWN] == COVERED:
-            count = read_windows(sight, cell, width, windows)
+        if padded[place_of(cell, width), SHOWN] == COVERED:
+            count = read_windows(padded, cell, width, windows)
             ratings[cell] = _rating(keys, values, windows, count)
             if ratings[cell] < MARK_BELOW:
                 if cell == until:
                     return
-                mark(sight, cell, width)
+                mark(padded, cell, width)
                 unchanged = 1
         elif view[cell] != COVERED and view[cell] != FLAGGED:
             ratings[cell] = -inf
@@ -95,35 +105,35 @@ def pick_best(ratings: Floats, width: int, picks: Ints) -> int:
 
 
 @kernel
-def pick_doubtful(ratings: Floats, luck: float) -> int:
-    """A covered cell drawn by `luck`, from 0 to 1. The less sure its rating, the likelier it is."""
+def pick_uncertain(ratings: Floats, draw: float) -> int:
+    """Pick a covered cell by `draw`, from 0 to 1. The less sure its rating, the likelier it is."""
     total, picked = 0.0, NO_CELL
     for rating in ratings:
-        total += _doubt(rating)
-    total *= luck
+        total += _uncertainty(rating)
+    total *= draw
     for cell in range(len(ratings)):
         if total >= 0 and ratings[cell] > -inf:
             picked = cell
-            total -= _doubt(ratings[cell])
+            total -= _uncertainty(ratings[cell])
     return picked
 
 
 @kernel
-def _doubt(rating: float) -> float:
-    """Leans toward bad cells: ordinary play tries plenty of good ones."""
+def _uncertainty(rating: float) -> float:
+    """A cell's weight in exploration. It favours bad cells, as ordinary play tries good ones."""
     return exp(-abs(rating + 2) / 2)
 
 
 @kernel
-def learn(
-    keys: Ints, values: Floats, sight: Ints, width: int, cell: int, reward: float, room: int
+def update_weights(
+    keys: Ints, values: Floats, padded: Ints, width: int, cell: int, reward: float, room: int
 ) -> int:
     """Move a cell's expected reward toward the one it gave, and return how many windows are new.
 
     Each window's step shrinks with the squared errors that it has seen (AdaGrad).
     """
     windows = np.empty(MOST_WINDOWS, np.int64)
-    count, discovered = read_windows(sight, cell, width, windows), 0
+    count, discovered = read_windows(padded, cell, width, windows), 0
     error = (reward / REWARD - tanh(_rating(keys, values, windows, count) / 2)) / 2
     if abs(error) < _NOTHING_TO_LEARN:
         return 0
@@ -137,3 +147,51 @@ def learn(
         values[slot, EVIDENCE] += error * error
         values[slot, WEIGHT] += LEARNING_RATE * error / sqrt(values[slot, EVIDENCE] + 1)
     return discovered
+
+
+class WeightTable:
+    """The windows' hash table. It takes up to `room` more, and is never over half full."""
+
+    def __init__(self, windows: Windows, room: int = 0) -> None:
+        size = 2 << (len(windows) + room).bit_length()
+        self.room = room
+        self.keys, self.values = np.zeros(size, np.int64), np.zeros((size, 2))
+        slots = insert(self.keys, windows["key"].copy())
+        self.values[slots, WEIGHT] = windows["weight"]
+        self.values[slots, EVIDENCE] = windows["evidence"]
+
+    def changes_since(self, earlier: Floats) -> Windows:
+        """How the windows differ from those in `earlier`, a copy of `values`."""
+        slots = np.flatnonzero(self.values[:, EVIDENCE] > earlier[:, EVIDENCE])
+        changes = np.empty(len(slots), WINDOW)
+        changes["key"] = self.keys[slots]
+        changes["weight"], changes["evidence"] = (self.values[slots] - earlier[slots]).T
+        return changes
+
+
+class BoardRater:
+    """Rates a board's cells. The other methods refer to the view last passed to `rate`."""
+
+    def __init__(self, table: WeightTable, shape: Shape) -> None:
+        self.ratings = np.empty(shape.cells)
+        self._table, self._width = table, shape.width
+        self._padded = padded_board(shape.width, shape.height)
+        self._picks = np.empty(shape.cells, np.int64)
+
+    def rate(self, view: bytearray, until: Cell = NO_CELL) -> None:
+        table, cells = self._table, np.frombuffer(view, np.uint8)
+        rate_cells(table.keys, table.values, cells, self._width, self._padded, self.ratings, until)
+
+    def best(self) -> list[Cell]:
+        count = pick_best(self.ratings, self._width, self._picks)
+        cells: list[Cell] = self._picks[:count].tolist()
+        return cells
+
+    def uncertain(self, draw: float) -> Cell:
+        return pick_uncertain(self.ratings, draw)
+
+    def learn(self, cell: Cell, reward: float) -> None:
+        table = self._table
+        table.room -= update_weights(
+            table.keys, table.values, self._padded, self._width, cell, reward, table.room
+        )

@@ -1,4 +1,4 @@
-"""Learned windows as plain arrays, and how several workers' lessons become one."""
+"""Learned weights as plain arrays, and how several workers' changes are merged."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,13 +11,13 @@ WINDOW = np.dtype([("key", "<i8"), ("weight", "<f8"), ("evidence", "<f8")])
 Windows = NDArray[np.void]
 
 
-class Lesson(NamedTuple):
-    """What one worker changed in a round, and the games that it took."""
+class Rollout(NamedTuple):
+    """One worker's result for a round: its changes to the weights, and the games it played."""
 
     changes: Windows
     games: int
-    earnest_games: int
-    earnest_wins: int
+    greedy_games: int
+    greedy_wins: int
 
 
 def no_windows() -> Windows:
@@ -25,7 +25,7 @@ def no_windows() -> Windows:
 
 
 def merge(known: Windows, changes: Sequence[Windows]) -> Windows:
-    """`known` after what each worker changed in its own copy, in order of key.
+    """Apply to `known` what each worker changed in its own copy. The result is in order of key.
 
     A weight moves by the mean of its changes, weighted by their evidence. Their sum would overshoot
     on a common window, which every worker corrects in full.
@@ -34,10 +34,10 @@ def merge(known: Windows, changes: Sequence[Windows]) -> Windows:
     keys, slots = np.unique(np.concatenate([known["key"], changed["key"]]), return_inverse=True)
     known_slots, changed_slots = slots[: len(known)], slots[len(known) :]
     evidence = np.bincount(changed_slots, changed["evidence"], len(keys))
-    pull = np.bincount(changed_slots, changed["evidence"] * changed["weight"], len(keys))
+    weighted = np.bincount(changed_slots, changed["evidence"] * changed["weight"], len(keys))
     merged = np.zeros(len(keys), WINDOW)
     merged[known_slots] = known
     merged["key"] = keys
-    merged["weight"] += pull / np.where(evidence > 0, evidence, 1)
+    merged["weight"] += weighted / np.where(evidence > 0, evidence, 1)
     merged["evidence"] += evidence
     return merged

@@ -18,22 +18,22 @@ from sweep_core.game.position import COVERED, FLAGGED, Position
 from sweep_core.solver import Decision
 from sweep_farm.classic.games import Dealer, play
 from sweep_farm.learner import load_learned_policy, windows
-from sweep_farm.learner.memory import WINDOW, merge, no_windows
 from sweep_farm.learner.policy import LearnedPolicy
 from sweep_farm.learner.policy_file import Milestone, Training, read_training, write_training
-from sweep_farm.learner.practice import Student
+from sweep_farm.learner.ratings import BoardRater, WeightTable
 from sweep_farm.learner.rewards import RewardedGame
-from sweep_farm.learner.table import Reader, Table
+from sweep_farm.learner.rollout import RolloutWorker
+from sweep_farm.learner.weights import WINDOW, merge, no_windows
 
 
-def taught(rounds, games=200):
+def trained(rounds, games=200):
     """What two workers learn together."""
     known, rng = no_windows(), Random(0)
     for _ in range(rounds):
-        students = [Student(known, BEGINNER, rng) for _ in range(2)]
-        for student in students * games:
-            student.play()
-        known = merge(known, [student.lesson().changes for student in students])
+        workers = [RolloutWorker(known, BEGINNER, rng) for _ in range(2)]
+        for worker in workers * games:
+            worker.play()
+        known = merge(known, [worker.result().changes for worker in workers])
     return known
 
 
@@ -44,10 +44,10 @@ def win_rate(known, games=300):
 
 @pytest.fixture(scope="module")
 def known():
-    return taught(rounds=15)
+    return trained(rounds=15)
 
 
-def test_it_starts_ignorant_and_learns_to_win(known):
+def test_it_starts_from_nothing_and_learns_to_win(known):
     assert win_rate(no_windows()) < 0.02
     assert win_rate(known) > 0.75
 
@@ -58,17 +58,17 @@ def test_it_learns_whatever_is_rewarded(monkeypatch):
         return LearnedPolicy(known).choose(Position(BEGINNER, view)).reveal[0]
 
     beside_the_one = BEGINNER.neighbours[0]
-    assert first_move(taught(rounds=2)) not in beside_the_one
+    assert first_move(trained(rounds=2)) not in beside_the_one
     reveal = RewardedGame.reveal
     monkeypatch.setattr(RewardedGame, "reveal", lambda game, cell: -reveal(game, cell))
-    assert first_move(taught(rounds=2)) in beside_the_one
+    assert first_move(trained(rounds=2)) in beside_the_one
 
 
 def test_training_and_playing_load_no_part_of_the_solver():
     script = (
-        "import sys; from sweep_farm.learner import policy, practice;"
+        "import sys; from sweep_farm.learner import policy, rollout;"
         "from sweep_core.game.geometry import BEGINNER;"
-        "policy.LearnedPolicy(practice.practise(practice.no_windows(), BEGINNER, 0.05).changes);"
+        "policy.LearnedPolicy(rollout.run_rollout(rollout.no_windows(), BEGINNER, 0.05).changes);"
         "print(*(name for name in sys.modules if name.startswith('sweep_core.solver.')))"
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
@@ -78,13 +78,15 @@ def test_training_and_playing_load_no_part_of_the_solver():
 def windows_of(grid):
     """Each covered cell's keys, in a grid of their own."""
     height, width = grid.shape
-    sight, keys = windows.blank_sight(width, height), np.empty(windows.MOST_WINDOWS, np.int64)
-    windows.look(sight, np.where(grid == FLAGGED, COVERED, grid).astype(np.uint8).ravel(), width)
+    padded, keys = windows.padded_board(width, height), np.empty(windows.MOST_WINDOWS, np.int64)
+    windows.load_view(
+        padded, np.where(grid == FLAGGED, COVERED, grid).astype(np.uint8).ravel(), width
+    )
     for cell in np.flatnonzero(grid == FLAGGED):
-        windows.mark(sight, cell, width)
+        windows.mark(padded, cell, width)
     found = np.full(grid.size, "", object)
     for cell in np.flatnonzero(grid == COVERED):
-        found[cell] = str(sorted(keys[: windows.read_windows(sight, cell, width, keys)]))
+        found[cell] = str(sorted(keys[: windows.read_windows(padded, cell, width, keys)]))
     return found.reshape(grid.shape)
 
 
@@ -101,31 +103,31 @@ def test_windows_are_the_same_in_every_orientation(seed):
         assert (windows_of(turn(grid).copy()) == turn(upright)).all()
 
 
-def test_marking_a_cell_looks_the_same_as_finding_it_marked():
-    marked, found = windows.blank_sight(3, 2), windows.blank_sight(3, 2)
-    windows.look(marked, np.array([1, 9, 9, 1, 2, 9], np.uint8), 3)
+def test_marking_a_cell_is_the_same_as_finding_it_marked():
+    marked, found = windows.padded_board(3, 2), windows.padded_board(3, 2)
+    windows.load_view(marked, np.array([1, 9, 9, 1, 2, 9], np.uint8), 3)
     windows.mark(marked, 1, 3)
-    windows.look(found, np.array([1, windows.MARKED, 9, 1, 2, 9], np.uint8), 3)
+    windows.load_view(found, np.array([1, windows.MARKED, 9, 1, 2, 9], np.uint8), 3)
     assert (marked == found).all()
 
 
 def test_a_rating_settles_on_the_odds_of_the_rewards():
-    reader = Reader(Table(no_windows(), room=1), Shape(1, 1, 0))
-    reader.survey(view := bytearray([COVERED]))
+    rater = BoardRater(WeightTable(no_windows(), room=1), Shape(1, 1, 0))
+    rater.rate(view := bytearray([COVERED]))
     for reward in [10.0, 10.0, -10.0, 10.0] * 2000:
-        reader.learn(0, reward)
-    reader.survey(view)
-    assert reader.ratings[0] == pytest.approx(np.log(3), abs=0.02)
+        rater.learn(0, reward)
+    rater.rate(view)
+    assert rater.ratings[0] == pytest.approx(np.log(3), abs=0.02)
 
 
 def test_a_table_takes_no_more_windows_than_it_has_room_for():
-    reader = Reader(table := Table(no_windows(), room=2), Shape(3, 2, 2))
-    reader.survey(bytearray([1, 2, 1, COVERED, COVERED, COVERED]))
-    reader.learn(4, 10.0)
+    rater = BoardRater(table := WeightTable(no_windows(), room=2), Shape(3, 2, 2))
+    rater.rate(bytearray([1, 2, 1, COVERED, COVERED, COVERED]))
+    rater.learn(4, 10.0)
     assert (np.count_nonzero(table.keys), table.room) == (2, 0)
 
 
-def test_lessons_are_weighted_by_their_evidence():
+def test_changes_are_weighted_by_their_evidence():
     def rows(*each):
         return np.array(list(each), WINDOW)
 
