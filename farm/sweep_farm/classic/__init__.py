@@ -8,7 +8,7 @@ from sweep_core.solver import POLICY_NAMES, Policy
 
 
 def load_policy(spec: str) -> Policy:
-    """A policy by its name, or a learned one by the path of its file."""
+    """Load a built-in policy by its name, or a learned one by the path of its file."""
     if spec.strip().lower() in POLICY_NAMES:
         from sweep_core.solver import policy_named
 

@@ -16,7 +16,7 @@ WAIT_FOR_CPUS_S = 300
 
 
 def effort(shape: Shape) -> int:
-    """Roughly what a game costs, in cells. Even the smallest has to be dealt."""
+    """Estimate a game's cost, in cells. The floor is the cost of dealing."""
     return max(shape.cells, 60)
 
 
@@ -41,7 +41,7 @@ def play_on_ray(
     stopping: Callable[[], bool],
     workers: int | None = None,
 ) -> Iterator[Scores]:
-    """Each batch's scores as it ends, and empty ones while waiting. Ray must be running.
+    """Yield each batch's scores as it ends, and empty ones while waiting. Ray must be running.
 
     A batch asks for one CPU, and Ray plays it again elsewhere if its worker dies. Without
     `workers`, every CPU is used, those that join later too. Batches already begun are finished

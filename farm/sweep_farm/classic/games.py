@@ -17,7 +17,7 @@ from sweep_farm.classic.scores import Scores
 
 @dataclass(frozen=True)
 class Dealer:
-    """Random layouts of a shape; or one fixed layout, begun from a random cell in each game."""
+    """Deals random layouts of a shape, or one fixed layout with a random first click."""
 
     shape: Shape
     rule: FirstClick = FirstClick.SAFE
@@ -25,7 +25,7 @@ class Dealer:
     layout: Layout | None = None
 
     def deal(self, number: int, policy: Policy) -> tuple[Layout, Cell]:
-        """The layout and the first click."""
+        """Return the layout and first click of game `number`."""
         rng = Random(f"{self.seed}/{number}")
         if self.layout:
             return self.layout, rng.choice(self._starts)
@@ -46,7 +46,7 @@ class Dealer:
 
 
 def play(policy: Policy, layout: Layout, first: Cell) -> tuple[bool, int]:
-    """Whether the policy won, and how often it guessed after the first click."""
+    """Play one game, and return whether it was won and the guesses after the first click."""
     game, guesses = ClassicGame(layout), 0
     game.reveal(first)
     while not game.over:
@@ -60,7 +60,7 @@ def play(policy: Policy, layout: Layout, first: Cell) -> tuple[bool, int]:
 
 
 def play_batch(dealer: Dealer, policies: Sequence[Policy], numbers: range) -> Scores:
-    """Every policy plays every game. The CPU time includes dealing and refereeing."""
+    """Play the games `numbers` with every policy. The CPU time includes dealing and refereeing."""
     warm_up_for(policies)
     scores = Scores(len(policies))
     for number in numbers:

@@ -1,4 +1,4 @@
-"""Who won which games, and how sure the win rates and their differences are."""
+"""Win counts of policies on the same games, with intervals for rates and their differences."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from sweep_core.stats.intervals import Z_95, wilson_interval
 
 
 class Scores:
-    """`outcomes` counts games by which policies won them: all that pairing needs, in any order."""
+    """Results by policy. `outcomes` counts games by who won them, which is all pairing needs."""
 
     def __init__(self, policies: int) -> None:
         self.outcomes: Counter[tuple[bool, ...]] = Counter()
