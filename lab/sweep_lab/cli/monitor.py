@@ -26,9 +26,9 @@ def command(
 
     Every run, load, experiment and serve on this machine shows up by itself.
     """
-    from sweep_lab.monitor.stack import monitoring, usual_data_folder
+    from sweep_lab.monitor.stack import default_data_folder, monitoring
 
-    data = (data or usual_data_folder()).absolute()
+    data = (data or default_data_folder()).absolute()
     for stop in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(stop) is not signal.SIG_IGN:  # as nohup leaves it
             signal.signal(stop, signal.default_int_handler)

@@ -1,7 +1,7 @@
 """One scrape target that stands for every announced process.
 
 Prometheus takes five seconds or more to notice a new target, which is most of a short run or of
-an experiment's trial. The relay looks for targets at each scrape, so they count from the start.
+an experiment's trial. The relay lists the targets at each scrape, so they count from the start.
 """
 
 import json
@@ -24,7 +24,7 @@ _SAMPLE = re.compile(rb"^([a-zA-Z_:][\w:]*)(?:\{(.*)\})? (\S+)$", re.MULTILINE)
 
 class Relay(ThreadingHTTPServer):
     def __init__(self) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(("127.0.0.1", 0), _RelayHandler)
         self.address = f"127.0.0.1:{self.server_port}"
         self.was_scraped = Event()
         self.fetchers = ThreadPoolExecutor(MOST_FETCHES_AT_ONCE)
@@ -40,7 +40,7 @@ def relaying() -> Iterator[Relay]:
             relay.shutdown()
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _RelayHandler(BaseHTTPRequestHandler):
     server: Relay
 
     def do_GET(self) -> None:
@@ -55,20 +55,21 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _samples_of(target: Target) -> bytes:
-    """Labelled, and with an `up`, as if Prometheus had scraped the target itself."""
+    """Fetch a target's samples, labelled and with an `up`, as if Prometheus had scraped it."""
     job, instance = (json.dumps(text, ensure_ascii=False) for text in target)
     origin = f"job={job},instance={instance}".encode()
-    page = _fetch(target.address)
+    page = http_get(target.address, "/metrics", TARGET_TIMEOUT_S)
     samples = [*_SAMPLE.findall(page or b""), (b"up", b"", b"0" if page is None else b"1")]
     return b"".join(
         b"%b{%b,%b} %b\n" % (name, origin, labels, value) for name, labels, value in samples
     )
 
 
-def _fetch(address: str) -> bytes | None:
+def http_get(address: str, path: str, timeout_s: float) -> bytes | None:
+    """The body of a 200 reply, or None for any other reply or failure."""
     try:
-        with closing(HTTPConnection(address, timeout=TARGET_TIMEOUT_S)) as connection:
-            connection.request("GET", "/metrics")
+        with closing(HTTPConnection(address, timeout=timeout_s)) as connection:
+            connection.request("GET", path)
             reply = connection.getresponse()
             return reply.read() if reply.status == 200 else None
     except (OSError, HTTPException, UnicodeError):

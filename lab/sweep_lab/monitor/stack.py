@@ -1,26 +1,31 @@
-"""Running the relay, Prometheus and Grafana together."""
+"""Finding and starting Prometheus and Grafana, and running them together with the relay."""
 
 import ctypes
+import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
-from http.client import HTTPConnection, HTTPException
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import monotonic, sleep
 
 from sweep_core.errors import InputError, SweepfarmError
 from sweep_core.locks import locked
-from sweep_lab.monitor.programs import LOOPBACK, Program, find_grafana, grafana, prometheus
-from sweep_lab.monitor.relay import relaying
+from sweep_dashboards import GRAFANA, PROMETHEUS
+from sweep_lab.monitor.relay import http_get, relaying
 from sweep_server.hosting import listen
 
-USUAL_PROMETHEUS_PORT, USUAL_GRAFANA_PORT = 9090, 3000
+LOOPBACK = "127.0.0.1"
+# Where Grafana's own packages put it; their launcher is not on an ordinary user's PATH.
+PACKAGED_GRAFANA = Path("/usr/share/grafana")
+
+PROMETHEUS_PORT, GRAFANA_PORT = 9090, 3000
 START_TIMEOUT_S = 180
 STOP_TIMEOUT_S = 30
 
@@ -29,19 +34,74 @@ _ERROR_LINE = re.compile(r"level=error|^error|^panic", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class _Child:
+class Program:
+    name: str
+    command: list[str]
+    port: int
+    ready_path: str
+    variables: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def url(self) -> str:
+        return f"http://{LOOPBACK}:{self.port}"
+
+
+def prometheus(port: int, data: Path, scratch: Path, relay: str) -> Program:
+    if not (program := shutil.which("prometheus")):
+        raise SweepfarmError(
+            "prometheus is not on PATH; install it (apt install prometheus, brew install "
+            "prometheus), or run the whole stack with `docker compose up`"
+        )
+    for name in ("local.yml", "rules.yml"):
+        shutil.copyfile(PROMETHEUS / name, scratch / name)
+    (scratch / "relay.json").write_text(json.dumps([{"targets": [relay]}]), encoding="utf-8")
+    command = [
+        program,
+        f"--config.file={scratch / 'local.yml'}",
+        f"--web.listen-address={LOOPBACK}:{port}",
+        f"--storage.tsdb.path={data}",
+        "--storage.tsdb.retention.time=15d",
+        "--storage.tsdb.retention.size=2GB",
+    ]
+    return Program("Prometheus", command, port, "/-/ready")
+
+
+def find_grafana() -> tuple[Path, Path] | None:
+    """Find Grafana's program and its home, the folder of its pages and defaults."""
+    homes = [Path(home).absolute()] if (home := os.environ.get("GF_PATHS_HOME")) else []
+    if on_path := shutil.which("grafana"):
+        prefix = Path(on_path).resolve().parent.parent
+        homes += [prefix, prefix / "share" / "grafana"]
+    for each in [*homes, PACKAGED_GRAFANA]:
+        program = shutil.which("grafana", path=each / "bin") or on_path
+        if program and (each / "conf" / "defaults.ini").is_file():
+            return Path(program), each
+    return None
+
+
+def grafana(program: Path, home: Path, port: int, scratch: Path, prometheus_url: str) -> Program:
+    """How to start Grafana. All it shows is provisioned, so its database is temporary."""
+    command = [str(program), "server", f"--homepath={home}", f"--config={GRAFANA / 'grafana.ini'}"]
+    variables = {
+        "GF_SERVER_HTTP_ADDR": LOOPBACK,
+        "GF_SERVER_HTTP_PORT": str(port),
+        "GF_LOG_MODE": "console",
+        "GF_PATHS_PROVISIONING": str(GRAFANA / "provisioning"),
+        **{f"GF_PATHS_{use}": str(scratch / use.lower()) for use in ("DATA", "LOGS", "PLUGINS")},
+        "SWEEPFARM_DASHBOARDS": str(GRAFANA / "dashboards"),
+        "SWEEPFARM_PROMETHEUS": prometheus_url,
+    }
+    return Program("Grafana", command, port, "/api/health", variables)
+
+
+@dataclass(frozen=True)
+class _RunningProgram:
     program: Program
     process: subprocess.Popen[bytes]
     log: Path
 
     def is_ready(self) -> bool:
-        with (
-            suppress(OSError, HTTPException),
-            closing(HTTPConnection(LOOPBACK, self.program.port, timeout=2)) as connection,
-        ):
-            connection.request("GET", self.program.ready_path)
-            return connection.getresponse().status == 200
-        return False
+        return http_get(f"{LOOPBACK}:{self.program.port}", self.program.ready_path, 2) is not None
 
     def check(self) -> None:
         if self.process.poll() is not None:
@@ -53,22 +113,22 @@ class _Child:
 
 
 @dataclass(frozen=True)
-class Stack:
-    children: list[_Child]
+class MonitorStack:
+    children: list[_RunningProgram]
 
     @property
     def urls(self) -> dict[str, str]:
         return {child.program.name.lower(): child.program.url for child in self.children}
 
     def wait(self, until: Callable[[], object]) -> None:
-        """Raises if one of the programs ends first."""
+        """Block until `until()` is true, or raise if one of the programs ends first."""
         while not until():
             for child in self.children:
                 child.check()
             sleep(0.1)
 
 
-def usual_data_folder() -> Path:
+def default_data_folder() -> Path:
     data = os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share"
     return Path(data, "sweepfarm", "metrics")
 
@@ -76,19 +136,21 @@ def usual_data_folder() -> Path:
 @contextmanager
 def monitoring(
     data: Path, prometheus_port: int | None, grafana_port: int | None
-) -> Iterator[Stack]:
-    """Entered once scraping has begun. A port of None is the usual one or, if taken, a free one."""
+) -> Iterator[MonitorStack]:
+    """Run the stack, yielding once scraping begins. A port of None is the default or a free one."""
     with ExitStack() as running:
         scratch = Path(running.enter_context(TemporaryDirectory(prefix="sweepfarm-monitor-")))
         relay = running.enter_context(relaying())
         with ExitStack() as held:
-            port = _reserve(held, prometheus_port, USUAL_PROMETHEUS_PORT)
+            port = _reserve(held, prometheus_port, PROMETHEUS_PORT)
             programs = [prometheus(port, data, scratch, relay.address)]
             if found := find_grafana():
-                port = _reserve(held, grafana_port, USUAL_GRAFANA_PORT)
+                port = _reserve(held, grafana_port, GRAFANA_PORT)
                 programs.append(grafana(*found, port, scratch, programs[0].url))
-        running.enter_context(_claimed(data))
-        stack = Stack([running.enter_context(_started(each, scratch)) for each in programs])
+        # Debian's Prometheus takes no lock of its own, and two in one folder corrupt it.
+        taken = f"another monitor is using {data}; stop it, or give --data"
+        running.enter_context(locked(data / "monitor.lock", taken))
+        stack = MonitorStack([running.enter_context(_started(each, scratch)) for each in programs])
         deadline = monotonic() + START_TIMEOUT_S
 
         def is_ready() -> bool:
@@ -100,9 +162,9 @@ def monitoring(
         yield stack
 
 
-def _reserve(held: ExitStack, asked: int | None, usual: int) -> int:
+def _reserve(held: ExitStack, asked: int | None, default: int) -> int:
     try:
-        listener = listen(LOOPBACK, usual if asked is None else asked)
+        listener = listen(LOOPBACK, default if asked is None else asked)
     except InputError:
         if asked is not None:
             raise
@@ -110,14 +172,8 @@ def _reserve(held: ExitStack, asked: int | None, usual: int) -> int:
     return int(held.enter_context(listener).getsockname()[1])
 
 
-def _claimed(data: Path) -> AbstractContextManager[None]:
-    """Debian's Prometheus takes no lock of its own, and two in one folder corrupt it."""
-    taken = f"another monitor is using {data}; stop it, or give --data"
-    return locked(data / "monitor.lock", taken)
-
-
 @contextmanager
-def _started(program: Program, scratch: Path) -> Iterator[_Child]:
+def _started(program: Program, scratch: Path) -> Iterator[_RunningProgram]:
     log = scratch / f"{program.name}.log"
     with log.open("wb") as output:
         process = subprocess.Popen(
@@ -127,10 +183,10 @@ def _started(program: Program, scratch: Path) -> Iterator[_Child]:
             stdout=output,
             stderr=output,
             start_new_session=True,
-            preexec_fn=_end_with_us(),
+            preexec_fn=_exit_with_parent(),
         )
     try:
-        yield _Child(program, process, log)
+        yield _RunningProgram(program, process, log)
     finally:
         process.terminate()
         with suppress(subprocess.TimeoutExpired):
@@ -139,8 +195,8 @@ def _started(program: Program, scratch: Path) -> Iterator[_Child]:
         process.wait()
 
 
-def _end_with_us() -> Callable[[], object] | None:
-    """Even when we are killed: a Prometheus left behind would share its folder with the next."""
+def _exit_with_parent() -> Callable[[], object] | None:
+    """A hook that ends the child if we are killed, or it would share its folder with the next."""
     if sys.platform != "linux":
         return None
     prctl = ctypes.CDLL(None).prctl
