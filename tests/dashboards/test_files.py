@@ -25,10 +25,10 @@ def promtool(*arguments):
 # The SDK favours a newer format than Grafana 11 reads.
 @pytest.mark.filterwarnings("ignore:Prefer using dashboardv2")
 def test_the_committed_json_is_what_the_generator_writes():
-    from sweep_dashboards.generator import dashboard_files
+    from sweep_dashboards.generator.__main__ import FILES
 
     committed = {path: path.read_text() for path in GRAFANA.glob("dashboards/*")}
-    assert committed == dashboard_files(), "run python -m sweep_dashboards.generator"
+    assert committed == FILES, "run python -m sweep_dashboards.generator"
 
 
 def test_every_panel_has_a_description_a_unit_and_the_provisioned_datasource():

@@ -1,5 +1,10 @@
-from sweep_dashboards.generator import dashboard_files
+from sweep_dashboards import GRAFANA
+from sweep_dashboards.generator import farm, score, server
 
-for path, text in dashboard_files().items():
-    path.write_text(text, encoding="utf-8")
-    print(path)
+PAGES = {"score": score.page(), "server": server.page(), "farm": farm.page()}
+FILES = {GRAFANA / "dashboards" / f"{name}.json": text for name, text in PAGES.items()}
+
+if __name__ == "__main__":
+    for path, text in FILES.items():
+        path.write_text(text, encoding="utf-8")
+        print(path)

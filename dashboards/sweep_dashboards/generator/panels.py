@@ -1,6 +1,6 @@
 """The few kinds of panel that the dashboards use, and the page around them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from string import ascii_uppercase
 from typing import Any, NamedTuple, TypeVar
 
@@ -29,18 +29,19 @@ XY_PLUGIN_VERSION = "11.6.0"
 GRID_WIDTH = 24
 
 Panel = Builder[model.Panel]
+PanelRows = Iterator[list[Panel]]
 _Kind = TypeVar("_Kind", stat.Panel, timeseries.Panel, xychart.Panel, heatmap.Panel, table.Panel)
 
 
 class Measure(NamedTuple):
-    """`name` may hold `{{label}}`, except in an XY chart or a table, which find fields by it."""
+    """A named query. `name` may hold `{{label}}`, except where it names an XY or table field."""
 
     name: str
     expr: str
     unit: str = "short"
 
 
-def figure(measure: Measure, description: str) -> Panel:
+def stat_panel(measure: Measure, description: str) -> Panel:
     panel = _panel(stat.Panel(), measure.name, description, [_query(measure).instant()])
     last_value = common.ReduceDataOptions().calcs(["lastNotNull"])
     panel.graph_mode(style.BigValueGraphMode.NONE).color_mode(style.BigValueColorMode.NONE)
@@ -48,7 +49,7 @@ def figure(measure: Measure, description: str) -> Panel:
 
 
 def over_time(title: str, description: str, *measures: Measure) -> Panel:
-    """A measure in another unit than the first gets the right-hand axis."""
+    """A time series panel. A measure in another unit than the first gets the right-hand axis."""
     panel = _panel(timeseries.Panel(), title, description, [_query(m).range() for m in measures])
     for ref_id, measure in zip(ascii_uppercase, measures, strict=False):
         if measure.unit != measures[0].unit:
@@ -58,7 +59,7 @@ def over_time(title: str, description: str, *measures: Measure) -> Panel:
     return panel.unit(measures[0].unit).axis_soft_min(0).line_width(2)
 
 
-def spread(measure: Measure, description: str) -> Panel:
+def heatmap_panel(measure: Measure, description: str) -> Panel:
     query = _query(measure).range().format(PromQueryFormat.HEATMAP).legend_format("{{le}}")
     panel = _panel(heatmap.Panel(), measure.name, description, [query])
     colours = heatmap.HeatmapColorOptions().mode(HeatmapColorMode.SCHEME).scheme("Blues").steps(64)
@@ -66,20 +67,20 @@ def spread(measure: Measure, description: str) -> Panel:
     return panel.calculate(False).color(colours).y_axis(axis).unit("short")
 
 
-def moments(title: str, description: str, x: Measure, y: Measure) -> Panel:
+def xy_by_time(title: str, description: str, x: Measure, y: Measure) -> Panel:
     """An XY chart with a point for each moment. Each measure is a single series."""
     panel = _panel(xychart.Panel(), title, description, [_query(x).range(), _query(y).range()])
     panel.with_transformation(_transformation("joinByField", byField="Time", mode="outer"))
     return _scatter(panel, x, y, point_size=6)
 
 
-def rows_as_points(title: str, description: str, x: Measure, y: Measure) -> Panel:
+def xy_by_labels(title: str, description: str, x: Measure, y: Measure) -> Panel:
     """An XY chart with a point for each set of labels that both measures have."""
     panel = _panel(xychart.Panel(), title, description, [_table_query(x), _table_query(y)])
     return _scatter(panel.transformations(_side_by_side([x, y])), x, y, point_size=10)
 
 
-def rows(title: str, description: str, labels: Sequence[str], *measures: Measure) -> Panel:
+def table_panel(title: str, description: str, labels: Sequence[str], *measures: Measure) -> Panel:
     """A table sorted by the first of `labels`, descending."""
     panel = _panel(table.Panel(), title, description, [_table_query(m) for m in measures])
     for measure in measures:
@@ -113,9 +114,9 @@ def page_json(
     title: str,
     description: str,
     variables: Sequence[dashboard.QueryVariable],
-    sections: Mapping[str, Sequence[Sequence[Panel]]],
+    sections: Mapping[str, PanelRows],
 ) -> str:
-    """A section is lines of panels, and the panels of a line share its width."""
+    """Build a dashboard's JSON. A section is rows of panels, which share their row's width."""
     siblings = dashboard.DashboardLink("Sweepfarm").type(model.DashboardLinkType.DASHBOARDS)
     vars(siblings.build())["placement"] = None  # the default folds the links into a menu
     page = (
@@ -129,12 +130,12 @@ def page_json(
         .variables(list(variables))
         .link(siblings.tags([TAG]).keep_time(True).include_vars(True))
     )
-    for heading, lines in sections.items():
+    for heading, rows in sections.items():
         page.with_row(dashboard.Row(heading))
-        for line in lines:
-            height = max(place.h for panel in line if (place := panel.build().grid_pos))
-            for panel in line:
-                panel.build().grid_pos = model.GridPos(h=height, w=GRID_WIDTH // len(line))
+        for row in rows:
+            height = max(place.h for panel in row if (place := panel.build().grid_pos))
+            for panel in row:
+                panel.build().grid_pos = model.GridPos(h=height, w=GRID_WIDTH // len(row))
                 page.with_panel(panel)
     built = page.build()
     for number, each in enumerate(built.panels or [], start=1):

@@ -31,14 +31,14 @@ def rate(series: str, by: str = "") -> str:
 
 
 def farm_rate(series: str, by: str = "") -> str:
-    """By the contest's own clock: its figures move once a second, out of step with scrapes."""
+    """A rate by the contest's clock: its figures move once a second, out of step with scrapes."""
     clock = farm("elapsed_seconds_total")
     while_playing = f"(rate({clock}{WINDOW}) > 0 and {clock})"
     return total(f"rate({series}{WINDOW}) / {_CONTEST} group_left () {while_playing}", by)
 
 
 def ratio(part: str, whole: str) -> str:
-    """Absent, not NaN, while nothing happens."""
+    """A quotient that is absent, not NaN, while `whole` is zero."""
     return f"{part} / ({whole} > 0)"
 
 

@@ -1,29 +1,17 @@
-"""Score against latency."""
+"""The dashboard of score against latency."""
 
+from sweep_dashboards.generator import promql as q
 from sweep_dashboards.generator.panels import (
     SHARD,
     STRATEGY,
     Measure,
-    Panel,
-    figure,
-    moments,
+    PanelRows,
     over_time,
     page_json,
-    rows,
-    rows_as_points,
-)
-from sweep_dashboards.generator.promql import (
-    OF_MOVES,
-    OF_STRATEGY,
-    WINDOW,
-    farm,
-    latest,
-    load,
-    mean,
-    rate,
-    ratio,
-    server,
-    total,
+    stat_panel,
+    table_panel,
+    xy_by_labels,
+    xy_by_time,
 )
 
 LATENCY, POINTS = "Move latency", "Points a second"
@@ -45,100 +33,94 @@ def page() -> str:
     )
 
 
-def _newest_contest() -> list[list[Panel]]:
-    score, boards = latest(farm("score")), latest(farm("boards_checked_total"))
-    points = ratio(score, latest(farm("elapsed_seconds_total")))
-    perfect = ratio(latest(farm("boards_perfect_total")), boards)
-    latency = ratio(*(latest(farm(f"latency_seconds_{p}", OF_MOVES)) for p in ("sum", "count")))
-    return [
-        [
-            figure(Measure("Score", score, "locale"), "Points on the boards checked so far."),
-            figure(Measure(POINTS, points), "The score over the time played."),
-            figure(Measure(LATENCY, latency, "s"), "The mean round trip of hits and flags."),
-            figure(Measure("Boards", boards, "locale"), "Boards checked so far."),
-            figure(Measure("Perfect", perfect, "percentunit"), "Boards without a mistake or gap."),
-            figure(
-                Measure("Alerts", 'count(ALERTS{alertstate="firing"}) or vector(0)'),
-                "Alerts firing now. Prometheus lists them at /alerts.",
-            ),
-        ]
+def _newest_contest() -> PanelRows:
+    score, boards = q.latest(q.farm("score")), q.latest(q.farm("boards_checked_total"))
+    points = q.ratio(score, q.latest(q.farm("elapsed_seconds_total")))
+    perfect = q.ratio(q.latest(q.farm("boards_perfect_total")), boards)
+    latency = q.ratio(
+        *(q.latest(q.farm(f"latency_seconds_{p}", q.OF_MOVES)) for p in ("sum", "count"))
+    )
+    yield [
+        stat_panel(Measure("Score", score, "locale"), "Points on the boards checked so far."),
+        stat_panel(Measure(POINTS, points), "The score over the time played."),
+        stat_panel(Measure(LATENCY, latency, "s"), "The mean round trip of hits and flags."),
+        stat_panel(Measure("Boards", boards, "locale"), "Boards checked so far."),
+        stat_panel(Measure("Perfect", perfect, "percentunit"), "Boards without a mistake or gap."),
+        stat_panel(
+            Measure("Alerts", 'count(ALERTS{alertstate="firing"}) or vector(0)'),
+            "Alerts firing now. Prometheus lists them at /alerts.",
+        ),
     ]
 
 
-def _farm() -> list[list[Panel]]:
+def _farm() -> PanelRows:
     def recorded(name: str) -> str:
-        return f"contest:sweepfarm_farm_{name}{{{OF_STRATEGY}}}"
+        return f"contest:sweepfarm_farm_{name}{{{q.OF_STRATEGY}}}"
 
     def of_trials(name: str) -> str:
-        return f"max by ({', '.join(TRIAL_LABELS)}) (last_over_time({farm(name)}[$__range]))"
+        return f"max by ({', '.join(TRIAL_LABELS)}) (last_over_time({q.farm(name)}[$__range]))"
 
-    points = Measure(POINTS, total(recorded("points:rate5s")))
+    points = Measure(POINTS, q.total(recorded("points:rate5s")))
     latency = Measure(LATENCY, f"avg({recorded('move_latency_seconds:mean5s')})", "s")
-    injected = Measure("Injected", f"avg({farm('injected_latency_seconds', OF_MOVES)})", "s")
+    injected = Measure("Injected", f"avg({q.farm('injected_latency_seconds', q.OF_MOVES)})", "s")
     trial_points = Measure(POINTS, of_trials("trial_points_per_second"))
     trial_latency = Measure(LATENCY, of_trials("trial_move_latency_seconds"), "s")
-    return [
-        [
-            moments(
-                "Score against latency",
-                "A point is the last five seconds of play, or less at a trial's start.",
-                latency,
-                points,
-            ),
-            rows_as_points(
-                "Score against latency, by trial",
-                "A point is a whole run, or a whole trial of an experiment.",
-                trial_latency,
-                trial_points,
-            ),
-        ],
-        [
-            over_time(
-                "Score and latency over time",
-                "Over the last five seconds. The gap between the move latency and the injected "
-                "wait is what the network, the server and the workers add.",
-                points,
-                latency,
-                injected,
-            ),
-            over_time(
-                "Running score",
-                "Each contest counts from zero.",
-                Measure("{{strategy}}", total(farm("score"), "strategy")),
-            ),
-        ],
-        [
-            rows(
-                "Trials",
-                "Every run and trial in the time range, with its settings. Times are in UTC.",
-                TRIAL_LABELS,
-                trial_latency,
-                trial_points,
-            )
-        ],
+    yield [
+        xy_by_time(
+            "Score against latency",
+            "A point is the last five seconds of play, or less at a trial's start.",
+            latency,
+            points,
+        ),
+        xy_by_labels(
+            "Score against latency, by trial",
+            "A point is a whole run, or a whole trial of an experiment.",
+            trial_latency,
+            trial_points,
+        ),
+    ]
+    yield [
+        over_time(
+            "Score and latency over time",
+            "Over the last five seconds. The gap between the move latency and the injected "
+            "wait is what the network, the server and the workers add.",
+            points,
+            latency,
+            injected,
+        ),
+        over_time(
+            "Running score",
+            "Each contest counts from zero.",
+            Measure("{{strategy}}", q.total(q.farm("score"), "strategy")),
+        ),
+    ]
+    yield [
+        table_panel(
+            "Trials",
+            "Every run and trial in the time range, with its settings. Times are in UTC.",
+            TRIAL_LABELS,
+            trial_latency,
+            trial_points,
+        )
     ]
 
 
-def _server() -> list[list[Panel]]:
-    net = f"{rate(server('points_won_total'))} - {rate(server('points_lost_total'))}"
+def _server() -> PanelRows:
+    net = f"{q.rate(q.server('points_won_total'))} - {q.rate(q.server('points_lost_total'))}"
     points = Measure(POINTS, net)
-    latency = Measure(LATENCY, mean(server("latency_seconds", OF_MOVES)), "s")
+    latency = Measure(LATENCY, q.mean(q.server("latency_seconds", q.OF_MOVES)), "s")
     meaning = "Points over the chosen shards, and the time from a move's arrival to its reply."
-    return [
-        [
-            moments("Server: score against latency", meaning, latency, points),
-            over_time("Server: score and latency over time", meaning, points, latency),
-        ]
+    yield [
+        xy_by_time("Server: score against latency", meaning, latency, points),
+        over_time("Server: score and latency over time", meaning, points, latency),
     ]
 
 
-def _load_test() -> list[list[Panel]]:
-    points = Measure(POINTS, total(f"deriv({load('score')}{WINDOW})"))
-    latency = Measure(LATENCY, mean(load("latency_seconds", OF_MOVES)), "s")
+def _load_test() -> PanelRows:
+    points = Measure(POINTS, q.total(f"deriv({q.load('score')}{q.WINDOW})"))
+    latency = Measure(LATENCY, q.mean(q.load("latency_seconds", q.OF_MOVES)), "s")
     meaning = "Locust's points, and the time from when a move was due to its reply."
-    return [
-        [
-            moments("Load test: score against latency", meaning, latency, points),
-            over_time("Load test: score and latency over time", meaning, points, latency),
-        ]
+    yield [
+        xy_by_time("Load test: score against latency", meaning, latency, points),
+        over_time("Load test: score and latency over time", meaning, points, latency),
     ]
