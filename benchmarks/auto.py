@@ -29,17 +29,17 @@ CASES = {
         for size in ("beginner", "intermediate", "expert", "large", "mega")
     },
 }
-RIVALS = ("fast", "perfect", "blind")
+OTHERS = ("fast", "perfect", "blind")
 UNSEEN_SEED, CELLS_SIMULATED = 1, 36_000
 
 
-def simulated_rate(pick, settings):
-    cluster = Cluster(pick.boards)
-    sampler = Sampler(pick.load(settings), settings, cluster, stored_costs(), UNSEEN_SEED)
+def simulated_rate(choice, settings):
+    cluster = Cluster(choice.boards)
+    sampler = Sampler(choice.load(settings), settings, cluster, stored_costs(), UNSEEN_SEED)
     return sampler.play(CELLS_SIMULATED // settings.shape.cells).points_per_second
 
 
-def pick(name, settings):
+def choose(name, settings):
     return choose_strategy(name, settings, workers=1, shards=1, boards=settings.max_boards)
 
 
@@ -48,27 +48,27 @@ def pick(name, settings):
 @click.option("--case", "cases", type=click.Choice(list(CASES)), multiple=True)
 def main(sockets, cases):
     for name in ("perfect", "fast"):  # imports are not part of choosing
-        pick(name, CASES["beginner"]).load(CASES["beginner"])
+        choose(name, CASES["beginner"]).load(CASES["beginner"])
     with ExitStack() as stack:
         stage = stack.enter_context(contest_stage()) if sockets else None
         for case in cases or CASES:
             settings, started = replace(CASES[case], seed=UNSEEN_SEED), perf_counter()
-            picks = {"auto": pick("auto", settings)}
+            choices = {"auto": choose("auto", settings)}
             show(f"{case}: time to choose", perf_counter() - started, "s")
             if stage:
-                options = {name: RunOptions(sockets, name, workers=1) for name in ("auto", *RIVALS)}
+                options = {name: RunOptions(sockets, name, workers=1) for name in ("auto", *OTHERS)}
                 runs = {name: stage.play(each, settings) for name, each in options.items()}
                 rates = {name: run["points_per_second"] for name, run in runs.items()}
                 print(f"  {runs['auto']['strategy_reason']}")
             else:
-                picks |= {name: pick(name, settings) for name in RIVALS}
+                choices |= {name: choose(name, settings) for name in OTHERS}
                 # Two names for one way of playing are simulated once.
-                ways = {(each.recipe, each.boards): each for each in picks.values()}
+                ways = {(each.config, each.boards): each for each in choices.values()}
                 by_way = {way: simulated_rate(each, settings) for way, each in ways.items()}
-                rates = {name: by_way[each.recipe, each.boards] for name, each in picks.items()}
-                print(f"  {picks['auto'].recipe}")
+                rates = {name: by_way[each.config, each.boards] for name, each in choices.items()}
+                print(f"  {choices['auto'].config}")
             print("  " + ", ".join(f"{name} {rate:,.0f}" for name, rate in rates.items()))
-            best = max(RIVALS, key=rates.get)
+            best = max(OTHERS, key=rates.get)
             show(f"{case}: auto over {best}", rates["auto"] / rates[best], "x", at_least=0.97)
 
 

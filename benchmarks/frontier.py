@@ -8,22 +8,22 @@ from benchmarks.figures import show
 from sweep_core.settings import Settings
 from sweep_farm.simulator.hardware import TYPICAL, Cluster
 from sweep_farm.simulator.sample import Sampler
-from sweep_farm.strategies.fast.tuning import Tuning
+from sweep_farm.strategies.configs import FastConfig
 from sweep_farm.tuning import choose_strategy
 from sweep_lab.reports.charts import COLOURS, chart
 
 SETTINGS = Settings()
 GUESSERS = {
-    "25 opening hits": Tuning(2),
-    "9 opening hits": Tuning(4, haste=0.1, flag_after=2),
-    "4 opening hits": Tuning(8, haste=0.04, flag_after=2),
-    "4 hits and blank questions": Tuning(8, haste=0.04, flag_after=0, asks=True),
-    "blank questions, then guesses": Tuning(0, haste=0.04, flag_after=0, asks=True),
+    "25 opening hits": FastConfig(2),
+    "9 opening hits": FastConfig(4, time_cost=0.1, flag_after=2),
+    "4 opening hits": FastConfig(8, time_cost=0.04, flag_after=2),
+    "4 hits and blank questions": FastConfig(8, time_cost=0.04, flag_after=0, asks=True),
+    "blank questions, then guesses": FastConfig(0, time_cost=0.04, flag_after=0, asks=True),
 }
 
 
-def measure(recipe, boards):
-    outcome = Sampler(recipe.load(SETTINGS), SETTINGS, Cluster(5), TYPICAL, seed=2).play(boards)
+def measure(config, boards):
+    outcome = Sampler(config.load(SETTINGS), SETTINGS, Cluster(5), TYPICAL, seed=2).play(boards)
     return 100 * outcome.perfect_share, outcome.points_per_second, 1.96 * outcome.standard_error
 
 
@@ -58,7 +58,7 @@ def main(boards, out):
         name: measure(choose_strategy(name, SETTINGS, workers=1, shards=1, boards=5), boards)
         for name in ("fast", "blind", "perfect", "serial")
     }
-    guessers = {name: measure(tuning, boards) for name, tuning in GUESSERS.items()}
+    guessers = {name: measure(config, boards) for name, config in GUESSERS.items()}
     for name, (share, rate, _) in (built_in | guessers).items():
         show(f"simulated: {name}, {share:.0f}% perfect", rate, "points/s")
     if out:

@@ -14,7 +14,7 @@ class Cautious(Strategy):
 
     def __init__(self, table):  # each board gets a new instance
         super().__init__(table)
-        shape = table.shape  # table.latency tells what each endpoint costs
+        shape = table.shape  # table.latency has each endpoint's latency
         last_x, last_y = shape.width - 1, shape.height - 1
         spots = [(0, 0), (last_x, 0), (0, last_y), (last_x, last_y), (last_x // 2, last_y // 2)]
         self.opening = {shape.cell(x, y) for x, y in spots}

@@ -1,4 +1,4 @@
-"""One strategy on one board: the bookkeeping that the worker and the simulator share."""
+"""Runs one strategy on one board: the bookkeeping that the worker and the simulator share."""
 
 import traceback
 from collections.abc import Iterable, Sequence
@@ -12,12 +12,13 @@ from sweep_core.game.geometry import Cell
 from sweep_core.wire import MOVES, QUESTIONS, Endpoint
 from sweep_farm.strategy import Check, Reply, Request, StrategyFactory, Table, Think, Wake
 
-Errand = Request | Wake | Think[Any]
+# An order that ends in a reply or a wake-up.
+PendingOrder = Request | Wake | Think[Any]
 
 _PLAYABLE = MOVES | QUESTIONS
 # These can be iterated over, but are no list of orders.
-_LONE = (Request, Wake, str)
-# Event loops keep time in whole milliseconds, so a timer may ring this much before it is due.
+_SINGLE_ORDERS = (Request, Wake, str)
+# Event loops keep time in whole milliseconds, so a timer may fire this much before it is due.
 _EARLY_S = 0.002
 
 
@@ -26,12 +27,15 @@ class OrderError(Exception):
 
 
 class StrategyRunner:
-    """Its driver runs the errands that `step` returns, and checks the board in once `finished`."""
+    """Calls a strategy, validates its orders and counts those in flight.
+
+    The caller carries out the orders that `step` returns, and checks the board in once `finished`.
+    """
 
     def __init__(self, factory: StrategyFactory, table: Table) -> None:
         self.failure: str | None = None
         self._shape = table.shape
-        self._errands_out = 0
+        self._orders_out = 0
         self._moves_out = 0
         self._elapsed_s = 0.0
         self._wakes_due_s: list[float] = []
@@ -46,7 +50,7 @@ class StrategyRunner:
     @property
     def finished(self) -> bool:
         # A check that overtook a move would void it. Waiting costs nothing: the server would too.
-        return not (self._moves_out if self._stopped else self._errands_out)
+        return not (self._moves_out if self._stopped else self._orders_out)
 
     @property
     def perfect(self) -> bool:
@@ -59,39 +63,41 @@ class StrategyRunner:
             and len(self._flagged - self._cleared) == shape.mines
         )
 
-    def step(self, replies: Sequence[Reply], elapsed_s: float, alarms: int = 0) -> list[Errand]:
-        """Pass on what came back: `replies`, and `alarms` ended `Wake` or `Think` errands."""
-        self._errands_out -= len(replies) + alarms
+    def step(
+        self, replies: Sequence[Reply], elapsed_s: float, wakeups: int = 0
+    ) -> list[PendingOrder]:
+        """Return the strategy's next orders. `wakeups` counts ended `Wake`s and `Think`s."""
+        self._orders_out -= len(replies) + wakeups
         for reply in replies:
             if reply.endpoint in MOVES:
                 self._note_move(reply)
         if self._stopped:
             return []
         # A strategy that is woken must find that its time has come, or it would wait on nothing.
-        while alarms and self._wakes_due_s and self._wakes_due_s[0] <= elapsed_s + _EARLY_S:
+        while wakeups and self._wakes_due_s and self._wakes_due_s[0] <= elapsed_s + _EARLY_S:
             self._elapsed_s = max(self._elapsed_s, heappop(self._wakes_due_s))
         self._elapsed_s = max(self._elapsed_s, elapsed_s)
         try:
-            errands = self._collect(replies)
+            pending = self._collect(replies)
         except (Exception, SystemExit) as error:
             self.fail(error)
             return []
-        self._errands_out += len(errands)
-        return errands
+        self._orders_out += len(pending)
+        return pending
 
     def stop(self) -> None:
         self._stopped = True
 
     def fail(self, error: BaseException) -> None:
-        """Keep the strategy's traceback; its board is still checked in."""
+        """Stop the strategy and keep its traceback. Its board is still checked in."""
         frames = traceback.TracebackException.from_exception(error)
         frames.stack[:] = [frame for frame in frames.stack if frame.filename != __file__]
         self.failure = "".join(frames.format())
         self.stop()
 
-    def _collect(self, replies: Sequence[Reply]) -> list[Errand]:
+    def _collect(self, replies: Sequence[Reply]) -> list[PendingOrder]:
         orders: Any = self._strategy.play(replies, self._elapsed_s) or ()
-        if isinstance(orders, _LONE) or not hasattr(orders, "__iter__"):
+        if isinstance(orders, _SINGLE_ORDERS) or not hasattr(orders, "__iter__"):
             orders = [orders]
         try:
             return self._accept(orders)
@@ -100,8 +106,8 @@ class StrategyRunner:
                 orders.throw(error)  # puts the line that yielded it into the traceback
             raise
 
-    def _accept(self, orders: Iterable[object]) -> list[Errand]:
-        errands: list[Errand] = []
+    def _accept(self, orders: Iterable[object]) -> list[PendingOrder]:
+        pending: list[PendingOrder] = []
         moves, cells = 0, self._shape.cells
         for order in orders:
             if isinstance(order, Request):
@@ -124,12 +130,12 @@ class StrategyRunner:
                     f"play() gave {order!r}, not a request such as hit(0), "
                     "or Wake(seconds), Think(job) or Check()"
                 )
-            errands.append(order)
+            pending.append(order)
         self._moves_out += moves
-        return errands
+        return pending
 
     def _as_cell(self, cell: object) -> Cell:
-        """NumPy's integers will do."""
+        """Convert any integer on the board, NumPy's included, to a plain `int`."""
         if not isinstance(cell, Integral):
             raise OrderError(f"a cell is the integer y * width + x, not {cell!r}")
         if not 0 <= int(cell) < self._shape.cells:

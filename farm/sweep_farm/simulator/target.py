@@ -8,7 +8,7 @@ from typing import Any
 from sweep_core.settings import MAX_BOARDS, Settings
 from sweep_farm.simulator.forecast import Question, forecast
 from sweep_farm.simulator.hardware import Costs
-from sweep_farm.strategies.sizing import useful_boards
+from sweep_farm.strategies.heuristics import useful_boards
 
 # The share of its utmost that a process is planned to give: the rest would take far more boards.
 _HEADROOM = 0.7

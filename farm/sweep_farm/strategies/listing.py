@@ -1,4 +1,4 @@
-"""Counting by listing every layout: for a board's last few cells, and with nothing to compile."""
+"""Solves a board's last few cells by listing every layout. It needs no compilation."""
 
 from collections.abc import Sequence
 from functools import cache

@@ -1,4 +1,4 @@
-"""The built-in strategies, and the way from a strategy's name to its instances."""
+"""Resolves `--strategy` to a strategy with its options fitted to the server."""
 
 from sweep_farm.tuning.choice import (
     SOLVERS,

@@ -1,39 +1,39 @@
-"""From `--strategy` to something that every worker can load. Light to import."""
+"""Resolves `--strategy` to something that every worker can load. It imports no solver."""
 
 from dataclasses import dataclass
 from difflib import get_close_matches
 
 from sweep_core.errors import InputError
 from sweep_core.settings import Settings
-from sweep_farm.strategies.inquiry import Appetite
-from sweep_farm.strategies.recipes import FlagAll, NeverGuess, OneAtATime, Recipe
-from sweep_farm.strategies.sizing import appetite_for
+from sweep_farm.strategies.configs import BlindConfig, PerfectConfig, SerialConfig, StrategyConfig
+from sweep_farm.strategies.heuristics import budget_for
+from sweep_farm.strategies.queries import QueryBudget
 from sweep_farm.strategies.user_file import UserFile
 from sweep_farm.strategy import StrategyFactory
-from sweep_farm.tuning.candidates import choose_auto, choose_fast
+from sweep_farm.tuning.search import choose_auto, choose_fast
 
 STRATEGY_NAMES = ("perfect", "fast", "auto", "serial", "blind")
 SOLVERS = ("auto", "cpsat")
 
-_FEWEST_QUESTIONS = Appetite(blank_spacing=4.5, value_spacing=0, depth=1)
+_FEWEST_QUESTIONS = QueryBudget(blank_spacing=4.5, value_spacing=0, depth=1)
 
 
 @dataclass(frozen=True)
 class StrategyChoice:
-    """A way to play, and how many boards to keep outstanding. A `reason` explains a choice."""
+    """A strategy, the boards to keep outstanding, and the reason if a search chose them."""
 
     name: str
-    recipe: Recipe
+    config: StrategyConfig
     boards: int
     reason: str = ""
 
     def load(self, settings: Settings) -> StrategyFactory:
-        """Does every slow import and warm-up, so call it before the clock starts."""
-        return self.recipe.load(settings)
+        """Return the strategy's factory. Imports and warm-up are slow: call it before timing."""
+        return self.config.load(settings)
 
 
 def check_strategy(spec: str, solver: str = "auto") -> None:
-    """Raises `InputError` unless `spec` is a built-in's name or a `file.py:Class` that loads."""
+    """Raise `InputError` unless `spec` is a built-in's name or a `file.py:Class` that loads."""
     if _name(spec, solver) is None:
         UserFile.read(spec).find_class()
 
@@ -41,24 +41,27 @@ def check_strategy(spec: str, solver: str = "auto") -> None:
 def choose_strategy(
     spec: str, settings: Settings, *, solver: str = "auto", workers: int, shards: int, boards: int
 ) -> StrategyChoice:
-    """`boards` is the most that may be outstanding, over all `workers` and server `shards`."""
+    """Resolve `spec` to a strategy that is fitted to the server and the cluster.
+
+    `boards` is the most that may be outstanding, over all `workers` and server `shards`.
+    """
     name, cpsat_only = _name(spec, solver), solver == "cpsat"
     workers, shards = min(workers, boards), min(shards, boards)
     match name:
         case None:
             return StrategyChoice(spec.strip(), UserFile.read(spec), boards)
         case "blind":
-            return StrategyChoice(name, FlagAll(), boards)
+            return StrategyChoice(name, BlindConfig(), boards)
         case "serial":
             return StrategyChoice(
-                name, OneAtATime(NeverGuess(_FEWEST_QUESTIONS, cpsat_only)), boards
+                name, SerialConfig(PerfectConfig(_FEWEST_QUESTIONS, cpsat_only)), boards
             )
         case "fast":
             return StrategyChoice(name, *choose_fast(settings, workers, shards, boards))
         case "auto":
             return StrategyChoice(name, *choose_auto(settings, workers, shards, boards, cpsat_only))
-    appetite = appetite_for(settings, boards / min(workers, shards))
-    return StrategyChoice(name, NeverGuess(appetite, cpsat_only), boards)
+    budget = budget_for(settings, boards / min(workers, shards))
+    return StrategyChoice(name, PerfectConfig(budget, cpsat_only), boards)
 
 
 def _name(spec: str, solver: str) -> str | None:

@@ -1,10 +1,10 @@
-"""The numbers that `fast` plays by. `python -m benchmarks.tune_fast` fits them."""
+"""The weights and parameters of `fast`. `python -m benchmarks.tune_fast` fits them."""
 
 from typing import NamedTuple
 
-# Three multipliers lean on what the board and the cell look like. Haste scales the price of time,
-# curiosity the worth of clearing doubt, and caution the cost of hitting a mine.
-HASTE, CURIOSITY, CAUTION = range(3)
+# Three multipliers depend on features of the board and the cell. They scale the price of time,
+# the value of clearing doubt, and the cost of hitting a mine.
+TIME_COST, INFO_VALUE, MINE_COST = range(3)
 
 WEIGHTS = {
     # Of the board:
@@ -16,7 +16,7 @@ WEIGHTS = {
     # Of the cell:
     "the doubt around it": (0, -0.65, 0.11),
     "the chance of no new mine around it": (0, 0.97, -0.27),
-    "a hit in flight will tell of it": (0, -0.07, 0.39),
+    "a hit in flight will give a clue about it": (0, -0.07, 0.39),
     "its risk": (0, -0.07, -0.04),
     "it is on an edge": (0, 0.2, -0.03),
     "the values known around it": (0, -0.45, -0.13),
@@ -25,22 +25,22 @@ WEIGHTS = {
 FEATURES, BOARD_FEATURES = len(WEIGHTS), 5
 
 
-class Terms(NamedTuple):
-    """What the kernels know of the server, and of how to play there. All floats, for Numba."""
+class Params(NamedTuple):
+    """The server's latencies and the strategy's prices, for the kernels. All floats, for Numba."""
 
     hit_low_s: float
     hit_high_s: float
     flag_low_s: float
     flag_high_s: float
     second_price: float
-    """Points that the seat could earn in a second on another board."""
+    """Points that the board's slot could earn in a second on another board."""
     request_price: float
     """Points that a request's CPU could earn on another board."""
     bonus: float
     """What a perfect board is expected to add."""
     flag_at_s: float
     """Flags go out early, when they add no time: a later hit clears a wrong one."""
-    patience_s: float
+    questions_due_s: float
     """Until then the answers to questions are awaited, and nothing is risked."""
 
     overlap: float = 0.1

@@ -15,7 +15,7 @@ from sweep_farm.strategies.user_file import UserFile
 from sweep_farm.strategy import Ledger, Reply, Table, Wake, hit
 from sweep_farm.tuning import check_strategy, choose_strategy
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "cautious.py"
+EXAMPLE = Path(__file__).parents[3] / "examples" / "cautious.py"
 HEADER = "from sweep_farm.strategy import *\nclass Mine(Strategy):\n"
 IDLE = HEADER + "    def play(self, replies, elapsed_s):\n        return []\n"
 RAISES = HEADER + (
@@ -94,7 +94,7 @@ def test_an_order_that_cannot_be_carried_out_is_reported(order, message):
     assert f"yield {order}" in traceback
 
 
-def match_of(spec):
+def runner_of(spec):
     settings = Settings()
     factory = choose_strategy(spec, settings, workers=1, shards=1, boards=1).load(settings)
     return StrategyRunner(factory, Table(settings.shape, settings.latency, Random(0), Ledger()))
@@ -103,16 +103,16 @@ def match_of(spec):
 @pytest.mark.parametrize("orders", ["hit(3)", "{hit(3)}", "map(hit, numpy.array([3]))"])
 def test_orders_may_come_alone_or_in_any_iterable(orders):
     Path("mine.py").write_text("import numpy\n" + IDLE.replace("[]", orders))
-    [(endpoint, cell)] = match_of("mine.py").step((), 0)
+    [(endpoint, cell)] = runner_of("mine.py").step((), 0)
     assert (endpoint, cell, type(cell)) == ("hit", 3, int)
 
 
-def test_a_timer_that_rings_early_never_shows_an_early_time():
+def test_a_timer_that_fires_early_never_shows_an_early_time():
     Path("mine.py").write_text(IDLE.replace("[]", "Wake(0.5) if elapsed_s < 0.5 else hit(3)"))
-    match = match_of("mine.py")
-    assert match.step((), 0) == [Wake(0.5)]
-    assert match.step((), 0.499, alarms=1) == [hit(3)]
-    assert match.step([Reply(*hit(3), 0)], 0.4995) == [hit(3)]
+    runner = runner_of("mine.py")
+    assert runner.step((), 0) == [Wake(0.5)]
+    assert runner.step((), 0.499, wakeups=1) == [hit(3)]
+    assert runner.step([Reply(*hit(3), 0)], 0.4995) == [hit(3)]
 
 
 def test_files_beside_a_strategy_travel_with_it_and_are_its_own():

@@ -1,4 +1,4 @@
-"""The two strategies that the others are measured against."""
+"""`blind` and `serial`: the two baselines that other strategies are measured against."""
 
 from collections import deque
 from collections.abc import Sequence

@@ -12,7 +12,7 @@ from sweep_farm.simulator.forecast import Question, forecast
 from sweep_farm.simulator.hardware import FREE, Cluster, Costs
 from sweep_farm.simulator.sample import Sampler
 from sweep_farm.simulator.target import plan_for
-from sweep_farm.strategies.yardsticks import Blind
+from sweep_farm.strategies.baselines import Blind
 from sweep_farm.strategy import Strategy, Think, Wake, ask_value, hit
 
 NO_WAIT = Settings(latency=dict.fromkeys(Endpoint, Latency(0, 0)))

@@ -1,4 +1,4 @@
-"""Buying what the hits do not tell: which questions to ask, and which are still worth a wait."""
+"""Decides which questions `perfect` asks, and which of those in flight still matter."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -7,7 +7,7 @@ from math import inf
 
 from sweep_core.game.geometry import Cell
 from sweep_core.wire import Endpoint
-from sweep_farm.strategies.knowledge import BLANK, MINE, VALUE, Knowledge, lattice
+from sweep_farm.strategies.clues import BLANK, MINE, VALUE, ClueTracker, lattice
 from sweep_farm.strategy import Reply, Request, Table
 
 # A 503 comes half the time, so an honest server fails this often once in 10^12 questions.
@@ -21,15 +21,15 @@ class UnansweredError(Exception):
 
 
 @dataclass(frozen=True)
-class Appetite:
-    """How freely to ask. Questions save waiting, and cost CPU on both sides."""
+class QueryBudget:
+    """How many questions to ask. Questions save waiting, and cost CPU on both sides."""
 
     blank_spacing: float = 1
     """Cells between the blank questions at the start; 0 for none."""
     value_spacing: float = 1
     """The same for value questions."""
     copies: int = 1
-    """Of the quicker opening question. Each draws its own latency, and the first answer counts."""
+    """Copies of the quicker opening question. Each has its own latency; the first answer counts."""
     depth: float = FULL_DEPTH
     """When stuck: how many value questions may overlap on an unknown cell. It grows each time."""
     ask_mines: bool = False
@@ -53,26 +53,28 @@ class Appetite:
         return self.depth < FULL_DEPTH
 
 
-class Inquiry:
-    def __init__(self, table: Table, knowledge: Knowledge, appetite: Appetite) -> None:
+class QueryPlanner:
+    """Chooses one board's questions within a budget, and tracks those in flight."""
+
+    def __init__(self, table: Table, tracker: ClueTracker, budget: QueryBudget) -> None:
         self._table = table
-        self._knowledge = knowledge
-        self._appetite = appetite
-        self._depth = appetite.depth
+        self._tracker = tracker
+        self._budget = budget
+        self._depth = budget.depth
         self._out: dict[Endpoint, dict[Cell, None]] = {BLANK: {}, VALUE: {}, MINE: {}}
         self._first_due_s: dict[Endpoint, float] = {}
         self._failures: Counter[Request] = Counter()
 
     def opening(self) -> list[Request]:
-        shape, appetite = self._table.shape, self._appetite
-        blanks = self._ask(BLANK, lattice(shape, appetite.blank_spacing), 0)
-        values = self._ask(VALUE, lattice(shape, appetite.value_spacing), 0)
-        return blanks * appetite.copies + values if blanks else values * appetite.copies
+        shape, budget = self._table.shape, self._budget
+        blanks = self._ask(BLANK, lattice(shape, budget.blank_spacing), 0)
+        values = self._ask(VALUE, lattice(shape, budget.value_spacing), 0)
+        return blanks * budget.copies + values if blanks else values * budget.copies
 
     def follow_up(self, reply: Reply) -> list[Request]:
-        """Note an answer; a question that failed is asked again if it still matters."""
+        """Record a reply, and return its question again if it failed and still matters."""
         question, cell, answer, _ = reply
-        if answer is not None or not self._knowledge.worth_asking(question, cell):
+        if answer is not None or not self._tracker.worth_asking(question, cell):
             self._out[question].pop(cell, None)
             return []
         request = Request(question, cell)
@@ -86,24 +88,24 @@ class Inquiry:
         for question, cells in self._out.items():
             while cells:
                 cell, _ = cells.popitem()
-                if self._knowledge.worth_asking(question, cell):
+                if self._tracker.worth_asking(question, cell):
                     cells[cell] = None
                     return max(self._first_due_s[question] - now_s, 0)
         return inf
 
     def ask_values(self, now_s: float) -> list[Request]:
-        """Blocks with the fewest unknown cells come first: their answers settle most."""
-        if self._appetite.ask_mines:
-            return self.ask_mines(self._knowledge.unknown, now_s)
-        blocks, unknown = self._knowledge.blocks, self._knowledge.unknown
+        """Ask for values near unknown cells, blocks with the fewest first: they settle most."""
+        if self._budget.ask_mines:
+            return self.ask_mines(self._tracker.unknown, now_s)
+        blocks, unknown = self._tracker.blocks, self._tracker.unknown
         near = {cell for middle in unknown for cell in blocks[middle]}
-        doubts = {cell: unknown.intersection(blocks[cell]) for cell in near}
+        unknown_in = {cell: unknown.intersection(blocks[cell]) for cell in near}
         chosen, room = [], dict.fromkeys(unknown, int(self._depth))
-        for cell in sorted(near - self._knowledge.values.keys(), key=lambda c: len(doubts[c])):
-            if all(map(room.get, doubts[cell])):
+        for cell in sorted(near - self._tracker.values.keys(), key=lambda c: len(unknown_in[c])):
+            if all(map(room.get, unknown_in[cell])):
                 chosen.append(cell)
-                for doubt in doubts[cell]:
-                    room[doubt] -= 1
+                for other in unknown_in[cell]:
+                    room[other] -= 1
         self._depth = min(self._depth * 1.4, FULL_DEPTH)
         return self._ask(VALUE, chosen, now_s)
 
@@ -111,10 +113,10 @@ class Inquiry:
         return self._ask(MINE, cells, now_s) * self._copies(MINE)
 
     def _copies(self, question: Endpoint) -> int:
-        """A 503 takes as long as an answer, so copies save whole rounds of waiting."""
+        """How many copies to send. A 503 takes as long as an answer, so they save round trips."""
         if question is not MINE or self._table.latency[MINE].high_ms < 5:
             return 1
-        return 2 if self._appetite.ask_mines else 4
+        return 2 if self._budget.ask_mines else 4
 
     def _ask(self, question: Endpoint, cells: Iterable[Cell], now_s: float) -> list[Request]:
         asked = dict.fromkeys(cells)

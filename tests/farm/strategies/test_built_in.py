@@ -18,16 +18,15 @@ from sweep_farm.simulator import engine, house
 from sweep_farm.simulator.hardware import FREE, Cluster
 from sweep_farm.simulator.sample import Sampler
 from sweep_farm.strategies.bands import band_clues
-from sweep_farm.strategies.fast.tuning import Tuning, solved_points
-from sweep_farm.strategies.inquiry import Appetite
-from sweep_farm.strategies.knowledge import CONTRADICTION
+from sweep_farm.strategies.clues import CONTRADICTION
+from sweep_farm.strategies.configs import BlindConfig, FastConfig, PerfectConfig, solved_points
 from sweep_farm.strategies.perfect import UNANSWERED
-from sweep_farm.strategies.recipes import FlagAll, NeverGuess
+from sweep_farm.strategies.queries import QueryBudget
 from sweep_farm.strategy import Ledger, Reply, Table
 from sweep_farm.tuning import STRATEGY_NAMES, check_strategy, choose_strategy
 
 DEFAULTS = Settings()
-APPETITES = [Appetite(), Appetite(4.5, 0, depth=1), Appetite(0, 0, ask_mines=True)]
+BUDGETS = [QueryBudget(), QueryBudget(4.5, 0, depth=1), QueryBudget(0, 0, ask_mines=True)]
 AWKWARD_SHAPES = [
     Shape(*sizes)
     for sizes in [
@@ -46,15 +45,15 @@ AWKWARD_SHAPES = [
 ]
 
 
-def pick(spec, settings=DEFAULTS, **options):
+def choose(spec, settings=DEFAULTS, **options):
     return choose_strategy(
         spec, settings, workers=1, shards=1, boards=settings.max_boards, **options
     )
 
 
-def play(recipe, settings=DEFAULTS, boards=10):
-    """One board at a time, and the ledger."""
-    sampler = Sampler(recipe.load(settings), settings, Cluster(1), FREE)
+def play(config, settings=DEFAULTS, boards=10):
+    """Simulate one board at a time, and return the sample and the ledger."""
+    sampler = Sampler(config.load(settings), settings, Cluster(1), FREE)
     outcome = sampler.play(boards)
     assert not outcome.failures
     return outcome, sampler.engine.ledger
@@ -63,54 +62,54 @@ def play(recipe, settings=DEFAULTS, boards=10):
 def tamper(monkeypatch, change):
     """Pass every reply of the simulated server through `change(reply, board)`."""
 
-    def answer(board, request, luck):
-        return change(house.answer(board, request, luck), board)
+    def answer(board, request, rng):
+        return change(house.answer(board, request, rng), board)
 
     monkeypatch.setattr(engine, "answer", answer)
 
 
-@pytest.mark.parametrize("appetite", APPETITES, ids=str)
+@pytest.mark.parametrize("budget", BUDGETS, ids=str)
 @pytest.mark.parametrize("shape", [*AWKWARD_SHAPES, BEGINNER, EXPERT], ids=str)
-def test_perfect_is_perfect(shape, appetite):
-    outcome, ledger = play(NeverGuess(appetite), Settings(shape), 1 + 300 // max(shape.cells, 30))
+def test_perfect_is_perfect(shape, budget):
+    outcome, ledger = play(PerfectConfig(budget), Settings(shape), 1 + 300 // max(shape.cells, 30))
     assert outcome.perfect_share == 1
     assert not ledger.warnings
 
 
 def test_perfect_solves_a_large_dense_board_whose_values_leave_it_open():
     settings = Settings(Shape(62, 62, 1922))
-    assert play(pick("perfect", settings), settings, 1)[0].perfect_share == 1
+    assert play(choose("perfect", settings), settings, 1)[0].perfect_share == 1
 
 
 @pytest.mark.parametrize("shape", [Shape(2, 2, 0), Shape(5, 5, 12), BEGINNER], ids=str)
 def test_cpsat_alone_is_perfect_and_no_other_engine_is_used(shape):
     settings = replace(DEFAULTS, shape=shape, latency=dict.fromkeys(Endpoint, Latency(9, 9)))
-    outcome, ledger = play(pick("perfect", settings, solver="cpsat"), settings, 3)
+    outcome, ledger = play(choose("perfect", settings, solver="cpsat"), settings, 3)
     assert outcome.perfect_share == 1
     assert set(ledger.solves) == {"cpsat"}
 
 
 def test_perfect_stays_perfect_when_a_third_of_all_answers_are_lost(monkeypatch):
-    luck = Random(1)
-    tamper(monkeypatch, lambda reply, _: Reply(*reply[:2], None) if luck.random() < 0.3 else reply)
-    for appetite in APPETITES:
-        assert play(NeverGuess(appetite))[0].perfect_share == 1
+    rng = Random(1)
+    tamper(monkeypatch, lambda reply, _: Reply(*reply[:2], None) if rng.random() < 0.3 else reply)
+    for budget in BUDGETS:
+        assert play(PerfectConfig(budget))[0].perfect_share == 1
 
 
 def test_perfect_gives_a_board_up_when_no_question_is_ever_answered(monkeypatch):
     tamper(monkeypatch, lambda reply, _: reply._replace(answer=None))
-    assert play(NeverGuess(Appetite(4.5, 0)), boards=2)[1].warnings == {UNANSWERED: 2}
+    assert play(PerfectConfig(QueryBudget(4.5, 0)), boards=2)[1].warnings == {UNANSWERED: 2}
 
 
-@pytest.mark.parametrize("recipe", [NeverGuess(Appetite(0, 1)), Tuning()], ids=str)
-def test_a_server_that_overstates_mines_values_costs_a_warning_and_not_the_run(monkeypatch, recipe):
+@pytest.mark.parametrize("config", [PerfectConfig(QueryBudget(0, 1)), FastConfig()], ids=str)
+def test_a_server_that_overstates_mines_values_costs_a_warning_and_not_the_run(monkeypatch, config):
     def overstate(reply, board):
         is_value = reply.endpoint in (Endpoint.HIT, Endpoint.GET_SPACE_VALUE)
         extra = board.layout.is_mine[reply.cell] if is_value else 0
         return reply._replace(answer=reply.answer + 1) if extra else reply
 
     tamper(monkeypatch, overstate)
-    outcome, ledger = play(recipe, boards=20)
+    outcome, ledger = play(config, boards=20)
     assert ledger.warnings[CONTRADICTION] > 0
     assert outcome.points_per_board > 0
     assert min(board.requests for board in outcome.boards) > BEGINNER.cells  # none is left bare
@@ -128,71 +127,75 @@ def test_band_clues_are_true_and_settle_every_cell_unless_a_side_is_2_mod_3(seed
 
 
 def test_serial_never_has_two_requests_in_flight():
-    outcome, _ = play(pick("serial"), boards=3)
+    outcome, _ = play(choose("serial"), boards=3)
     assert outcome.perfect_share == 1
     assert outcome.requests_in_flight == pytest.approx(1, abs=0.001)
 
 
 def test_blind_flags_each_cell_once_and_does_nothing_else():
     table = Table(BEGINNER, DEFAULTS.latency, Random(0), Ledger())
-    errands = StrategyRunner(pick("blind").load(DEFAULTS), table).step((), 0)
-    assert errands == [(Endpoint.FLAG, cell) for cell in range(81)]
+    orders = StrategyRunner(choose("blind").load(DEFAULTS), table).step((), 0)
+    assert orders == [(Endpoint.FLAG, cell) for cell in range(81)]
 
 
 def test_fast_outscores_blind_and_perfect_at_the_default_settings():
     fast, blind, perfect = (
-        play(pick(name), boards=boards)[0].points_per_second
+        play(choose(name), boards=boards)[0].points_per_second
         for name, boards in (("fast", 200), ("blind", 200), ("perfect", 40))
     )
     assert fast > 1.2 * max(blind, perfect)
 
 
 @pytest.mark.parametrize(
-    "tuning",
-    [Tuning(), Tuning(0, asks=True), Tuning(4, 0, request_price=0.9, flag_after=float("inf"))],
+    "config",
+    [
+        FastConfig(),
+        FastConfig(0, asks=True),
+        FastConfig(4, 0, request_price=0.9, flag_after=float("inf")),
+    ],
     ids=str,
 )
 @pytest.mark.parametrize("shape", [*AWKWARD_SHAPES, EXPERT], ids=str)
-def test_guessing_ends_on_any_board_without_a_refused_move(monkeypatch, shape, tuning):
+def test_guessing_ends_on_any_board_without_a_refused_move(monkeypatch, shape, config):
     def expect_an_answer(reply, _):
         assert reply.endpoint not in MOVES or reply.answer is not None
         return reply
 
     tamper(monkeypatch, expect_an_answer)
-    assert not play(tuning, Settings(shape), 3)[1].warnings
+    assert not play(config, Settings(shape), 3)[1].warnings
 
 
 def test_solved_points_is_the_mean_score_of_perfect_boards_without_their_bonus():
     shape = Shape(4, 3, 5)
-    outcome, _ = play(NeverGuess(Appetite()), Settings(shape), 300)
+    outcome, _ = play(PerfectConfig(QueryBudget()), Settings(shape), 300)
     assert outcome.points_per_board / 1.25 == pytest.approx(solved_points(shape), rel=0.03)
 
 
 @pytest.mark.parametrize(
     ("name", "variables", "kind"),
     [
-        ("fast", {"LATENCY__GET_SPACE_VALUE": "5"}, NeverGuess),
-        ("fast", {"LATENCY__HIT": "400"}, FlagAll),
-        ("auto", {"LATENCY__HIT": "400"}, FlagAll),
-        ("auto", {"LATENCY__HIT": "2"}, Tuning),
+        ("fast", {"LATENCY__GET_SPACE_VALUE": "5"}, PerfectConfig),
+        ("fast", {"LATENCY__HIT": "400"}, BlindConfig),
+        ("auto", {"LATENCY__HIT": "400"}, BlindConfig),
+        ("auto", {"LATENCY__HIT": "2"}, FastConfig),
     ],
 )
-def test_the_way_of_playing_follows_the_server(name, variables, kind):
-    chosen = pick(name, parse_settings(variables))
-    assert isinstance(chosen.recipe, kind)
-    assert str(chosen.recipe) in chosen.reason
+def test_the_chosen_strategy_follows_the_server(name, variables, kind):
+    chosen = choose(name, parse_settings(variables))
+    assert isinstance(chosen.config, kind)
+    assert str(chosen.config) in chosen.reason
 
 
 def test_auto_keeps_fewer_boards_and_saves_requests_when_cpu_is_the_limit():
-    chosen = pick("auto", Settings(max_boards=100_000), solver="cpsat")
+    chosen = choose("auto", Settings(max_boards=100_000), solver="cpsat")
     assert chosen.boards < 20_000
-    assert chosen.recipe.appetite.frugal
+    assert chosen.config.budget.frugal
     assert "CPU is the limit" in chosen.reason
 
 
 @pytest.mark.parametrize("name", sorted(set(STRATEGY_NAMES) - {"auto"}))
-def test_a_pick_can_travel_to_a_worker(name):
-    chosen = pick(f" {name.upper()} ")
+def test_a_choice_can_travel_to_a_worker(name):
+    chosen = choose(f" {name.upper()} ")
     assert pickle.loads(pickle.dumps(chosen)) == chosen
     assert chosen.name == name
 
@@ -211,13 +214,13 @@ def test_a_wrong_choice_is_refused_with_the_cause(spec, solver, message):
         check_strategy(spec, solver)
 
 
-def test_picking_perfect_loads_no_solver_and_playing_it_needs_no_numba():
+def test_choosing_perfect_loads_no_solver_and_playing_it_needs_no_numba():
     script = (
         "import sys; from sweep_core.settings import Settings\n"
         "from sweep_farm.tuning import choose_strategy\n"
-        "pick = choose_strategy('perfect', Settings(), workers=1, shards=1, boards=5)\n"
+        "choice = choose_strategy('perfect', Settings(), workers=1, shards=1, boards=5)\n"
         "assert not {'ortools', 'numba'} & set(sys.modules)\n"
-        "pick.load(Settings())\n"
+        "choice.load(Settings())\n"
         "assert 'numba' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -1,4 +1,4 @@
-"""The contest's replies, read as clues."""
+"""Turns the contest's replies into the solver's clues."""
 
 from functools import lru_cache
 
@@ -14,17 +14,16 @@ HIT, FLAG = Endpoint.HIT, Endpoint.FLAG
 BLANK, VALUE, MINE = Endpoint.IS_SPACE_BLANK, Endpoint.GET_SPACE_VALUE, Endpoint.IS_SPACE_A_MINE
 
 
-class Knowledge(Propagator):
-    """All that is known of one board."""
+class ClueTracker(Propagator):
+    """A propagator for one board, which takes its clues from replies."""
 
     def __init__(self, shape: Shape) -> None:
         super().__init__(range(shape.cells), shape.mines)
-        self.shape = shape
         self.blocks = shape.blocks
         self.values: dict[Cell, int] = {}
 
     def learn(self, reply: Reply) -> bool:
-        """Whether the reply said something new of an unknown cell."""
+        """Add a reply's clues, and return whether they say something new about an unknown cell."""
         endpoint, cell, answer, mine = reply
         if answer is None or endpoint is FLAG:
             return False

@@ -1,4 +1,4 @@
-"""One board as the kernels hold it, and its exact mine probabilities."""
+"""One board as arrays for the Numba kernels, and the update of its exact mine probabilities."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -10,15 +10,15 @@ from sweep_core.solver.kernels.compiler import Bytes, Floats, Ints, kernel
 from sweep_core.solver.kernels.count import count_layouts
 from sweep_core.solver.kernels.table import CELLS, MINES, SIZE, UNKNOWN, settle
 
-# What we have done to a cell. A hit is final, so the last two are past all choosing.
+# What we have done to a cell. A hit is final, so the last two allow no further move.
 UNTOUCHED, FLAGGED, HIT_IN_FLIGHT, HIT = range(4)
 NO_VALUE = 255
 
 _NODES_A_CELL = 100
 
 
-class Sheet(NamedTuple):
-    """All by cell. A row of `neighbours` holds `degree` of them, then the cell itself."""
+class BoardArrays(NamedTuple):
+    """A board, by cell. A row of `neighbours` holds `degree` of them, then the cell itself."""
 
     neighbours: Ints
     degree: Ints
@@ -29,8 +29,8 @@ class Sheet(NamedTuple):
     p: Floats
 
 
-def blank_sheet(shape: Shape) -> Sheet:
-    return Sheet(
+def new_arrays(shape: Shape) -> BoardArrays:
+    return BoardArrays(
         *_neighbour_rows(shape),
         np.full(shape.cells, UNKNOWN, np.uint8),
         np.full(shape.cells, NO_VALUE, np.uint8),
@@ -47,10 +47,10 @@ def _neighbour_rows(shape: Shape) -> tuple[Ints, Ints]:
 
 
 @kernel
-def update_odds(sheet: Sheet, mines: int) -> bool:
-    """Brings `p` and `known` up to date with the values. False if they contradict each other."""
-    known, p = sheet.known, sheet.p
-    table = _open_clues(sheet)
+def update_odds(arrays: BoardArrays, mines: int) -> bool:
+    """Bring `p` and `known` up to date with the values. False if they contradict each other."""
+    known, p = arrays.known, arrays.p
+    table = _open_clues(arrays)
     rows = settle(table, known, mines)[0]
     while rows >= 0:
         log_layouts = count_layouts(table[:rows], known, mines, _NODES_A_CELL * len(p), p)[0]
@@ -63,7 +63,7 @@ def update_odds(sheet: Sheet, mines: int) -> bool:
             return True
         if rows == 0:
             return True
-        # Too tangled to count in time. Fewer clues give blunter odds, but never a false proof.
+        # Too tangled to count in time. Fewer clues give less exact odds, but never a false proof.
         rows = rows * 2 // 3
         for row in range(rows):
             for column in range(table.shape[1]):
@@ -72,14 +72,14 @@ def update_odds(sheet: Sheet, mines: int) -> bool:
 
 
 @kernel
-def _open_clues(sheet: Sheet) -> Ints:
-    known, value, neighbours = sheet.known, sheet.value, sheet.neighbours
+def _open_clues(arrays: BoardArrays) -> Ints:
+    known, value, neighbours = arrays.known, arrays.value, arrays.neighbours
     table, rows = np.empty((len(known), CELLS + 9), np.int64), 0
     for middle in range(len(known)):
         if value[middle] == NO_VALUE:
             continue
         mines, size = np.int64(value[middle]), 0
-        for slot in range(sheet.degree[middle] + 1):
+        for slot in range(arrays.degree[middle] + 1):
             cell = neighbours[middle, slot]
             if known[cell] == UNKNOWN:
                 table[rows, CELLS + size] = cell

@@ -1,0 +1,155 @@
+"""What `fast` and `auto` do: list the likely strategies, and rank them in the simulator."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import sqrt
+from time import thread_time
+from typing import NamedTuple
+
+from sweep_core.game.geometry import Shape
+from sweep_core.settings import Settings
+from sweep_farm.simulator.hardware import TYPICAL, Cluster
+from sweep_farm.simulator.outcome import LATENCY, Outcome
+from sweep_farm.simulator.sample import Sampler
+from sweep_farm.strategies.configs import BlindConfig, FastConfig, PerfectConfig, StrategyConfig
+from sweep_farm.strategies.heuristics import budget_for, fast_configs_for, useful_boards
+
+# CPU seconds for the search.
+_FAST_EFFORT_S, _AUTO_EFFORT_S = 1.0, 2.5
+_FEW_BOARDS_A_CORE = 15
+# The simulator charges a reply's CPU as its request leaves, which overstates the delay of one
+# large burst. So flagging everything wins a tie.
+_BURST_ALLOWANCE = 0.02
+# A larger board is simulated as several of this size.
+_MOST_CELLS = 600
+_CELLS_IN_PLAY = 1500
+_CELLS_A_ROUND = 2000
+# A candidate drops out when it trails by this many standard errors.
+_DROP_OUT_ERRORS = 2.0
+# A small sample's own standard error cannot be trusted: assume at least this spread by board.
+_LEAST_SPREAD = 0.1
+
+# The config, the boards to keep outstanding, and why.
+Choice = tuple[StrategyConfig, int, str]
+
+
+class Candidate(NamedTuple):
+    config: StrategyConfig
+    boards: int
+
+
+class RankedCandidate(NamedTuple):
+    candidate: Candidate
+    outcome: Outcome
+
+
+def choose_fast(settings: Settings, workers: int, shards: int, boards: int) -> Choice:
+    """Pick the best of the guessing variants, `perfect` and `blind`, by simulation."""
+    boards_per_core, usual = boards / min(workers, shards), Settings()
+    if (settings.shape, settings.latency) == (usual.shape, usual.latency) and (
+        boards_per_core <= _FEW_BOARDS_A_CORE
+    ):
+        return FastConfig(), boards, f"Plays by {FastConfig()}, as fitted to these settings."
+    baselines: list[StrategyConfig] = [
+        PerfectConfig(budget_for(settings, boards_per_core)),
+        BlindConfig(),
+    ]
+    configs: list[StrategyConfig] = [*fast_configs_for(settings, boards_per_core), *baselines]
+    candidates = [Candidate(config, boards) for config in configs]
+    return _explain_winner(_rank(candidates, settings, workers, shards, _FAST_EFFORT_S), boards)
+
+
+def choose_auto(
+    settings: Settings, workers: int, shards: int, boards: int, cpsat_only: bool
+) -> Choice:
+    """Pick as `choose_fast` does, from more variants and for longer, and choose the boards too."""
+    cores = min(workers, shards)
+    asking = min(boards, useful_boards(settings, workers, asks=True))
+    guessing = min(boards, useful_boards(settings, workers, asks=False))
+    budgets = [budget_for(settings, asking / cores * scale) for scale in (1, 0.4, 2.5)]
+    if budgets[0].value_spacing == 1:
+        budgets.append(replace(budgets[0], copies=2))
+    candidates = [Candidate(PerfectConfig(budget, cpsat_only), asking) for budget in budgets]
+    if not cpsat_only:
+        configs: list[StrategyConfig] = [
+            *fast_configs_for(settings, guessing / cores),
+            BlindConfig(),
+        ]
+        candidates += [Candidate(config, guessing) for config in configs]
+    return _explain_winner(_rank(candidates, settings, workers, shards, _AUTO_EFFORT_S), boards)
+
+
+def _explain_winner(ranking: list[RankedCandidate], cap: int) -> Choice:
+    tie = (1 - _BURST_ALLOWANCE) * ranking[0].outcome.points_per_second
+
+    def wins_a_tie(each: RankedCandidate) -> bool:
+        is_tied = each.outcome.points_per_second >= tie
+        return is_tied and isinstance(each.candidate.config, BlindConfig)
+
+    ((config, boards), best), *others = sorted(ranking, key=wins_a_tie, reverse=True)
+    if best.limited_by != LATENCY:
+        limit = "CPU is the limit, so what counts is points a request"
+    else:
+        limit = "Board slots are the limit, so what counts is points a second on each board"
+    reason = f"Chose {config}. {limit}."
+    if boards < cap:
+        reason += f" More than {boards:,} boards would only queue."
+    if others and best.points_per_second > 0:
+        runners_up: dict[type, str] = {}
+        for (other, _), outcome in others:
+            share = outcome.points_per_second / best.points_per_second
+            runners_up.setdefault(type(other), f"{share:.0%} of that by {other}")
+        reason += f" In the simulator, the best others scored {'; '.join(runners_up.values())}."
+    return config, boards, reason
+
+
+def _rank(
+    candidates: Sequence[Candidate], settings: Settings, workers: int, shards: int, effort_s: float
+) -> list[RankedCandidate]:
+    """Simulate the candidates on the same layouts, and return them best first.
+
+    Rounds grow longer until one candidate is left or `effort_s` of CPU is spent.
+    """
+    shape = _cropped(settings.shape)
+    cropped, crops = replace(settings, shape=shape), settings.shape.cells / shape.cells
+    samplers = {
+        candidate: Sampler(
+            candidate.config.load(cropped),
+            cropped,
+            Cluster(round(candidate.boards * crops), workers, shards),
+            TYPICAL,
+            cells_in_play=_CELLS_IN_PLAY,
+        )
+        for candidate in candidates
+    }
+    started, batch = thread_time(), min(max(_CELLS_A_ROUND // shape.cells, 4), 40)
+    running, dropped = list(samplers), list[RankedCandidate]()
+    while True:
+        round_started = thread_time()
+        ranking = [RankedCandidate(each, samplers[each].play(batch)) for each in running]
+        ranking.sort(key=lambda each: -each.outcome.points_per_second)
+        close = [each for each in ranking if _is_close(each.outcome, ranking[0].outcome)]
+        dropped[:0] = [each for each in ranking if each not in close]
+        board_s = (thread_time() - round_started) / batch / len(running) + 1e-9
+        running = [each.candidate for each in close]
+        affordable = (started + effort_s - thread_time()) / board_s / len(running)
+        batch = min(int(affordable), len(ranking[0].outcome.boards))
+        if len(running) == 1 or batch < 2:
+            return close + dropped
+
+
+def _is_close(outcome: Outcome, leader: Outcome) -> bool:
+    def variance(each: Outcome) -> float:
+        least = (_LEAST_SPREAD * each.points_per_second) ** 2 / len(each.boards)
+        return max(each.standard_error**2, least)
+
+    gap = leader.points_per_second - outcome.points_per_second
+    return gap <= _DROP_OUT_ERRORS * sqrt(variance(outcome) + variance(leader))
+
+
+def _cropped(shape: Shape) -> Shape:
+    if shape.cells <= _MOST_CELLS:
+        return shape
+    width = min(shape.width, max(int(sqrt(_MOST_CELLS)), _MOST_CELLS // shape.height))
+    height = min(shape.height, _MOST_CELLS // width)
+    return Shape(width, height, round(shape.mines * width * height / shape.cells))
