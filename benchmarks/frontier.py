@@ -23,8 +23,8 @@ GUESSERS = {
 
 
 def measure(config, boards):
-    outcome = Sampler(config.load(SETTINGS), SETTINGS, Cluster(5), TYPICAL, seed=2).play(boards)
-    return 100 * outcome.perfect_share, outcome.points_per_second, 1.96 * outcome.standard_error
+    stats = Sampler(config.load(SETTINGS), SETTINGS, Cluster(5), TYPICAL, seed=2).play(boards)
+    return 100 * stats.perfect_share, stats.points_per_second, 1.96 * stats.standard_error
 
 
 def draw(built_in, guessers):

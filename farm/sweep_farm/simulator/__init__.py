@@ -1,1 +1,1 @@
-"""The real strategies against the real rules, in virtual time."""
+"""Plays the real strategies by the real rules, in virtual time."""

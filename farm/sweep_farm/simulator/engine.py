@@ -1,4 +1,4 @@
-"""The event loop: workers that take turns at their boards, and shards that queue their requests."""
+"""The simulator's event loop: workers take turns at their boards, and shards queue requests."""
 
 from collections import Counter
 from heapq import heappop, heappush
@@ -8,23 +8,42 @@ from time import thread_time
 from typing import Any
 
 from sweep_core.errors import SweepfarmError
-from sweep_core.game.contest import ContestBoard
+from sweep_core.game.contest import MINE_QUESTION_FAILURE_RATE, AlreadyHitError, ContestBoard
 from sweep_core.game.layout import Layout
 from sweep_core.settings import Settings
 from sweep_core.wire import MOVES, Endpoint
-from sweep_farm.runner import Errand, StrategyRunner
-from sweep_farm.simulator.hardware import TIME_SLICE_S, Cluster, Costs, coldness, drowsiness
-from sweep_farm.simulator.house import answer
-from sweep_farm.simulator.outcome import BoardRecord
-from sweep_farm.simulator.pieces import Arrival, Game, Process, share_cores
+from sweep_farm.runner import PendingOrder, StrategyRunner
+from sweep_farm.simulator.hardware import TIME_SLICE_S, Cluster, Costs, cold_share, wake_share
+from sweep_farm.simulator.state import Arrival, BoardRecord, SimBoard, SimProcess, share_cores
 from sweep_farm.strategy import Ledger, Reply, Request, StrategyFactory, Table, Think, Wake
 
 # Even with no latency and free CPU a reply takes a moment, or a board would take no time at all.
 _LEAST_WAIT_S = 1e-6
 _MOST_STEPS_A_CELL = 2000
+_HIT, _FLAG = Endpoint.HIT, Endpoint.FLAG
+_BLANK, _VALUE = Endpoint.IS_SPACE_BLANK, Endpoint.GET_SPACE_VALUE
 
 
-class Engine:
+def answer(board: ContestBoard, request: Request, rng: Random) -> Reply:
+    """Apply the request, as the server does on its arrival."""
+    endpoint, cell = request
+    value, mine = board.layout.values[cell], bool(board.layout.is_mine[cell])
+    try:
+        if endpoint is _HIT:
+            board.hit(cell)
+            return Reply(endpoint, cell, value, mine)
+        if endpoint is _FLAG:
+            return Reply(endpoint, cell, board.toggle_flag(cell))
+    except AlreadyHitError:
+        return Reply(endpoint, cell, None)
+    if endpoint is _BLANK:
+        return Reply(endpoint, cell, value == 0)
+    if endpoint is _VALUE:
+        return Reply(endpoint, cell, value)
+    return Reply(endpoint, cell, None if rng.random() < MINE_QUESTION_FAILURE_RATE else mine)
+
+
+class Simulator:
     """Plays boards without end. The same seed deals the same layouts to every strategy."""
 
     def __init__(
@@ -39,159 +58,167 @@ class Engine:
         self.failures: Counter[str] = Counter()
         self._settings, self._factory, self._costs = settings, factory, costs
         self._cores = cluster.cores
-        self._layouts, self._luck = Random(f"layouts {seed}"), Random(f"luck {seed}")
+        self._layouts, self._rng = Random(f"layouts {seed}"), Random(f"luck {seed}")
         self._table = Table(settings.shape, settings.latency, Random(seed), self.ledger)
-        self._order, self._numbers = count(), count()
-        self._workers = [Process() for _ in range(min(cluster.workers, cluster.boards))]
-        self._shards = shards = [Process() for _ in range(cluster.shards)]
-        for seat in range(cluster.boards):
-            self._deal(self._workers[seat % len(self._workers)], shards[seat % len(shards)])
+        self._sequence, self._numbers = count(), count()
+        self._workers = [SimProcess() for _ in range(min(cluster.workers, cluster.boards))]
+        self._shards = shards = [SimProcess() for _ in range(cluster.shards)]
+        for slot in range(cluster.boards):
+            self._deal(self._workers[slot % len(self._workers)], shards[slot % len(shards)])
 
     def next_board(self) -> tuple[int, BoardRecord]:
-        """Run until a board is checked in; returns its place in the deal, and its record."""
+        """Run until a board is checked in, and return its number in the deal and its record."""
         while True:
-            worker = min(self._workers, key=Process.next_at)
+            worker = min(self._workers, key=SimProcess.next_at)
             if not worker.turn:
                 self._read_inbox(worker)
                 continue
             if self._cores:
                 share_cores([*self._workers, *self._shards], self._cores, worker.free_at)
-            game = next(iter(worker.turn))
-            if self._attend(worker, game, worker.turn.pop(game)):
-                return game.number, game.record
+            board = next(iter(worker.turn))
+            if self._handle(worker, board, worker.turn.pop(board)):
+                return board.number, board.record
 
-    def _read_inbox(self, worker: Process) -> None:
+    def _read_inbox(self, worker: SimProcess) -> None:
         inbox, now = worker.inbox, worker.next_at()
         if now > worker.free_at:
-            wakes = drowsiness(now - worker.free_at, self._costs.worker_wake_s)
-            worker.free_at, game = now + TIME_SLICE_S * worker.crowding, inbox[0][3]
-            self._wake_shard(game, now)  # it may have slept until this reply was due
-            game.record.worker_wakes += wakes
-            self._spend(worker, game, wakes * self._costs.worker_wake_s)
+            wakes = wake_share(now - worker.free_at, self._costs.worker_wake_s)
+            worker.free_at, board = now + TIME_SLICE_S * worker.crowding, inbox[0][3]
+            self._wake_shard(board, now)  # it may have slept until this reply was due
+            board.record.worker_wakes += wakes
+            self._spend(worker, board, wakes * self._costs.worker_wake_s)
         worker.behind_s = worker.free_at - inbox[0][0]
         while inbox and inbox[0][0] <= worker.free_at:
-            _, _, due, game, arrival = heappop(inbox)
-            if game.phase != "check" or arrival is Endpoint.CHECK:
-                worker.turn.setdefault(game, []).append((due, arrival))
+            _, _, due, board, arrival = heappop(inbox)
+            if board.phase != "check" or arrival is Endpoint.CHECK:
+                worker.turn.setdefault(board, []).append((due, arrival))
 
-    def _attend(self, worker: Process, game: Game, news: list[tuple[float, Arrival]]) -> bool:
+    def _handle(
+        self, worker: SimProcess, board: SimBoard, events: list[tuple[float, Arrival]]
+    ) -> bool:
         """Handle all that has come for one board; returns whether it is now checked in."""
-        game.wait_until(max([due_s for due_s, _ in news]))
-        _, last = news[-1]
+        board.wait_until(max([due_s for due_s, _ in events]))
+        _, last = events[-1]
         if last is Endpoint.CHECK:
-            game.record.phases_s["cpu"] = max(worker.free_at - game.asked_at - game.waited_s, 0)
-            game.record.points, _, _, game.record.perfect = game.board.score()
-            self._deal(worker, game.shard)
+            board.record.phases_s["cpu"] = max(worker.free_at - board.asked_at - board.waited_s, 0)
+            board.record.points, _, _, board.record.perfect = board.state.score()
+            self._deal(worker, board.shard)
             return True
-        replies = [arrival for _, arrival in news if type(arrival) is Reply]
-        game.moves_out -= sum([reply.endpoint in MOVES for reply in replies])
+        replies = [arrival for _, arrival in events if type(arrival) is Reply]
+        board.moves_out -= sum([reply.endpoint in MOVES for reply in replies])
         started = thread_time()
         if last is Endpoint.BOARD:
-            game.dealt_at, game.match = worker.free_at, StrategyRunner(self._factory, self._table)
-            errands = game.match.step((), 0)
+            board.dealt_at = worker.free_at
+            board.runner = StrategyRunner(self._factory, self._table)
+            orders = board.runner.step((), 0)
         else:
-            alarms = self._end_alarms(news) if len(replies) < len(news) else 0
-            errands = game.match.step(replies, worker.free_at - game.dealt_at, alarms)
-        self._spend_thinking(worker, game, started)
-        if errands and self._cores:
-            self._switch_cores(worker, game)
-        self._run(worker, game, errands)
-        game.phase = "moves" if game.moves_out else "questions"
-        game.steps += 1
-        if game.match.finished:
-            self._check(worker, game)
-        elif game.steps > _MOST_STEPS_A_CELL * self._settings.shape.cells:
-            raise SweepfarmError(f"the strategy did not finish a board in {game.steps:,} turns")
+            wakeups = self._end_wakeups(events) if len(replies) < len(events) else 0
+            orders = board.runner.step(replies, worker.free_at - board.dealt_at, wakeups)
+        self._spend_thinking(worker, board, started)
+        if orders and self._cores:
+            self._switch_cores(worker, board)
+        self._carry_out(worker, board, orders)
+        board.phase = "moves" if board.moves_out else "questions"
+        board.steps += 1
+        if board.runner.finished:
+            self._check(worker, board)
+        elif board.steps > _MOST_STEPS_A_CELL * self._settings.shape.cells:
+            raise SweepfarmError(f"the strategy did not finish a board in {board.steps:,} turns")
         return False
 
-    def _switch_cores(self, worker: Process, game: Game) -> None:
-        """Where both share a core, a burst of requests and its replies each wake one of them."""
-        wakes = worker.crowding * game.shard.crowding
-        self._spend(worker, game, wakes * self._costs.worker_wake_s)
-        self._serve(game, worker.free_at, wakes * self._costs.server_wake_s)
+    def _switch_cores(self, worker: SimProcess, board: SimBoard) -> None:
+        """Charge the context switches that a burst of requests causes where cores are shared."""
+        wakes = worker.crowding * board.shard.crowding
+        self._spend(worker, board, wakes * self._costs.worker_wake_s)
+        self._serve(board, worker.free_at, wakes * self._costs.server_wake_s)
 
     @staticmethod
-    def _end_alarms(news: list[tuple[float, Arrival]]) -> int:
-        alarms = [arrival for _, arrival in news if isinstance(arrival, Wake | Think)]
-        for alarm in alarms:
-            if isinstance(alarm, Think):
-                alarm.done = True
-        return len(alarms)
+    def _end_wakeups(events: list[tuple[float, Arrival]]) -> int:
+        wakeups = [arrival for _, arrival in events if isinstance(arrival, Wake | Think)]
+        for wakeup in wakeups:
+            if isinstance(wakeup, Think):
+                wakeup.done = True
+        return len(wakeups)
 
-    def _run(self, worker: Process, game: Game, errands: list[Errand]) -> None:
-        for errand in errands:
-            if isinstance(errand, Request):
-                reply = answer(game.board, errand, self._luck)
-                is_move = errand.endpoint in MOVES
-                game.moves_out += is_move
+    def _carry_out(self, worker: SimProcess, board: SimBoard, orders: list[PendingOrder]) -> None:
+        for order in orders:
+            if isinstance(order, Request):
+                reply = answer(board.state, order, self._rng)
+                is_move = order.endpoint in MOVES
+                board.moves_out += is_move
                 refused = is_move and reply.answer is None
-                self._send(worker, game, None if refused else errand.endpoint, reply)
+                self._send(worker, board, None if refused else order.endpoint, reply)
                 continue
-            if isinstance(errand, Think):
-                self._think(worker, game, errand)
-            wait_s = errand.after_s if isinstance(errand, Wake) else 0
-            self._post(worker, game, errand, worker.free_at, wait_s)
+            if isinstance(order, Think):
+                self._think(worker, board, order)
+            wait_s = order.after_s if isinstance(order, Wake) else 0
+            self._schedule(worker, board, order, worker.free_at, wait_s)
 
-    def _think(self, worker: Process, game: Game, thought: Think[Any]) -> None:
+    def _think(self, worker: SimProcess, board: SimBoard, think: Think[Any]) -> None:
         started = thread_time()
         try:
-            thought.result = thought.job()
+            think.result = think.job()
         except (Exception, SystemExit) as error:
-            game.match.fail(error)
-        self._spend_thinking(worker, game, started)
+            board.runner.fail(error)
+        self._spend_thinking(worker, board, started)
 
-    def _deal(self, worker: Process, shard: Process) -> None:
+    def _deal(self, worker: SimProcess, shard: SimProcess) -> None:
         shape = self._settings.shape
-        board = ContestBoard(Layout.random(shape, self._layouts))
-        game = Game(next(self._numbers), board, shard, worker.free_at)
-        self._send(worker, game, Endpoint.BOARD, Endpoint.BOARD, shape.cells / 2)
+        state = ContestBoard(Layout.random(shape, self._layouts))
+        board = SimBoard(next(self._numbers), state, shard, worker.free_at)
+        self._send(worker, board, Endpoint.BOARD, Endpoint.BOARD, shape.cells / 2)
 
-    def _check(self, worker: Process, game: Game) -> None:
-        game.phase = "check"
-        if game.match.failure:
-            self.failures[game.match.failure] += 1
-        self._send(worker, game, Endpoint.CHECK, Endpoint.CHECK, self._settings.shape.cells / 2)
+    def _check(self, worker: SimProcess, board: SimBoard) -> None:
+        board.phase = "check"
+        if board.runner.failure:
+            self.failures[board.runner.failure] += 1
+        self._send(worker, board, Endpoint.CHECK, Endpoint.CHECK, self._settings.shape.cells / 2)
 
     def _send(
-        self, worker: Process, game: Game, at: Endpoint | None, reply: Arrival, cells: float = 0
+        self,
+        worker: SimProcess,
+        board: SimBoard,
+        at: Endpoint | None,
+        reply: Arrival,
+        cells: float = 0,
     ) -> None:
-        """A request pays for its reply's CPU as it goes out, and waits `at`'s latency, if any."""
-        costs, shard = self._costs, game.shard
-        wait_s = self._settings.latency[at].draw_s(self._luck) if at else 0
+        """Charge the CPU of a request and its reply, and schedule that after `at`'s latency."""
+        costs, shard = self._costs, board.shard
+        wait_s = self._settings.latency[at].draw_s(self._rng) if at else 0
         queued_s = worker.behind_s + max(shard.free_at - worker.free_at, 0)
-        cold = coldness(wait_s, queued_s, worker.crowding * shard.crowding)
+        cold = cold_share(wait_s, queued_s, worker.crowding * shard.crowding)
         server_s = costs.server_request_s + costs.server_cold_s * cold + costs.server_cell_s * cells
-        self._spend(worker, game, costs.worker_request_s + costs.worker_cold_s * cold)
-        game.record.cold_requests += cold
-        self._wake_shard(game, worker.free_at)
-        self._serve(game, worker.free_at, server_s)
-        game.record.requests += 1
-        game.record.in_flight_s += wait_s
-        self._post(worker, game, reply, shard.free_at, wait_s + costs.transit_s)
+        self._spend(worker, board, costs.worker_request_s + costs.worker_cold_s * cold)
+        board.record.cold_requests += cold
+        self._wake_shard(board, worker.free_at)
+        self._serve(board, worker.free_at, server_s)
+        board.record.requests += 1
+        board.record.in_flight_s += wait_s
+        self._schedule(worker, board, reply, shard.free_at, wait_s + costs.transit_s)
 
-    def _post(
-        self, worker: Process, game: Game, arrival: Arrival, now: float, wait_s: float
+    def _schedule(
+        self, worker: SimProcess, board: SimBoard, arrival: Arrival, now: float, wait_s: float
     ) -> None:
         wait_s = max(wait_s, _LEAST_WAIT_S)
-        entry = now + wait_s, next(self._order), game.waited_s + wait_s, game, arrival
+        entry = now + wait_s, next(self._sequence), board.waited_s + wait_s, board, arrival
         heappush(worker.inbox, entry)
 
-    def _wake_shard(self, game: Game, now: float) -> None:
-        if game.shard.free_at < now:
-            wakes = drowsiness(now - game.shard.free_at, self._costs.server_wake_s)
-            game.record.server_wakes += wakes
-            self._serve(game, now, wakes * self._costs.server_wake_s)
+    def _wake_shard(self, board: SimBoard, now: float) -> None:
+        if board.shard.free_at < now:
+            wakes = wake_share(now - board.shard.free_at, self._costs.server_wake_s)
+            board.record.server_wakes += wakes
+            self._serve(board, now, wakes * self._costs.server_wake_s)
 
-    def _serve(self, game: Game, now: float, seconds: float) -> None:
-        game.record.server_s += seconds
-        game.shard.free_at = max(game.shard.free_at, now)
-        game.shard.work(seconds)
+    def _serve(self, board: SimBoard, now: float, seconds: float) -> None:
+        board.record.server_s += seconds
+        board.shard.free_at = max(board.shard.free_at, now)
+        board.shard.work(seconds)
 
-    def _spend_thinking(self, worker: Process, game: Game, started: float) -> None:
+    def _spend_thinking(self, worker: SimProcess, board: SimBoard, started: float) -> None:
         seconds = thread_time() - started
-        game.record.thinking_s += seconds
-        self._spend(worker, game, seconds * self._costs.thinking)
+        board.record.thinking_s += seconds
+        self._spend(worker, board, seconds * self._costs.thinking)
 
-    def _spend(self, worker: Process, game: Game, seconds: float) -> None:
-        game.record.worker_s += seconds
+    def _spend(self, worker: SimProcess, board: SimBoard, seconds: float) -> None:
+        board.record.worker_s += seconds
         worker.work(seconds)

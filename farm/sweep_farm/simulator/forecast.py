@@ -1,8 +1,8 @@
-"""What a contest would score, in the words of a run's summary."""
+"""Predicts what a contest would score, by simulating it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict
 
 from sweep_core.settings import Settings
 from sweep_farm.simulator.hardware import TYPICAL, Cluster, Costs
@@ -14,7 +14,17 @@ _Z_95 = 1.96
 
 @dataclass(frozen=True)
 class Question:
-    """`boards` is at most the cap, and `cores` is for processes that share one machine."""
+    """The contest to predict.
+
+    Args:
+        strategy: A built-in's name, or `path/to/file.py:Class`.
+        solver: "auto", or "cpsat" to leave every proof to CP-SAT.
+        workers: Worker processes.
+        shards: Server processes.
+        boards: Boards to keep outstanding, up to the server's cap. None lets the strategy choose.
+        cores: Cores that all the processes share. None gives each process its own.
+        duration_s: The contest's length in seconds.
+    """
 
     strategy: str = "perfect"
     solver: str = "auto"
@@ -23,6 +33,31 @@ class Question:
     boards: int | None = None
     cores: int | None = None
     duration_s: float = 600
+
+
+class Forecast(TypedDict):
+    """A predicted run. Keys that a run's summary also has mean the same there."""
+
+    points_per_second: float
+    points_per_second_interval: list[float]
+    score: int
+    duration_s: float
+    points_per_board: float
+    perfect_share: float
+    requests_per_second: float
+    board_ms: dict[str, float]
+    worker_cpu: float
+    server_cpu: float
+    limited_by: str
+    strategy: str
+    strategy_reason: str
+    workers: int
+    shards: int
+    boards_outstanding: int
+    requests_in_flight: int
+    boards_simulated: int
+    notes: list[str]
+    tracebacks: list[str]
 
 
 def forecast(
@@ -34,13 +69,20 @@ def forecast(
     precision: float = 0.01,
     seed: int = 0,
     report: Callable[[float], None] = lambda _: None,
-) -> dict[str, Any]:
-    """Simulates for about `effort_s` of CPU, or less if the standard error is within `precision`.
+) -> Forecast:
+    """Predict a contest's score by playing it in virtual time.
 
-    `report` is told the share of that effort spent.
+    Args:
+        settings: The server's board, latencies and cap on boards.
+        question: The strategy, the cluster and the duration.
+        costs: What requests cost in CPU. The default is a Cortex-A78 core's.
+        effort_s: About how many seconds of CPU to simulate for.
+        precision: Stop sooner once the standard error is this share of the score.
+        seed: Seeds the layouts and latencies.
+        report: Called now and then with the share of the effort spent.
     """
     boards = min(question.boards or settings.max_boards, settings.max_boards)
-    pick = choose_strategy(
+    choice = choose_strategy(
         question.strategy,
         settings,
         solver=question.solver,
@@ -48,33 +90,31 @@ def forecast(
         shards=question.shards,
         boards=boards,
     )
-    seats = pick.boards if question.boards is None else boards
-    cluster = Cluster(seats, question.workers, question.shards, question.cores)
-    sampler = Sampler(pick.load(settings), settings, cluster, costs, seed)
-    outcome = sampler.settle(precision, effort_s, report)
-    kept = outcome.kept_over(question.duration_s)
-    rate, margin = kept * outcome.points_per_second, kept * _Z_95 * outcome.standard_error
+    slots = choice.boards if question.boards is None else boards
+    cluster = Cluster(slots, question.workers, question.shards, question.cores)
+    sampler = Sampler(choice.load(settings), settings, cluster, costs, seed)
+    stats = sampler.play_until(precision, effort_s, report)
+    kept = stats.kept_over(question.duration_s)
+    rate, margin = kept * stats.points_per_second, kept * _Z_95 * stats.standard_error
     return {
         "points_per_second": round(rate, 2),
         "points_per_second_interval": [round(rate - margin, 2), round(rate + margin, 2)],
         "score": int(rate * question.duration_s),
         "duration_s": question.duration_s,
-        "points_per_board": round(outcome.points_per_board, 2),
-        "perfect_share": round(outcome.perfect_share, 4),
-        "requests_per_second": round(
-            kept * outcome.requests_per_board * outcome.boards_per_second, 2
-        ),
-        "board_ms": {phase: round(1000 * s, 3) for phase, s in outcome.phases_s.items()},
-        "worker_cpu": round(outcome.worker_cpu, 4),
-        "server_cpu": round(outcome.server_cpu, 4),
-        "limited_by": outcome.limited_by,
-        "strategy": pick.name,
-        "strategy_reason": pick.reason,
+        "points_per_board": round(stats.points_per_board, 2),
+        "perfect_share": round(stats.perfect_share, 4),
+        "requests_per_second": round(kept * stats.requests_per_board * stats.boards_per_second, 2),
+        "board_ms": {phase: round(1000 * s, 3) for phase, s in stats.phases_s.items()},
+        "worker_cpu": round(stats.worker_cpu, 4),
+        "server_cpu": round(stats.server_cpu, 4),
+        "limited_by": stats.limited_by,
+        "strategy": choice.name,
+        "strategy_reason": choice.reason,
         "workers": cluster.workers,
         "shards": cluster.shards,
         "boards_outstanding": cluster.boards,
-        "requests_in_flight": round(outcome.requests_in_flight),
-        "boards_simulated": len(outcome.boards),
-        "notes": [f"{warning}." for warning in sampler.engine.ledger.warnings],
-        "tracebacks": [traceback for traceback, _ in outcome.failures.most_common(3)],
+        "requests_in_flight": round(stats.requests_in_flight),
+        "boards_simulated": len(stats.boards),
+        "notes": [f"{warning}." for warning in sampler.simulator.ledger.warnings],
+        "tracebacks": [traceback for traceback, _ in stats.failures.most_common(3)],
     }

@@ -1,11 +1,11 @@
-"""What a contest runs on, and what its work costs there."""
+"""The simulated hardware: the cluster's size, and what each piece of work costs on it."""
 
 from dataclasses import asdict, dataclass
 
 
 @dataclass(frozen=True)
 class Costs:
-    """CPU seconds. A strategy's own are not here: it is timed as it plays."""
+    """What each piece of work costs, in CPU seconds. A strategy is timed as it plays instead."""
 
     worker_request_s: float = 0
     worker_wake_s: float = 0
@@ -23,12 +23,12 @@ class Costs:
     """What a second of a strategy's CPU in the simulator takes in a worker."""
 
     def scaled(self, worker: float, server: float) -> "Costs":
-        """On a worker and a server that are slower by these factors."""
+        """The costs on a worker and a server that are slower by these factors."""
         factors = {"worker": worker, "thinking": worker, "server": server, "transit": 1}
         return Costs(**{name: s * factors[name.split("_")[0]] for name, s in asdict(self).items()})
 
 
-def coldness(wait_s: float, queued_s: float, crowding: float) -> float:
+def cold_share(wait_s: float, queued_s: float, crowding: float) -> float:
     """The share of the cold cost that a request pays: half of it after 40 ms on its connection.
 
     Queueing counts up to a point. The rest is spent in the worker, before the request is written.
@@ -38,7 +38,7 @@ def coldness(wait_s: float, queued_s: float, crowding: float) -> float:
     return open_s / (open_s + 0.04)
 
 
-def drowsiness(slept_s: float, wake_s: float) -> float:
+def wake_share(slept_s: float, wake_s: float) -> float:
     """The share of the cost of waking that is paid: little after a nap shorter than that cost."""
     return slept_s / (slept_s + wake_s)
 
@@ -65,7 +65,7 @@ TYPICAL = Costs(
 
 @dataclass(frozen=True)
 class Cluster:
-    """Every worker and shard has a core to itself, unless they all share `cores`."""
+    """A contest's size. Each worker and shard has its own core, unless they all share `cores`."""
 
     boards: int
     workers: int = 1

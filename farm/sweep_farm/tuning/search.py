@@ -9,8 +9,7 @@ from typing import NamedTuple
 from sweep_core.game.geometry import Shape
 from sweep_core.settings import Settings
 from sweep_farm.simulator.hardware import TYPICAL, Cluster
-from sweep_farm.simulator.outcome import LATENCY, Outcome
-from sweep_farm.simulator.sample import Sampler
+from sweep_farm.simulator.sample import LATENCY_LIMIT, Sampler, SampleStats
 from sweep_farm.strategies.configs import BlindConfig, FastConfig, PerfectConfig, StrategyConfig
 from sweep_farm.strategies.heuristics import budget_for, fast_configs_for, useful_boards
 
@@ -40,21 +39,17 @@ class Candidate(NamedTuple):
 
 class RankedCandidate(NamedTuple):
     candidate: Candidate
-    outcome: Outcome
+    stats: SampleStats
 
 
 def choose_fast(settings: Settings, workers: int, shards: int, boards: int) -> Choice:
     """Pick the best of the guessing variants, `perfect` and `blind`, by simulation."""
     boards_per_core, usual = boards / min(workers, shards), Settings()
-    if (settings.shape, settings.latency) == (usual.shape, usual.latency) and (
-        boards_per_core <= _FEW_BOARDS_A_CORE
-    ):
+    is_usual = (settings.shape, settings.latency) == (usual.shape, usual.latency)
+    if is_usual and boards_per_core <= _FEW_BOARDS_A_CORE:
         return FastConfig(), boards, f"Plays by {FastConfig()}, as fitted to these settings."
-    baselines: list[StrategyConfig] = [
-        PerfectConfig(budget_for(settings, boards_per_core)),
-        BlindConfig(),
-    ]
-    configs: list[StrategyConfig] = [*fast_configs_for(settings, boards_per_core), *baselines]
+    configs: list[StrategyConfig] = [*fast_configs_for(settings, boards_per_core)]
+    configs += [PerfectConfig(budget_for(settings, boards_per_core)), BlindConfig()]
     candidates = [Candidate(config, boards) for config in configs]
     return _explain_winner(_rank(candidates, settings, workers, shards, _FAST_EFFORT_S), boards)
 
@@ -71,23 +66,21 @@ def choose_auto(
         budgets.append(replace(budgets[0], copies=2))
     candidates = [Candidate(PerfectConfig(budget, cpsat_only), asking) for budget in budgets]
     if not cpsat_only:
-        configs: list[StrategyConfig] = [
-            *fast_configs_for(settings, guessing / cores),
-            BlindConfig(),
-        ]
-        candidates += [Candidate(config, guessing) for config in configs]
+        variants = fast_configs_for(settings, guessing / cores)
+        candidates += [Candidate(config, guessing) for config in variants]
+        candidates.append(Candidate(BlindConfig(), guessing))
     return _explain_winner(_rank(candidates, settings, workers, shards, _AUTO_EFFORT_S), boards)
 
 
 def _explain_winner(ranking: list[RankedCandidate], cap: int) -> Choice:
-    tie = (1 - _BURST_ALLOWANCE) * ranking[0].outcome.points_per_second
+    tie = (1 - _BURST_ALLOWANCE) * ranking[0].stats.points_per_second
 
     def wins_a_tie(each: RankedCandidate) -> bool:
-        is_tied = each.outcome.points_per_second >= tie
+        is_tied = each.stats.points_per_second >= tie
         return is_tied and isinstance(each.candidate.config, BlindConfig)
 
     ((config, boards), best), *others = sorted(ranking, key=wins_a_tie, reverse=True)
-    if best.limited_by != LATENCY:
+    if best.limited_by != LATENCY_LIMIT:
         limit = "CPU is the limit, so what counts is points a request"
     else:
         limit = "Board slots are the limit, so what counts is points a second on each board"
@@ -96,8 +89,8 @@ def _explain_winner(ranking: list[RankedCandidate], cap: int) -> Choice:
         reason += f" More than {boards:,} boards would only queue."
     if others and best.points_per_second > 0:
         runners_up: dict[type, str] = {}
-        for (other, _), outcome in others:
-            share = outcome.points_per_second / best.points_per_second
+        for (other, _), stats in others:
+            share = stats.points_per_second / best.points_per_second
             runners_up.setdefault(type(other), f"{share:.0%} of that by {other}")
         reason += f" In the simulator, the best others scored {'; '.join(runners_up.values())}."
     return config, boards, reason
@@ -127,24 +120,24 @@ def _rank(
     while True:
         round_started = thread_time()
         ranking = [RankedCandidate(each, samplers[each].play(batch)) for each in running]
-        ranking.sort(key=lambda each: -each.outcome.points_per_second)
-        close = [each for each in ranking if _is_close(each.outcome, ranking[0].outcome)]
+        ranking.sort(key=lambda each: -each.stats.points_per_second)
+        close = [each for each in ranking if _is_close(each.stats, ranking[0].stats)]
         dropped[:0] = [each for each in ranking if each not in close]
         board_s = (thread_time() - round_started) / batch / len(running) + 1e-9
         running = [each.candidate for each in close]
         affordable = (started + effort_s - thread_time()) / board_s / len(running)
-        batch = min(int(affordable), len(ranking[0].outcome.boards))
+        batch = min(int(affordable), len(ranking[0].stats.boards))
         if len(running) == 1 or batch < 2:
             return close + dropped
 
 
-def _is_close(outcome: Outcome, leader: Outcome) -> bool:
-    def variance(each: Outcome) -> float:
+def _is_close(stats: SampleStats, leader: SampleStats) -> bool:
+    def variance(each: SampleStats) -> float:
         least = (_LEAST_SPREAD * each.points_per_second) ** 2 / len(each.boards)
         return max(each.standard_error**2, least)
 
-    gap = leader.points_per_second - outcome.points_per_second
-    return gap <= _DROP_OUT_ERRORS * sqrt(variance(outcome) + variance(leader))
+    gap = leader.points_per_second - stats.points_per_second
+    return gap <= _DROP_OUT_ERRORS * sqrt(variance(stats) + variance(leader))
 
 
 def _cropped(shape: Shape) -> Shape:

@@ -1,4 +1,4 @@
-"""What a request costs on this machine: five short contests, and the simulator fitted to them."""
+"""Measures this machine's CPU costs, by fitting the simulator to five short contests."""
 
 import json
 import os
@@ -38,31 +38,31 @@ _WORKER_BOUNDS, _SERVER_BOUNDS = (
     for side in ("worker", "server")
 )
 _WORKER_BOUNDS["thinking"] = (1, 3)
-# A process flat out still leaves a little of its core to Ray and the kernel. If it got less than
+# A saturated process still leaves a little of its core to Ray and the kernel. If it got less than
 # this, the machine was busy with something else, which says nothing of the next run.
 _LEAST_SHARE_OF_A_CORE = 0.85
 
 
-class Probe(NamedTuple):
+class CalibrationProbe(NamedTuple):
     strategy: str
     settings: Settings
 
 
-# Flat out without and with thought; the same with replies that wait; then mostly asleep.
+# Saturated, without and with solving; the same with replies that wait; then mostly asleep.
 PROBES = (
-    Probe("blind", Settings(latency=_NO_WAIT, max_boards=12)),
-    Probe("perfect", Settings(latency=_NO_WAIT, max_boards=12)),
-    Probe("blind", Settings(latency=_SHORT_WAITS, max_boards=60)),
-    Probe("perfect", Settings(latency=_SHORT_WAITS, max_boards=150)),
-    Probe("blind", Settings(latency=_SHORT_WAITS, max_boards=2)),
+    CalibrationProbe("blind", Settings(latency=_NO_WAIT, max_boards=12)),
+    CalibrationProbe("perfect", Settings(latency=_NO_WAIT, max_boards=12)),
+    CalibrationProbe("blind", Settings(latency=_SHORT_WAITS, max_boards=60)),
+    CalibrationProbe("perfect", Settings(latency=_SHORT_WAITS, max_boards=150)),
+    CalibrationProbe("blind", Settings(latency=_SHORT_WAITS, max_boards=2)),
 )
 
 
 def calibrate(stage: Stage, report: Callable[[float], None] = lambda _: None) -> Costs:
-    """Measures, and keeps the result where it can. `report` is told the share done."""
+    """Measure the costs, and cache them if possible. `report` is called with the share done."""
     summaries = []
     for probe in PROBES:
-        summaries.append(_once_steady(stage, probe))
+        summaries.append(_play_probe(stage, probe))
         report(len(summaries) / len(PROBES))
     costs = fit(summaries)
     if _share_of_a_core(summaries) < _LEAST_SHARE_OF_A_CORE:
@@ -76,18 +76,14 @@ def calibrate(stage: Stage, report: Callable[[float], None] = lambda _: None) ->
     return costs
 
 
-def _once_steady(stage: Stage, probe: Probe) -> dict[str, Any]:
-    """The summary without the first second, where opening connections would pass for requests."""
+def _play_probe(stage: Stage, probe: CalibrationProbe) -> dict[str, Any]:
+    """Play a probe. Its summary leaves out the first second, when connections are opened."""
     counts = []
 
-    def note(standing: RunState) -> None:
-        if (
-            standing.status is Status.PLAYING
-            and standing.elapsed_s >= 1
-            and standing.recent.requests
-        ):
-            cpu_s = sum(standing.worker_cpu_s), standing.shards[0].cpu_s
-            counts.append(np.array([standing.elapsed_s, standing.total.requests.total(), *cpu_s]))
+    def note(state: RunState) -> None:
+        if state.status is Status.PLAYING and state.elapsed_s >= 1 and state.recent.requests:
+            cpu_s = sum(state.worker_cpu_s), state.shards[0].cpu_s
+            counts.append(np.array([state.elapsed_s, state.total.requests.total(), *cpu_s]))
 
     options = RunOptions(_SECONDS, probe.strategy, workers=1)
     summary = stage.play(options, probe.settings, watch=note)
@@ -104,7 +100,7 @@ def _once_steady(stage: Stage, probe: Probe) -> dict[str, Any]:
 
 
 def calibrated_costs() -> Costs | None:
-    """What `calibrate` last found here. It is only a cache, so one that is unreadable is none."""
+    """The costs that `calibrate` cached on this machine, or None if none can be read."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         stored = json.loads(_path().read_text())
         costs = Costs(**stored["costs"])
@@ -119,7 +115,7 @@ def stored_costs() -> Costs:
 
 
 def fit(summaries: list[dict[str, Any]]) -> Costs:
-    """CPU a request is linear in the costs, given how often the simulator incurs each."""
+    """Fit the costs to the probes' summaries. CPU a request is linear in the costs."""
     costs = replace(TYPICAL, server_cell_s=_cell_cost_s())
     for _ in range(2):  # how often a process wakes depends a little on the costs
         counts = [_counts_a_request(probe, costs) for probe in PROBES]
@@ -139,14 +135,14 @@ def fit(summaries: list[dict[str, Any]]) -> Costs:
 
 
 def _share_of_a_core(summaries: list[dict[str, Any]]) -> float:
-    """What the busier process got in the first contest, where it would have taken all."""
+    """The share of a core that the busier process got in the first, saturated, contest."""
     return float(max(summaries[0]["worker_cpu"], summaries[0]["server_cpu"]))
 
 
 def _solve(
     bounds: dict[str, tuple[float, float]], counts: list[dict[str, float]], measured_s: list[float]
 ) -> dict[str, float]:
-    """Least squares on relative errors."""
+    """Fit the costs in `bounds` by least squares on relative errors."""
     from scipy.optimize import lsq_linear
 
     rows = np.array([[count[name] for name in bounds] for count in counts]) / np.c_[measured_s]
@@ -156,11 +152,11 @@ def _solve(
     return dict(zip(bounds, solution.clip(0).tolist(), strict=True))
 
 
-def _counts_a_request(probe: Probe, costs: Costs) -> dict[str, float]:
-    """By the name of the cost that each multiplies."""
+def _counts_a_request(probe: CalibrationProbe, costs: Costs) -> dict[str, float]:
+    """How often the simulator incurs each cost for one request, by the cost's name."""
     strategy, settings = probe
-    pick = choose_strategy(strategy, settings, workers=1, shards=1, boards=settings.max_boards)
-    sampler = Sampler(pick.load(settings), settings, Cluster(pick.boards), costs)
+    choice = choose_strategy(strategy, settings, workers=1, shards=1, boards=settings.max_boards)
+    sampler = Sampler(choice.load(settings), settings, Cluster(choice.boards), costs)
     totals: defaultdict[str, float] = defaultdict(float)
     for board in sampler.play(_BOARDS_SIMULATED).boards:
         for side, wakes in (("worker", board.worker_wakes), ("server", board.server_wakes)):
@@ -180,7 +176,7 @@ def _cell_cost_s() -> float:
 
 
 def _path() -> Path:
-    """Machines may share a home folder, and an upgrade changes the costs."""
+    """The cache file. Each machine and version has its own: home folders may be shared."""
     machine = platform.node(), platform.machine(), platform.python_version(), version("sweepfarm")
     digest = sha256(repr(machine).encode()).hexdigest()
     return user_cache() / "sweepfarm" / f"costs-{digest[:12]}.json"

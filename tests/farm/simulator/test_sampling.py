@@ -1,7 +1,5 @@
 """The simulator against what can be worked out by hand."""
 
-from pathlib import Path
-
 import pytest
 
 from sweep_core.errors import SweepfarmError
@@ -11,7 +9,6 @@ from sweep_core.wire import Endpoint
 from sweep_farm.simulator.forecast import Question, forecast
 from sweep_farm.simulator.hardware import FREE, Cluster, Costs
 from sweep_farm.simulator.sample import Sampler
-from sweep_farm.simulator.target import plan_for
 from sweep_farm.strategies.baselines import Blind
 from sweep_farm.strategy import Strategy, Think, Wake, ask_value, hit
 
@@ -21,12 +18,12 @@ BLIND_REQUESTS = 83
 
 
 def test_a_blind_board_takes_a_deal_the_slowest_of_its_flags_and_a_check():
-    outcome = Sampler(Blind, Settings(), Cluster(5), FREE).play(500)
+    stats = Sampler(Blind, Settings(), Cluster(5), FREE).play(500)
     slowest_flag_s = 0.020 + 0.030 * 81 / 82
     expected = {"deal": 0.035, "moves": slowest_flag_s, "questions": 0, "check": 0.035, "cpu": 0}
-    assert outcome.phases_s == pytest.approx(expected, abs=0.001)
-    assert abs(outcome.points_per_second - 3315) < 3 * outcome.standard_error < 150
-    assert outcome.limited_by == "injected latency"
+    assert stats.phases_s == pytest.approx(expected, abs=0.001)
+    assert abs(stats.points_per_second - 3315) < 3 * stats.standard_error < 150
+    assert stats.limited_by == "injected latency"
 
 
 @pytest.mark.parametrize(
@@ -43,10 +40,10 @@ def test_a_blind_board_takes_a_deal_the_slowest_of_its_flags_and_a_check():
 )
 def test_with_no_latency_the_scarcest_cpu_sets_the_rate(cluster, requests_per_second, limit):
     costs = Costs(worker_request_s=40e-6, server_request_s=20e-6)
-    outcome = Sampler(Blind, NO_WAIT, cluster, costs).play(150)
-    rate = outcome.boards_per_second * BLIND_REQUESTS
+    stats = Sampler(Blind, NO_WAIT, cluster, costs).play(150)
+    rate = stats.boards_per_second * BLIND_REQUESTS
     assert rate == pytest.approx(requests_per_second, rel=0.1 if cluster.cores else 0.05)
-    assert outcome.limited_by == limit
+    assert stats.limited_by == limit
 
 
 def test_processes_that_share_a_core_pay_a_wake_for_each_burst_of_requests():
@@ -67,7 +64,7 @@ def test_a_lightly_loaded_cluster_scales_with_its_boards():
     assert many.boards_per_second == pytest.approx(1000 * one.boards_per_second, rel=0.03)
 
 
-def test_wakes_and_thoughts_come_back_and_the_wait_for_a_question_is_booked_to_it():
+def test_wakes_and_thinks_come_back_and_the_wait_for_a_question_is_booked_to_it():
     calls = []
 
     class Ponders(Strategy):
@@ -96,9 +93,9 @@ def test_a_strategy_that_never_ends_is_an_error_and_not_a_hang():
 
 
 def test_a_short_run_loses_the_time_that_its_last_boards_take():
-    outcome = Sampler(Blind, STEADY, Cluster(3), FREE).play(10)
-    # Of three seats caught at random in a 30 ms board, the last ends after 22.5 ms, not 15.
-    assert outcome.kept_over(0.1) == pytest.approx(0.115 / 0.1225, abs=0.002)
+    stats = Sampler(Blind, STEADY, Cluster(3), FREE).play(10)
+    # Of three slots caught at random in a 30 ms board, the last ends after 22.5 ms, not 15.
+    assert stats.kept_over(0.1) == pytest.approx(0.115 / 0.1225, abs=0.002)
 
 
 def test_a_seed_repeats_a_forecast():
@@ -107,19 +104,3 @@ def test_a_seed_repeats_a_forecast():
         for seed in (1, 1, 2)
     )
     assert first == again != other
-
-
-def test_a_target_is_met_by_a_cluster_that_is_not_saturated_and_not_much_larger():
-    costs = Costs(worker_request_s=40e-6, server_request_s=20e-6)
-    plan = plan_for(500e6, STEADY, Question("blind"), costs)
-    assert 500e6 <= plan["score"] <= 600e6
-    assert plan["workers"] > plan["shards"] > 10
-    assert 0.5 < plan["worker_cpu"] < 0.85
-
-
-def test_no_cluster_reaches_a_target_with_a_strategy_that_loses_points():
-    Path("idle.py").write_text(
-        "from sweep_farm.strategy import Strategy\n"
-        "class Idle(Strategy):\n    def play(self, replies, elapsed_s): pass\n"
-    )
-    assert plan_for(1, STEADY, Question("idle.py"), FREE) is None

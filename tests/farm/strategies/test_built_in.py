@@ -14,7 +14,7 @@ from sweep_core.game.layout import Layout
 from sweep_core.settings import Latency, Settings, parse_settings
 from sweep_core.wire import MOVES, Endpoint
 from sweep_farm.runner import StrategyRunner
-from sweep_farm.simulator import engine, house
+from sweep_farm.simulator import engine
 from sweep_farm.simulator.hardware import FREE, Cluster
 from sweep_farm.simulator.sample import Sampler
 from sweep_farm.strategies.bands import band_clues
@@ -54,16 +54,18 @@ def choose(spec, settings=DEFAULTS, **options):
 def play(config, settings=DEFAULTS, boards=10):
     """Simulate one board at a time, and return the sample and the ledger."""
     sampler = Sampler(config.load(settings), settings, Cluster(1), FREE)
-    outcome = sampler.play(boards)
-    assert not outcome.failures
-    return outcome, sampler.engine.ledger
+    stats = sampler.play(boards)
+    assert not stats.failures
+    return stats, sampler.simulator.ledger
 
 
 def tamper(monkeypatch, change):
     """Pass every reply of the simulated server through `change(reply, board)`."""
 
+    honest = engine.answer
+
     def answer(board, request, rng):
-        return change(house.answer(board, request, rng), board)
+        return change(honest(board, request, rng), board)
 
     monkeypatch.setattr(engine, "answer", answer)
 
@@ -71,8 +73,8 @@ def tamper(monkeypatch, change):
 @pytest.mark.parametrize("budget", BUDGETS, ids=str)
 @pytest.mark.parametrize("shape", [*AWKWARD_SHAPES, BEGINNER, EXPERT], ids=str)
 def test_perfect_is_perfect(shape, budget):
-    outcome, ledger = play(PerfectConfig(budget), Settings(shape), 1 + 300 // max(shape.cells, 30))
-    assert outcome.perfect_share == 1
+    stats, ledger = play(PerfectConfig(budget), Settings(shape), 1 + 300 // max(shape.cells, 30))
+    assert stats.perfect_share == 1
     assert not ledger.warnings
 
 
@@ -84,8 +86,8 @@ def test_perfect_solves_a_large_dense_board_whose_values_leave_it_open():
 @pytest.mark.parametrize("shape", [Shape(2, 2, 0), Shape(5, 5, 12), BEGINNER], ids=str)
 def test_cpsat_alone_is_perfect_and_no_other_engine_is_used(shape):
     settings = replace(DEFAULTS, shape=shape, latency=dict.fromkeys(Endpoint, Latency(9, 9)))
-    outcome, ledger = play(choose("perfect", settings, solver="cpsat"), settings, 3)
-    assert outcome.perfect_share == 1
+    stats, ledger = play(choose("perfect", settings, solver="cpsat"), settings, 3)
+    assert stats.perfect_share == 1
     assert set(ledger.solves) == {"cpsat"}
 
 
@@ -109,10 +111,10 @@ def test_a_server_that_overstates_mines_values_costs_a_warning_and_not_the_run(m
         return reply._replace(answer=reply.answer + 1) if extra else reply
 
     tamper(monkeypatch, overstate)
-    outcome, ledger = play(config, boards=20)
+    stats, ledger = play(config, boards=20)
     assert ledger.warnings[CONTRADICTION] > 0
-    assert outcome.points_per_board > 0
-    assert min(board.requests for board in outcome.boards) > BEGINNER.cells  # none is left bare
+    assert stats.points_per_board > 0
+    assert min(board.requests for board in stats.boards) > BEGINNER.cells  # none is left bare
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -127,9 +129,9 @@ def test_band_clues_are_true_and_settle_every_cell_unless_a_side_is_2_mod_3(seed
 
 
 def test_serial_never_has_two_requests_in_flight():
-    outcome, _ = play(choose("serial"), boards=3)
-    assert outcome.perfect_share == 1
-    assert outcome.requests_in_flight == pytest.approx(1, abs=0.001)
+    stats, _ = play(choose("serial"), boards=3)
+    assert stats.perfect_share == 1
+    assert stats.requests_in_flight == pytest.approx(1, abs=0.001)
 
 
 def test_blind_flags_each_cell_once_and_does_nothing_else():
@@ -167,8 +169,8 @@ def test_guessing_ends_on_any_board_without_a_refused_move(monkeypatch, shape, c
 
 def test_solved_points_is_the_mean_score_of_perfect_boards_without_their_bonus():
     shape = Shape(4, 3, 5)
-    outcome, _ = play(PerfectConfig(QueryBudget()), Settings(shape), 300)
-    assert outcome.points_per_board / 1.25 == pytest.approx(solved_points(shape), rel=0.03)
+    stats, _ = play(PerfectConfig(QueryBudget()), Settings(shape), 300)
+    assert stats.points_per_board / 1.25 == pytest.approx(solved_points(shape), rel=0.03)
 
 
 @pytest.mark.parametrize(

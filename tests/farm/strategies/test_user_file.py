@@ -35,13 +35,13 @@ def test_a_strategy_travels_without_its_file_and_its_traceback_shows_its_lines()
     sent = pickle.dumps(choose_strategy("mine.py:Mine", Settings(), workers=1, shards=1, boards=1))
     Path("mine.py").unlink()
 
-    outcome = Sampler(pickle.loads(sent).load(Settings()), Settings(), Cluster(1), FREE).play(3)
+    stats = Sampler(pickle.loads(sent).load(Settings()), Settings(), Cluster(1), FREE).play(3)
 
-    [(traceback, boards)] = outcome.failures.items()
+    [(traceback, boards)] = stats.failures.items()
     assert "the user's own line" in traceback
     assert "ZeroDivisionError" in traceback
     assert boards == 3
-    assert outcome.requests_per_board == 3  # dealt, flagged, and still checked in
+    assert stats.requests_per_board == 3  # dealt, flagged, and still checked in
 
 
 @pytest.mark.parametrize("spec", ["my file.py::Mine", " my file.py : Mine ", "my file.py"])

@@ -42,11 +42,8 @@ class Fast(Strategy):
         self._params, self._weights, self._spacing = params, weights, spacing
         self._arrays = arrays = new_arrays(table.shape)
         # One item of a memoryview is set in a third of an array's time.
-        self._known, self._value, self._mark = (
-            arrays.known.data,
-            arrays.value.data,
-            arrays.mark.data,
-        )
+        self._known, self._value = arrays.known.data, arrays.value.data
+        self._mark = arrays.mark.data
         self._moves = np.empty(table.shape.cells, np.int64)
         costly_cells = table.shape.cells * (1 + 20 * price)
         self._plan_every_s = _PLAN_EVERY_S_A_CELL * costly_cells * (costly_cells > _FEW_CELLS)

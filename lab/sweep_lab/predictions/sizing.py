@@ -1,19 +1,18 @@
-"""The workers, shards and boards that a target score needs."""
+"""Finds the workers, shards and boards that a target score needs."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from math import ceil, log
-from typing import Any
 
 from sweep_core.settings import MAX_BOARDS, Settings
-from sweep_farm.simulator.forecast import Question, forecast
+from sweep_farm.simulator.forecast import Forecast, Question, forecast
 from sweep_farm.simulator.hardware import Costs
 from sweep_farm.strategies.heuristics import useful_boards
 
-# The share of its utmost that a process is planned to give: the rest would take far more boards.
+# The share of its capacity that a process is planned to give: the rest would take far more boards.
 _HEADROOM = 0.7
 _TRIES = 8
-# Aimed a little high, so that sampling error seldom leaves the answer short; and good enough.
+# Aim a little high, so that sampling error seldom leaves the answer short; stop when this near.
 _AIM, _NEAR = 1.05, 1.12
 _EFFORT_S = 0.6
 
@@ -24,21 +23,22 @@ def plan_for(
     question: Question,
     costs: Costs,
     report: Callable[[float], None] = lambda _: None,
-) -> dict[str, Any] | None:
-    """The forecast for the fewest processes that will do, and then for about the fewest boards.
+) -> Forecast | None:
+    """Find the fewest processes, then about the fewest boards, that reach `score`.
 
-    None if no cluster would do.
+    Returns that cluster's forecast, or None if no cluster would do.
     """
 
-    def try_with(workers: int, shards: int, boards: int) -> dict[str, Any]:
+    def try_with(workers: int, shards: int, boards: int) -> Forecast:
         asked = replace(question, workers=workers, shards=shards, boards=boards, cores=None)
         return forecast(replace(settings, max_boards=boards), asked, costs, effort_s=_EFFORT_S)
 
-    flat_out = try_with(1, 1, min(useful_boards(settings, 1, asks=True), MAX_BOARDS))
-    if flat_out["score"] <= 0:
+    saturated = try_with(1, 1, min(useful_boards(settings, 1, asks=True), MAX_BOARDS))
+    if saturated["score"] <= 0:
         return None
-    pairs = score / flat_out["score"] / _HEADROOM
-    workers, shards = (max(ceil(pairs * flat_out[key]), 1) for key in ("worker_cpu", "server_cpu"))
+    pairs = score / saturated["score"] / _HEADROOM
+    busy = saturated["worker_cpu"], saturated["server_cpu"]
+    workers, shards = (max(ceil(pairs * cpu), 1) for cpu in busy)
     boards, enough, last = max(workers, shards), [], None
     for attempt in range(_TRIES):
         if max(workers, shards) > MAX_BOARDS:
@@ -55,7 +55,7 @@ def plan_for(
     return min(enough, key=lambda answer: answer["boards_outstanding"], default=None)
 
 
-def _growth(answer: dict[str, Any], last: dict[str, Any] | None, score: float) -> float:
+def _growth(answer: Forecast, last: Forecast | None, score: float) -> float:
     """The factor on boards that should give `score`. As CPUs fill, each board adds less."""
     have, slope = max(answer["score"], 1), 1.0
     if last:

@@ -1,4 +1,4 @@
-"""The engine's pieces: a board in play, and a process that spends CPU on it."""
+"""The simulator's state: boards in play, and the processes that spend CPU on them."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -6,30 +6,52 @@ from typing import Any
 from sweep_core.game.contest import ContestBoard
 from sweep_core.wire import Endpoint
 from sweep_farm.runner import StrategyRunner
-from sweep_farm.simulator.outcome import BoardRecord
 from sweep_farm.strategy import Reply, Think, Wake
 
+# Where a board's time goes: waiting on each kind of reply, and for or on a processor.
+PHASES = ("deal", "moves", "questions", "check", "cpu")
 # An endpoint stands for the reply to a deal or a check.
 Arrival = Reply | Wake | Think[Any] | Endpoint
 
 
 @dataclass(slots=True)
-class Process:
+class BoardRecord:
+    """What one simulated board scored and cost."""
+
+    points: float = 0
+    perfect: bool = False
+    requests: int = 0
+    cold_requests: float = 0
+    in_flight_s: float = 0
+    thinking_s: float = 0
+    worker_wakes: float = 0
+    server_wakes: float = 0
+    worker_s: float = 0
+    server_s: float = 0
+    phases_s: dict[str, float] = field(default_factory=lambda: dict.fromkeys(PHASES, 0.0))
+
+    @property
+    def seconds(self) -> float:
+        return sum(self.phases_s.values())
+
+
+@dataclass(slots=True)
+class SimProcess:
     """A worker or a shard. Only a worker has an inbox, and takes turns at what it read from it."""
 
     free_at: float = 0
     busy_s: float = 0
     cpu_s: float = 0
     slowdown: float = 1
-    # How long the oldest of what it last read had lain there.
+    # How long the oldest event of its last read had waited in the inbox.
     behind_s: float = 0
     # When each arrives, a tie-break, its board's `waited_s` by then, its board, and itself.
-    inbox: list[tuple[float, int, float, "Game", Arrival]] = field(default_factory=list)
-    turn: dict["Game", list[tuple[float, Arrival]]] = field(default_factory=dict)
+    inbox: list[tuple[float, int, float, "SimBoard", Arrival]] = field(default_factory=list)
+    turn: dict["SimBoard", list[tuple[float, Arrival]]] = field(default_factory=dict)
 
     @property
     def crowding(self) -> float:
-        """From 0 with a core to itself, to 1 with half a core or less."""
+        """How contended its core is: 0 with a core to itself, 1 with half a core or less."""
         return min(self.slowdown - 1, 1)
 
     def next_at(self) -> float:
@@ -41,7 +63,7 @@ class Process:
         self.cpu_s += cpu_s
 
 
-def share_cores(processes: list[Process], cores: float, now: float) -> None:
+def share_cores(processes: list[SimProcess], cores: float, now: float) -> None:
     """Slow each process by how many others, on average, want a core when it does."""
     shares = [each.busy_s / max(each.free_at, now, 1e-9) for each in processes]
     demand = sum(shares)
@@ -53,12 +75,14 @@ def share_cores(processes: list[Process], cores: float, now: float) -> None:
         busiest.slowdown = 1
 
 
-class Game:
-    match: StrategyRunner
+class SimBoard:
+    """A board in play, with its strategy, its shard and its timings."""
 
-    def __init__(self, number: int, board: ContestBoard, shard: Process, now: float) -> None:
+    runner: StrategyRunner
+
+    def __init__(self, number: int, state: ContestBoard, shard: SimProcess, now: float) -> None:
         self.number = number
-        self.board = board
+        self.state = state
         self.shard = shard
         self.record = BoardRecord()
         self.asked_at = self.dealt_at = now
