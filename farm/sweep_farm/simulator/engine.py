@@ -8,7 +8,7 @@ from time import thread_time
 from typing import Any
 
 from sweep_core.errors import SweepfarmError
-from sweep_core.game.contest import MINE_QUESTION_FAILURE_RATE, AlreadyHitError, ContestBoard
+from sweep_core.game.contest import SPACE_RULES, AlreadyHitError, ContestBoard
 from sweep_core.game.layout import Layout
 from sweep_core.settings import Settings
 from sweep_core.wire import MOVES, Endpoint
@@ -20,27 +20,17 @@ from sweep_farm.strategy import Ledger, Reply, Request, StrategyFactory, Table, 
 # Even with no latency and free CPU a reply takes a moment, or a board would take no time at all.
 _LEAST_WAIT_S = 1e-6
 _MOST_STEPS_A_CELL = 2000
-_HIT, _FLAG = Endpoint.HIT, Endpoint.FLAG
-_BLANK, _VALUE = Endpoint.IS_SPACE_BLANK, Endpoint.GET_SPACE_VALUE
+_HIT = Endpoint.HIT
 
 
 def answer(board: ContestBoard, request: Request, rng: Random) -> Reply:
-    """Apply the request, as the server does on its arrival."""
+    """Apply a request by the server's rules. An endpoint with no space rule raises `KeyError`."""
     endpoint, cell = request
-    value, mine = board.layout.values[cell], bool(board.layout.is_mine[cell])
     try:
-        if endpoint is _HIT:
-            board.hit(cell)
-            return Reply(endpoint, cell, value, mine)
-        if endpoint is _FLAG:
-            return Reply(endpoint, cell, board.toggle_flag(cell))
+        result = SPACE_RULES[endpoint](board, cell, rng)
     except AlreadyHitError:
         return Reply(endpoint, cell, None)
-    if endpoint is _BLANK:
-        return Reply(endpoint, cell, value == 0)
-    if endpoint is _VALUE:
-        return Reply(endpoint, cell, value)
-    return Reply(endpoint, cell, None if rng.random() < MINE_QUESTION_FAILURE_RATE else mine)
+    return Reply(endpoint, cell, result, endpoint is _HIT and board.layout.is_mine[cell] > 0)
 
 
 class Simulator:
