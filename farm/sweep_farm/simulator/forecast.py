@@ -7,7 +7,7 @@ from typing import TypedDict
 from sweep_core.settings import Settings
 from sweep_farm.simulator.hardware import TYPICAL, Cluster, Costs
 from sweep_farm.simulator.sample import Sampler
-from sweep_farm.tuning import choose_strategy
+from sweep_farm.tuning import StrategySpec, choose_strategy
 
 _Z_95 = 1.96
 
@@ -17,7 +17,7 @@ class Question:
     """The contest to predict.
 
     Args:
-        strategy: A built-in's name, or `path/to/file.py:Class`.
+        strategy: A built-in's name, `path/to/file.py:Class`, or a class as `UserClass.of(cls)`.
         solver: "auto", or "cpsat" to leave every proof to CP-SAT.
         workers: Worker processes.
         shards: Server processes.
@@ -26,7 +26,7 @@ class Question:
         duration_s: The contest's length in seconds.
     """
 
-    strategy: str = "perfect"
+    strategy: StrategySpec = "perfect"
     solver: str = "auto"
     workers: int = 1
     shards: int = 1

@@ -3,7 +3,6 @@
 import ast
 import builtins
 import inspect
-import linecache
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
@@ -18,6 +17,7 @@ from typing import Any, NamedTuple
 from sweep_core.errors import InputError
 from sweep_core.files import read_at_most, typed_path
 from sweep_core.settings import Settings
+from sweep_farm.strategies.user_class import check_playable, remember_source
 from sweep_farm.strategy import Strategy, StrategyFactory
 
 _MOST_BYTES = 16 * 2**20
@@ -65,11 +65,7 @@ class UserFile:
         if name not in classes:
             wanted = f" called {name}; it defines {', '.join(own) or 'none'}" if name else ""
             raise InputError(f"{path} has no subclass of sweep_farm.strategy.Strategy{wanted}")
-        if inspect.isabstract(found := classes[name]):
-            raise InputError(f"{name} in {path} needs a play(replies, elapsed_s) method")
-        if inspect.iscoroutinefunction(found.play) or inspect.isasyncgenfunction(found.play):
-            raise InputError(f"{name}.play in {path} must not be async; the farm does the waiting")
-        return found
+        return check_playable(classes[name], name, f" in {path}")
 
     def _run(self) -> ModuleType:
         try:
@@ -128,8 +124,7 @@ def _run_sources(sources: Sequence[SourceFile]) -> ModuleType:
 
     def run(source: SourceFile) -> ModuleType:
         name, path, text = source
-        # With no modification time, linecache keeps these lines for tracebacks on any machine.
-        linecache.cache[path] = (len(text), None, text.splitlines(keepends=True), path)
+        remember_source(path, text)
         module = modules[name] = ModuleType(f"{prefix}_{sources.index(source)}")
         vars(module).update(__file__=path, __builtins__={**vars(builtins), "__import__": import_})
         sys.modules[module.__name__] = module  # dataclasses look their module up

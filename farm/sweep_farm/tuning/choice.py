@@ -8,12 +8,16 @@ from sweep_core.settings import Settings
 from sweep_farm.strategies.configs import BlindConfig, PerfectConfig, SerialConfig, StrategyConfig
 from sweep_farm.strategies.heuristics import budget_for
 from sweep_farm.strategies.queries import QueryBudget
+from sweep_farm.strategies.user_class import UserClass
 from sweep_farm.strategies.user_file import UserFile
 from sweep_farm.strategy import StrategyFactory
 from sweep_farm.tuning.search import choose_auto, choose_fast
 
 STRATEGY_NAMES = ("perfect", "fast", "auto", "serial", "blind")
 SOLVERS = ("auto", "cpsat")
+
+# A built-in's name, a `file.py:Class`, or a class.
+StrategySpec = str | UserClass
 
 _FEWEST_QUESTIONS = QueryBudget(blank_spacing=4.5, value_spacing=0, depth=1)
 
@@ -32,14 +36,20 @@ class StrategyChoice:
         return self.config.load(settings)
 
 
-def check_strategy(spec: str, solver: str = "auto") -> None:
-    """Raise `InputError` unless `spec` is a built-in's name or a `file.py:Class` that loads."""
-    if _name(spec, solver) is None:
+def check_strategy(spec: StrategySpec, solver: str = "auto") -> None:
+    """Raise `InputError` unless `spec` names a built-in, or is a user's strategy that loads."""
+    if _name(spec, solver) is None and isinstance(spec, str):
         UserFile.read(spec).find_class()
 
 
 def choose_strategy(
-    spec: str, settings: Settings, *, solver: str = "auto", workers: int, shards: int, boards: int
+    spec: StrategySpec,
+    settings: Settings,
+    *,
+    solver: str = "auto",
+    workers: int,
+    shards: int,
+    boards: int,
 ) -> StrategyChoice:
     """Resolve `spec` to a strategy that is fitted to the server and the cluster.
 
@@ -49,7 +59,8 @@ def choose_strategy(
     workers, shards = min(workers, boards), min(shards, boards)
     match name:
         case None:
-            return StrategyChoice(spec.strip(), UserFile.read(spec), boards)
+            config = UserFile.read(spec) if isinstance(spec, str) else spec
+            return StrategyChoice(str(spec).strip(), config, boards)
         case "blind":
             return StrategyChoice(name, BlindConfig(), boards)
         case "serial":
@@ -64,11 +75,13 @@ def choose_strategy(
     return StrategyChoice(name, PerfectConfig(budget, cpsat_only), boards)
 
 
-def _name(spec: str, solver: str) -> str | None:
-    """The built-in that `spec` names, or None for a file."""
-    typed = spec.strip().lower()
+def _name(spec: StrategySpec, solver: str) -> str | None:
+    """The built-in that `spec` names, or None for a user's strategy."""
     if solver not in SOLVERS:
         raise InputError(f"{solver!r} is not a solver; use {' or '.join(SOLVERS)}")
+    if isinstance(spec, UserClass):
+        return None
+    typed = spec.strip().lower()
     if (typed, solver) == ("fast", "cpsat"):
         raise InputError("fast plays by probabilities, which CP-SAT cannot give; drop --solver")
     if typed in STRATEGY_NAMES:
