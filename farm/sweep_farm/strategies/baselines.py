@@ -7,7 +7,7 @@ from sweep_farm.strategy import Check, Order, Reply, Request, Strategy, Strategy
 
 
 class Blind(Strategy):
-    """Flags every cell: what a board is worth with no thought and no waiting."""
+    """Flags every cell: what a board is worth with no solving and no waiting."""
 
     def play(self, replies: Sequence[Reply], elapsed_s: float) -> list[Order]:
         return [*map(flag, range(self.table.shape.cells)), Check()]

@@ -83,10 +83,10 @@ class FastConfig:
     def params(self, settings: Settings) -> Params:
         hit, flag = settings.latency[Endpoint.HIT], settings.latency[Endpoint.FLAG]
         points, hit_s = solved_points(settings.shape), max(hit.mean_ms / 1000, 1e-6)
-        questions_due_s = settings.latency[Endpoint.IS_SPACE_BLANK].high_ms / 1000 + 2e-3
-        questions_due_s *= self.asks
+        asking_s = settings.latency[Endpoint.IS_SPACE_BLANK].high_ms / 1000 + 2e-3
+        asking_s *= self.asks
         slower_flags_s = (flag.high_ms - hit.high_ms) / 1000
-        flag_at_s = questions_due_s + self.flag_after * hit_s - slower_flags_s
+        flag_at_s = asking_s + self.flag_after * hit_s - slower_flags_s
         return Params(
             hit_low_s=hit.low_ms / 1000,
             hit_high_s=hit.high_ms / 1000,
@@ -96,7 +96,7 @@ class FastConfig:
             request_price=self.request_price * points / settings.shape.cells,
             bonus=(PERFECT_MULTIPLIER - 1) * points,
             flag_at_s=flag_at_s,
-            questions_due_s=questions_due_s,
+            asking_s=asking_s,
         )
 
 

@@ -64,9 +64,8 @@ def choose_strategy(
         case "blind":
             return StrategyChoice(name, BlindConfig(), boards)
         case "serial":
-            return StrategyChoice(
-                name, SerialConfig(PerfectConfig(_FEWEST_QUESTIONS, cpsat_only)), boards
-            )
+            perfect = PerfectConfig(_FEWEST_QUESTIONS, cpsat_only)
+            return StrategyChoice(name, SerialConfig(perfect), boards)
         case "fast":
             return StrategyChoice(name, *choose_fast(settings, workers, shards, boards))
         case "auto":

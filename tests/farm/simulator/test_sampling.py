@@ -71,10 +71,10 @@ def test_wakes_and_thinks_come_back_and_the_wait_for_a_question_is_booked_to_it(
         def play(self, replies, elapsed_s):
             calls.append(round(elapsed_s, 3))
             if len(calls) == 1:
-                self.thought = Think(lambda: 7)
-                return [self.thought]
+                self.think = Think(lambda: 7)
+                return [self.think]
             if len(calls) == 2:
-                return [Wake(self.thought.done * self.thought.result / 10)]
+                return [Wake(self.think.done * self.think.result / 10)]
             return {3: [ask_value(0)], 4: [hit(0)]}.get(len(calls), [])
 
     [board] = Sampler(Ponders, STEADY, Cluster(1), FREE).play(1).boards

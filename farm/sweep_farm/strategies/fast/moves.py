@@ -26,16 +26,14 @@ def choose(
     valuation = evaluate(arrays, params, weights, age_s, no_mine_hit)
     points = np.empty(len(moves))
     hits = _rank_hits(arrays, params, valuation, moves, points)
-    flag_points, waiting = 0.0, age_s < params.questions_due_s
+    flag_points, waiting = 0.0, age_s < params.asking_s
     for cell in range(len(moves)):
         flag_points += max(valuation.flag_gain[cell], 0.0)
         waiting |= arrays.mark[cell] == HIT_IN_FLIGHT
     # While the flags are still to be sent, a hit adds no time of its own.
-    if hits and age_s >= params.questions_due_s and flag_points < 0.6 * params.bonus:
-        price = params.second_price * multiplier(
-            weights[TIME_COST], valuation.features, BOARD_FEATURES
-        )
-        hits = _affordable(arrays, params, age_s, points[:hits], price)
+    if hits and age_s >= params.asking_s and flag_points < 0.6 * params.bonus:
+        scale = multiplier(weights[TIME_COST], valuation.features, BOARD_FEATURES)
+        hits = _affordable(arrays, params, age_s, points[:hits], params.second_price * scale)
     for index in range(hits):
         arrays.mark[moves[index]], arrays.sent_s[moves[index]] = HIT_IN_FLIGHT, age_s
     count = hits

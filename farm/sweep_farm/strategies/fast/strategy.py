@@ -57,11 +57,7 @@ class Fast(Strategy):
             return self._open(self.table.shape)
         self._read_replies(replies)
         is_due = self._has_news and elapsed_s >= self._next_plan_s
-        if (
-            is_due
-            or not (self._hits_out or elapsed_s < self._params.questions_due_s)
-            or not replies
-        ):
+        if is_due or not (self._hits_out or elapsed_s < self._params.asking_s) or not replies:
             return self._plan(elapsed_s)
         return []
 
@@ -72,12 +68,9 @@ class Fast(Strategy):
             self._mark[cell] = marks.HIT_IN_FLIGHT
             self._hits_out += 1
             orders.append(Request(HIT, cell))
-        if self._params.questions_due_s:
+        if self._params.asking_s:
             unhit = np.flatnonzero(self._arrays.mark == marks.UNTOUCHED).tolist()
-            orders += [
-                *(Request(BLANK, cell) for cell in unhit),
-                Wake(self._params.questions_due_s),
-            ]
+            orders += [*(Request(BLANK, cell) for cell in unhit), Wake(self._params.asking_s)]
         if not orders or self._params.flag_at_s <= 0:
             orders += self._plan(0.0)
         return orders
@@ -95,17 +88,15 @@ class Fast(Strategy):
                 self._value[cell], self._has_news = 0, True
 
     def _plan(self, now_s: float) -> list[Order]:
-        arrays, ledger = self._arrays, self.table.ledger
+        arrays, ledger, mines = self._arrays, self.table.ledger, self.table.shape.mines
         self._next_plan_s = now_s + self._plan_every_s
-        if self._has_news and not ledger.solve(
-            "counting", update_odds, arrays, self.table.shape.mines
-        ):
+        if self._has_news and not ledger.solve("counting", update_odds, arrays, mines):
             ledger.warnings[CONTRADICTION] += 1
             untouched = np.flatnonzero(arrays.mark == marks.UNTOUCHED).tolist()
             return [*(Request(FLAG, cell) for cell in untouched), Check()]
         self._has_news = False
-        if now_s < self._params.questions_due_s and UNKNOWN not in arrays.known:
-            self._params = self._params._replace(questions_due_s=0.0, flag_at_s=0.0)
+        if now_s < self._params.asking_s and UNKNOWN not in arrays.known:
+            self._params = self._params._replace(asking_s=0.0, flag_at_s=0.0)
         hits, flags = choose(
             arrays, self._params, self._weights, float(now_s), self._no_mine_hit, self._moves
         )
@@ -113,6 +104,6 @@ class Fast(Strategy):
         cells = self._moves[: hits + flags].tolist()
         orders: list[Order] = [Request(HIT, cell) for cell in cells[:hits]]
         orders += [Request(FLAG, cell) for cell in cells[hits:]]
-        if not self._hits_out and now_s >= self._params.questions_due_s:
+        if not self._hits_out and now_s >= self._params.asking_s:
             orders.append(Check())
         return orders

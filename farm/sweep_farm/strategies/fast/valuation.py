@@ -66,15 +66,14 @@ def evaluate(
         for slot in range(arrays.degree[cell]):
             other = arrays.neighbours[cell, slot]
             # If this cell is a mine, a value that is not yet known will be higher for it.
-            weight += values[other] + (1 - risk) * params.crowding * (
-                arrays.value[other] == NO_VALUE
-            )
+            is_unknown = arrays.value[other] == NO_VALUE
+            weight += values[other] + (1 - risk) * params.crowding * is_unknown
         value = values[cell] - risk
         valuation.doubt[cell] = risk * (1 - risk) * (value + weight) * unseen[cell]
         flag_gain = 2 * risk * weight - (1 - risk) * value - params.request_price
         if mark[cell] == UNTOUCHED:
             valuation.flag_gain[cell] = flag_gain
-        if risk > (_MOST_RISK if age_s >= params.questions_due_s else 0):
+        if risk > (_MOST_RISK if age_s >= params.asking_s else 0):
             continue
         mine_cost = 1.0
         if _cell_features(arrays, cell, unseen, features) or risk > 0:

@@ -40,7 +40,7 @@ class Params(NamedTuple):
     """What a perfect board is expected to add."""
     flag_at_s: float
     """Flags go out early, when they add no time: a later hit clears a wrong one."""
-    questions_due_s: float
+    asking_s: float
     """Until then the answers to questions are awaited, and nothing is risked."""
 
     overlap: float = 0.1
