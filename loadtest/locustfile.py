@@ -1,5 +1,5 @@
 """For `locust -f loadtest/locustfile.py`. docs/load.md lists the options."""
 
-from sweep_loadtest.locustfile import Player
+from sweep_loadtest.locustfile import LoadUser
 
-__all__ = ["Player"]
+__all__ = ["LoadUser"]

@@ -1,1 +1,1 @@
-"""Locust users and load shapes for the contest server."""
+"""Load tests under Locust: an `engine` for any HTTP service, and the `workloads` it sends."""

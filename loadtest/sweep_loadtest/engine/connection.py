@@ -41,8 +41,11 @@ def _connect(host: str | None, port: int) -> Any:
     return connected
 
 
-class Connection:
-    """After `exchange`, its attributes describe the reply. Untold timings are NaN."""
+class KeepAliveConnection:
+    """A connection that reopens itself when needed, and carries one request at a time.
+
+    After `exchange`, its attributes describe the reply. Timings that it did not report are NaN.
+    """
 
     def __init__(self, url: str, timeout_s: float) -> None:
         self._url = urlsplit(url)
@@ -57,7 +60,7 @@ class Connection:
         self.injected_s = self.server_overhead_s = nan
 
     def open_ahead(self) -> None:
-        """A failure is left for the first request to meet again, and count."""
+        """Connect now. A failure is ignored: the first request will meet it again and count it."""
         self._deadline.again(getcurrent().throw, TimeoutError, update=True)
         try:
             self._open()
@@ -84,7 +87,7 @@ class Connection:
         self._socket, self._stale_at = None, 0.0
 
     def exchange(self, request: bytes) -> int:
-        """The reply's status. Any failure is an `OSError`, and nothing is ever sent twice."""
+        """Send a request, never twice, and return the reply's status. Failures raise `OSError`."""
         self._status, self.body = 0, b""
         self.injected_s = self.server_overhead_s = nan
         self._deadline.again(getcurrent().throw, TimeoutError, update=True)
@@ -122,8 +125,8 @@ class Connection:
                 raise ConnectionError("the reply is not HTTP") from None
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        if name.lower() == b"server-timing" and (told := _SERVER_TIMING.match(value)):
-            self.injected_s, self.server_overhead_s = float(told[1]) / 1000, float(told[2]) / 1000
+        if name.lower() == b"server-timing" and (match := _SERVER_TIMING.match(value)):
+            self.injected_s, self.server_overhead_s = float(match[1]) / 1000, float(match[2]) / 1000
 
     def on_body(self, body: bytes) -> None:
         self.body += body

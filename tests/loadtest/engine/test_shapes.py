@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sweep_loadtest.shapes import SHAPES, arrivals, level
+from sweep_loadtest.engine.shapes import SHAPES, arrivals, level
 
 TESTS = st.sampled_from(list(SHAPES)), st.floats(0.1, 300), st.floats(0.5, 10)
 

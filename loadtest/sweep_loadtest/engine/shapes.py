@@ -26,7 +26,7 @@ def level(shape: str, progress: float) -> float:
 def arrivals(
     shape: str, peak_rate: float, duration_s: float, lane: int = 0, lanes: int = 1
 ) -> Iterator[float]:
-    """When each request is due, in seconds from the start. `lanes` senders take turns.
+    """When each request is due, in seconds from the start. `lanes` generators take turns.
 
     Replies play no part here: a slow server must not be able to thin out its own load.
     """

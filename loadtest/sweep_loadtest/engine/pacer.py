@@ -1,7 +1,7 @@
 """The open model: requests leave when they are due, on as many connections as that takes."""
 
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import cycle
 from math import inf
 from time import monotonic
@@ -12,9 +12,8 @@ from gevent.hub import Waiter
 from gevent.pool import Group, Pool
 
 from sweep_core.file_limit import max_connections
-from sweep_loadtest.caller import Caller
-from sweep_loadtest.recorder import Recorder
-from sweep_loadtest.table import Table
+from sweep_loadtest.engine.recorder import Recorder
+from sweep_loadtest.engine.sender import RequestSender
 
 # A request that cannot leave within this time of being due is counted as unsent.
 MAX_DELAY_S = 1.0
@@ -27,15 +26,17 @@ _SHORTEST_SLEEP_S = 0.0002
 
 
 class Pacer:
+    """Gives each due request to an idle sender or a new one, taking the servers in turn."""
+
     def __init__(
-        self, tables: list[Table], new_caller: Callable[[Table], Caller], recorder: Recorder
+        self, urls: Iterable[str], new_sender: Callable[[str], RequestSender], recorder: Recorder
     ) -> None:
-        self._new_caller = new_caller
+        self._new_sender = new_sender
         self._recorder = recorder
-        self._idle: dict[Table, list[Waiter]] = {table: [] for table in tables}
-        self._turns = cycle(self._idle.items())
-        self._callers = Group()
-        self._room = min(max_connections(), MAX_CONNECTIONS)
+        self._idle: dict[str, list[Waiter]] = {url: [] for url in urls}
+        self._servers = cycle(self._idle.items())
+        self._senders = Group()
+        self._max_senders = min(max_connections(), MAX_CONNECTIONS)
         self._schedule: Iterator[float] = iter(())
         self._due = inf
         self._is_sent = Event()
@@ -44,12 +45,12 @@ class Pacer:
         """Open connections ahead of the test, whose first moments would otherwise be slow."""
 
         def open_one(_: int) -> None:
-            table, idle = next(self._turns)
-            caller = self._new_caller(table)
-            caller.connection.open_ahead()
-            self._callers.spawn(self._serve, caller, idle, None)
+            url, idle = next(self._servers)
+            sender = self._new_sender(url)
+            sender.connection.open_ahead()
+            self._senders.spawn(self._serve, sender, idle, None)
 
-        Pool(_BATCH).map(open_one, range(min(count, self._room, MAX_CONNECTIONS_AHEAD)))
+        Pool(_BATCH).map(open_one, range(min(count, self._max_senders, MAX_CONNECTIONS_AHEAD)))
 
     def run(self, schedule: Iterator[float]) -> None:
         """Send on `schedule` until it ends or the recorder closes, then await every reply."""
@@ -63,15 +64,15 @@ class Pacer:
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
             alarm.close()
-        while sum(map(len, self._idle.values())) < len(self._callers):
+        while sum(map(len, self._idle.values())) < len(self._senders):
             gevent.sleep(0.01)
-        self._callers.kill()
+        self._senders.kill()
 
     def _send_what_is_due(self) -> None:
-        """Runs in gevent's hub, which can switch straight to an idle caller."""
+        """Send a batch and reset the alarm. Runs in the hub, to switch straight to a sender."""
         now, recorder = monotonic(), self._recorder
         while self._due < min(now - MAX_DELAY_S, recorder.closes):
-            recorder.tally.unsent += 1
+            recorder.stats.unsent += 1
             self._due = next(self._schedule, inf)
         for _ in range(_BATCH):
             if self._due > now or self._due >= recorder.closes:
@@ -86,21 +87,21 @@ class Pacer:
             signal.setitimer(signal.ITIMER_REAL, min(max(sleep_s, 1e-6), 0.1))
 
     def _send(self, due: float) -> None:
-        table, idle = next(self._turns)
+        url, idle = next(self._servers)
         if idle:
             idle.pop().switch(due)
-        elif len(self._callers) < self._room:
-            self._callers.spawn(self._serve, self._new_caller(table), idle, due)
+        elif len(self._senders) < self._max_senders:
+            self._senders.spawn(self._serve, self._new_sender(url), idle, due)
         else:
-            self._recorder.tally.unsent += 1
+            self._recorder.stats.unsent += 1
 
-    def _serve(self, caller: Caller, idle: list[Waiter], due: float | None) -> None:
-        waiter = Waiter()
+    def _serve(self, sender: RequestSender, idle: list[Waiter], due: float | None) -> None:
+        waiter, source = Waiter(), sender.source
         try:
-            if due is not None:
-                caller.take_turn(due)
             while True:
+                if due is not None:
+                    sender.send(source.next_request(), due)
                 idle.append(waiter)
-                caller.take_turn(waiter.get())
+                due = waiter.get()
         finally:
-            caller.connection.close()
+            sender.connection.close()

@@ -1,4 +1,4 @@
-"""The ways to play a board. A game does no I/O: it hands out moves and is told of replies."""
+"""The ways to play a board. A player does no I/O: it hands out moves and takes in replies."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -19,8 +19,8 @@ def _shuffled(cells: int) -> list[Cell]:
     return sample(range(cells), cells)
 
 
-class Game:
-    """Several of its moves may be in flight at once. It ends with a check, once none is."""
+class BoardPlayer:
+    """Plays one board, with any number of moves in flight, and checks it once none is."""
 
     is_endless = False
 
@@ -30,10 +30,10 @@ class Game:
         self.is_given_up = False
         self._in_flight = 0
 
-    def next_move(self, is_hurried: bool = False) -> Move | None:
-        """None while it waits for a reply. In a hurry, it guesses where it would have waited."""
+    def next_move(self, must_guess: bool = False) -> Move | None:
+        """The next move, or None to wait for a reply. `must_guess` makes it guess, not wait."""
         try:
-            if not self.is_given_up and (move := self._choose() or self._guess(is_hurried)):
+            if not self.is_given_up and (move := self._choose() or self._guess(must_guess)):
                 self._in_flight += 1
                 return move
         except ContradictionError:
@@ -42,7 +42,7 @@ class Game:
         return None if self._in_flight else (Endpoint.CHECK, 0)
 
     def answered(self, move: Move, body: bytes) -> None:
-        """Raises `Garbled` for a body of the wrong form; the move has then `failed`."""
+        """Learn from a reply. One of the wrong form raises `Garbled`: call `failed` then."""
         try:
             self._learn(move, body)
         except ContradictionError:
@@ -53,21 +53,21 @@ class Game:
         self._in_flight -= 1
 
     def failed(self) -> None:
-        """The move may or may not have been made, so the board cannot be played on."""
+        """Give the board up, because the failed move may or may not have been made."""
         self._in_flight -= 1
         self.is_given_up = True
 
     def _choose(self) -> Move | None:
         raise NotImplementedError
 
-    def _guess(self, is_hurried: bool) -> Move | None:
+    def _guess(self, must_guess: bool) -> Move | None:
         return None
 
     def _learn(self, move: Move, body: bytes) -> None:
         raise NotImplementedError
 
 
-class Flood(Game):
+class FloodPlayer(BoardPlayer):
     """Toggles flags for as long as the test lasts, and never waits."""
 
     is_endless = True
@@ -83,7 +83,9 @@ class Flood(Game):
         read_flagged(body)
 
 
-class _Reasoning(Game):
+class _DeducingPlayer(BoardPlayer):
+    """Hits and flags the spaces that propagation proves."""
+
     def __init__(self, board_id: str, shape: Shape) -> None:
         super().__init__(board_id, shape)
         self._known = Propagator(range(shape.cells), shape.mines)
@@ -100,15 +102,15 @@ class _Reasoning(Game):
         return self._proven.pop() if self._proven else None
 
 
-class Realistic(_Reasoning):
+class RealisticPlayer(_DeducingPlayer):
     """Makes the moves that single clues prove, and guesses when there is none."""
 
     def __init__(self, board_id: str, shape: Shape) -> None:
         super().__init__(board_id, shape)
         self._guesses = filter(self._known.unknown.__contains__, _shuffled(shape.cells))
 
-    def _guess(self, is_hurried: bool) -> Move | None:
-        if (self._in_flight and not is_hurried) or (cell := next(self._guesses, None)) is None:
+    def _guess(self, must_guess: bool) -> Move | None:
+        if (self._in_flight and not must_guess) or (cell := next(self._guesses, None)) is None:
             return None
         self._guessed.add(cell)
         return Endpoint.HIT, cell
@@ -124,7 +126,7 @@ class Realistic(_Reasoning):
             self._known.add(self.shape.blocks[cell], hit.value)
 
 
-class Discovery(_Reasoning):
+class DiscoveryPlayer(_DeducingPlayer):
     """Never guesses, and takes every clue from the three questions, the cheap ones most often."""
 
     def __init__(self, board_id: str, shape: Shape) -> None:
@@ -177,4 +179,8 @@ class Discovery(_Reasoning):
             self._known.add(self.shape.blocks[cell], 0 if is_blank else 1, exact=is_blank)
 
 
-PROFILES: dict[str, type[Game]] = {"realistic": Realistic, "discovery": Discovery, "flood": Flood}
+PROFILES: dict[str, type[BoardPlayer]] = {
+    "realistic": RealisticPlayer,
+    "discovery": DiscoveryPlayer,
+    "flood": FloodPlayer,
+}

@@ -11,27 +11,31 @@ from prometheus_client.core import (
 )
 from prometheus_client.registry import Collector
 
-from sweep_core.wire import Endpoint
-from sweep_loadtest.tally import Outcome, Report, Tally
+from sweep_core.stats.requests import Outcome
+from sweep_loadtest.engine.stats import GeneratorReport, LoadStats
+from sweep_loadtest.engine.workload import LoadWorkload
 
 PREFIX = "sweepfarm_load_"
+# The engine awaits every reply, so it abandons no request.
+_OUTCOMES = [each for each in Outcome if each is not Outcome.ABANDONED]
 
 
-class Metrics(Collector):
-    def __init__(self) -> None:
+class LoadMetrics(Collector):
+    def __init__(self, workload: LoadWorkload) -> None:
         self.test_labels: dict[str, str] = {}
-        self._total = Tally()
-        self._latest: dict[int, Report] = {}
+        self._workload = workload
+        self._total = LoadStats()
+        self._latest: dict[int, GeneratorReport] = {}
 
     def serve(self, host: str, port: int) -> int:
-        """The port, which is a free one if 0 was asked for."""
+        """Start the metrics server and return its port, which is a free one if `port` is 0."""
         registry = CollectorRegistry()
         registry.register(self)
         server, _ = start_http_server(port, host, registry)
         return server.server_port
 
-    def add(self, report: Report) -> None:
-        self._total.merge(report.tally)
+    def add(self, report: GeneratorReport) -> None:
+        self._total.merge(report.stats)
         self._latest[report.worker] = report
 
     def end_test(self) -> None:
@@ -48,17 +52,18 @@ class Metrics(Collector):
             "From when a request was due to its reply; refusals and failures left out.",
             labels=["endpoint"],
         )
-        counts = {(endpoint, outcome): row.latency.count for endpoint, outcome, row in total}
-        for endpoint in Endpoint:
-            for outcome in Outcome:  # a series that starts late hides its first events from rate()
-                requests.add_metric([endpoint, outcome], counts.get((endpoint, outcome), 0))
-            answered = total.answered(endpoint).latency
-            latency.add_metric([endpoint], answered.buckets(), answered.total_s)
+        counts = {(name, outcome): row.latency.count for name, outcome, row in total.requests}
+        for name in dict.fromkeys([*self._workload.request_names, *total.requests.rows]):
+            for outcome in _OUTCOMES:  # rate() misses the first events of a series that starts late
+                requests.add_metric([name, outcome], counts.get((name, outcome), 0))
+            answered = total.requests.answered(name).latency
+            latency.add_metric([name], answered.buckets(), answered.total_s)
         yield from (requests, latency)
-        yield CounterMetricFamily(f"{PREFIX}boards_checked", "Boards checked.", total.boards)
+        for counter, name, meaning, is_gauge in self._workload.exports:
+            family = GaugeMetricFamily if is_gauge else CounterMetricFamily
+            yield family(PREFIX + name, meaning, total.counters.get(counter, 0))
         yield CounterMetricFamily(f"{PREFIX}unsent", "Requests due but not sent.", total.unsent)
         for name, meaning, value in (
-            ("score", "Points of the checked boards.", total.score),
             ("users", "Users of the closed model.", sum(each.users for each in latest)),
             ("target_rate", "Requests due a second.", sum(each.target_rate for each in latest)),
         ):

@@ -1,4 +1,4 @@
-"""What our locustfile adds to Locust's command line and web form."""
+"""The options that the engine and its workload add to Locust's command line and web form."""
 
 import socket
 from argparse import SUPPRESS, Namespace
@@ -7,23 +7,24 @@ from typing import Any
 from sweep_core.addresses import parse_server_url, shards_behind
 from sweep_core.durations import MAX_DURATION_S
 from sweep_core.errors import InputError
-from sweep_loadtest.games import PROFILES
-from sweep_loadtest.shapes import MAX_RATE, SHAPES
+from sweep_loadtest.engine.shapes import MAX_RATE, SHAPES
+from sweep_loadtest.engine.workload import LoadWorkload
 
 LOOPBACK = "127.0.0.1"
 DEFAULT_HOST = f"http://{LOOPBACK}:8000"
 
 
-def add_arguments(parser: Any) -> None:
+def add_options(workload: LoadWorkload, parser: Any) -> None:
     parser.set_defaults(web_host=LOOPBACK, master_bind_host=LOOPBACK)
 
-    def add(name: str, help_text: str, in_form: bool = False, **options: Any) -> None:
-        variable = "LOCUST" + name[1:].replace("-", "_").upper()
+    def add(flag: str, help: str, in_form: bool = False, **keywords: Any) -> None:
+        variable = f"LOCUST_{_attribute(flag).upper()}"
         parser.add_argument(
-            name, help=help_text, env_var=variable, include_in_web_ui=in_form, **options
+            flag, help=help, env_var=variable, include_in_web_ui=in_form, **keywords
         )
 
-    add("--player", "How boards are played", True, choices=list(PROFILES), default="realistic")
+    for flag, keywords in workload.options.items():
+        add(flag, **keywords)
     add("--rate", "Requests a second in all; 0 lets users set it", True, type=float, default=0.0)
     add("--shape", "How the load varies over --run-time", choices=list(SHAPES), default="steady")
     add("--reply-timeout", "Seconds until a request fails", type=float, default=60.0)
@@ -34,8 +35,16 @@ def add_arguments(parser: Any) -> None:
     add("--parent-fd", SUPPRESS, type=int)
 
 
+def _attribute(flag: str) -> str:
+    return flag.removeprefix("--").replace("-", "_")
+
+
+def workload_options_of(workload: LoadWorkload, options: Namespace) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in map(_attribute, workload.options)}
+
+
 def duration_of(options: Namespace) -> float:
-    """A steady test lasts until Locust stops it."""
+    """The test's length in seconds. A steady one without a window lasts until Locust stops it."""
     if options.window or options.shape == "steady":
         return float(options.window or MAX_DURATION_S)
     if not options.run_time:
@@ -50,6 +59,6 @@ def rate_of(options: Namespace) -> float:
 
 
 def shards_of(host: str | None) -> list[str]:
-    """`--host` may list servers with commas, and a name may stand for several."""
+    """The URLs behind `--host`, which may list several, or give a name with several addresses."""
     urls = [parse_server_url(each) for each in (host or DEFAULT_HOST).split(",")]
     return shards_behind(urls, socket.getaddrinfo)

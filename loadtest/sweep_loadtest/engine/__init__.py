@@ -1,0 +1,1 @@
+"""Pacing, connections, statistics, master and workers. `workload` says what plugs in."""

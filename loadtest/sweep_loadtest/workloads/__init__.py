@@ -1,0 +1,1 @@
+"""The workloads that the load engine can send."""
