@@ -1,0 +1,147 @@
+"""The engine with a workload of the test's own, against a server that knows no game."""
+
+import re
+import socket
+import subprocess
+import sys
+from collections import Counter
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from threading import Thread
+
+import pytest
+
+from sweep_loadtest import engine
+from sweep_loadtest.engine.metrics import LoadMetrics
+from sweep_loadtest.engine.stats import GeneratorReport, LoadStats, decode_report
+from sweep_loadtest.engine.workload import CounterExport, LoadWorkload
+from tests.support import free_port
+
+# Locust runs it in a child, because importing Locust patches the interpreter.
+LOCUSTFILE = """
+import sys
+from itertools import cycle
+
+from sweep_core.stats.requests import Outcome
+from sweep_loadtest.engine.hooks import LoadUser, install
+from sweep_loadtest.engine.workload import LoadWorkload, RequestSource
+
+
+def get(name):
+    return f"GET /{name} HTTP/1.1\\r\\nhost: shop\\r\\n\\r\\n".encode(), name
+
+
+class Visit(RequestSource):
+    def __init__(self, item, increment):
+        self.requests, self.increment = cycle([get(item), get("missing")]), increment
+
+    def set_up(self):
+        return [get("login")]
+
+    def next_request(self):
+        return next(self.requests)
+
+    def classify(self, request, status, body):
+        self.increment("bytes", len(body))
+        return Outcome.OK if status == 200 else Outcome.FAILED
+
+    def clean_up(self):
+        return [get("logout")]
+
+
+class Shop(LoadWorkload):
+    options = {"--item-name": {"help": "What to fetch"}}
+
+    def new_source(self, url, options, increment):
+        return Visit(options["item_name"], increment)
+
+
+install(Shop())
+GAME = ["sweep_loadtest.workloads"]
+GAME += [f"sweep_core.{each}" for each in ("game", "solver", "wire", "messages", "settings")]
+assert sys.modules.keys().isdisjoint(GAME)
+"""
+
+
+class ShopHandler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def do_GET(self):
+        self.server.paths.append(self.path)
+        self.send_response_only(404 if self.path == "/missing" else 200)
+        self.send_header("Content-Length", "2")
+        self.end_headers()
+        self.wfile.write(b"hi")
+
+
+@pytest.fixture
+def shop():
+    with ThreadingHTTPServer(("127.0.0.1", 0), ShopHandler) as server:
+        server.paths = []
+        Thread(target=server.serve_forever).start()
+        yield server
+        server.shutdown()
+
+
+def run_locust(folder, options):
+    """The merged statistics of the reports that Locust sends to its parent."""
+    (folder / "locustfile.py").write_text(LOCUSTFILE)
+    ours, theirs = socket.socketpair()
+    command = [sys.executable, "-m", "locust", "--headless", f"--parent-fd={theirs.fileno()}"]
+    command += ["--metrics-port=0", *options.split()]
+    child = {"cwd": folder, "stdin": subprocess.DEVNULL, "pass_fds": [theirs.fileno()]}
+    with ours, ours.makefile("rb") as lines, subprocess.Popen(command, **child):
+        theirs.close()
+        _metrics_port, *reports = lines
+    total = LoadStats()
+    for report in map(decode_report, reports):
+        total.merge(report.stats)
+    return total
+
+
+@pytest.mark.parametrize(
+    ("load", "sources"),
+    [
+        ("--rate 20", 1),
+        ("-u 3 -r 3", 3),
+        ("--rate 20 -u 2 -r 2 --processes 2 --master-bind-port {port} --master-port {port}", 2),
+    ],
+)
+def test_the_engine_runs_a_workload_that_is_no_game(shop, tmp_path, load, sources):
+    options = f"-H 127.0.0.1:{shop.server_port} --window 2 --item-name tea {load}"
+    stats = run_locust(tmp_path, options.format(port=free_port()))
+
+    served = Counter(shop.paths)
+    assert (shop.paths[0], shop.paths[-1]) == ("/login", "/logout")
+    assert served["/login"] == served["/logout"] == sources == stats.housekeeping / 2
+    assert {(name, outcome): row.latency.count for name, outcome, row in stats.requests} == {
+        ("tea", "ok"): served["/tea"],
+        ("missing", "failed"): served["/missing"],
+    }
+    assert stats.requests.failures == {"missing: status 404": served["/missing"]}
+    assert stats.counters == {"bytes": 2 * served.total()}
+    assert "--rate" not in load or stats.requests.count() == 40
+
+
+def test_metrics_cover_declared_and_new_names_and_the_workload_s_counters():
+    class Shop(LoadWorkload):
+        request_names = ("tea",)
+        exports = (CounterExport("bytes", "bytes_read", "Bytes read."),)
+        new_source = None
+
+    stats, metrics = LoadStats(counters={"bytes": 7}), LoadMetrics(Shop())
+    stats.requests.record("cake", "ok", 0.01)
+    metrics.add(GeneratorReport(0, 0, 1, 0, 0, 1, 0, False, stats))
+    found = {
+        (sample.name.removeprefix("sweepfarm_load_"), *sample.labels.values()): sample.value
+        for family in metrics.collect()
+        for sample in family.samples
+    }
+    assert (found["requests_total", "tea", "ok"], found["requests_total", "cake", "ok"]) == (0, 1)
+    assert found["bytes_read_total",] == 7
+    assert ("requests_total", "tea", "abandoned") not in found
+
+
+def test_the_engine_has_none_of_the_game_s_words():
+    for path in Path(engine.__file__).parent.glob("*.py"):
+        assert not re.findall(r"(?i)board|deal|score|player|game|contest", path.read_text()), path
