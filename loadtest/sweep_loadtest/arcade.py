@@ -33,11 +33,11 @@ class ArcadePlayer(FastHttpUser):
         self.headers: dict[str, str] = {}
         self.game: dict[str, Any] | None = None
         self.stream = gevent.Greenlet()
-        self.beat_s = random.random()
+        self.phase_s = random.random()
 
     def wait_time(self) -> float:
-        """Each keeps a beat of its own. `constant_pacing` would keep a batch of users in step."""
-        return (self.beat_s - time.time()) % 1
+        """Wait for this user's moment in the second. `constant_pacing` would keep users in step."""
+        return (self.phase_s - time.time()) % 1
 
     def on_start(self) -> None:
         gevent.sleep(self.wait_time())
@@ -67,7 +67,7 @@ class ArcadePlayer(FastHttpUser):
         opponent = "best" if random.random() < RACE_SHARE else None
         game = self._post("/api/games", "new game", board=random.choice(BOARDS), opponent=opponent)
         self.stream.kill(block=False)
-        self.stream = gevent.spawn(self._listen, f"/api/games/{game['id']}/live")
+        self.stream = gevent.spawn(self._read_stream, f"/api/games/{game['id']}/live")
         return game
 
     def _post(self, path: str, row_name: str, **body: Any) -> dict[str, Any]:
@@ -79,7 +79,7 @@ class ArcadePlayer(FastHttpUser):
             raise RescheduleTask
         return reply.js
 
-    def _listen(self, path: str) -> None:
+    def _read_stream(self, path: str) -> None:
         client = HTTPClient.from_url(self.host, network_timeout=60)
         try:
             response = client.get(path, headers=self.headers)
@@ -93,7 +93,7 @@ class ArcadePlayer(FastHttpUser):
 
 
 def choose_move(shape: Shape, view: str) -> tuple[str, Cell]:
-    """What one number proves, or else a guess. The solver would slow Locust's own timing."""
+    """A move that one number proves, or else a guess. The solver would distort the timing."""
     for cell, symbol in enumerate(view):
         if "1" <= symbol <= "8":
             around = [view[other] for other in shape.neighbours[cell]]
