@@ -8,17 +8,17 @@ from random import Random
 from threading import Thread
 from urllib.parse import urlsplit
 
-MISHAPS = ("hang up", "swallow", "delay", "garble head", "garble body", "truncate", "bad gateway")
+FAULTS = ("hang up", "swallow", "delay", "garble head", "garble body", "truncate", "bad gateway")
 
 
 class FaultyProxy:
-    """`mishap_for(path)` names a mishap or None. `flags` counts each flag that was passed on."""
+    """Spoils a reply as `fault_for(path)` says, if it does. `flags` counts those passed on."""
 
-    def __init__(self, target, mishap_for):
+    def __init__(self, target, fault_for):
         self.flags = Counter()
-        self.mishaps = Counter()
+        self.faults = Counter()
         self._target = urlsplit(target)
-        self._mishap_for = mishap_for
+        self._fault_for = fault_for
 
     async def relay(self, from_client, to_client):
         from_server, to_server = await asyncio.open_connection("127.0.0.1", self._target.port)
@@ -36,9 +36,9 @@ class FaultyProxy:
         to_server.close()
 
     async def _pass_back(self, path, head, body, to_client):
-        mishap = self._mishap_for(path)
-        self.mishaps[mishap] += 1
-        if mishap == "delay":
+        fault = self._fault_for(path)
+        self.faults[fault] += 1
+        if fault == "delay":
             await asyncio.sleep(0.3)
         to_client.write(
             {
@@ -48,9 +48,9 @@ class FaultyProxy:
                 "garble body": head + b"\xff" * len(body),
                 "truncate": head + body[:-3],
                 "bad gateway": b"HTTP/1.1 502 Bad Gateway\r\ncontent-length: 0\r\n\r\n",
-            }.get(mishap, head + body)
+            }.get(fault, head + body)
         )
-        return mishap not in ("hang up", "truncate")
+        return fault not in ("hang up", "truncate")
 
 
 async def _read_message(stream):
@@ -59,19 +59,19 @@ async def _read_message(stream):
     return head, await stream.readexactly(int(length[1]) if length else 0)
 
 
-def at_random(share, mishaps, paths=None):
+def at_random(share, faults, paths=None):
     rng = Random(1)
 
-    def mishap_for(path):
+    def fault_for(path):
         applies = (paths is None or path in paths) and rng.random() < share
-        return rng.choice(mishaps) if applies else None
+        return rng.choice(faults) if applies else None
 
-    return mishap_for
+    return fault_for
 
 
 @contextmanager
-def faulty_proxy(target, mishap_for):
-    proxy = FaultyProxy(target, mishap_for)
+def faulty_proxy(target, fault_for):
+    proxy = FaultyProxy(target, fault_for)
     with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
         server = runner.run(asyncio.start_server(proxy.relay, "127.0.0.1", 0, backlog=2048))
         proxy.url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"

@@ -37,7 +37,7 @@ class Board:
         self.values = {at: len(self.mines.intersection(block(at))) for at in SPACES}
         self.hit, self.flagged = set(), set()
 
-    def told_value(self, at):
+    def reported_value(self, at):
         return self.values[at] + (at in self.mines and "mines-one-too-high" in sys.argv)
 
     def is_perfect(self):
@@ -84,16 +84,16 @@ async def hit(board_id: UUID, space: Space):
     board.hit.add(at)
     board.flagged.discard(at)
     kind = "MINE" if at in board.mines else "VALUE" if board.values[at] else "BLANK"
-    told = {"value": board.told_value(at), "type": kind, "hit": True, "flagged": False}
-    return await after("move", space.model_dump() | told)
+    reported = {"value": board.reported_value(at), "type": kind, "hit": True, "flagged": False}
+    return await after("move", space.model_dump() | reported)
 
 
 @app.post("/flag")
 async def flag(board_id: UUID, space: Space):
     board, at = find(board_id, space, for_a_move=True)
     board.flagged ^= {at}
-    told = {"value": None, "type": None, "hit": None, "flagged": at in board.flagged}
-    return await after("move", space.model_dump() | told)
+    reported = {"value": None, "type": None, "hit": None, "flagged": at in board.flagged}
+    return await after("move", space.model_dump() | reported)
 
 
 @app.post("/check")
@@ -120,7 +120,7 @@ async def is_space_blank(board_id: UUID, space: Space):
 @app.get("/get_space_value")
 async def get_space_value(board_id: UUID, space: Space):
     board, at = find(board_id, space)
-    return await after("value", {"answer": board.told_value(at)})
+    return await after("value", {"answer": board.reported_value(at)})
 
 
 @app.get("/is_space_a_mine")
@@ -133,7 +133,7 @@ async def is_space_a_mine(board_id: UUID, space: Space):
 
 
 @app.get("/truth")
-async def tell_the_truth():
+async def report_truth():
     return truth | {"outstanding": len(boards)}
 
 

@@ -1,1 +1,1 @@
-"""The contest over HTTP: connections, and the bytes that cross them."""
+"""The farm's HTTP client: connections, their pool, and the probe that identifies a server."""

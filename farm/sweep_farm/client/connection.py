@@ -24,7 +24,10 @@ class Call(Protocol):
 
 
 class Connection(asyncio.Protocol):
-    """`on_free` is told how late the reply was. After `on_lost` the connection is of no use."""
+    """A connection that passes each reply to its call.
+
+    `on_free` gets the seconds by which the reply was late. After `on_lost` it cannot be used.
+    """
 
     def __init__(
         self,
@@ -95,7 +98,7 @@ class Connection(asyncio.Protocol):
         self.close()
 
     def close(self) -> None:
-        """At once, so that no call is written to a connection that is on its way out."""
+        """Abort at once, so that no call is written to a closing connection."""
         self._on_lost(self)
         self._transport.abort()
         if call := self.call:

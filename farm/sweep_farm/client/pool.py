@@ -14,13 +14,13 @@ from sweep_farm.client.backoff import backoff_s
 from sweep_farm.client.connection import Call, Connection
 
 REACH_TIMEOUT_S = 5
-CONNECT_TIMEOUT_S = 30  # long, for it also runs while a busy loop cannot look
+CONNECT_TIMEOUT_S = 30  # long, for it also runs while the event loop is busy
 MAX_CONNECTING = 128  # well inside a listener's backlog
 # uvicorn hangs up after five idle seconds; a flag written just then would have an unknown fate.
 MAX_IDLE_S = 3
 # How far past its expected wait a reply may be before it counts as lost.
-PATIENCE_S = 5
-SWEEP_EVERY_S = 0.5
+REPLY_GRACE_S = 5
+EXPIRY_CHECK_S = 0.5
 
 
 class Pool:
@@ -29,13 +29,13 @@ class Pool:
         self.limit = limit
         self.breaks = 0  # connections that failed, or that the server ended without notice
         self.failed_connects = 0
-        self.full_s = 0.0
+        self.full_s = 0.0  # how long calls have waited for want of a connection
         parts = urlsplit(url)
         self._tls = ssl.create_default_context() if parts.scheme == "https" else None
         self._address = parts.hostname or "", parts.port or (443 if self._tls else 80)
         self._loop = asyncio.get_running_loop()
         self._urgent: deque[Call] = deque()
-        self._patient: deque[Call] = deque()
+        self._normal: deque[Call] = deque()
         self._open: set[Connection] = set()
         self._idle: dict[Connection, None] = {}  # a stack with quick removal
         self._connecting: set[asyncio.Task[None]] = set()
@@ -43,26 +43,26 @@ class Pool:
         self._last_failure = "it hung up"
         self._lateness_s = 0.0
         self._closed = False
-        self._sweep(monotonic())
+        self._close_expired(monotonic())
 
     @property
     def backlog(self) -> int:
-        return len(self._urgent) + len(self._patient)
+        return len(self._urgent) + len(self._normal)
 
     @property
     def is_down(self) -> bool:
         return self._failures_in_a_row > 0 and not self._open
 
     def send(self, call: Call, *, urgent: bool) -> None:
-        """Urgent calls go first, and have an eighth of the connections to themselves."""
-        if self._idle and (urgent or self._has_room_for_the_patient()):
+        """Send or queue a call. Urgent ones go first, and have an eighth of the pool reserved."""
+        if self._idle and (urgent or self._has_room_for_normal()):
             self._idle.popitem()[0].send(call)
         else:
-            (self._urgent if urgent else self._patient).append(call)
+            (self._urgent if urgent else self._normal).append(call)
             self._grow()
 
     async def reach(self) -> None:
-        """Open a first connection, or say why not."""
+        """Open a first connection, or raise `UnreachableError` with the cause."""
         await self._connect(REACH_TIMEOUT_S)
         if not self._open:
             raise UnreachableError(f"cannot reach {self.url}: {self._last_failure}")
@@ -74,7 +74,7 @@ class Pool:
         for connection in list(self._open):
             connection.close()
 
-    def _has_room_for_the_patient(self) -> bool:
+    def _has_room_for_normal(self) -> bool:
         return len(self._open) - len(self._idle) < self.limit - self.limit // 8
 
     def _free(self, connection: Connection, lateness_s: float) -> None:
@@ -82,15 +82,15 @@ class Pool:
             self._lateness_s = lateness_s
         self._idle[connection] = None
         self._failures_in_a_row = 0
-        if self._urgent or self._patient:
+        if self._urgent or self._normal:
             self._dispatch()
 
     def _dispatch(self) -> None:
         while self._idle:
             if self._urgent:
                 call = self._urgent.popleft()
-            elif self._patient and self._has_room_for_the_patient():
-                call = self._patient.popleft()
+            elif self._normal and self._has_room_for_normal():
+                call = self._normal.popleft()
             else:
                 return
             if call.is_wanted():
@@ -139,18 +139,18 @@ class Pool:
         self._dispatch()
         self._grow()
 
-    def _sweep(self, last_sweep: float) -> None:
-        """Close what is overdue or stale. One timer does for all calls."""
+    def _close_expired(self, last_check: float) -> None:
+        """Close connections that are overdue or long idle. One timer serves all calls."""
         if self._closed:
             return
         now = monotonic()
-        # A server that still answers, however slowly, earns more patience. And a call is judged
-        # as of the last sweep: had this loop stalled, its reply could be here and unread.
-        overdue = last_sweep - PATIENCE_S - 3 * self._lateness_s
+        # A server that still answers, however slowly, gets more time. And a call is judged
+        # as of the last check: had this loop stalled, its reply could be here and unread.
+        overdue = last_check - REPLY_GRACE_S - 3 * self._lateness_s
         self._lateness_s *= 0.9
         for each in list(self._open):
             if each.since < (overdue - each.call.expected_s if each.call else now - MAX_IDLE_S):
                 each.close()
-        if self.backlog and not self._has_room_for_the_patient():
-            self.full_s += now - last_sweep
-        self._loop.call_later(SWEEP_EVERY_S, self._sweep, now)
+        if self.backlog and not self._has_room_for_normal():
+            self.full_s += now - last_check
+        self._loop.call_later(EXPIRY_CHECK_S, self._close_expired, now)

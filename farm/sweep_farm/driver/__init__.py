@@ -1,1 +1,1 @@
-"""A contest on Ray: workers that own boards, and the driver that shares out the seats."""
+"""The driver of a contest on Ray: it gives workers their quotas, and adds up their reports."""

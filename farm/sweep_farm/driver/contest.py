@@ -1,4 +1,4 @@
-"""One contest from start to end. The driver hears from each worker and server once a second."""
+"""One contest from start to end. The driver polls each worker and server once a second."""
 
 import asyncio
 from collections.abc import Callable, Sequence, Sized
@@ -9,11 +9,11 @@ from typing import Any
 
 from sweep_core.errors import SweepfarmError, UnreachableError
 from sweep_core.wire import QUESTIONS
-from sweep_farm.client.pool import PATIENCE_S
+from sweep_farm.client.pool import REPLY_GRACE_S
 from sweep_farm.driver.pool import WorkerPool
 from sweep_farm.driver.servers import Servers
 from sweep_farm.driver.state import RunConfig, RunState, Status, Stop
-from sweep_farm.driver.supervisor import FALSE_STARTS, Supervisor
+from sweep_farm.driver.supervisor import MOST_FAILED_STARTS, Supervisor
 from sweep_farm.tuning import choose_strategy
 from sweep_farm.worker.actor import WorkerConfig
 from sweep_farm.worker.stats import Fault
@@ -23,102 +23,104 @@ REPORTS_AWAITED_S = 0.5
 OUTAGE_LIMIT_S = 30
 OUTAGE_LIMIT_AT_THE_END_S = 5
 # Longer than a worker waits before it takes a reply for lost.
-SILENCE_IN_A_HURRY_S = PATIENCE_S + 2
-# When the strategy is tuned anew, to the latencies measured at a server that does not tell them.
+CUT_SHORT_SILENCE_S = REPLY_GRACE_S + 2
+# When the strategy is tuned anew, to the latencies measured at a server that reports none.
 RETUNE_AT_S = (2, 12)
-HOPELESS_FAILURES = 20
+MOST_STRATEGY_FAILURES = 20
 
 
 async def play_contest(
-    orders: RunConfig,
+    config: RunConfig,
     urls: Sequence[str],
-    crew: WorkerPool,
+    pool: WorkerPool,
     stop: Stop,
     show: Callable[[RunState], None],
 ) -> RunState:
-    """Play, calling `show` every second and once more at the end."""
-    crew.resize(orders.workers)
+    """Play one contest at `urls`, calling `show` every second and once more at the end."""
+    pool.resize(config.workers)
     with closing(Servers(urls)) as servers:
-        roster = Supervisor(crew, on_loss=servers.reclaim)
-        driver = _Driver(orders, servers, roster, stop, show)
+        supervisor = Supervisor(pool, on_loss=servers.reclaim)
+        driver = _Driver(config, servers, supervisor, stop, show)
         try:
             await driver.prepare()
             ending = await driver.finish(await driver.play())
         except BaseException as error:
-            # The cancellation that follows an urgent stop is the order to leave at once.
+            # The cancellation that follows an urgent stop means: leave at once.
             if not (stop.urgent and isinstance(error, asyncio.CancelledError)):
-                await driver.clear_up()
+                await driver.clean_up()
             raise
-        await driver.clear_up()
-    driver.take_stock(ending)
-    return driver.standing
+        await driver.clean_up()
+    driver.publish(ending)
+    return driver.state
 
 
 class _Driver:
     def __init__(
         self,
-        orders: RunConfig,
+        config: RunConfig,
         servers: Servers,
-        roster: Supervisor,
+        supervisor: Supervisor,
         stop: Stop,
         show: Callable[[RunState], None],
     ) -> None:
-        self._orders, self._servers, self._roster = orders, servers, roster
+        self._config, self._servers, self._supervisor = config, servers, supervisor
         self._stop, self._show = stop, show
         self._ended_at: float | None = None
         self._score = self._last_answer_at_s = 0.0
 
     async def prepare(self) -> None:
-        orders, roster = self._orders, self._roster
+        config, supervisor = self._config, self._supervisor
         await self._servers.contact()
-        if not await self._await_workers(roster.arrived, orders.placement_timeout_s):
+        if not await self._await_workers(supervisor.placed, config.placement_timeout_s):
             raise UnreachableError(
-                f"the cluster placed {len(roster.arrived)} of {orders.min_workers} workers in "
-                f"{orders.placement_timeout_s:.0f} s; free some CPUs, or lower --workers"
+                f"the cluster placed {len(supervisor.placed)} of {config.min_workers} workers in "
+                f"{config.placement_timeout_s:.0f} s; free some CPUs, or lower --workers"
             )
-        await self._servers.survey(orders.boards)
-        briefing = await self._write_briefing()
-        roster.brief(briefing)
-        if not await self._await_workers(roster.posts, LOADING_LIMIT_S):
+        await self._servers.estimate_settings(config.boards)
+        worker_config = await self._worker_config()
+        supervisor.configure(worker_config)
+        if not await self._await_workers(supervisor.sessions, LOADING_LIMIT_S):
             raise SweepfarmError(f"the workers did not load the strategy in {LOADING_LIMIT_S} s")
         await self._servers.take_baseline()
-        self.standing = RunState(orders, briefing.pick, self._servers.settings, briefing.boards)
-        self.standing.notes = self._servers.notes
-        if orders.workers > briefing.boards:
-            idle = orders.workers - briefing.boards
-            self.standing.notes.append(f"{idle} of the workers had no board to play.")
+        self.state = RunState(
+            config, worker_config.choice, self._servers.settings, worker_config.boards
+        )
+        self.state.notes = self._servers.notes
+        if config.workers > worker_config.boards:
+            idle = config.workers - worker_config.boards
+            self.state.notes.append(f"{idle} of the workers had no board to play.")
 
     async def _await_workers(self, ready: Sized, within_s: float) -> bool:
         deadline = monotonic() + within_s
-        while len(ready) < self._orders.min_workers and monotonic() < deadline:
-            if self._roster.failure:
-                raise self._roster.failure
+        while len(ready) < self._config.min_workers and monotonic() < deadline:
+            if self._supervisor.failure:
+                raise self._supervisor.failure
             if self._stop:
                 raise KeyboardInterrupt
             await asyncio.sleep(0.01)
-        return len(ready) >= self._orders.min_workers
+        return len(ready) >= self._config.min_workers
 
-    async def _write_briefing(self) -> WorkerConfig:
-        orders, servers = self._orders, self._servers
-        boards = min(orders.boards or servers.cap, servers.cap)
-        pick = await asyncio.to_thread(
+    async def _worker_config(self) -> WorkerConfig:
+        config, servers = self._config, self._servers
+        boards = min(config.boards or servers.cap, servers.cap)
+        choice = await asyncio.to_thread(
             choose_strategy,
-            orders.strategy,
+            config.strategy,
             servers.settings,
-            solver=orders.solver,
-            workers=orders.workers,
+            solver=config.solver,
+            workers=config.workers,
             shards=len(servers.shards),
             boards=boards,
         )
-        boards = boards if orders.boards else pick.boards
-        return WorkerConfig(pick, servers.briefs(boards, orders), boards)
+        boards = boards if config.boards else choice.boards
+        return WorkerConfig(choice, servers.shard_configs(boards, config), boards)
 
     async def _retune(self) -> None:
-        for moment in RETUNE_AT_S if self._servers.surveys else ():
+        for moment in RETUNE_AT_S if self._servers.estimators else ():
             await asyncio.sleep(moment - self._elapsed_s)
-            briefing = await self._write_briefing()
-            self._roster.brief(briefing)
-            self.standing.pick, self.standing.boards_wanted = briefing.pick, briefing.boards
+            worker_config = await self._worker_config()
+            self._supervisor.configure(worker_config)
+            self.state.choice, self.state.boards_wanted = worker_config.choice, worker_config.boards
 
     @property
     def _elapsed_s(self) -> float:
@@ -126,12 +128,12 @@ class _Driver:
 
     async def play(self) -> Status:
         self._started_at, self._cpu_at_start_s = monotonic(), process_time()
-        self._roster.start(self._servers.unplayed)
-        self.take_stock(Status.PLAYING)
+        self._supervisor.start(self._servers.unplayed)
+        self.publish(Status.PLAYING)
         retuning = asyncio.create_task(self._retune())
         while not (ending := self._reason_to_end()):
-            next_tick_s = floor(self.standing.elapsed_s) + 1
-            time_left_s = self._orders.duration_s - self._elapsed_s
+            next_tick_s = floor(self.state.elapsed_s) + 1
+            time_left_s = self._config.duration_s - self._elapsed_s
             # A tick that could not wait for its reports would show a second without play.
             if self._elapsed_s >= next_tick_s and time_left_s >= REPORTS_AWAITED_S:
                 await self._tick(Status.PLAYING)
@@ -142,90 +144,91 @@ class _Driver:
         return ending
 
     def _reason_to_end(self) -> Status | None:
-        total = self.standing.total
+        total = self.state.total
         if self._stop:
             return Status.INTERRUPTED
-        if self._elapsed_s >= self._orders.duration_s:
+        if self._elapsed_s >= self._config.duration_s:
             return Status.FINISHED
         if self._servers.all_silent_for_s > OUTAGE_LIMIT_S:
             return Status.SERVER_LOST
-        if total.faults[Fault.STRATEGY_FAILURES] >= max(total.boards, HOPELESS_FAILURES):
+        if total.faults[Fault.STRATEGY_FAILURES] >= max(total.boards, MOST_STRATEGY_FAILURES):
             return Status.STRATEGY_FAILED
-        if total.faults[Fault.WORKERS_LOST] >= FALSE_STARTS * self._orders.workers:
+        if total.faults[Fault.WORKERS_LOST] >= MOST_FAILED_STARTS * self._config.workers:
             return Status.WORKERS_LOST if total.has_only_lost_workers else None
         return None
 
     async def finish(self, ending: Status) -> Status:
-        """Open boards are played out; failing that, checked as they stand; failing that, left."""
+        """Play out the open boards; failing that, check them as they stand; else leave them."""
         waits_s = {key: each.high_ms / 1000 for key, each in self._servers.settings.latency.items()}
         slowest_s = max(waits_s.values())
-        finished = self._roster.finish()
+        finished = self._supervisor.finish()
         await self._tick_until(finished, 30 + 10 * slowest_s, lambda: self._stop.urgent)
         if not finished.done():
-            self._roster.hurry()
+            self._supervisor.cut_short()
             self._last_answer_at_s = self._elapsed_s
             closing_s = sum(wait for endpoint, wait in waits_s.items() if endpoint not in QUESTIONS)
             await self._tick_until(
                 finished,
                 30 + closing_s,
-                lambda: self._silence_s > SILENCE_IN_A_HURRY_S + closing_s,
+                lambda: self._silence_s > CUT_SHORT_SILENCE_S + closing_s,
             )
         self._ended_at = monotonic()
         if self._servers.any_silent_for_s > OUTAGE_LIMIT_AT_THE_END_S and not self._stop:
             return Status.SERVER_LOST
         return Status.INTERRUPTED if self._stop.urgent else ending
 
-    async def clear_up(self) -> None:
-        await self._roster.disband()
-        await self._servers.settle_up()
+    async def clean_up(self) -> None:
+        await self._supervisor.shut_down()
+        await self._servers.finish()
 
     async def _tick_until(
-        self, finished: asyncio.Future[Any], within_s: float, impatient: Callable[[], bool]
+        self, finished: asyncio.Future[Any], within_s: float, should_stop: Callable[[], bool]
     ) -> None:
         deadline = monotonic() + within_s
-        while not (finished.done() or impatient() or monotonic() > deadline or self._is_stuck()):
+        while not (finished.done() or should_stop() or monotonic() > deadline or self._is_stuck()):
             await asyncio.wait([finished], timeout=0.1)
-            if not finished.done() and self._elapsed_s >= self.standing.elapsed_s + 1:
+            if not finished.done() and self._elapsed_s >= self.state.elapsed_s + 1:
                 await self._tick(Status.FINISHING)
 
     @property
     def _silence_s(self) -> float:
-        """Since a worker last reported an answer from a server."""
+        """The time since a worker last reported an answer from a server."""
         return self._elapsed_s - self._last_answer_at_s
 
     def _is_stuck(self) -> bool:
-        """Nothing is answered any more, and a server has gone."""
-        is_idle = not self.standing.recent.latency
+        """Whether nothing is answered any more, and a server has gone."""
+        is_idle = not self.state.recent.latency
         return is_idle and self._servers.any_silent_for_s > OUTAGE_LIMIT_AT_THE_END_S
 
     async def _tick(self, status: Status) -> None:
         asked_at_s, within_s = self._elapsed_s, REPORTS_AWAITED_S
-        await asyncio.gather(self._roster.collect(within_s), self._servers.look(within_s))
-        self.take_stock(status, asked_at_s)
+        await asyncio.gather(self._supervisor.collect(within_s), self._servers.poll(within_s))
+        self.publish(status, asked_at_s)
 
-    def take_stock(self, status: Status, at_s: float | None = None) -> None:
-        standing, roster = self.standing, self._roster
+    def publish(self, status: Status, at_s: float | None = None) -> None:
+        """Fold the latest reports and server counts into the state, and show it."""
+        state, supervisor = self.state, self._supervisor
         at_s = self._elapsed_s if at_s is None else at_s
-        reports = [post.report for post in roster.posts if post.report]
-        standing.status = status
-        standing.recent_s, standing.elapsed_s = at_s - standing.elapsed_s, at_s
-        standing.recent = roster.news.take()
-        standing.recent.add(self._servers.reclaimed.take())
-        standing.total.add(standing.recent)
-        if standing.recent.latency:
+        reports = [session.report for session in supervisor.sessions if session.report]
+        state.status = status
+        state.recent_s, state.elapsed_s = at_s - state.elapsed_s, at_s
+        state.recent = supervisor.new_stats.take()
+        state.recent.add(self._servers.reclaimed.take())
+        state.total.add(state.recent)
+        if state.recent.latency:
             self._last_answer_at_s = at_s
-        if status is Status.FINISHED and standing.total.has_only_lost_workers:
-            standing.status = Status.WORKERS_LOST
-        self._servers.refine(standing.total.latency)
-        standing.settings, standing.shards = self._servers.settings, self._servers.counts()
-        standing.recent_points, self._score = standing.score - self._score, standing.score
-        standing.workers_alive = len(roster.posts)
-        standing.peak_workers = max(standing.peak_workers, len(roster.posts))
-        standing.open_boards = sum(report.open_boards for report in reports)
-        standing.peak_open_boards = max(standing.peak_open_boards, standing.open_boards)
-        standing.worker_cpu_s = list(roster.cpu_s_by_place)
-        standing.worker_memory_bytes = sum(report.memory_bytes for report in reports)
+        if status is Status.FINISHED and state.total.has_only_lost_workers:
+            state.status = Status.WORKERS_LOST
+        self._servers.refine(state.total.latency)
+        state.settings, state.shards = self._servers.settings, self._servers.counts()
+        state.recent_points, self._score = state.score - self._score, state.score
+        state.workers_alive = len(supervisor.sessions)
+        state.peak_workers = max(state.peak_workers, len(supervisor.sessions))
+        state.open_boards = sum(report.open_boards for report in reports)
+        state.peak_open_boards = max(state.peak_open_boards, state.open_boards)
+        state.worker_cpu_s = list(supervisor.cpu_s_by_index)
+        state.worker_memory_bytes = sum(report.memory_bytes for report in reports)
         busiest_node = max((report.node_cpu for report in reports), default=0)
-        standing.node_busy_s += busiest_node * standing.recent_s
-        standing.driver_cpu_s = process_time() - self._cpu_at_start_s
-        self._show(standing)
+        state.node_busy_s += busiest_node * state.recent_s
+        state.driver_cpu_s = process_time() - self._cpu_at_start_s
+        self._show(state)

@@ -13,8 +13,8 @@ class Limit(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Load:
-    """Shares of the run's time. A CPU's is that of the busiest such process, or machine."""
+class Utilisation:
+    """Busy shares of the run's time. Each CPU figure is the busiest process's, or machine's."""
 
     server_cpu: float | None
     worker_cpu: float
@@ -24,46 +24,46 @@ class Load:
     overhead: float | None
 
 
-def find_limit(load: Load) -> Limit:
-    server_cpu = load.server_cpu or 0
-    busier = _server(server_cpu) if server_cpu > load.worker_cpu else _worker(load.worker_cpu)
-    if max(server_cpu, load.worker_cpu) >= SATURATED:
+def find_limit(usage: Utilisation) -> Limit:
+    server_cpu = usage.server_cpu or 0
+    busier = _server(server_cpu) if server_cpu > usage.worker_cpu else _worker(usage.worker_cpu)
+    if max(server_cpu, usage.worker_cpu) >= SATURATED:
         return busier
-    if load.overhead is None:
+    if usage.overhead is None:
         return Limit("unknown", "No hit or flag was answered, so there is nothing to judge by.")
-    if load.overhead <= SLIGHT and load.connections_full <= 2 * SLIGHT:
+    if usage.overhead <= SLIGHT and usage.connections_full <= 2 * SLIGHT:
         return Limit(
             "injected latency",
-            f"{1 - load.overhead:.0%} of a move's round trip was the injected wait. "
+            f"{1 - usage.overhead:.0%} of a move's round trip was the injected wait. "
             "More boards at once (APP__MAX_BOARDS) or lower latencies would raise the score.",
         )
-    if load.overhead <= SLIGHT:
+    if usage.overhead <= SLIGHT:
         return Limit(
             "connections",
-            f"Requests waited for a connection {load.connections_full:.0%} of the time. "
+            f"Requests waited for a connection {usage.connections_full:.0%} of the time. "
             "Raise --connections and the limits on open files, or add shards.",
         )
-    if load.node_cpu >= SATURATED and max(server_cpu, load.worker_cpu) < 0.5:
+    if usage.node_cpu >= SATURATED and max(server_cpu, usage.worker_cpu) < 0.5:
         return Limit(
             "machine CPU",
-            f"All the cores of a worker's machine were {load.node_cpu:.0%} busy, though no worker "
+            f"All the cores of a worker's machine were {usage.node_cpu:.0%} busy, though no worker "
             "had half of one. Other processes, or too many workers, share them: free or add cores.",
         )
-    if load.server_cpu is None and load.worker_cpu < 0.5:
+    if usage.server_cpu is None and usage.worker_cpu < 0.5:
         return Limit(
             "server CPU",
-            f"{load.overhead:.0%} of a move's round trip was queueing while the workers had CPU "
-            "to spare. This server does not tell its CPU time, so it may also be the network.",
+            f"{usage.overhead:.0%} of a move's round trip was queueing while the workers had CPU "
+            "to spare. This server does not report its CPU time, so it may also be the network.",
         )
-    if load.node_cpu >= SATURATED:
-        crowded = f" All the cores of a worker's machine were {load.node_cpu:.0%} busy."
+    if usage.node_cpu >= SATURATED:
+        crowded = f" All the cores of a worker's machine were {usage.node_cpu:.0%} busy."
         return Limit(busier.name, busier.reason + crowded)
     # With few boards and no wait, the two take turns, and neither is ever saturated.
-    if server_cpu + load.worker_cpu >= 0.5:
+    if server_cpu + usage.worker_cpu >= 0.5:
         return busier
     return Limit(
         "network",
-        f"{load.overhead:.0%} of a move's round trip was not injected, and no CPU was busy. "
+        f"{usage.overhead:.0%} of a move's round trip was not injected, and no CPU was busy. "
         "More boards at once would hide it.",
     )
 

@@ -1,4 +1,4 @@
-"""The farm's Prometheus metrics: the driver's standing, as of its last second."""
+"""The farm's Prometheus metrics, made from the driver's state once a second."""
 
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
@@ -22,17 +22,17 @@ _ENDPOINTS = [each for each in Endpoint if each is not Endpoint.SCORE]
 
 
 class FarmMetrics(Collector):
-    """Each contest counts from zero, which Prometheus reads as a reset."""
+    """Collects the latest contest's metrics. Each starts at zero, a reset to Prometheus."""
 
     def __init__(self) -> None:
         self._families: list[Metric] = []
         self._scraped_at: list[float] = []
-        self._standing: RunState | None = None
+        self._state: RunState | None = None
 
-    def update(self, standing: RunState, trial: str) -> None:
-        if standing is not self._standing:
-            self._standing, self._started = standing, datetime.now(UTC)
-        self._families = list(_families(standing, trial, self._started))
+    def update(self, state: RunState, trial: str) -> None:
+        if state is not self._state:
+            self._state, self._started = state, datetime.now(UTC)
+        self._families = list(_families(state, trial, self._started))
 
     def describe(self) -> Iterable[Metric]:
         return ()
@@ -42,7 +42,7 @@ class FarmMetrics(Collector):
         return self._families
 
     def await_last_scrape(self) -> None:
-        """If something scrapes us regularly, let it have the final figures."""
+        """Wait for one more scrape, if they come regularly, so that it gets the final figures."""
         if len(self._scraped_at) == 2:
             before, last = self._scraped_at
             deadline = last + min(3 * (last - before), LONGEST_WAIT_FOR_A_SCRAPE_S)
@@ -51,8 +51,8 @@ class FarmMetrics(Collector):
             sleep(0.05)  # for the reply to leave
 
 
-def _families(standing: RunState, trial: str, started: datetime) -> Iterator[Metric]:
-    total, strategy = standing.total, standing.pick.name
+def _families(state: RunState, trial: str, started: datetime) -> Iterator[Metric]:
+    total, strategy = state.total, state.choice.name
 
     def family(
         kind: type[Counter] | type[Gauge],
@@ -67,15 +67,15 @@ def _families(standing: RunState, trial: str, started: datetime) -> Iterator[Met
         return metric
 
     yield family(Gauge, "start_time_seconds", "When this contest began.", started.timestamp())
-    yield family(Counter, "elapsed_seconds", "What the figures cover.", standing.elapsed_s)
-    yield family(Gauge, "score", "Points in this contest.", standing.score)
+    yield family(Counter, "elapsed_seconds", "What the figures cover.", state.elapsed_s)
+    yield family(Gauge, "score", "Points in this contest.", state.score)
     yield family(Counter, "boards_checked", "Boards scored.", total.boards)
     yield family(Counter, "boards_perfect", "Boards scored perfect.", total.perfect_boards)
-    yield family(Gauge, "boards_open", "Boards in play.", standing.open_boards)
-    yield family(Gauge, "workers_alive", "Workers in play.", standing.workers_alive)
-    yield family(Gauge, "workers_wanted", "Workers asked for.", standing.orders.workers)
-    yield family(Counter, "worker_cpu_seconds", "CPU of all workers.", sum(standing.worker_cpu_s))
-    yield family(Gauge, "worker_memory_bytes", "Of all workers.", standing.worker_memory_bytes)
+    yield family(Gauge, "boards_open", "Boards in play.", state.open_boards)
+    yield family(Gauge, "workers_alive", "Workers in play.", state.workers_alive)
+    yield family(Gauge, "workers_wanted", "Workers asked for.", state.config.workers)
+    yield family(Counter, "worker_cpu_seconds", "CPU of all workers.", sum(state.worker_cpu_s))
+    yield family(Gauge, "worker_memory_bytes", "Of all workers.", state.worker_memory_bytes)
     yield family(Counter, "faults", "Mishaps.", {(f,): total.faults[f] for f in Fault}, "fault")
     yield family(
         Counter, "solves", "Solver calls.", {(e,): total.solves[e] for e in ENGINES}, "engine"
@@ -89,23 +89,23 @@ def _families(standing: RunState, trial: str, started: datetime) -> Iterator[Met
     }
     yield family(Counter, "requests", "Requests sent.", requests, "endpoint", "outcome")
     waits: dict[tuple[str, ...], float] = {
-        (each,): standing.settings.latency[each].mean_ms / 1000 for each in _ENDPOINTS
+        (each,): state.settings.latency[each].mean_ms / 1000 for each in _ENDPOINTS
     }
     yield family(Gauge, "injected_latency_seconds", "The mean injected wait.", waits, "endpoint")
     about = {
         "started": started.strftime("%Y-%m-%d %H:%M:%SZ"),
         "trial": trial,
-        "solver": standing.orders.solver,
-        "workers": str(standing.orders.workers),
-        "boards": str(standing.boards_wanted),
-        "shards": str(len(standing.shards)),
-        "board": str(standing.settings.shape),
+        "solver": state.config.solver,
+        "workers": str(state.config.workers),
+        "boards": str(state.boards_wanted),
+        "shards": str(len(state.shards)),
+        "board": str(state.settings.shape),
     }
     this_trial = tuple(about.values())
     yield family(Gauge, "trial_info", "What is being played.", {this_trial: 1}, *about)
-    if (moves := total.latency_of(MOVES)).count and standing.elapsed_s:
+    if (moves := total.latency_of(MOVES)).count and state.elapsed_s:
         for name, meaning, value in (
-            ("trial_points_per_second", "So far.", standing.score / standing.elapsed_s),
+            ("trial_points_per_second", "So far.", state.score / state.elapsed_s),
             ("trial_move_latency_seconds", "Mean of hits and flags.", moves.total_s / moves.count),
         ):
             yield family(Gauge, name, meaning, {this_trial: value}, *about)

@@ -9,15 +9,15 @@ import ray
 from sweep_farm.worker.actor import Worker
 
 # Ray itself takes half a minute to give up on a node that has gone quiet.
-PULSE_AFTER_S = 2
-PULSE_AWAITED_S = 7
+PING_AFTER_S = 2
+PING_TIMEOUT_S = 7
 
 T = TypeVar("T")
 
 # A whole CPU each, which is the demand that an autoscaler sees. No restarts by Ray: they would
 # hide a death, and with it the boards that need checking in.
 _RemoteWorker = ray.remote(  # type: ignore[call-overload]
-    num_cpus=1, scheduling_strategy="SPREAD", concurrency_groups={"pulse": 1}
+    num_cpus=1, scheduling_strategy="SPREAD", concurrency_groups={"ping": 1}
 )(Worker)
 
 
@@ -25,37 +25,40 @@ class WorkerHandle:
     def __init__(self) -> None:
         self.actor: Any = _RemoteWorker.remote()
 
-    async def hear(self, call: Awaitable[T], within_s: float | None) -> T:
-        """Raises `RayError` if the worker died, and `TimeoutError` if it is silent or stuck."""
+    async def await_call(self, call: Awaitable[T], within_s: float | None) -> T:
+        """Await a call to the actor, and ping it meanwhile.
+
+        Raises `RayError` if the worker died, and `TimeoutError` if it is silent or stuck.
+        """
         answer = asyncio.ensure_future(call)
         try:
             async with asyncio.timeout(within_s):
                 while True:
-                    await asyncio.wait([answer], timeout=PULSE_AFTER_S)
+                    await asyncio.wait([answer], timeout=PING_AFTER_S)
                     if answer.done():
                         return answer.result()
-                    async with asyncio.timeout(PULSE_AWAITED_S):
-                        await self.actor.pulse.options(concurrency_group="pulse").remote()
+                    async with asyncio.timeout(PING_TIMEOUT_S):
+                        await self.actor.ping.options(concurrency_group="ping").remote()
         finally:
             answer.cancel()
 
 
 class WorkerPool:
     def __init__(self) -> None:
-        self.members: list[WorkerHandle] = []
+        self.handles: list[WorkerHandle] = []
 
     def resize(self, workers: int) -> None:
-        """Returns at once; Ray places new workers as CPUs come free."""
-        for surplus in self.members[workers:]:
-            self.dismiss(surplus)
-        while len(self.members) < workers:
-            self.hire()
+        """Add or kill workers, without waiting: Ray places new ones as CPUs come free."""
+        for surplus in self.handles[workers:]:
+            self.remove(surplus)
+        while len(self.handles) < workers:
+            self.add()
 
-    def hire(self) -> WorkerHandle:
-        self.members.append(WorkerHandle())
-        return self.members[-1]
+    def add(self) -> WorkerHandle:
+        self.handles.append(WorkerHandle())
+        return self.handles[-1]
 
-    def dismiss(self, member: WorkerHandle) -> None:
-        if member in self.members:
-            self.members.remove(member)
-            ray.kill(member.actor)
+    def remove(self, handle: WorkerHandle) -> None:
+        if handle in self.handles:
+            self.handles.remove(handle)
+            ray.kill(handle.actor)

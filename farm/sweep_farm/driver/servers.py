@@ -11,11 +11,11 @@ from sweep_core.errors import InputError, UnreachableError
 from sweep_core.settings import Settings
 from sweep_core.stats.histogram import Histogram
 from sweep_core.wire import Endpoint
+from sweep_farm.driver.estimator import SettingsEstimator
+from sweep_farm.driver.quotas import share_quotas
 from sweep_farm.driver.shard import CONTACT_TIMEOUT_S, Shard
-from sweep_farm.driver.sharing import Holdings, share_seats
 from sweep_farm.driver.state import RunConfig, ShardCount
-from sweep_farm.driver.survey import Survey
-from sweep_farm.worker.context import ShardBrief
+from sweep_farm.worker.context import BoardsByShard, ShardConfig
 from sweep_farm.worker.stats import PlayStats
 
 # A killed worker's last requests may still be on their way.
@@ -26,15 +26,18 @@ _CLOSING = (Endpoint.HIT, Endpoint.CHECK)
 
 
 class Servers:
-    """`unplayed` boards were dealt to a survey; `reclaimed` tallies those checked in from here."""
+    """A contest's shards.
+
+    `unplayed` boards were dealt to estimate settings. `reclaimed` counts those checked in here.
+    """
 
     def __init__(self, urls: Sequence[str]) -> None:
         self.shards = [Shard(url) for url in urls]
-        self.surveys: dict[Shard, Survey] = {}
-        self.unplayed: Holdings = {}
+        self.estimators: dict[Shard, SettingsEstimator] = {}
+        self.unplayed: BoardsByShard = {}
         self.reclaimed = PlayStats()
         self.notes: list[str] = []
-        self._looks: dict[Shard, asyncio.Task[Any]] = {}
+        self._polls: dict[Shard, asyncio.Task[Any]] = {}
         self._reclaims: list[asyncio.Task[Any]] = []
         self._last_count_at = 0.0
 
@@ -55,6 +58,7 @@ class Servers:
         return max(shard.silence_s for shard in self.shards)
 
     async def contact(self) -> None:
+        """Identify every server, and refuse two URLs that lead to the same one."""
         await _all(shard.contact() for shard in self.shards)
         await self.take_baseline()
         by_instance: dict[str, Shard] = {}
@@ -63,67 +67,71 @@ class Servers:
             if (twin := by_instance.setdefault(instance, shard)) is not shard:
                 raise InputError(f"{twin.url} and {shard.url} are the same server")
 
-    async def survey(self, boards: int | None) -> None:
-        """Learn by trial what the servers did not tell."""
-        self.surveys = {shard: Survey(shard) for shard in self.shards if not shard.extended}
-        self.unplayed.update({shard.url: each.boards for shard, each in self.surveys.items()})
-        await _all(each.conduct(boards) for each in self.surveys.values())
+    async def estimate_settings(self, boards: int | None) -> None:
+        """Measure the settings of the servers that report none, and check that all agree."""
+        self.estimators = {
+            shard: SettingsEstimator(shard) for shard in self.shards if not shard.has_ops_api
+        }
+        self.unplayed.update({shard.url: each.boards for shard, each in self.estimators.items()})
+        await _all(each.measure(boards) for each in self.estimators.values())
         first = self.shards[0]
         for shard in self.shards:
             if shard.settings.shape != first.settings.shape:
                 shapes = f"{first.settings.shape} and {shard.settings.shape}"
                 raise InputError(f"{first.url} and {shard.url} deal different boards: {shapes}")
-        if len({str(each.settings.latency) for each in self.shards if each.extended}) > 1:
+        if len({str(each.settings.latency) for each in self.shards if each.has_ops_api}) > 1:
             self.notes.append("The shards' latencies differ; the settings shown are the first's.")
-        if boards is None and not all(each.found_cap for each in self.surveys.values()):
+        if boards is None and not all(each.found_cap for each in self.estimators.values()):
             self.notes.append(f"No cap was met at {self.cap} boards; --boards asks for more.")
         if boards and boards > self.cap:
             self.notes.append(f"The cap allowed {self.cap} of the {boards} boards asked for.")
 
     def refine(self, played: Mapping[Endpoint, Histogram]) -> None:
-        for survey in self.surveys.values():
-            survey.refine(played)
+        for estimator in self.estimators.values():
+            estimator.refine(played)
 
-    def briefs(self, boards: int, orders: RunConfig) -> list[ShardBrief]:
-        """A shard's connections are divided among the workers that will have seats there."""
+    def shard_configs(self, boards: int, config: RunConfig) -> list[ShardConfig]:
+        """What workers need of each shard. Its connections are divided among those who use it."""
         caps = {shard.url: shard.settings.max_boards for shard in self.shards}
-        sharers = Counter(url for each in share_seats(boards, caps, orders.workers) for url in each)
+        sharers = Counter(
+            url for each in share_quotas(boards, caps, config.workers) for url in each
+        )
         return [
-            ShardBrief(
+            ShardConfig(
                 shard.url,
                 shard.settings,
-                shard.extended,
+                shard.has_ops_api,
                 {endpoint: self._longest_wait_s(shard, endpoint) for endpoint in Endpoint},
-                (orders.connections or shard.connections) // (sharers[shard.url] or 1),
-                paced=orders.boards is None,
+                (config.connections or shard.connections) // (sharers[shard.url] or 1),
+                paced=config.boards is None,
             )
             for shard in self.shards
         ]
 
     def _longest_wait_s(self, shard: Shard, endpoint: Endpoint) -> float:
-        if survey := self.surveys.get(shard):
-            return survey.longest_wait_s(endpoint)
+        if estimator := self.estimators.get(shard):
+            return estimator.longest_wait_s(endpoint)
         return shard.settings.latency[endpoint].high_ms / 1000
 
     async def take_baseline(self) -> None:
-        """Count from now."""
+        """Read every server's counters, and count from there."""
         for shard in self.shards:
             shard.count_from_now()
-        await self.look(CONTACT_TIMEOUT_S)
+        await self.poll(CONTACT_TIMEOUT_S)
         if silent := [shard.url for shard in self.shards if not shard.stats]:
-            raise UnreachableError(f"{silent[0]} does not tell its score")
+            raise UnreachableError(f"{silent[0]} does not report its score")
 
-    async def look(self, within_s: float) -> None:
+    async def poll(self, within_s: float) -> None:
         for shard in self.shards:
-            if shard not in self._looks or self._looks[shard].done():
-                self._looks[shard] = asyncio.create_task(shard.watch())
-        await asyncio.wait(self._looks.values(), timeout=within_s)
+            if shard not in self._polls or self._polls[shard].done():
+                self._polls[shard] = asyncio.create_task(shard.poll())
+        await asyncio.wait(self._polls.values(), timeout=within_s)
 
     def counts(self) -> list[ShardCount]:
         return [
             ShardCount(
                 shard.url,
-                shard.extended,
+                shard.has_ops_api,
                 shard.score,
                 shard.checked,
                 shard.stats.outstanding if shard.stats else None,
@@ -134,19 +142,19 @@ class Servers:
             for shard in self.shards
         ]
 
-    def reclaim(self, ticket: str, holdings: Holdings) -> None:
+    def reclaim(self, ticket: str, board_ids: BoardsByShard) -> None:
         """Check in a lost worker's boards, so that their slots come free."""
 
         async def reclaim_at(shard: Shard) -> None:
-            await shard.check_in(holdings.get(shard.url, ()), self.reclaimed)
-            if shard.extended and ticket:
+            await shard.check_in(board_ids.get(shard.url, ()), self.reclaimed)
+            if shard.has_ops_api and ticket:
                 await shard.check_in(await shard.boards_under(ticket), self.reclaimed)
                 await asyncio.sleep(SECOND_SEARCH_AFTER_S)
                 await shard.check_in(await shard.boards_under(ticket), self.reclaimed)
 
         self._reclaims += [asyncio.create_task(reclaim_at(shard)) for shard in self.shards]
 
-    async def settle_up(self) -> None:
+    async def finish(self) -> None:
         """Leave no board open where that can be helped, and take the last count."""
         if self.unplayed:
             self.reclaim("", self.unplayed)
@@ -154,18 +162,18 @@ class Servers:
         if self._reclaims:
             await asyncio.wait(self._reclaims, timeout=LAST_COUNT_AWAITED_S + 2 * waits_s)
         self._last_count_at = monotonic()
-        looks = [asyncio.create_task(shard.watch()) for shard in self.shards if shard.stats]
-        if looks:
-            # A slow look may still be under way, and ours comes after it.
-            slowest_s = max(shard.look_wait_s for shard in self.shards)
+        polls = [asyncio.create_task(shard.poll()) for shard in self.shards if shard.stats]
+        if polls:
+            # A slow poll may still be under way, and ours comes after it.
+            slowest_s = max(shard.poll_wait_s for shard in self.shards)
             is_gone = self.all_silent_for_s > LAST_COUNT_AWAITED_S
             within_s = 0.5 if is_gone else LAST_COUNT_AWAITED_S + 2 * slowest_s
-            await asyncio.wait(looks, timeout=within_s)
-        for look in looks:
-            look.cancel()
+            await asyncio.wait(polls, timeout=within_s)
+        for poll in polls:
+            poll.cancel()
 
     def close(self) -> None:
-        for task in (*self._looks.values(), *self._reclaims):
+        for task in (*self._polls.values(), *self._reclaims):
             task.cancel()
         for shard in self.shards:
             shard.close()
@@ -182,7 +190,7 @@ async def ask_settings(urls: Sequence[str]) -> Settings:
 
 
 async def _all(work: Iterable[Coroutine[Any, Any, None]]) -> None:
-    """Each runs to its end, so that no board is dealt unseen. Then the first error is raised."""
+    """Run all to their end, so that no dealt board is missed; then raise the first error."""
     for result in await asyncio.gather(*work, return_exceptions=True):
         if isinstance(result, BaseException):
             raise result

@@ -7,71 +7,74 @@ from typing import Any, TypeVar
 from ray.exceptions import RayError
 
 from sweep_farm.driver.pool import WorkerHandle
-from sweep_farm.driver.sharing import Holdings
 from sweep_farm.worker.actor import WorkerConfig, WorkerReport
+from sweep_farm.worker.context import BoardsByShard
 
 # For a worker that is alive but never gets round to answering, as under an endless strategy.
 STUCK_LIMIT_S = 60
-HOLDINGS_EVERY_S = 0.05
+BOARD_IDS_EVERY_S = 0.05
 
 T = TypeVar("T")
 
 
 class WorkerSession:
-    """`ticket` and `holdings` are how the worker's boards are found once it is `lost`."""
+    """The driver's calls to one worker in one contest. Any of them may find it `lost`.
+
+    Its open boards are then found by its `ticket`, or in `board_ids`.
+    """
 
     def __init__(
-        self, member: WorkerHandle, ticket: str, on_report: Callable[[WorkerReport], None]
+        self, handle: WorkerHandle, ticket: str, on_report: Callable[[WorkerReport], None]
     ) -> None:
         self.ticket = ticket
         self.lost = asyncio.Event()
         self.report: WorkerReport | None = None
         self.has_left = False
-        self._member = member
-        self._actor = member.actor
+        self._handle = handle
+        self._actor = handle.actor
         self._on_report = on_report
-        self._seats: dict[str, int] | None = None
-        self._inherited: Holdings = {}
-        self._last_told: Holdings = {}
+        self._quotas: dict[str, int] | None = None
+        self._inherited: BoardsByShard = {}
+        self._reported: BoardsByShard = {}
         self._reporting: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
 
     @property
-    def holdings(self) -> Holdings:
-        """Some may be checked already, which does no harm."""
-        sources = self._inherited, self._last_told
-        urls = self._inherited.keys() | self._last_told.keys()
+    def board_ids(self) -> BoardsByShard:
+        """The boards last known to be the worker's. Some may be checked, which does no harm."""
+        sources = self._inherited, self._reported
+        urls = self._inherited.keys() | self._reported.keys()
         return {url: list({each for held in sources for each in held.get(url, ())}) for url in urls}
 
-    def retune(self, briefing: WorkerConfig) -> None:
-        self._spawn(self._hear(self._actor.retune.remote(briefing), None))
+    def retune(self, config: WorkerConfig) -> None:
+        self._spawn(self._await_call(self._actor.retune.remote(config), None))
 
-    def sit(self, seats: dict[str, int], inherited: Holdings) -> None:
-        if inherited or seats != self._seats:
-            self._seats, self._inherited = seats, inherited or self._inherited
-            self._actor.sit.remote(seats, inherited)
+    def set_quota(self, quotas: dict[str, int], inherited: BoardsByShard) -> None:
+        if inherited or quotas != self._quotas:
+            self._quotas, self._inherited = quotas, inherited or self._inherited
+            self._actor.set_quota.remote(quotas, inherited)
 
-    def follow_holdings(self) -> None:
-        """For servers that have no tickets."""
+    def poll_board_ids(self) -> None:
+        """Keep `board_ids` up to date, for servers that have no tickets."""
 
         async def follow() -> None:
-            while (holdings := await self._hear(self._actor.holdings.remote())) is not None:
-                self._last_told = holdings or self._last_told
-                await asyncio.sleep(HOLDINGS_EVERY_S)
+            while (board_ids := await self._await_call(self._actor.board_ids.remote())) is not None:
+                self._reported = board_ids or self._reported
+                await asyncio.sleep(BOARD_IDS_EVERY_S)
 
         self._spawn(follow())
 
     def ask_for_report(self) -> "asyncio.Task[None]":
-        """One at a time: a worker that is late is not asked again."""
+        """Request a report, unless the last request is still unanswered."""
         if self._reporting is None or self._reporting.done():
             self._reporting = self._spawn(self._take_report(self._actor.report.remote()))
         return self._reporting
 
     def finish(self) -> "asyncio.Task[None]":
-        return self._spawn(self._hear(self._actor.finish.remote(), None))
+        return self._spawn(self._await_call(self._actor.finish.remote(), None))
 
-    def hurry(self) -> None:
-        self._actor.hurry.remote()
+    def cut_short(self) -> None:
+        self._actor.cut_short.remote()
 
     def leave(self) -> "asyncio.Task[None]":
         async def leave() -> None:
@@ -87,14 +90,16 @@ class WorkerSession:
             task.cancel()
 
     async def _take_report(self, call: Awaitable[WorkerReport]) -> None:
-        if report := await self._hear(call):
+        if report := await self._await_call(call):
             self.report = report
             self._on_report(report)
 
-    async def _hear(self, call: Awaitable[T], within_s: float | None = STUCK_LIMIT_S) -> T | None:
-        """The call's result; or None, and the worker is lost."""
+    async def _await_call(
+        self, call: Awaitable[T], within_s: float | None = STUCK_LIMIT_S
+    ) -> T | None:
+        """Return the call's result, or mark the worker lost and return None."""
         try:
-            return await self._member.hear(call, within_s)
+            return await self._handle.await_call(call, within_s)
         except (RayError, TimeoutError):
             self.lost.set()
             return None

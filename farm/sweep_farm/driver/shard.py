@@ -1,4 +1,4 @@
-"""One server as the driver sees it: what it tells of itself, and what it has counted."""
+"""One server as the driver sees it: its settings, and what it has counted."""
 
 import asyncio
 from collections import deque
@@ -26,20 +26,20 @@ from sweep_farm.worker.stats import Fault, PlayStats
 ATTEMPTS = 6
 CONTACT_TIMEOUT_S = 15
 # The original may run under the usual limit of 1,024 open files, and cannot say.
-CONNECTIONS_IF_UNTOLD = 1000
+DEFAULT_CONNECTIONS = 1000
 # Fewer than the ports that one machine has for reaching one address.
 MOST_CONNECTIONS = 24_000
-LOOKS_REMEMBERED = 600
+POLLS_KEPT = 600
 
 T = TypeVar("T")
 
 
-class Told(Struct):
+class _SettingsReply(Struct):
     variables: dict[str, str]
     max_connections: int
 
 
-class Stats(Struct):
+class ServerCounters(Struct):
     score: float
     instance: str = ""
     checked: int = 0
@@ -47,52 +47,54 @@ class Stats(Struct):
     cpu_s: float = 0
 
 
-class Listing(Struct):
+class _BoardList(Struct):
     ids: list[UUID]
 
 
 class Shard:
-    """`score`, `checked` and `cpu_s` count from the first `watch`, across restarts."""
+    """One server. `score`, `checked` and `cpu_s` count from the first `poll`, across restarts."""
 
     def __init__(self, url: str) -> None:
         self.url = url
         self.settings = Settings()
-        self.extended = False
-        self.connections = CONNECTIONS_IF_UNTOLD
+        self.has_ops_api = False
+        self.connections = DEFAULT_CONNECTIONS
         self.requests = Requests(url)
         self.pool = Pool(url, 256)
         self.score = self.cpu_s = 0.0
         self.checked = self.restarts = 0
-        self.stats: Stats | None = None
+        self.stats: ServerCounters | None = None
         # `stats` hold all that the server had scored by this moment.
         self.counted_since = self._seen_at = monotonic()
-        # The longest that a look took before play.
-        self.look_wait_s = 0.0
-        self._looks_in_play_s: deque[float] = deque(maxlen=LOOKS_REMEMBERED)
+        # The longest that a poll took before play.
+        self.poll_wait_s = 0.0
+        self._polls_in_play_s: deque[float] = deque(maxlen=POLLS_KEPT)
         # A connection of its own, whose loss is the only sign that the original has restarted.
-        self._watching = Pool(url, 1)
+        self._poll_pool = Pool(url, 1)
         self._breaks_seen = 0
-        self._one_look_at_a_time = asyncio.Lock()
+        self._poll_lock = asyncio.Lock()
 
     @property
     def silence_s(self) -> float:
-        """Beyond what the wait for a look explains."""
-        return monotonic() - self._seen_at - self.look_wait_s
+        """The time since the server last answered, less the time that a poll usually takes."""
+        return monotonic() - self._seen_at - self.poll_wait_s
 
     @property
     def queueing_s(self) -> float:
-        """How much longer a look takes during play than it did before."""
-        looks_s = self._looks_in_play_s
-        return max(median(looks_s) - self.look_wait_s, 0) if looks_s else 0
+        """How much longer a poll takes during play than it did before."""
+        polls_s = self._polls_in_play_s
+        return max(median(polls_s) - self.poll_wait_s, 0) if polls_s else 0
 
     async def contact(self) -> None:
         """Learn whether this is our server, the original, or neither."""
         await self.pool.reach()
         try:
             async with asyncio.timeout(CONTACT_TIMEOUT_S):
-                if told := await self._fetch("GET", "/settings", Decoder(Told).decode):
-                    self.settings, self.extended = parse_settings(told.variables), True
-                    self.connections = min(told.max_connections * 4 // 5, MOST_CONNECTIONS)
+                if reported := await self._fetch(
+                    "GET", "/settings", Decoder(_SettingsReply).decode
+                ):
+                    self.settings, self.has_ops_api = parse_settings(reported.variables), True
+                    self.connections = min(reported.max_connections * 4 // 5, MOST_CONNECTIONS)
                 elif not await self._fetch("GET", "/score", read_scored):
                     raise UnreachableError(f"{self.url} is not a contest server: it has no /score")
         except TimeoutError:
@@ -101,53 +103,55 @@ class Shard:
     def count_from_now(self) -> None:
         self.stats = None
 
-    async def watch(self) -> None:
+    async def poll(self) -> None:
         """Bring the counts up to date, if the server answers."""
-        async with self._one_look_at_a_time:
-            path, asked_at = "/stats" if self.extended else "/score", monotonic()
-            if stats := await self._fetch("GET", path, Decoder(Stats).decode, self._watching):
+        async with self._poll_lock:
+            path, asked_at = "/stats" if self.has_ops_api else "/score", monotonic()
+            if stats := await self._fetch(
+                "GET", path, Decoder(ServerCounters).decode, self._poll_pool
+            ):
                 self.counted_since, self._seen_at = asked_at, monotonic()
                 if self.stats:
-                    self._looks_in_play_s.append(self._seen_at - asked_at)
+                    self._polls_in_play_s.append(self._seen_at - asked_at)
                 else:
-                    self.look_wait_s = max(self.look_wait_s, self._seen_at - asked_at)
+                    self.poll_wait_s = max(self.poll_wait_s, self._seen_at - asked_at)
                 self._count(stats)
 
-    def _count(self, stats: Stats) -> None:
+    def _count(self, stats: ServerCounters) -> None:
         before = self.stats or stats
         if self._has_restarted(before, stats):
             self.restarts += 1
-            before = Stats(0)
+            before = ServerCounters(0)
         self.score += stats.score - before.score
         self.checked += stats.checked - before.checked
         self.cpu_s += stats.cpu_s - before.cpu_s
-        self.stats, self._breaks_seen = stats, self._watching.breaks
+        self.stats, self._breaks_seen = stats, self._poll_pool.breaks
 
-    def _has_restarted(self, before: Stats, now: Stats) -> bool:
-        if self.extended:
+    def _has_restarted(self, before: ServerCounters, now: ServerCounters) -> bool:
+        if self.has_ops_api:
             return now.instance != before.instance
         began_again_from_zero = abs(now.score) < abs(now.score - before.score) <= abs(before.score)
-        return began_again_from_zero and self._watching.breaks > self._breaks_seen
+        return began_again_from_zero and self._poll_pool.breaks > self._breaks_seen
 
     async def boards_under(self, ticket: str) -> list[str]:
-        listing = await self._fetch("GET", f"/boards?ticket={ticket}", Decoder(Listing).decode)
+        listing = await self._fetch("GET", f"/boards?ticket={ticket}", Decoder(_BoardList).decode)
         return [str(each) for each in listing.ids] if listing else []
 
-    async def check_in(self, board_ids: Iterable[str], tally: PlayStats) -> None:
+    async def check_in(self, board_ids: Iterable[str], stats: PlayStats) -> None:
         """Check boards that no worker holds. Those already checked are refused, at no cost."""
 
         async def check(board_id: str) -> None:
             if scored := await self._fetch("POST", f"/check?board_id={board_id}", read_scored):
-                tally.boards += 1
-                tally.faults[Fault.BOARDS_RECLAIMED] += 1
-                if self.extended and scored.board:
-                    tally.points += scored.board.points
-                    tally.perfect_boards += scored.board.perfect
+                stats.boards += 1
+                stats.faults[Fault.BOARDS_RECLAIMED] += 1
+                if self.has_ops_api and scored.board:
+                    stats.points += scored.board.points
+                    stats.perfect_boards += scored.board.perfect
 
         await asyncio.gather(*map(check, board_ids))
 
     async def send(self, method: str, target: str, pool: Pool | None = None) -> Response:
-        longest_s = max(self.look_wait_s, self.settings.latency[Endpoint.CHECK].high_ms / 1000)
+        longest_s = max(self.poll_wait_s, self.settings.latency[Endpoint.CHECK].high_ms / 1000)
         return await exchange(pool or self.pool, self.requests.bare(method, target), longest_s)
 
     async def _fetch(
@@ -166,4 +170,4 @@ class Shard:
 
     def close(self) -> None:
         self.pool.close()
-        self._watching.close()
+        self._poll_pool.close()

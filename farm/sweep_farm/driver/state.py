@@ -1,4 +1,4 @@
-"""What a contest is asked to be, and what is known of it at any moment."""
+"""A contest's configuration, and its state at any moment."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -11,7 +11,7 @@ from sweep_farm.worker.stats import PlayStats
 
 @dataclass(frozen=True)
 class RunConfig:
-    """Play begins once `min_workers` are ready. `boards` and `connections` default to the most."""
+    """What to play. It begins once `min_workers` are ready; a None means the most possible."""
 
     duration_s: float
     strategy: str
@@ -34,7 +34,7 @@ class Status(StrEnum):
 
 
 class Stop(Protocol):
-    """True when the contest should end; `urgent` when open boards should not be played out."""
+    """A request to stop: true once made, and `urgent` if open boards should not be played out."""
 
     def __bool__(self) -> bool: ...
 
@@ -44,10 +44,10 @@ class Stop(Protocol):
 
 @dataclass(frozen=True)
 class ShardCount:
-    """What a server itself has counted in this contest. The original tells only its score."""
+    """What a server itself has counted in this contest. The original reports only its score."""
 
     url: str
-    extended: bool
+    has_ops_api: bool
     score: float
     checked: int
     outstanding: int | None
@@ -58,10 +58,10 @@ class ShardCount:
 
 @dataclass
 class RunState:
-    """`total` is the whole contest so far, and `recent` the last `recent_s` of it."""
+    """A contest's figures. `total` covers all of it so far, and `recent` the last `recent_s`."""
 
-    orders: RunConfig
-    pick: StrategyChoice
+    config: RunConfig
+    choice: StrategyChoice
     settings: Settings
     boards_wanted: int
     status: Status = Status.PLAYING
@@ -83,5 +83,5 @@ class RunState:
 
     @property
     def score(self) -> float:
-        """The original does not say what a board was worth, so there its total is the score."""
-        return self.total.points + sum(each.score for each in self.shards if not each.extended)
+        """The points confirmed board by board, plus the totals of servers that confirm none."""
+        return self.total.points + sum(each.score for each in self.shards if not each.has_ops_api)

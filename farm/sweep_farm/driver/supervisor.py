@@ -1,4 +1,4 @@
-"""The workers in one contest: each is briefed as it arrives, and replaced if it is lost."""
+"""The workers in one contest: each is configured once placed, and replaced if it is lost."""
 
 import asyncio
 import secrets
@@ -12,130 +12,133 @@ from ray.exceptions import RayError, RayTaskError
 from sweep_core.errors import SweepfarmError
 from sweep_farm.client.backoff import backoff_s
 from sweep_farm.driver.pool import WorkerHandle, WorkerPool
+from sweep_farm.driver.quotas import share_boards, share_quotas
 from sweep_farm.driver.session import WorkerSession
-from sweep_farm.driver.sharing import Holdings, share_boards, share_seats
 from sweep_farm.worker.actor import WorkerConfig, WorkerReport
+from sweep_farm.worker.context import BoardsByShard
 from sweep_farm.worker.stats import Fault, PlayStats
 
-FALSE_STARTS = 3
+MOST_FAILED_STARTS = 3
 LAST_REPORTS_AWAITED_S = 5
 
 
 class Supervisor:
-    """A contest has a fixed number of places, and a task for each that keeps a worker in it.
+    """Keeps a fixed number of workers in play, with one task for each.
 
-    A worker has `arrived` once Ray has placed it, and has one of the `posts` once it is briefed.
-    `on_loss` is given the ticket and the holdings of one whose boards need checking in.
+    A worker is in `placed` once Ray has started it, and in `sessions` once it has joined.
+    `on_loss` gets the ticket and board ids of a worker whose boards need checking in.
     """
 
-    def __init__(self, crew: WorkerPool, on_loss: Callable[[str, Holdings], None]) -> None:
-        self.arrived: set[WorkerHandle] = set()
-        self.posts: list[WorkerSession] = []
-        self.news = PlayStats()
-        self.cpu_s_by_place = [0.0] * len(crew.members)
+    def __init__(self, pool: WorkerPool, on_loss: Callable[[str, BoardsByShard], None]) -> None:
+        self.placed: set[WorkerHandle] = set()
+        self.sessions: list[WorkerSession] = []
+        self.new_stats = PlayStats()
+        self.cpu_s_by_index = [0.0] * len(pool.handles)
         self.failure: SweepfarmError | None = None
-        self._crew = crew
+        self._pool = pool
         self._on_loss = on_loss
-        self._is_briefed = asyncio.Event()
-        self._inheritance: Holdings = {}
+        self._is_configured = asyncio.Event()
+        self._unplayed: BoardsByShard = {}
         self._is_playing = self._is_ending = False
-        self._keepers = [
-            asyncio.create_task(self._keep_filled(*each)) for each in enumerate(crew.members)
+        self._tasks = [
+            asyncio.create_task(self._keep_running(*each)) for each in enumerate(pool.handles)
         ]
 
-    def brief(self, briefing: WorkerConfig) -> None:
-        """Before play, and again whenever more is known."""
-        self._briefing = briefing
-        self._is_briefed.set()
-        for post in self.posts:
-            post.retune(briefing)
-        self._share_seats()
+    def configure(self, config: WorkerConfig) -> None:
+        """Give the workers their configuration: before play, and whenever more is known."""
+        self._config = config
+        self._is_configured.set()
+        for session in self.sessions:
+            session.retune(config)
+        self._rebalance()
 
-    def start(self, inheritance: Holdings) -> None:
-        """Boards that the workers take over are removed from `inheritance`."""
-        self._inheritance, self._is_playing = inheritance, True
-        self._share_seats()
+    def start(self, unplayed: BoardsByShard) -> None:
+        """Begin play. The workers take over the boards in `unplayed`, which is then emptied."""
+        self._unplayed, self._is_playing = unplayed, True
+        self._rebalance()
 
     async def collect(self, within_s: float) -> None:
         """Ask for reports; one that comes later is counted then."""
-        await _wait([post.ask_for_report() for post in self.posts], within_s)
+        await _wait([session.ask_for_report() for session in self.sessions], within_s)
 
     def finish(self) -> "asyncio.Future[Any]":
         """Deal no more; the future is done when every open board is checked or its worker lost."""
         self._is_ending = True
-        return asyncio.gather(*(post.finish() for post in self.posts), return_exceptions=True)
+        return asyncio.gather(
+            *(session.finish() for session in self.sessions), return_exceptions=True
+        )
 
-    def hurry(self) -> None:
-        for post in self.posts:
-            post.hurry()
+    def cut_short(self) -> None:
+        for session in self.sessions:
+            session.cut_short()
 
-    async def disband(self) -> None:
-        """Take the last reports. Whoever gives none, or still holds boards, is let go."""
+    async def shut_down(self) -> None:
+        """Take the last reports. Kill any worker that gives none, or still holds boards."""
         self._is_ending = True
-        await _wait([post.leave() for post in self.posts], LAST_REPORTS_AWAITED_S)
-        for keeper in self._keepers:
-            keeper.cancel()
-        await _wait(self._keepers)
+        await _wait([session.leave() for session in self.sessions], LAST_REPORTS_AWAITED_S)
+        for task in self._tasks:
+            task.cancel()
+        await _wait(self._tasks)
 
-    async def _keep_filled(self, place: int, member: WorkerHandle) -> None:
+    async def _keep_running(self, index: int, handle: WorkerHandle) -> None:
         for losses in count(1):
             try:
-                await self._employ(place, member)
+                await self._run_worker(index, handle)
             except RayError as error:
-                is_hopeless = isinstance(error, RayTaskError) or losses >= FALSE_STARTS
-                if is_hopeless and not self._is_playing:
+                is_fatal = isinstance(error, RayTaskError) or losses >= MOST_FAILED_STARTS
+                if is_fatal and not self._is_playing:
                     self.failure = _as_one_line(error)
-            self._crew.dismiss(member)
+            self._pool.remove(handle)
             if self._is_ending or self.failure:
                 return
             await asyncio.sleep(backoff_s(losses - 1))
-            member = self._crew.hire()
+            handle = self._pool.add()
 
-    async def _employ(self, place: int, member: WorkerHandle) -> None:
-        """Until the worker is lost or, by cancellation, the contest ends."""
-        await member.actor.arrive.remote()
-        self.arrived.add(member)
-        post = WorkerSession(member, secrets.token_hex(12), partial(self._count, place))
+    async def _run_worker(self, index: int, handle: WorkerHandle) -> None:
+        """Keep one worker in play until it is lost or, by cancellation, the contest ends."""
+        await handle.actor.await_placement.remote()
+        self.placed.add(handle)
+        session = WorkerSession(handle, secrets.token_hex(12), partial(self._count, index))
         try:
-            await self._is_briefed.wait()
-            given = self._briefing
-            await member.actor.join.remote(given, post.ticket, is_late=self._is_playing)
-            if given is not self._briefing:
-                post.retune(self._briefing)
-            if not all(shard.extended for shard in given.shards):
-                post.follow_holdings()
-            self.posts.append(post)
-            self._share_seats()
-            await post.lost.wait()
+            await self._is_configured.wait()
+            given = self._config
+            await handle.actor.join.remote(given, session.ticket, is_late=self._is_playing)
+            if given is not self._config:
+                session.retune(self._config)
+            if not all(shard.has_ops_api for shard in given.shards):
+                session.poll_board_ids()
+            self.sessions.append(session)
+            self._rebalance()
+            await session.lost.wait()
         finally:
-            self._release(member, post)
+            self._release(handle, session)
 
-    def _release(self, member: WorkerHandle, post: WorkerSession) -> None:
-        """Only a worker that left with empty hands stays in the crew, for the next contest."""
-        post.close()
-        self.arrived.discard(member)
-        if post.has_left and post.report and not post.report.seats_taken:
+    def _release(self, handle: WorkerHandle, session: WorkerSession) -> None:
+        """End a session. Only a worker that left with no boards is kept for the next contest."""
+        session.close()
+        self.placed.discard(handle)
+        if session.has_left and session.report and not session.report.slots_taken:
             return
-        self._crew.dismiss(member)
-        if post in self.posts:
-            self.posts.remove(post)
-            self.news.faults[Fault.WORKERS_LOST] += not post.has_left
-            self._on_loss(post.ticket, post.holdings)
-            self._share_seats()
+        self._pool.remove(handle)
+        if session in self.sessions:
+            self.sessions.remove(session)
+            self.new_stats.faults[Fault.WORKERS_LOST] += not session.has_left
+            self._on_loss(session.ticket, session.board_ids)
+            self._rebalance()
 
-    def _count(self, place: int, report: WorkerReport) -> None:
-        self.news.add(report.tally)
-        self.cpu_s_by_place[place] += report.cpu_s
+    def _count(self, index: int, report: WorkerReport) -> None:
+        self.new_stats.add(report.stats)
+        self.cpu_s_by_index[index] += report.cpu_s
 
-    def _share_seats(self) -> None:
-        if not (self._is_playing and self.posts) or self._is_ending:
+    def _rebalance(self) -> None:
+        if not (self._is_playing and self.sessions) or self._is_ending:
             return
-        caps = {shard.url: shard.settings.max_boards for shard in self._briefing.shards}
-        shares = share_seats(self._briefing.boards, caps, len(self.posts))
-        inherited = share_boards(self._inheritance, shares)
-        self._inheritance.clear()
-        for post, seats, boards in zip(self.posts, shares, inherited, strict=True):
-            post.sit(seats, boards)
+        caps = {shard.url: shard.settings.max_boards for shard in self._config.shards}
+        shares = share_quotas(self._config.boards, caps, len(self.sessions))
+        inherited = share_boards(self._unplayed, shares)
+        self._unplayed.clear()
+        for session, quotas, boards in zip(self.sessions, shares, inherited, strict=True):
+            session.set_quota(quotas, boards)
 
 
 async def _wait(tasks: "list[asyncio.Task[None]]", within_s: float | None = None) -> None:

@@ -17,11 +17,10 @@ from sweep_core.file_limit import max_connections, raise_file_limit
 from sweep_core.game.geometry import Shape
 from sweep_core.messages import Requests
 from sweep_farm.client.pool import Pool
-from sweep_farm.driver.sharing import Holdings
 from sweep_farm.runner import StrategyRunner
 from sweep_farm.strategy import Ledger, Table
 from sweep_farm.tuning import StrategyChoice
-from sweep_farm.worker.context import ShardBrief, ShardContext
+from sweep_farm.worker.context import BoardsByShard, ShardConfig, ShardContext
 from sweep_farm.worker.pacer import StartPacer
 from sweep_farm.worker.slots import BoardSlots
 from sweep_farm.worker.stats import Fault, PlayStats
@@ -31,20 +30,20 @@ QUEUEING_OVERHEAD = 0.25
 
 @dataclass(frozen=True)
 class WorkerConfig:
-    """`boards` is the number to keep outstanding, over all workers."""
+    """What every worker plays by. `boards` is the number to keep open, over all workers."""
 
-    pick: StrategyChoice
-    shards: Sequence[ShardBrief]
+    choice: StrategyChoice
+    shards: Sequence[ShardConfig]
     boards: int
 
 
 @dataclass(frozen=True)
 class WorkerReport:
-    """`tally` covers the time since the last report; `node_cpu` is the busy share of all cores."""
+    """A worker's figures since its last report. `node_cpu` is the busy share of all cores."""
 
-    tally: PlayStats
+    stats: PlayStats
     open_boards: int
-    seats_taken: int
+    slots_taken: int
     cpu_s: float
     node_cpu: float
     memory_bytes: int
@@ -52,35 +51,35 @@ class WorkerReport:
 
 class Worker:
     def __init__(self) -> None:
-        self._seats: dict[str, BoardSlots] = {}
-        self._tally = PlayStats()
+        self._slots: dict[str, BoardSlots] = {}
+        self._stats = PlayStats()
         self._ledger = Ledger()
         self._rng = Random()
-        self._thinkers = ThreadPoolExecutor(2, "think")
+        self._executor = ThreadPoolExecutor(2, "think")
         self._cpu_s = 0.0
-        # Or a thinking thread would keep the loop waiting 5 ms at a time for the interpreter.
+        # By default a solver thread would hold the interpreter from the loop for 5 ms at a time.
         sys.setswitchinterval(0.0005)
 
-    async def arrive(self) -> None:
-        """Returns once Ray has placed this worker."""
+    async def await_placement(self) -> None:
+        """Return once Ray has placed this worker."""
 
-    async def pulse(self) -> None:
-        """Called on a thread of its own, to tell a very busy worker from one that is gone."""
+    async def ping(self) -> None:
+        """Answer from a thread of its own, so that a busy worker is not taken for dead."""
 
-    async def join(self, briefing: WorkerConfig, ticket: str, *, is_late: bool) -> None:
-        """Get ready for a contest. One that is under way may have a shard down."""
-        shards = briefing.shards
-        self._factory = await asyncio.to_thread(briefing.pick.load, shards[0].settings)
+    async def join(self, config: WorkerConfig, ticket: str, *, is_late: bool) -> None:
+        """Load the strategy and connect. Only a worker that `is_late` accepts a shard down."""
+        shards = config.shards
+        self._factory = await asyncio.to_thread(config.choice.load, shards[0].settings)
         raise_file_limit()
         files = max_connections()
-        tickets, dealer = (f"{ticket}-{number}" for number in count()), StartPacer()
-        for shard in shards:
-            pool = Pool(shard.url, max(min(shard.connections, files // len(shards)), 8))
-            venue = ShardContext(shard, pool, Requests(shard.url), self._tally, self._thinkers)
-            self._seats[shard.url] = BoardSlots(
-                venue, partial(self._new_match, venue), tickets, dealer
+        tickets, pacer = (f"{ticket}-{number}" for number in count()), StartPacer()
+        for each in shards:
+            pool = Pool(each.url, max(min(each.connections, files // len(shards)), 8))
+            shard = ShardContext(each, pool, Requests(each.url), self._stats, self._executor)
+            self._slots[each.url] = BoardSlots(
+                shard, partial(self._new_runner, shard), tickets, pacer
             )
-        reaching = [seats.venue.pool.reach() for seats in self._seats.values()]
+        reaching = [slots.shard.pool.reach() for slots in self._slots.values()]
         failures = [
             each for each in await asyncio.gather(*reaching, return_exceptions=True) if each
         ]
@@ -90,70 +89,70 @@ class Worker:
         gc.collect()
         gc.freeze()
         gc.set_threshold(20_000)
-        self._tally.take()
+        self._stats.take()
         self._cpu_s = process_time()
         psutil.cpu_percent()
 
-    async def retune(self, briefing: WorkerConfig) -> None:
-        """Play the coming boards by what is now known."""
-        this_contest = self._seats
-        factory = await asyncio.to_thread(briefing.pick.load, briefing.shards[0].settings)
-        if this_contest and this_contest is self._seats:
+    async def retune(self, config: WorkerConfig) -> None:
+        """Use a new configuration for the boards dealt from now on."""
+        this_contest = self._slots
+        factory = await asyncio.to_thread(config.choice.load, config.shards[0].settings)
+        if this_contest and this_contest is self._slots:
             self._factory = factory
-            for shard in briefing.shards:
-                self._seats[shard.url].venue.brief = shard
+            for shard in config.shards:
+                self._slots[shard.url].shard.config = shard
 
-    def _new_match(self, venue: ShardContext, shape: Shape) -> StrategyRunner:
-        table = Table(shape, venue.brief.settings.latency, self._rng, self._ledger)
+    def _new_runner(self, shard: ShardContext, shape: Shape) -> StrategyRunner:
+        table = Table(shape, shard.config.settings.latency, self._rng, self._ledger)
         return StrategyRunner(self._factory, table)
 
-    async def sit(self, seats_by_shard: Mapping[str, int], inherited: Holdings) -> None:
-        """Keep this many boards outstanding. Boards beyond that are finished, not dropped."""
-        for url, seats in self._seats.items():
+    async def set_quota(self, quotas: Mapping[str, int], inherited: BoardsByShard) -> None:
+        """Keep this many boards open at each shard. Any beyond it are finished, not dropped."""
+        for url, slots in self._slots.items():
             for board_id in inherited.get(url, ()):
-                seats.play(board_id, seats.venue.brief.settings.shape)
-            seats.wanted = seats_by_shard.get(url, 0)
-            seats.fill()
+                slots.play(board_id, slots.shard.config.settings.shape)
+            slots.quota = quotas.get(url, 0)
+            slots.fill()
 
     async def finish(self) -> None:
         """Take no more boards, and return when the last is checked."""
-        await self.sit({}, {})
-        while any(seats.taken for seats in self._seats.values()):
+        await self.set_quota({}, {})
+        while any(slots.taken for slots in self._slots.values()):
             await asyncio.sleep(0.002)
 
-    async def hurry(self) -> None:
-        for seats in self._seats.values():
-            seats.hurry()
+    async def cut_short(self) -> None:
+        for slots in self._slots.values():
+            slots.cut_short()
 
-    async def holdings(self) -> Holdings:
-        """The boards that could not be found by their tickets if this worker died."""
+    async def board_ids(self) -> BoardsByShard:
+        """The open boards at servers without tickets, for the driver to check in if we die."""
         return {
-            url: list(seats.boards)
-            for url, seats in self._seats.items()
-            if not seats.venue.brief.extended
+            url: list(slots.boards)
+            for url, slots in self._slots.items()
+            if not slots.shard.config.has_ops_api
         }
 
     async def report(self) -> WorkerReport:
-        tally, ledger = self._tally.take(), self._ledger
-        for seats in self._seats.values():
-            pool = seats.venue.pool
-            overhead = tally.move_overhead(seats.venue.brief.settings.latency)
-            seats.pace(is_queueing=pool.full_s > 0 or overhead > QUEUEING_OVERHEAD)
-            tally.faults[Fault.FAILED_CONNECTS] += pool.failed_connects
-            tally.seconds["connections_full"] += pool.full_s / len(self._seats)
+        stats, ledger = self._stats.take(), self._ledger
+        for slots in self._slots.values():
+            pool = slots.shard.pool
+            overhead = stats.move_overhead(slots.shard.config.settings.latency)
+            slots.pace(is_queueing=pool.full_s > 0 or overhead > QUEUEING_OVERHEAD)
+            stats.faults[Fault.FAILED_CONNECTS] += pool.failed_connects
+            stats.seconds["connections_full"] += pool.full_s / len(self._slots)
             pool.failed_connects, pool.full_s = 0, 0
         for name in ("solves", "solve_seconds", "warnings"):
-            # Taken off rather than cleared: a thinking thread may be adding to it.
+            # Subtracted rather than cleared: a solver thread may be adding to it.
             sums = getattr(ledger, name)
             for key, amount in list(sums.items()):
                 if amount:
                     sums[key] -= amount
-                    getattr(tally, name)[key] = amount
+                    getattr(stats, name)[key] = amount
         cpu_before, self._cpu_s = self._cpu_s, process_time()
         return WorkerReport(
-            tally,
-            open_boards=sum(len(seats.boards) for seats in self._seats.values()),
-            seats_taken=sum(seats.taken for seats in self._seats.values()),
+            stats,
+            open_boards=sum(len(slots.boards) for slots in self._slots.values()),
+            slots_taken=sum(slots.taken for slots in self._slots.values()),
             cpu_s=self._cpu_s - cpu_before,
             node_cpu=psutil.cpu_percent() / 100,
             memory_bytes=psutil.Process().memory_info().rss,
@@ -161,9 +160,9 @@ class Worker:
 
     async def leave(self) -> WorkerReport:
         """End the contest, and be ready for another."""
-        for seats in self._seats.values():
-            seats.abandon()
+        for slots in self._slots.values():
+            slots.abandon()
         report = await self.report()
-        self._seats = {}
+        self._slots = {}
         gc.unfreeze()
         return report

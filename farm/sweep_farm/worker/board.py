@@ -26,20 +26,20 @@ OK, REFUSED = HTTPStatus.OK.value, HTTPStatus.BAD_REQUEST.value
 UNAVAILABLE = HTTPStatus.SERVICE_UNAVAILABLE.value
 
 
-class Board:
+class ActiveBoard:
     def __init__(
         self,
-        venue: ShardContext,
+        shard: ShardContext,
         board_id: str,
         shape: Shape,
-        match: StrategyRunner,
+        runner: StrategyRunner,
         on_end: Callable[[], None],
     ) -> None:
-        self.venue = venue
+        self.shard = shard
         self.id = board_id.encode()
         self.width = shape.width
         self.closed = False
-        self._match = match
+        self._runner = runner
         self._on_end = on_end
         self._loop = asyncio.get_running_loop()
         self._replies: list[Reply] = []
@@ -55,7 +55,7 @@ class Board:
             self._advance_soon()
 
     def give_up_on(self, request: Request) -> None:
-        """A board on which nothing works must not keep its strategy asking for ever."""
+        """Deliver an empty reply. Too many stop the board, or its strategy might ask for ever."""
         self._failures_left -= 1
         if self._failures_left < 0:
             self.stop()
@@ -63,7 +63,7 @@ class Board:
 
     def stop(self) -> None:
         """Check in as soon as the moves in flight are answered."""
-        self._match.stop()
+        self._runner.stop()
         self._advance_soon()
 
     def cut_short(self) -> None:
@@ -71,7 +71,7 @@ class Board:
         self.stop()
 
     def _advance_soon(self) -> None:
-        # Replies that arrive in one turn of the loop reach the strategy together.
+        # Replies that await_placement in one turn of the loop reach the strategy together.
         if not self._is_due:
             self._is_due = True
             self._loop.call_soon(self._advance)
@@ -81,73 +81,73 @@ class Board:
             return
         replies, alarms = self._replies, self._alarms
         self._replies, self._alarms, self._is_due = [], 0, False
-        send = self.venue.pool.send
-        for errand in self._match.step(replies, monotonic() - self._started, alarms):
-            if isinstance(errand, Request):
-                send(_Play(self, errand), urgent=errand.endpoint in MOVES)
-            elif isinstance(errand, Wake):
-                self._loop.call_later(errand.after_s, self._ring)
+        send = self.shard.pool.send
+        for order in self._runner.step(replies, monotonic() - self._started, alarms):
+            if isinstance(order, Request):
+                send(_PlayCall(self, order), urgent=order.endpoint in MOVES)
+            elif isinstance(order, Wake):
+                self._loop.call_later(order.after_s, self._on_alarm)
             else:
-                thinking = self._loop.run_in_executor(self.venue.thinkers, errand.job)
-                thinking.add_done_callback(partial(self._thought, errand))
-        if self._match.finished:
+                job = self._loop.run_in_executor(self.shard.executor, order.job)
+                job.add_done_callback(partial(self._on_think_done, order))
+        if self._runner.finished:
             self.closed, self._closed_at = True, monotonic()
-            send(_Check(self), urgent=True)
+            send(_CheckCall(self), urgent=True)
 
-    def _ring(self) -> None:
+    def _on_alarm(self) -> None:
         self._alarms += 1
         self._advance_soon()
 
-    def _thought(self, think: Think[Any], thinking: asyncio.Future[Any]) -> None:
-        if error := thinking.exception():
-            self._match.fail(error)
+    def _on_think_done(self, think: Think[Any], job: asyncio.Future[Any]) -> None:
+        if error := job.exception():
+            self._runner.fail(error)
         else:
-            think.result, think.done = thinking.result(), True
-        self._ring()
+            think.result, think.done = job.result(), True
+        self._on_alarm()
 
     def note_score(self, points: float, perfect: bool | None) -> None:
-        tally = self.venue.tally
-        tally.points += points
-        tally.boards += 1
-        tally.perfect_boards += self._match.perfect if perfect is None else perfect
+        stats = self.shard.stats
+        stats.points += points
+        stats.boards += 1
+        stats.perfect_boards += self._runner.perfect if perfect is None else perfect
         if self._is_cut_short:
-            tally.faults[Fault.BOARDS_CUT_SHORT] += 1
-        tally.seconds["play"] += self._closed_at - self._started
-        tally.seconds["check"] += monotonic() - self._closed_at
+            stats.faults[Fault.BOARDS_CUT_SHORT] += 1
+        stats.seconds["play"] += self._closed_at - self._started
+        stats.seconds["check"] += monotonic() - self._closed_at
 
     def end(self) -> None:
-        if self._match.failure:
-            self.venue.tally.faults[Fault.STRATEGY_FAILURES] += 1
-            self.venue.tally.note_traceback(self._match.failure)
+        if self._runner.failure:
+            self.shard.stats.faults[Fault.STRATEGY_FAILURES] += 1
+            self.shard.stats.note_traceback(self._runner.failure)
         self._on_end()
 
 
-class _Play:
+class _PlayCall:
     """A move or a question."""
 
     __slots__ = ("board", "data", "expected_s", "request", "resends")
 
-    def __init__(self, board: Board, request: Request) -> None:
-        venue, (endpoint, cell) = board.venue, request
+    def __init__(self, board: ActiveBoard, request: Request) -> None:
+        shard, (endpoint, cell) = board.shard, request
         self.board, self.request, self.resends = board, request, 0
-        self.data = venue.requests.on_space(endpoint, board.id, cell, board.width)
-        self.expected_s = venue.brief.longest_wait_s[endpoint]
+        self.data = shard.requests.on_space(endpoint, board.id, cell, board.width)
+        self.expected_s = shard.config.longest_wait_s[endpoint]
 
     def is_wanted(self) -> bool:
         return not self.board.closed
 
     def settle(self, status: int, body: bytes, seconds: float) -> None:
         board, (endpoint, cell) = self.board, self.request
-        tally = board.venue.tally
+        stats = board.shard.stats
         if status == OK and (reply := _read(endpoint, cell, body)):
             outcome = Outcome.OK
         elif status == UNAVAILABLE and endpoint is Endpoint.IS_SPACE_A_MINE:
             outcome, reply = Outcome.UNAVAILABLE, Reply(endpoint, cell, None)
         else:
-            tally.requests[endpoint, self._recover(status)] += 1
+            stats.requests[endpoint, self._recover(status)] += 1
             return
-        tally.requests[endpoint, outcome] += 1
-        tally.latency[endpoint].record(seconds)
+        stats.requests[endpoint, outcome] += 1
+        stats.latency[endpoint].record(seconds)
         board.deliver(reply)
 
     def _recover(self, status: int) -> Outcome:
@@ -162,7 +162,7 @@ class _Play:
         # A second hit is refused and a second question is harmless, but a second flag undoes
         # the first.
         if endpoint is Endpoint.FLAG:
-            board.venue.tally.faults[Fault.FLAGS_IN_DOUBT] += 1
+            board.shard.stats.faults[Fault.FLAGS_IN_DOUBT] += 1
             board.give_up_on(self.request)
         elif self.resends < MAX_RESENDS:
             asyncio.get_running_loop().call_later(backoff_s(self.resends), self._resend)
@@ -173,7 +173,7 @@ class _Play:
     def _resend(self) -> None:
         self.resends += 1
         if self.is_wanted():
-            self.board.venue.pool.send(self, urgent=self.request.endpoint in MOVES)
+            self.board.shard.pool.send(self, urgent=self.request.endpoint in MOVES)
 
 
 def _read(endpoint: Endpoint, cell: int, body: bytes) -> Reply | None:
@@ -188,12 +188,12 @@ def _read(endpoint: Endpoint, cell: int, body: bytes) -> Reply | None:
         return None
 
 
-class _Check:
-    """Sent until the server answers: it scores a board once, and refuses it afterwards."""
+class _CheckCall:
+    """A check, resent until answered. That is safe: a server scores a board only once."""
 
-    def __init__(self, board: Board) -> None:
-        self.data = board.venue.requests.bare("POST", f"/check?board_id={board.id.decode()}")
-        self.expected_s = board.venue.brief.longest_wait_s[Endpoint.CHECK]
+    def __init__(self, board: ActiveBoard) -> None:
+        self.data = board.shard.requests.bare("POST", f"/check?board_id={board.id.decode()}")
+        self.expected_s = board.shard.config.longest_wait_s[Endpoint.CHECK]
         self._board = board
         self._resends = 0
 
@@ -201,18 +201,18 @@ class _Check:
         return True
 
     def settle(self, status: int, body: bytes, seconds: float) -> None:
-        venue = self._board.venue
+        shard = self._board.shard
         if status == OK and self._note_score(body):
-            venue.tally.requests[Endpoint.CHECK, Outcome.OK] += 1
-            venue.tally.latency[Endpoint.CHECK].record(seconds)
+            shard.stats.requests[Endpoint.CHECK, Outcome.OK] += 1
+            shard.stats.latency[Endpoint.CHECK].record(seconds)
             self._board.end()
         elif status == REFUSED:
-            venue.tally.requests[Endpoint.CHECK, Outcome.REFUSED] += 1
-            venue.tally.faults[Fault.CHECKS_IN_DOUBT if self._resends else Fault.BOARDS_LOST] += 1
+            shard.stats.requests[Endpoint.CHECK, Outcome.REFUSED] += 1
+            shard.stats.faults[Fault.CHECKS_IN_DOUBT if self._resends else Fault.BOARDS_LOST] += 1
             self._board.end()
         else:
-            venue.tally.requests[Endpoint.CHECK, Outcome.FAILED] += 1
-            resend = partial(venue.pool.send, self, urgent=True)
+            shard.stats.requests[Endpoint.CHECK, Outcome.FAILED] += 1
+            resend = partial(shard.pool.send, self, urgent=True)
             asyncio.get_running_loop().call_later(backoff_s(self._resends), resend)
             self._resends += 1
 
@@ -221,7 +221,7 @@ class _Check:
             breakdown = read_scored(body).board
         except Garbled:
             return False
-        if not self._board.venue.brief.extended:
+        if not self._board.shard.config.has_ops_api:
             self._board.note_score(0, None)
         elif breakdown:
             self._board.note_score(breakdown.points, breakdown.perfect)

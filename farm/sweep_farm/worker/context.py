@@ -1,4 +1,4 @@
-"""One shard as a worker sees it: what it was told, and what its boards there share."""
+"""One shard as a worker sees it: its configuration, and what its boards there share."""
 
 from collections.abc import Mapping
 from concurrent.futures import Executor
@@ -10,24 +10,27 @@ from sweep_core.wire import Endpoint
 from sweep_farm.client.pool import Pool
 from sweep_farm.worker.stats import PlayStats
 
+# Board ids by shard URL.
+BoardsByShard = dict[str, list[str]]
+
 
 @dataclass(frozen=True)
-class ShardBrief:
-    """`extended` servers are ours; the rest have only the original's endpoints."""
+class ShardConfig:
+    """How to play at one server. The original contest server has no operations API."""
 
     url: str
     settings: Settings
-    extended: bool
+    has_ops_api: bool
     longest_wait_s: Mapping[Endpoint, float]
     connections: int
-    # Whether to hold fewer boards than there are seats, where more would only queue.
+    # Whether to hold fewer boards than the quota, where more would only queue.
     paced: bool
 
 
 @dataclass(slots=True)
 class ShardContext:
-    brief: ShardBrief
+    config: ShardConfig
     pool: Pool
     requests: Requests
-    tally: PlayStats
-    thinkers: Executor
+    stats: PlayStats
+    executor: Executor

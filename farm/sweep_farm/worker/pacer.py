@@ -22,15 +22,15 @@ class StartPacer:
         self._dealt = 0
         self._cpu_before_s = 0.0
 
-    def in_turn(self, deal: Callable[[], bool]) -> None:
-        """`deal` says whether it still wanted its turn."""
+    def schedule(self, deal: Callable[[], bool]) -> None:
+        """Call `deal` in its turn. If it returns False it sent nothing, and delays no other."""
         self._waiting.append(deal)
         if len(self._waiting) == 1:
             self._next_at = max(self._next_at, monotonic())
             self._deal_what_is_due()
 
     def note_board(self) -> None:
-        """Boards in play count as done, which errs toward too little spacing."""
+        """Count a new board. Open ones count as done, which errs toward too little spacing."""
         if not self._dealt:
             self._cpu_before_s = process_time()
         self._dealt += 1

@@ -1,4 +1,4 @@
-"""A worker's seats at one shard. Each seat takes a new board as soon as its last is checked."""
+"""When a worker deals: the slots that it keeps filled at each shard, and the spacing of deals."""
 
 import asyncio
 from collections.abc import Callable, Iterator
@@ -10,92 +10,96 @@ from sweep_core.messages import Garbled, read_dealt
 from sweep_core.wire import Endpoint
 from sweep_farm.client.backoff import backoff_s
 from sweep_farm.runner import StrategyRunner
-from sweep_farm.worker.board import OK, REFUSED, Board
+from sweep_farm.worker.board import OK, REFUSED, ActiveBoard
 from sweep_farm.worker.context import ShardContext
 from sweep_farm.worker.pacer import StartPacer
 from sweep_farm.worker.stats import Fault, Outcome
 
-# A few seconds' work for a worker and a shard, which is taken on without question.
+# A few seconds' work for a worker and a shard, which pacing always allows.
 CELLS_AT_FIRST = 100_000
 BOARDS_AT_FIRST = 8
 
 
 class BoardSlots:
+    """A worker's boards at one shard. A new one is dealt as soon as one is checked."""
+
     def __init__(
         self,
-        venue: ShardContext,
-        new_match: Callable[[Shape], StrategyRunner],
+        shard: ShardContext,
+        new_runner: Callable[[Shape], StrategyRunner],
         tickets: Iterator[str],
-        dealer: StartPacer,
+        pacer: StartPacer,
     ) -> None:
-        self.venue = venue
-        self.boards: dict[str, Board] = {}
-        self.wanted = 0
+        self.shard = shard
+        self.boards: dict[str, ActiveBoard] = {}
+        self.quota = 0
         self._always_allowed = self._allowed = max(
-            CELLS_AT_FIRST // venue.brief.settings.shape.cells, BOARDS_AT_FIRST
+            CELLS_AT_FIRST // shard.config.settings.shape.cells, BOARDS_AT_FIRST
         )
         self._dealing = 0
-        self._hurried = False
-        self._new_match = new_match
+        self._is_cut_short = False
+        self._new_runner = new_runner
         self._tickets = tickets
-        self._dealer = dealer
+        self._pacer = pacer
 
     @property
     def taken(self) -> int:
         return len(self.boards) + self._dealing
 
     def fill(self) -> None:
-        most = min(self.wanted, self._allowed) if self.venue.brief.paced else self.wanted
+        most = min(self.quota, self._allowed) if self.shard.config.paced else self.quota
         while self.taken < most:
             self._dealing += 1
-            self._dealer.in_turn(_Deal(self, next(self._tickets)).send)
+            self._pacer.schedule(_DealCall(self, next(self._tickets)).send)
 
     def pace(self, *, is_queueing: bool) -> None:
-        """Boards beyond those that can be played would only hold up the end of the run."""
-        allowed = self._allowed * 7 // 8 if is_queueing else min(self._allowed * 2, self.wanted)
+        """Allow fewer boards while requests queue, and else more. A surplus delays the end."""
+        allowed = self._allowed * 7 // 8 if is_queueing else min(self._allowed * 2, self.quota)
         self._allowed = max(allowed, self._always_allowed)
         self.fill()
 
     def play(self, board_id: str, shape: Shape) -> None:
-        self._dealer.note_board()
-        on_end = partial(self._vacate, board_id)
-        self.boards[board_id] = Board(self.venue, board_id, shape, self._new_match(shape), on_end)
-        if self._hurried:
+        self._pacer.note_board()
+        on_end = partial(self._release, board_id)
+        self.boards[board_id] = ActiveBoard(
+            self.shard, board_id, shape, self._new_runner(shape), on_end
+        )
+        if self._is_cut_short:
             self.boards[board_id].cut_short()
 
-    def hurry(self) -> None:
+    def cut_short(self) -> None:
         """Check every board in as it stands."""
-        self._hurried = True
+        self._is_cut_short = True
         for board in self.boards.values():
             board.cut_short()
 
     def abandon(self) -> None:
-        """The driver checks in what is left, unless its server is down."""
-        self.wanted = 0
+        """Stop playing. The driver checks in the open boards, unless their server is down."""
+        self.quota = 0
         for board in self.boards.values():
             board.closed = True
-        if self.venue.pool.is_down:
-            self.venue.tally.faults[Fault.BOARDS_LOST] += len(self.boards)
-        self.venue.pool.close()
+        if self.shard.pool.is_down:
+            self.shard.stats.faults[Fault.BOARDS_LOST] += len(self.boards)
+        self.shard.pool.close()
 
     def end_deal(self) -> None:
         self._dealing -= 1
         self.fill()
 
-    def _vacate(self, board_id: str) -> None:
+    def _release(self, board_id: str) -> None:
         del self.boards[board_id]
         self.fill()
 
 
-class _Deal:
-    """Under its ticket, an extended server answers a repeated deal with the same board."""
+class _DealCall:
+    """A request for a board. Resent under its ticket, it gets the same board from our server."""
 
-    def __init__(self, seats: BoardSlots, ticket: str) -> None:
-        venue = seats.venue
-        target = f"/board?ticket={ticket}" if venue.brief.extended else "/board"
-        self.data = venue.requests.bare("POST", target)
-        self.expected_s = venue.brief.longest_wait_s[Endpoint.BOARD]
-        self._seats = seats
+    def __init__(self, slots: BoardSlots, ticket: str) -> None:
+        shard = slots.shard
+        target = f"/board?ticket={ticket}" if shard.config.has_ops_api else "/board"
+        self.data = shard.requests.bare("POST", target)
+        self.expected_s = shard.config.longest_wait_s[Endpoint.BOARD]
+        self._slots = slots
         self._resends = 0
         self._started = monotonic()
 
@@ -103,19 +107,19 @@ class _Deal:
         return True
 
     def settle(self, status: int, body: bytes, seconds: float) -> None:
-        venue = self._seats.venue
+        shard = self._slots.shard
         if status == OK and self._take_board(body):
-            venue.tally.requests[Endpoint.BOARD, Outcome.OK] += 1
-            venue.tally.latency[Endpoint.BOARD].record(seconds)
-            venue.tally.seconds["deal"] += monotonic() - self._started
-            self._seats.end_deal()
+            shard.stats.requests[Endpoint.BOARD, Outcome.OK] += 1
+            shard.stats.latency[Endpoint.BOARD].record(seconds)
+            shard.stats.seconds["deal"] += monotonic() - self._started
+            self._slots.end_deal()
             return
         may_be_dealt = status != REFUSED
         outcome = Outcome.FAILED if may_be_dealt else Outcome.REFUSED
-        venue.tally.requests[Endpoint.BOARD, outcome] += 1
-        if may_be_dealt and not venue.brief.extended:
-            venue.tally.faults[Fault.DEALS_IN_DOUBT] += 1
-        can_be_recovered = may_be_dealt and venue.brief.extended
+        shard.stats.requests[Endpoint.BOARD, outcome] += 1
+        if may_be_dealt and not shard.config.has_ops_api:
+            shard.stats.faults[Fault.DEALS_IN_DOUBT] += 1
+        can_be_recovered = may_be_dealt and shard.config.has_ops_api
         asyncio.get_running_loop().call_later(
             backoff_s(self._resends), self._resend, can_be_recovered
         )
@@ -126,7 +130,7 @@ class _Deal:
             shape = dealt.shape
         except Garbled:
             return False
-        self._seats.play(str(dealt.id), shape)
+        self._slots.play(str(dealt.id), shape)
         return True
 
     def _resend(self, even_if_unwanted: bool) -> None:
@@ -134,8 +138,8 @@ class _Deal:
         self.send(even_if_unwanted)
 
     def send(self, even_if_unwanted: bool = False) -> bool:
-        if is_sent := even_if_unwanted or self._seats.taken <= self._seats.wanted:
-            self._seats.venue.pool.send(self, urgent=True)
+        if is_sent := even_if_unwanted or self._slots.taken <= self._slots.quota:
+            self._slots.shard.pool.send(self, urgent=True)
         else:
-            self._seats.end_deal()
+            self._slots.end_deal()
         return is_sent

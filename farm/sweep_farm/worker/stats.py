@@ -38,7 +38,7 @@ def _sums() -> defaultdict[str, float]:
 
 @dataclass
 class PlayStats:
-    """`points` are those that servers confirmed board by board. `seconds` are sums, by use."""
+    """Totals of play. `points` were confirmed board by board; `seconds` are sums, by use."""
 
     points: float = 0
     boards: int = 0
@@ -61,7 +61,7 @@ class PlayStats:
 
     @property
     def has_only_lost_workers(self) -> bool:
-        """Workers were lost, and none has taken a board to its check."""
+        """Whether workers were lost, and none has taken a board to its check."""
         faults = self.faults
         return faults[Fault.WORKERS_LOST] > 0 and self.boards == faults[Fault.BOARDS_RECLAIMED]
 
@@ -96,7 +96,7 @@ class PlayStats:
             self.note_traceback(text, times)
 
     def take(self) -> "PlayStats":
-        """All that is here, leaving this one empty for those who hold it."""
+        """Return the totals so far and reset them in place, since many boards share this object."""
         taken = PlayStats()
         for each in fields(self):
             mine, empty = getattr(self, each.name), getattr(taken, each.name)

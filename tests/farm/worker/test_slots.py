@@ -10,11 +10,11 @@ def turns_given(monkeypatch, cpu_a_board_s, wanted):
     monkeypatch.setattr("sweep_farm.worker.pacer.process_time", lambda: next(clock))
 
     async def deal_all():
-        dealer, turns = StartPacer(), []
-        dealer.note_board()
-        dealer.note_board()
+        pacer, turns = StartPacer(), []
+        pacer.note_board()
+        pacer.note_board()
         for is_wanted in wanted:
-            dealer.in_turn(lambda is_wanted=is_wanted: turns.append(monotonic()) or is_wanted)
+            pacer.schedule(lambda is_wanted=is_wanted: turns.append(monotonic()) or is_wanted)
         at_once = len(turns)
         while len(turns) < len(wanted):
             await asyncio.sleep(0.005)

@@ -1,4 +1,4 @@
-"""Finding out the settings of a server that does not tell them."""
+"""Measures the settings of a server that does not report them."""
 
 import asyncio
 from collections import defaultdict
@@ -23,8 +23,8 @@ QUESTIONS_AWAITED_S = 1.5
 UNKNOWN_WAIT_S = 20
 
 
-class Survey:
-    """Sets `shard.settings`. The boards that it was dealt are in `boards`, for the workers."""
+class SettingsEstimator:
+    """Sets `shard.settings` by trial. The boards dealt to it are in `boards`, for the workers."""
 
     def __init__(self, shard: Shard) -> None:
         self.shard = shard
@@ -33,7 +33,7 @@ class Survey:
         self._timed: defaultdict[Endpoint, Histogram] = defaultdict(Histogram)
         self._played: Mapping[Endpoint, Histogram] = {}
 
-    async def conduct(self, boards_wanted: int | None) -> None:
+    async def measure(self, boards_wanted: int | None) -> None:
         await self._deal_until_refused(boards_wanted)
         await self._time_questions()
         cap = len(self.boards) if self.found_cap else boards_wanted or len(self.boards)
@@ -53,7 +53,7 @@ class Survey:
             room, batch = most - len(self.boards) - failures // 4, 4 * batch
 
     async def _deal(self) -> bool:
-        """False if the reply was neither a board nor a refusal."""
+        """Ask for a board. Return False if the reply is neither a board nor a refusal."""
         request = self.shard.requests.bare("POST", "/board")
         status, body, seconds = await exchange(self.shard.pool, request, UNKNOWN_WAIT_S)
         if status == HTTPStatus.BAD_REQUEST:
@@ -69,7 +69,7 @@ class Survey:
         return True
 
     async def _time_questions(self) -> None:
-        """Questions change nothing on a board. Slow ones go on being timed once play begins."""
+        """Time questions, which change nothing on a board. Slow ones end after play begins."""
         shard, board_id = self.shard, self.boards[0].encode()
         asked = []
         for endpoint in [*QUESTIONS] * QUESTIONS_TIMED:
@@ -84,7 +84,7 @@ class Survey:
             self._timed[endpoint].record(seconds)
 
     def refine(self, played: Mapping[Endpoint, Histogram]) -> None:
-        """Moves and checks cannot be tried without playing, so their times come from `played`."""
+        """Estimate the latencies anew. Those of moves and checks can only come from `played`."""
         self._played = played
         latency = {endpoint: self._estimate(endpoint) for endpoint in Endpoint}
         self.shard.settings = replace(self.shard.settings, latency=latency)
@@ -107,6 +107,6 @@ class Survey:
             waited_ms = QUESTIONS_AWAITED_S * 1000
             return max(DEFAULT_LATENCIES[endpoint], Latency(waited_ms, 2 * waited_ms))
         if endpoint is Endpoint.SCORE:
-            look_ms = round(1000 * self.shard.look_wait_s, 1)
-            return Latency(look_ms, look_ms)
+            poll_ms = round(1000 * self.shard.poll_wait_s, 1)
+            return Latency(poll_ms, poll_ms)
         return self._estimate(Endpoint.BOARD)

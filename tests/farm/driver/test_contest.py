@@ -12,7 +12,7 @@ from sweep_lab.contest import RunOptions, contest_stage
 from sweep_lab.runtime.interrupts import StopRequests
 from sweep_lab.runtime.servers import local_server
 from tests.farm.contests import QUICK, get, original_server, workers_under
-from tests.farm.faulty_proxy import MISHAPS, at_random, faulty_proxy
+from tests.farm.faulty_proxy import FAULTS, at_random, faulty_proxy
 from tests.server.contest.client import Client, raw_request
 from tests.support import free_port
 
@@ -33,12 +33,12 @@ def url():
 
 
 def play(stage, *urls, settings=SETTINGS, script=None, **options):
-    """`script` is a generator that is sent the standing each second; the run ends when it does."""
+    """`script` is a generator that is sent the state each second; the run ends when it does."""
     stop = StopRequests()
 
-    def watch(standing):
+    def watch(state):
         try:
-            script.send(standing)
+            script.send(state)
         except StopIteration:
             stop.count = 1
 
@@ -60,14 +60,14 @@ def strategy_that(does):
 
 
 def until(condition):
-    while not condition(standing := (yield)):
+    while not condition(state := (yield)):
         pass
-    return standing
+    return state
 
 
 def more_boards(count):
     before = (yield).total.boards
-    return (yield from until(lambda standing: standing.total.boards >= before + count))
+    return (yield from until(lambda state: state.total.boards >= before + count))
 
 
 def test_every_figure_is_what_the_server_counted(stage, url):
@@ -116,8 +116,8 @@ def test_a_huge_cap_is_filled_only_as_far_as_the_workers_can_play(stage):
 
 
 def test_a_worker_that_is_too_busy_to_report_is_not_taken_for_dead(stage, url, monkeypatch):
-    monkeypatch.setattr("sweep_farm.driver.pool.PULSE_AFTER_S", 0.2)
-    monkeypatch.setattr("sweep_farm.driver.pool.PULSE_AWAITED_S", 2)
+    monkeypatch.setattr("sweep_farm.driver.pool.PING_AFTER_S", 0.2)
+    monkeypatch.setattr("sweep_farm.driver.pool.PING_TIMEOUT_S", 2)
     summary = play(stage, url, strategy=strategy_that("time.sleep(3)"), duration_s=0.2, boards=2)
     assert (summary["boards"], summary["faults"]) == (2, {})
 
@@ -164,11 +164,11 @@ def test_a_strategy_that_ends_its_process_is_no_finished_run(stage, capsys):
         summary = play(stage, url, strategy=deadly, duration_s=0.01, workers=1)
         assert get(url, "/truth")["outstanding"] == 0
     assert summary["status"] == "workers lost"
-    assert not capsys.readouterr().out  # where Ray would tell of the death
+    assert not capsys.readouterr().out  # where Ray would report the death
 
 
 def test_a_second_stop_does_not_wait_long_for_an_endless_strategy(stage, url, monkeypatch):
-    monkeypatch.setattr("sweep_farm.driver.contest.SILENCE_IN_A_HURRY_S", 0.1)
+    monkeypatch.setattr("sweep_farm.driver.contest.CUT_SHORT_SILENCE_S", 0.1)
     monkeypatch.setattr("sweep_farm.driver.supervisor.LAST_REPORTS_AWAITED_S", 0.1)
     monkeypatch.setattr("sweep_farm.driver.session.STUCK_LIMIT_S", 3600)
     stop, stuck = StopRequests(), Path("stuck").absolute()
@@ -186,8 +186,8 @@ def test_a_second_stop_does_not_wait_long_for_an_endless_strategy(stage, url, mo
 def test_a_second_stop_checks_in_boards_that_would_never_finish(stage, url):
     stop = StopRequests()
 
-    def watch(standing):
-        stop.count = 2 if standing.open_boards == 4 else stop.count
+    def watch(state):
+        stop.count = 2 if state.open_boards == 4 else stop.count
 
     options = RunOptions(60, strategy_that("yield Wake(3600)"), workers=2)
     summary = stage.play(options, SETTINGS, [url], stop=stop, watch=watch)
@@ -195,9 +195,9 @@ def test_a_second_stop_checks_in_boards_that_would_never_finish(stage, url):
     assert get(url, "/stats")["outstanding"] == 0
 
 
-def test_the_original_server_is_played_perfectly_at_the_cap_it_never_tells(stage):
+def test_the_original_server_is_played_perfectly_at_the_cap_it_never_reports(stage):
     with original_server() as url:
-        summary = play(stage, url, script=until(lambda standing: standing.elapsed_s >= 3))
+        summary = play(stage, url, script=until(lambda state: state.elapsed_s >= 3))
         truth = get(url, "/truth")
     assert summary["score"] == int(truth["score"]) > 0
     assert summary["boards"] == summary["perfect_boards"] == truth["checked"] == truth["perfect"]
@@ -213,7 +213,7 @@ def test_the_original_server_is_played_perfectly_at_the_cap_it_never_tells(stage
 
 def test_contradictory_clues_cost_a_warning_and_not_the_run(stage):
     with original_server("mines-one-too-high") as url:
-        summary = play(stage, url, script=until(lambda standing: standing.total.warnings))
+        summary = play(stage, url, script=until(lambda state: state.total.warnings))
         truth = get(url, "/truth")
     assert summary["score"] == int(truth["score"])
     assert summary["perfect_boards"] == truth["perfect"]
@@ -224,8 +224,8 @@ def test_contradictory_clues_cost_a_warning_and_not_the_run(stage):
 def kill_a_worker_and_see_it_replaced():
     yield from more_boards(4)
     workers_under(os.getpid())[0].kill()
-    yield from until(lambda standing: standing.total.faults["workers_lost"])
-    yield from until(lambda standing: standing.workers_alive == 2)
+    yield from until(lambda state: state.total.faults["workers_lost"])
+    yield from until(lambda state: state.workers_alive == 2)
     yield from more_boards(4)
 
 
@@ -245,9 +245,9 @@ def test_a_killed_worker_s_boards_are_checked_in_at_the_original_server_too(stag
     slow = strategy_that("return [] if elapsed_s > 1 else [Wake(1.8)]")
 
     def script():
-        yield from until(lambda standing: standing.open_boards == 4)
+        yield from until(lambda state: state.open_boards == 4)
         workers_under(os.getpid())[0].kill()
-        yield from until(lambda standing: standing.total.faults["workers_lost"])
+        yield from until(lambda state: state.total.faults["workers_lost"])
 
     with original_server() as url:
         summary = play(stage, url, strategy=slow, script=script())
@@ -264,7 +264,7 @@ def test_play_goes_on_when_the_server_is_killed_and_restarted(stage):
         def script():
             yield from more_boards(4)
             running.close()
-            down = yield from until(lambda standing: not standing.recent.latency)
+            down = yield from until(lambda state: not state.recent.latency)
             assert down.recent.faults["failed_connects"] < 20 * down.recent_s  # it backs off
             running.enter_context(local_server(SETTINGS, port=port))
             yield from more_boards(8)
@@ -282,8 +282,8 @@ def test_a_server_that_stays_away_ends_the_run_with_its_results(stage, monkeypat
     monkeypatch.setattr("sweep_farm.driver.servers.LAST_COUNT_AWAITED_S", 0.5)
     with local_server(SETTINGS) as server:
 
-        def watch(standing):
-            if standing.total.boards:
+        def watch(state):
+            if state.total.boards:
                 server.processes[0].kill()
                 for limit in ("OUTAGE_LIMIT_S", "OUTAGE_LIMIT_AT_THE_END_S"):
                     monkeypatch.setattr(f"sweep_farm.driver.contest.{limit}", 1)
@@ -300,9 +300,9 @@ def test_the_other_shards_play_on_but_a_run_that_lost_one_does_not_pass(stage, m
     with local_server(SETTINGS, shards=2) as server:
         scores = []
 
-        def watch(standing):
-            if standing.total.boards:
-                scores.append(standing.score)
+        def watch(state):
+            if state.total.boards:
+                scores.append(state.score)
                 server.processes[0].kill()
                 monkeypatch.setattr("sweep_farm.driver.contest.OUTAGE_LIMIT_AT_THE_END_S", 2)
 
@@ -313,8 +313,8 @@ def test_the_other_shards_play_on_but_a_run_that_lost_one_does_not_pass(stage, m
 
 
 def test_spoilt_replies_never_double_a_move_leak_a_slot_or_spoil_a_board(stage, url):
-    quick_mishaps = [mishap for mishap in MISHAPS if mishap != "swallow"]
-    with faulty_proxy(url, at_random(0.05, quick_mishaps)) as proxy:
+    quick_faults = [fault for fault in FAULTS if fault != "swallow"]
+    with faulty_proxy(url, at_random(0.05, quick_faults)) as proxy:
         script = until(lambda s: s.total.faults["flags_in_doubt"] and s.total.boards > 12)
         summary = play(stage, proxy.url, script=script)
     stats = get(url, "/stats")

@@ -1,4 +1,4 @@
-"""The driver's view of a server that tells only its score, and of one that is down."""
+"""The driver's view of a server that reports only its score, and of one that is down."""
 
 import asyncio
 from contextlib import asynccontextmanager, closing, suppress
@@ -9,11 +9,11 @@ from sweep_core.errors import UnreachableError
 from sweep_core.settings import Settings
 from sweep_core.stats.histogram import Histogram
 from sweep_core.wire import Endpoint
+from sweep_farm.driver.estimator import SettingsEstimator
 from sweep_farm.driver.servers import Servers
-from sweep_farm.driver.survey import Survey
 from sweep_farm.tuning import choose_strategy
 from sweep_farm.worker.actor import Worker, WorkerConfig
-from sweep_farm.worker.context import ShardBrief
+from sweep_farm.worker.context import ShardConfig
 from tests.support import free_port
 
 FRAMINGS = {
@@ -60,7 +60,7 @@ def test_a_score_that_falls_is_no_restart_however_replies_end(framing):
     async def count():
         async with contacted(framing) as (server, ours):
             for server.score in (100, 30):
-                await ours.look(30)
+                await ours.poll(30)
             return ours.counts()[0]
 
     counted = asyncio.run(count())
@@ -71,11 +71,11 @@ def test_points_from_before_a_restart_are_kept():
     async def count():
         async with contacted() as (server, ours):
             server.score = 100
-            await ours.look(30)
+            await ours.poll(30)
             server.score = 30
             for writer in server.writers:
                 writer.close()
-            await ours.look(30)
+            await ours.poll(30)
             return ours.counts()[0]
 
     counted = asyncio.run(count())
@@ -90,10 +90,10 @@ def test_the_last_count_waits_for_a_slow_score(monkeypatch):
             server.wait_s = 0.5
             await ours.take_baseline()
             server.asked.clear()
-            await ours.look(0)
+            await ours.poll(0)
             await server.asked.wait()
             server.score = 7
-            await ours.settle_up()
+            await ours.finish()
             return ours.counts()[0]
 
     counted = asyncio.run(count())
@@ -104,11 +104,11 @@ def test_queueing_is_not_taken_for_injected_latency():
     async def estimate():
         async with contacted() as (server, ours):
             [shard], hits = ours.shards, Histogram()
-            server.wait_s = shard.look_wait_s + 0.2
-            await ours.look(30)
+            server.wait_s = shard.poll_wait_s + 0.2
+            await ours.poll(30)
             hits.record(1)
-            survey = Survey(shard)
-            survey.refine(dict.fromkeys(Endpoint, hits))
+            estimator = SettingsEstimator(shard)
+            estimator.refine(dict.fromkeys(Endpoint, hits))
             return shard.settings.latency[Endpoint.HIT].mean_ms
 
     assert asyncio.run(estimate()) < 805
@@ -121,12 +121,12 @@ def test_only_a_late_worker_may_join_while_a_shard_is_down(monkeypatch):
     async def join(is_late):
         async with contacted() as (_, ours):
             urls = ours.shards[0].url, f"http://127.0.0.1:{free_port()}"
-            shards = [ShardBrief(url, Settings(), False, {}, 8, paced=False) for url in urls]
-            pick = choose_strategy("blind", Settings(), workers=1, shards=2, boards=2)
+            shards = [ShardConfig(url, Settings(), False, {}, 8, paced=False) for url in urls]
+            choice = choose_strategy("blind", Settings(), workers=1, shards=2, boards=2)
             worker = Worker()
             try:
-                await worker.join(WorkerConfig(pick, shards, 2), "ticket", is_late=is_late)
-                return await worker.holdings()
+                await worker.join(WorkerConfig(choice, shards, 2), "ticket", is_late=is_late)
+                return await worker.board_ids()
             finally:
                 await worker.leave()
 
