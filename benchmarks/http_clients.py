@@ -12,7 +12,6 @@ from benchmarks.figures import show
 from sweep_core.messages import Requests, read_answered, read_dealt
 from sweep_core.settings import parse_settings
 from sweep_core.wire import Endpoint
-from sweep_farm.client.exchange import exchange
 from sweep_farm.client.pool import Pool
 from sweep_lab.runtime.servers import local_server
 
@@ -39,14 +38,14 @@ async def cpu_per_request_us(ask: Callable[[], Awaitable[bytes]]) -> float:
 
 async def compare(url: str) -> None:
     pool, requests = Pool(url, CONNECTIONS), Requests(url)
-    board_id = str(read_dealt((await exchange(pool, requests.bare("POST", "/board"))).body).id)
+    board_id = str(read_dealt((await pool.request(requests.bare("POST", "/board"))).body).id)
     target = f"{url}/get_space_value?board_id={board_id}"
 
     async with aiohttp.ClientSession() as session, ClientBuilder().no_proxy().build() as client:
 
         async def by_httptools() -> bytes:
             request = requests.on_space(Endpoint.GET_SPACE_VALUE, board_id.encode(), 10, 9)
-            return (await exchange(pool, request)).body
+            return (await pool.request(request)).body
 
         async def by_pyreqwest() -> bytes:
             reply = await client.get(target).headers(JSON).body_bytes(BODY).build().send()

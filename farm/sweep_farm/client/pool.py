@@ -6,11 +6,12 @@ A call is written once at most. While the server cannot be reached, calls stay i
 import asyncio
 import ssl
 from collections import deque
+from random import uniform
 from time import monotonic
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from sweep_core.errors import UnreachableError
-from sweep_farm.client.backoff import backoff_s
 from sweep_farm.client.connection import Call, Connection
 
 REACH_TIMEOUT_S = 5
@@ -21,6 +22,33 @@ MAX_IDLE_S = 3
 # How far past its expected wait a reply may be before it counts as lost.
 REPLY_GRACE_S = 5
 EXPIRY_CHECK_S = 0.5
+FIRST_BACKOFF_S = 0.02
+LONGEST_BACKOFF_S = 1.0
+
+
+def backoff_s(failures: int) -> float:
+    """The wait before a retry: doubled by each failure, and jittered to keep clients apart."""
+    return min(FIRST_BACKOFF_S * 2.0 ** min(failures, 16), LONGEST_BACKOFF_S) * uniform(0.5, 1)
+
+
+class Response(NamedTuple):
+    status: int
+    body: bytes
+    seconds: float
+
+
+class _AwaitedCall:
+    def __init__(self, data: bytes, expected_s: float) -> None:
+        self.data = data
+        self.expected_s = expected_s
+        self.response: asyncio.Future[Response] = asyncio.get_running_loop().create_future()
+
+    def is_wanted(self) -> bool:
+        return not self.response.done()
+
+    def settle(self, status: int, body: bytes, seconds: float) -> None:
+        if self.is_wanted():
+            self.response.set_result(Response(status, body, seconds))
 
 
 class Pool:
@@ -60,6 +88,12 @@ class Pool:
         else:
             (self._urgent if urgent else self._normal).append(call)
             self._grow()
+
+    def request(self, data: bytes, expected_s: float = 0) -> asyncio.Future[Response]:
+        """Send an urgent call that can be awaited. Play uses `send`, which costs no future."""
+        call = _AwaitedCall(data, expected_s)
+        self.send(call, urgent=True)
+        return call.response
 
     async def reach(self) -> None:
         """Open a first connection, or raise `UnreachableError` with the cause."""

@@ -12,7 +12,7 @@ from sweep_core.messages import Garbled, read_dealt
 from sweep_core.settings import DEFAULT_LATENCIES, Latency
 from sweep_core.stats.histogram import Histogram
 from sweep_core.wire import QUESTIONS, Endpoint
-from sweep_farm.client.exchange import Response, exchange
+from sweep_farm.client.pool import Response
 from sweep_farm.driver.shard import Shard
 
 # Every board dealt must be played, so the search for the cap stops at what soon can be.
@@ -55,7 +55,7 @@ class SettingsEstimator:
     async def _deal(self) -> bool:
         """Ask for a board. Return False if the reply is neither a board nor a refusal."""
         request = self.shard.requests.bare("POST", "/board")
-        status, body, seconds = await exchange(self.shard.pool, request, UNKNOWN_WAIT_S)
+        status, body, seconds = await self.shard.pool.request(request, UNKNOWN_WAIT_S)
         if status == HTTPStatus.BAD_REQUEST:
             self.found_cap = True
             return True
@@ -74,7 +74,7 @@ class SettingsEstimator:
         asked = []
         for endpoint in [*QUESTIONS] * QUESTIONS_TIMED:
             request = shard.requests.on_space(endpoint, board_id, 0, shard.settings.shape.width)
-            asked.append(exchange(shard.pool, request, UNKNOWN_WAIT_S))
+            asked.append(shard.pool.request(request, UNKNOWN_WAIT_S))
             asked[-1].add_done_callback(partial(self._note_answer, endpoint))
         await asyncio.wait(asked, timeout=QUESTIONS_AWAITED_S)
 

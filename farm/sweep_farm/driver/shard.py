@@ -17,10 +17,8 @@ from sweep_core.errors import UnreachableError
 from sweep_core.messages import Garbled, Requests, read_scored
 from sweep_core.settings import Settings, parse_settings
 from sweep_core.wire import Endpoint
-from sweep_farm.client.backoff import backoff_s
 from sweep_farm.client.connection import LOST
-from sweep_farm.client.exchange import Response, exchange
-from sweep_farm.client.pool import Pool
+from sweep_farm.client.pool import Pool, Response, backoff_s
 from sweep_farm.worker.stats import Fault, PlayStats
 
 ATTEMPTS = 6
@@ -152,7 +150,7 @@ class Shard:
 
     async def send(self, method: str, target: str, pool: Pool | None = None) -> Response:
         longest_s = max(self.poll_wait_s, self.settings.latency[Endpoint.CHECK].high_ms / 1000)
-        return await exchange(pool or self.pool, self.requests.bare(method, target), longest_s)
+        return await (pool or self.pool).request(self.requests.bare(method, target), longest_s)
 
     async def _fetch(
         self, method: str, target: str, read: Callable[[bytes], T], pool: Pool | None = None

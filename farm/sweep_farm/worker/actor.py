@@ -21,8 +21,7 @@ from sweep_farm.runner import StrategyRunner
 from sweep_farm.strategy import Ledger, Table
 from sweep_farm.tuning import StrategyChoice
 from sweep_farm.worker.context import BoardsByShard, ShardConfig, ShardContext
-from sweep_farm.worker.pacer import StartPacer
-from sweep_farm.worker.slots import BoardSlots
+from sweep_farm.worker.slots import BoardSlots, StartPacer
 from sweep_farm.worker.stats import Fault, PlayStats
 
 QUEUEING_OVERHEAD = 0.25

@@ -14,7 +14,7 @@ from typing import Any
 from sweep_core.game.geometry import Shape
 from sweep_core.messages import Garbled, read_answered, read_flagged, read_hit, read_scored
 from sweep_core.wire import MOVES, Endpoint
-from sweep_farm.client.backoff import backoff_s
+from sweep_farm.client.pool import backoff_s
 from sweep_farm.runner import StrategyRunner
 from sweep_farm.strategy import Reply, Request, Think, Wake
 from sweep_farm.worker.context import ShardContext

@@ -1,23 +1,64 @@
 """When a worker deals: the slots that it keeps filled at each shard, and the spacing of deals."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
-from time import monotonic
+from time import monotonic, process_time
 
 from sweep_core.game.geometry import Shape
 from sweep_core.messages import Garbled, read_dealt
 from sweep_core.wire import Endpoint
-from sweep_farm.client.backoff import backoff_s
+from sweep_farm.client.pool import backoff_s
 from sweep_farm.runner import StrategyRunner
 from sweep_farm.worker.board import OK, REFUSED, ActiveBoard
 from sweep_farm.worker.context import ShardContext
-from sweep_farm.worker.pacer import StartPacer
 from sweep_farm.worker.stats import Fault, Outcome
 
 # A few seconds' work for a worker and a shard, which pacing always allows.
 CELLS_AT_FIRST = 100_000
 BOARDS_AT_FIRST = 8
+# The gap between deals, as a share of a board's CPU time. Under 1, so it never limits the rate.
+SPACING = 0.9
+# The event loop's timers count whole milliseconds.
+_TICK_S = 0.001
+
+
+class StartPacer:
+    """Spaces a worker's deals about as far apart as it can play the boards.
+
+    Boards that compete for a processor otherwise fall into step, and it then idles while they all
+    wait for the same slow answers.
+    """
+
+    def __init__(self) -> None:
+        self._waiting: deque[Callable[[], bool]] = deque()
+        self._next_at = self._apart_s = 0.0
+        self._dealt = 0
+        self._cpu_before_s = 0.0
+
+    def schedule(self, deal: Callable[[], bool]) -> None:
+        """Call `deal` in its turn. If it returns False it sent nothing, and delays no other."""
+        self._waiting.append(deal)
+        if len(self._waiting) == 1:
+            self._next_at = max(self._next_at, monotonic())
+            self._deal_what_is_due()
+
+    def note_board(self) -> None:
+        """Count a new board. Open ones count as done, which errs toward too little spacing."""
+        if not self._dealt:
+            self._cpu_before_s = process_time()
+        self._dealt += 1
+        self._apart_s = SPACING * (process_time() - self._cpu_before_s) / self._dealt
+
+    def _deal_what_is_due(self) -> None:
+        while self._waiting:
+            if (wait_s := self._next_at - monotonic()) > _TICK_S:
+                asyncio.get_running_loop().call_later(wait_s, self._deal_what_is_due)
+                return
+            if self._waiting[0]():  # still in the queue, since it may ask for another turn
+                self._next_at += self._apart_s
+            self._waiting.popleft()
 
 
 class BoardSlots:

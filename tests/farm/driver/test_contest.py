@@ -170,7 +170,7 @@ def test_a_strategy_that_ends_its_process_is_no_finished_run(stage, capsys):
 def test_a_second_stop_does_not_wait_long_for_an_endless_strategy(stage, url, monkeypatch):
     monkeypatch.setattr("sweep_farm.driver.contest.CUT_SHORT_SILENCE_S", 0.1)
     monkeypatch.setattr("sweep_farm.driver.supervisor.LAST_REPORTS_AWAITED_S", 0.1)
-    monkeypatch.setattr("sweep_farm.driver.session.STUCK_LIMIT_S", 3600)
+    monkeypatch.setattr("sweep_farm.driver.pool.STUCK_LIMIT_S", 3600)
     stop, stuck = StopRequests(), Path("stuck").absolute()
 
     def watch(_):

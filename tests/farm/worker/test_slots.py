@@ -1,13 +1,13 @@
 import asyncio
 from time import monotonic
 
-from sweep_farm.worker.pacer import SPACING, StartPacer
+from sweep_farm.worker.slots import SPACING, StartPacer
 
 
 def turns_given(monkeypatch, cpu_a_board_s, wanted):
     """When each deal had its turn, once two boards have taken that much CPU each."""
     clock = iter([0, 0, 2 * cpu_a_board_s])
-    monkeypatch.setattr("sweep_farm.worker.pacer.process_time", lambda: next(clock))
+    monkeypatch.setattr("sweep_farm.worker.slots.process_time", lambda: next(clock))
 
     async def deal_all():
         pacer, turns = StartPacer(), []
