@@ -197,7 +197,7 @@ class _Driver:
 
     def _is_stuck(self) -> bool:
         """Whether nothing is answered any more, and a server has gone."""
-        is_idle = not self.state.recent.latency
+        is_idle = not self.state.recent.has_answers
         return is_idle and self._servers.any_silent_for_s > OUTAGE_LIMIT_AT_THE_END_S
 
     async def _tick(self, status: Status) -> None:
@@ -215,11 +215,11 @@ class _Driver:
         state.recent = supervisor.new_stats.take()
         state.recent.add(self._servers.reclaimed.take())
         state.total.add(state.recent)
-        if state.recent.latency:
+        if state.recent.has_answers:
             self._last_answer_at_s = at_s
         if status is Status.FINISHED and state.total.has_only_lost_workers:
             state.status = Status.WORKERS_LOST
-        self._servers.refine(state.total.latency)
+        self._servers.refine(state.total.requests)
         state.settings, state.shards = self._servers.settings, self._servers.counts()
         state.recent_points, self._score = state.score - self._score, state.score
         state.workers_alive = len(supervisor.sessions)

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from http import HTTPStatus
@@ -11,6 +10,7 @@ from sweep_core.errors import UnreachableError
 from sweep_core.messages import Garbled, read_dealt
 from sweep_core.settings import DEFAULT_LATENCIES, Latency
 from sweep_core.stats.histogram import Histogram
+from sweep_core.stats.requests import RequestStats
 from sweep_core.wire import QUESTIONS, Endpoint
 from sweep_farm.client.pool import Response
 from sweep_farm.driver.shard import Shard
@@ -31,14 +31,14 @@ class SettingsEstimator:
         self.boards: list[str] = []
         self.found_cap = False
         self._timed: defaultdict[Endpoint, Histogram] = defaultdict(Histogram)
-        self._played: Mapping[Endpoint, Histogram] = {}
+        self._played = RequestStats()
 
     async def measure(self, boards_wanted: int | None) -> None:
         await self._deal_until_refused(boards_wanted)
         await self._time_questions()
         cap = len(self.boards) if self.found_cap else boards_wanted or len(self.boards)
         self.shard.settings = replace(self.shard.settings, max_boards=cap)
-        self.refine({})
+        self.refine(self._played)
 
     async def _deal_until_refused(self, boards_wanted: int | None) -> None:
         room, batch, failures = 1, 1, 0
@@ -83,7 +83,7 @@ class SettingsEstimator:
         if status in (HTTPStatus.OK, HTTPStatus.SERVICE_UNAVAILABLE):
             self._timed[endpoint].record(seconds)
 
-    def refine(self, played: Mapping[Endpoint, Histogram]) -> None:
+    def refine(self, played: RequestStats) -> None:
         """Estimate the latencies anew. Those of moves and checks can only come from `played`."""
         self._played = played
         latency = {endpoint: self._estimate(endpoint) for endpoint in Endpoint}
@@ -94,7 +94,8 @@ class SettingsEstimator:
         return self._estimate(endpoint).high_ms / 1000 if measured else UNKNOWN_WAIT_S
 
     def _times(self, endpoint: Endpoint) -> Histogram | None:
-        return self._timed.get(endpoint) or self._played.get(endpoint)
+        times = self._timed.get(endpoint) or self._played.answered(endpoint).latency
+        return times if times.count else None
 
     def _estimate(self, endpoint: Endpoint) -> Latency:
         if times := self._times(endpoint):

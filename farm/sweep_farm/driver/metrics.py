@@ -10,10 +10,11 @@ from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.registry import Collector
 
+from sweep_core.stats.requests import Outcome
 from sweep_core.wire import MOVES, Endpoint
 from sweep_farm.driver.state import RunState
 from sweep_farm.strategy import ENGINES
-from sweep_farm.worker.stats import Fault, Outcome
+from sweep_farm.worker.stats import Fault
 
 PREFIX = "sweepfarm_farm_"
 LONGEST_WAIT_FOR_A_SCRAPE_S = 16
@@ -83,7 +84,7 @@ def _families(state: RunState, trial: str, started: datetime) -> Iterator[Metric
     solver_s: dict[tuple[str, ...], float] = {(e,): total.solve_seconds.get(e, 0) for e in ENGINES}
     yield family(Counter, "solver_seconds", "CPU spent solving.", solver_s, "engine")
     requests: dict[tuple[str, ...], float] = {
-        (endpoint, outcome): total.requests[endpoint, outcome]
+        (endpoint, outcome): total.requests.count(outcome, name=endpoint)
         for endpoint in _ENDPOINTS
         for outcome in Outcome
     }
@@ -103,7 +104,7 @@ def _families(state: RunState, trial: str, started: datetime) -> Iterator[Metric
     }
     this_trial = tuple(about.values())
     yield family(Gauge, "trial_info", "What is being played.", {this_trial: 1}, *about)
-    if (moves := total.latency_of(MOVES)).count and state.elapsed_s:
+    if (moves := total.requests.answered(*MOVES).latency).count and state.elapsed_s:
         for name, meaning, value in (
             ("trial_points_per_second", "So far.", state.score / state.elapsed_s),
             ("trial_move_latency_seconds", "Mean of hits and flags.", moves.total_s / moves.count),
@@ -115,6 +116,6 @@ def _families(state: RunState, trial: str, started: datetime) -> Iterator[Metric
         labels=["strategy", "endpoint"],
     )
     for endpoint in _ENDPOINTS:
-        times = total.latency_of([endpoint])
+        times = total.requests.answered(endpoint).latency
         latency.add_metric([strategy, endpoint], times.buckets(), times.total_s)
     yield latency

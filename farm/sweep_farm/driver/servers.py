@@ -2,14 +2,14 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Coroutine, Iterable, Mapping, Sequence
+from collections.abc import Coroutine, Iterable, Sequence
 from dataclasses import replace
 from time import monotonic
 from typing import Any
 
 from sweep_core.errors import InputError, UnreachableError
 from sweep_core.settings import Settings
-from sweep_core.stats.histogram import Histogram
+from sweep_core.stats.requests import RequestStats
 from sweep_core.wire import Endpoint
 from sweep_farm.driver.estimator import SettingsEstimator
 from sweep_farm.driver.quotas import share_quotas
@@ -86,7 +86,7 @@ class Servers:
         if boards and boards > self.cap:
             self.notes.append(f"The cap allowed {self.cap} of the {boards} boards asked for.")
 
-    def refine(self, played: Mapping[Endpoint, Histogram]) -> None:
+    def refine(self, played: RequestStats) -> None:
         for estimator in self.estimators.values():
             estimator.refine(played)
 

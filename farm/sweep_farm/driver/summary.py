@@ -2,14 +2,12 @@
 
 from typing import Any
 
+from sweep_core.stats.requests import SHORTEST_RATE_S, Outcome
 from sweep_core.wire import MOVES, Endpoint
 from sweep_farm.driver.limits import Utilisation, find_limit
 from sweep_farm.driver.state import RunState, Status
 from sweep_farm.strategy import ENGINES
-from sweep_farm.worker.stats import Fault, Outcome, PlayStats
-
-# Over less than this, as in the first row and often the last, a rate means nothing.
-SHORTEST_RATE_S = 0.5
+from sweep_farm.worker.stats import Fault, PlayStats
 
 _FAULT_NOTES = {
     Fault.WORKERS_LOST: "Workers that died, fell silent or got stuck",
@@ -26,7 +24,7 @@ _FAULT_NOTES = {
 
 def summarise(state: RunState) -> dict[str, Any]:
     total, config, seconds = state.total, state.config, state.elapsed_s
-    usage, requests = _utilisation(state), total.requests.total()
+    usage, requests = _utilisation(state), total.requests.count()
     limit = find_limit(usage)
     server_score = sum(shard.score for shard in state.shards)
     have_ops_api = all(shard.has_ops_api for shard in state.shards)
@@ -94,7 +92,7 @@ def timeline_row(state: RunState) -> dict[str, Any]:
         "points_per_second": rate(state.recent_points),
         "boards": total.boards,
         "perfect_boards": total.perfect_boards,
-        "requests_per_second": rate(recent.requests.total()),
+        "requests_per_second": rate(recent.requests.count()),
         "errors": total.errors,
         **_move_latency(recent),
         "open_boards": state.open_boards,
@@ -109,26 +107,25 @@ def _ratio(part: float, whole: float, digits: int = 2) -> float:
 
 def _move_latency(stats: PlayStats) -> dict[str, float | None]:
     """Percentiles of hits and flags alone: mixed with slow questions they would mean nothing."""
-    moves = stats.latency_of(MOVES)
+    moves = stats.requests.answered(*MOVES).latency
     return {f"p{p}_ms": moves.percentile_ms(p) if moves.count else None for p in (50, 99)}
 
 
 def _endpoint_row(state: RunState, endpoint: Endpoint) -> dict[str, Any] | None:
-    outcomes = {str(each): state.total.requests[endpoint, each] for each in Outcome}
+    outcomes = {str(each): state.total.requests.count(each, name=endpoint) for each in Outcome}
     if not any(outcomes.values()):
         return None
     return {
         "endpoint": str(endpoint),
         **outcomes,
         "injected_ms": state.settings.latency[endpoint].mean_ms,
-        **state.total.latency_of([endpoint]).summary(),
+        **state.total.requests.answered(endpoint).latency.summary(),
     }
 
 
 def _utilisation(state: RunState) -> Utilisation:
     total, seconds = state.total, state.elapsed_s or 1
     server_cpu_s = [shard.cpu_s for shard in state.shards if shard.has_ops_api]
-    has_moved = not MOVES.isdisjoint(total.latency)
     return Utilisation(
         server_cpu=max(server_cpu_s) / seconds if server_cpu_s else None,
         worker_cpu=max(state.worker_cpu_s, default=0) / seconds,
@@ -136,7 +133,7 @@ def _utilisation(state: RunState) -> Utilisation:
         connections_full=total.seconds.get("connections_full", 0)
         / seconds
         / (state.peak_workers or 1),
-        overhead=total.move_overhead(state.settings.latency) if has_moved else None,
+        overhead=total.move_overhead(state.settings.latency),
     )
 
 
@@ -169,7 +166,7 @@ def _notes(state: RunState) -> list[str]:
     notes += [
         f"{text}: {n:,}." for fault, text in _FAULT_NOTES.items() if (n := total.faults[fault])
     ]
-    if refused := total.requests[Endpoint.BOARD, Outcome.REFUSED]:
+    if refused := total.requests.count(Outcome.REFUSED, name=Endpoint.BOARD):
         notes.append(f"Deals refused because other boards held the server's slots: {refused:,}.")
     notes += [f"{warning} ({times:,} times)." for warning, times in total.warnings.items()]
     notes += [f"{shard.url} restarted." for shard in state.shards if shard.restarts]

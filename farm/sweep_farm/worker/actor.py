@@ -135,7 +135,7 @@ class Worker:
         stats, ledger = self._stats.take(), self._ledger
         for slots in self._slots.values():
             pool = slots.shard.pool
-            overhead = stats.move_overhead(slots.shard.config.settings.latency)
+            overhead = stats.move_overhead(slots.shard.config.settings.latency) or 0
             slots.pace(is_queueing=pool.full_s > 0 or overhead > QUEUEING_OVERHEAD)
             stats.faults[Fault.FAILED_CONNECTS] += pool.failed_connects
             stats.seconds["connections_full"] += pool.full_s / len(self._slots)

@@ -13,12 +13,13 @@ from typing import Any
 
 from sweep_core.game.geometry import Shape
 from sweep_core.messages import Garbled, read_answered, read_flagged, read_hit, read_scored
+from sweep_core.stats.requests import Outcome
 from sweep_core.wire import MOVES, Endpoint
 from sweep_farm.client.pool import backoff_s
 from sweep_farm.runner import StrategyRunner
 from sweep_farm.strategy import Reply, Request, Think, Wake
 from sweep_farm.worker.context import ShardContext
-from sweep_farm.worker.stats import Fault, Outcome
+from sweep_farm.worker.stats import Fault
 
 MAX_RESENDS = 5
 
@@ -138,16 +139,15 @@ class _PlayCall:
 
     def settle(self, status: int, body: bytes, seconds: float) -> None:
         board, (endpoint, cell) = self.board, self.request
-        stats = board.shard.stats
+        requests = board.shard.stats.requests
         if status == OK and (reply := _read(endpoint, cell, body)):
             outcome = Outcome.OK
         elif status == UNAVAILABLE and endpoint is Endpoint.IS_SPACE_A_MINE:
             outcome, reply = Outcome.UNAVAILABLE, Reply(endpoint, cell, None)
         else:
-            stats.requests[endpoint, self._recover(status)] += 1
+            requests.record(endpoint, self._recover(status), seconds)
             return
-        stats.requests[endpoint, outcome] += 1
-        stats.latency[endpoint].record(seconds)
+        requests.record(endpoint, outcome, seconds)
         board.deliver(reply)
 
     def _recover(self, status: int) -> Outcome:
@@ -203,15 +203,14 @@ class _CheckCall:
     def settle(self, status: int, body: bytes, seconds: float) -> None:
         shard = self._board.shard
         if status == OK and self._note_score(body):
-            shard.stats.requests[Endpoint.CHECK, Outcome.OK] += 1
-            shard.stats.latency[Endpoint.CHECK].record(seconds)
+            shard.stats.requests.record(Endpoint.CHECK, Outcome.OK, seconds)
             self._board.end()
         elif status == REFUSED:
-            shard.stats.requests[Endpoint.CHECK, Outcome.REFUSED] += 1
+            shard.stats.requests.record(Endpoint.CHECK, Outcome.REFUSED, seconds)
             shard.stats.faults[Fault.CHECKS_IN_DOUBT if self._resends else Fault.BOARDS_LOST] += 1
             self._board.end()
         else:
-            shard.stats.requests[Endpoint.CHECK, Outcome.FAILED] += 1
+            shard.stats.requests.record(Endpoint.CHECK, Outcome.FAILED, seconds)
             resend = partial(shard.pool.send, self, urgent=True)
             asyncio.get_running_loop().call_later(backoff_s(self._resends), resend)
             self._resends += 1

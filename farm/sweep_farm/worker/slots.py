@@ -8,12 +8,13 @@ from time import monotonic, process_time
 
 from sweep_core.game.geometry import Shape
 from sweep_core.messages import Garbled, read_dealt
+from sweep_core.stats.requests import Outcome
 from sweep_core.wire import Endpoint
 from sweep_farm.client.pool import backoff_s
 from sweep_farm.runner import StrategyRunner
 from sweep_farm.worker.board import OK, REFUSED, ActiveBoard
 from sweep_farm.worker.context import ShardContext
-from sweep_farm.worker.stats import Fault, Outcome
+from sweep_farm.worker.stats import Fault
 
 # A few seconds' work for a worker and a shard, which pacing always allows.
 CELLS_AT_FIRST = 100_000
@@ -150,14 +151,13 @@ class _DealCall:
     def settle(self, status: int, body: bytes, seconds: float) -> None:
         shard = self._slots.shard
         if status == OK and self._take_board(body):
-            shard.stats.requests[Endpoint.BOARD, Outcome.OK] += 1
-            shard.stats.latency[Endpoint.BOARD].record(seconds)
+            shard.stats.requests.record(Endpoint.BOARD, Outcome.OK, seconds)
             shard.stats.seconds["deal"] += monotonic() - self._started
             self._slots.end_deal()
             return
         may_be_dealt = status != REFUSED
         outcome = Outcome.FAILED if may_be_dealt else Outcome.REFUSED
-        shard.stats.requests[Endpoint.BOARD, outcome] += 1
+        shard.stats.requests.record(Endpoint.BOARD, outcome, seconds)
         if may_be_dealt and not shard.config.has_ops_api:
             shard.stats.faults[Fault.DEALS_IN_DOUBT] += 1
         can_be_recovered = may_be_dealt and shard.config.has_ops_api

@@ -1,23 +1,15 @@
 """What happened in a stretch of play. Workers send these, and the driver adds them up."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
 
 from sweep_core.settings import Latency
-from sweep_core.stats.histogram import Histogram
+from sweep_core.stats.requests import ANSWERED, Outcome, RequestStats
 from sweep_core.wire import MOVES, Endpoint
 
 MAX_DISTINCT_TRACEBACKS = 10
-
-
-class Outcome(StrEnum):
-    OK = "ok"
-    UNAVAILABLE = "unavailable"  # the game's own 503
-    REFUSED = "refused"
-    FAILED = "failed"  # lost, garbled, or answered with a status that the game does not have
-    ABANDONED = "abandoned"  # a question whose board was checked, and that then got no answer
 
 
 class Fault(StrEnum):
@@ -43,10 +35,7 @@ class PlayStats:
     points: float = 0
     boards: int = 0
     perfect_boards: int = 0
-    requests: Counter[tuple[Endpoint, Outcome]] = field(default_factory=Counter)
-    latency: defaultdict[Endpoint, Histogram] = field(
-        default_factory=lambda: defaultdict(Histogram)
-    )
+    requests: RequestStats = field(default_factory=RequestStats)
     seconds: defaultdict[str, float] = field(default_factory=_sums)
     solves: Counter[str] = field(default_factory=Counter)
     solve_seconds: defaultdict[str, float] = field(default_factory=_sums)
@@ -56,8 +45,11 @@ class PlayStats:
 
     @property
     def errors(self) -> int:
-        failed = sum(self.requests[endpoint, Outcome.FAILED] for endpoint in Endpoint)
-        return failed + self.faults[Fault.FAILED_CONNECTS]
+        return self.requests.count(Outcome.FAILED) + self.faults[Fault.FAILED_CONNECTS]
+
+    @property
+    def has_answers(self) -> bool:
+        return self.requests.count(*ANSWERED) > 0
 
     @property
     def has_only_lost_workers(self) -> bool:
@@ -65,18 +57,16 @@ class PlayStats:
         faults = self.faults
         return faults[Fault.WORKERS_LOST] > 0 and self.boards == faults[Fault.BOARDS_RECLAIMED]
 
-    def latency_of(self, endpoints: Iterable[Endpoint]) -> Histogram:
-        together = Histogram()
-        for endpoint in self.latency.keys() & endpoints:
-            together.merge(self.latency[endpoint])
-        return together
-
-    def move_overhead(self, injected: Mapping[Endpoint, Latency]) -> float:
-        """The share of the moves' round trips that was not the injected wait."""
-        moves = [(self.latency[each], injected[each]) for each in MOVES if each in self.latency]
+    def move_overhead(self, injected: Mapping[Endpoint, Latency]) -> float | None:
+        """The share of the moves' round trips that was not the injected wait; None if no moves."""
+        moves = [
+            (row.latency, injected[Endpoint(name)])
+            for name, outcome, row in self.requests
+            if name in MOVES and outcome in ANSWERED
+        ]
         observed_s = sum(times.total_s for times, _ in moves)
         injected_s = sum(times.count * wait.mean_ms / 1000 for times, wait in moves)
-        return max(1 - injected_s / observed_s, 0) if observed_s else 0
+        return max(1 - injected_s / observed_s, 0) if observed_s else None
 
     def note_traceback(self, text: str, times: int = 1) -> None:
         if text in self.tracebacks or len(self.tracebacks) < MAX_DISTINCT_TRACEBACKS:
@@ -86,12 +76,11 @@ class PlayStats:
         self.points += other.points
         self.boards += other.boards
         self.perfect_boards += other.perfect_boards
-        for name in ("requests", "seconds", "solves", "solve_seconds", "faults", "warnings"):
+        self.requests.merge(other.requests)
+        for name in ("seconds", "solves", "solve_seconds", "faults", "warnings"):
             sums = getattr(self, name)
             for key, amount in getattr(other, name).items():
                 sums[key] += amount
-        for endpoint, histogram in other.latency.items():
-            self.latency[endpoint].merge(histogram)
         for text, times in other.tracebacks.items():
             self.note_traceback(text, times)
 

@@ -264,7 +264,7 @@ def test_play_goes_on_when_the_server_is_killed_and_restarted(stage):
         def script():
             yield from more_boards(4)
             running.close()
-            down = yield from until(lambda state: not state.recent.latency)
+            down = yield from until(lambda state: not state.recent.has_answers)
             assert down.recent.faults["failed_connects"] < 20 * down.recent_s  # it backs off
             running.enter_context(local_server(SETTINGS, port=port))
             yield from more_boards(8)

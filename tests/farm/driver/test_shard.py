@@ -7,7 +7,7 @@ import pytest
 
 from sweep_core.errors import UnreachableError
 from sweep_core.settings import Settings
-from sweep_core.stats.histogram import Histogram
+from sweep_core.stats.requests import Outcome, RequestStats
 from sweep_core.wire import Endpoint
 from sweep_farm.driver.estimator import SettingsEstimator
 from sweep_farm.driver.servers import Servers
@@ -103,12 +103,13 @@ def test_the_last_count_waits_for_a_slow_score(monkeypatch):
 def test_queueing_is_not_taken_for_injected_latency():
     async def estimate():
         async with contacted() as (server, ours):
-            [shard], hits = ours.shards, Histogram()
+            [shard], played = ours.shards, RequestStats()
             server.wait_s = shard.poll_wait_s + 0.2
             await ours.poll(30)
-            hits.record(1)
+            for endpoint in Endpoint:
+                played.record(endpoint, Outcome.OK, 1)
             estimator = SettingsEstimator(shard)
-            estimator.refine(dict.fromkeys(Endpoint, hits))
+            estimator.refine(played)
             return shard.settings.latency[Endpoint.HIT].mean_ms
 
     assert asyncio.run(estimate()) < 805
