@@ -11,9 +11,10 @@ from sweep_core.errors import InputError, UnreachableError
 from sweep_core.settings import Settings
 from sweep_core.stats.requests import RequestStats
 from sweep_core.wire import Endpoint
+from sweep_farm.client.probe import CONTACT_TIMEOUT_S
 from sweep_farm.driver.estimator import SettingsEstimator
 from sweep_farm.driver.quotas import share_quotas
-from sweep_farm.driver.shard import CONTACT_TIMEOUT_S, Shard
+from sweep_farm.driver.shard import Shard
 from sweep_farm.driver.state import RunConfig, ShardCount
 from sweep_farm.worker.context import BoardsByShard, ShardConfig
 from sweep_farm.worker.stats import PlayStats
@@ -59,7 +60,7 @@ class Servers:
 
     async def contact(self) -> None:
         """Identify every server, and refuse two URLs that lead to the same one."""
-        await _all(shard.contact() for shard in self.shards)
+        await _all(shard.identify() for shard in self.shards)
         await self.take_baseline()
         by_instance: dict[str, Shard] = {}
         for shard in self.shards:
@@ -116,7 +117,7 @@ class Servers:
     async def take_baseline(self) -> None:
         """Read every server's counters, and count from there."""
         for shard in self.shards:
-            shard.count_from_now()
+            shard.stats = None
         await self.poll(CONTACT_TIMEOUT_S)
         if silent := [shard.url for shard in self.shards if not shard.stats]:
             raise UnreachableError(f"{silent[0]} does not report its score")
@@ -179,17 +180,7 @@ class Servers:
             shard.close()
 
 
-async def ask_settings(urls: Sequence[str]) -> Settings:
-    """What the servers tell, or the defaults where they tell nothing. Fails if one is not there."""
-    servers = Servers(urls)
-    try:
-        await servers.contact()
-    finally:
-        servers.close()
-    return servers.settings
-
-
-async def _all(work: Iterable[Coroutine[Any, Any, None]]) -> None:
+async def _all(work: Iterable[Coroutine[Any, Any, object]]) -> None:
     """Run all to their end, so that no dealt board is missed; then raise the first error."""
     for result in await asyncio.gather(*work, return_exceptions=True):
         if isinstance(result, BaseException):

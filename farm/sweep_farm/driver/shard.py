@@ -2,70 +2,36 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from http import HTTPStatus
+from collections.abc import Iterable
 from statistics import median
 from time import monotonic
-from typing import TypeVar
 from uuid import UUID
 
 from msgspec import Struct
 from msgspec.json import Decoder
 
-from sweep_core.errors import UnreachableError
-from sweep_core.messages import Garbled, Requests, read_scored
-from sweep_core.settings import Settings, parse_settings
-from sweep_core.wire import Endpoint
-from sweep_farm.client.connection import LOST
-from sweep_farm.client.pool import Pool, Response, backoff_s
+from sweep_core.messages import read_scored
+from sweep_farm.client.pool import Pool
+from sweep_farm.client.probe import ServerClient, ServerCounters, read_counters
 from sweep_farm.worker.stats import Fault, PlayStats
 
-ATTEMPTS = 6
-CONTACT_TIMEOUT_S = 15
-# The original may run under the usual limit of 1,024 open files, and cannot say.
-DEFAULT_CONNECTIONS = 1000
-# Fewer than the ports that one machine has for reaching one address.
-MOST_CONNECTIONS = 24_000
 POLLS_KEPT = 600
-
-T = TypeVar("T")
-
-
-class _SettingsReply(Struct):
-    variables: dict[str, str]
-    max_connections: int
-
-
-class ServerCounters(Struct):
-    score: float
-    instance: str = ""
-    checked: int = 0
-    outstanding: int | None = None
-    cpu_s: float = 0
 
 
 class _BoardList(Struct):
     ids: list[UUID]
 
 
-class Shard:
+class Shard(ServerClient):
     """One server. `score`, `checked` and `cpu_s` count from the first `poll`, across restarts."""
 
     def __init__(self, url: str) -> None:
-        self.url = url
-        self.settings = Settings()
-        self.has_ops_api = False
-        self.connections = DEFAULT_CONNECTIONS
-        self.requests = Requests(url)
-        self.pool = Pool(url, 256)
+        super().__init__(url)
         self.score = self.cpu_s = 0.0
         self.checked = self.restarts = 0
         self.stats: ServerCounters | None = None
         # `stats` hold all that the server had scored by this moment.
         self.counted_since = self._seen_at = monotonic()
-        # The longest that a poll took before play.
-        self.poll_wait_s = 0.0
         self._polls_in_play_s: deque[float] = deque(maxlen=POLLS_KEPT)
         # A connection of its own, whose loss is the only sign that the original has restarted.
         self._poll_pool = Pool(url, 1)
@@ -83,31 +49,11 @@ class Shard:
         polls_s = self._polls_in_play_s
         return max(median(polls_s) - self.poll_wait_s, 0) if polls_s else 0
 
-    async def contact(self) -> None:
-        """Learn whether this is our server, the original, or neither."""
-        await self.pool.reach()
-        try:
-            async with asyncio.timeout(CONTACT_TIMEOUT_S):
-                if reported := await self._fetch(
-                    "GET", "/settings", Decoder(_SettingsReply).decode
-                ):
-                    self.settings, self.has_ops_api = parse_settings(reported.variables), True
-                    self.connections = min(reported.max_connections * 4 // 5, MOST_CONNECTIONS)
-                elif not await self._fetch("GET", "/score", read_scored):
-                    raise UnreachableError(f"{self.url} is not a contest server: it has no /score")
-        except TimeoutError:
-            raise UnreachableError(f"{self.url} takes connections but does not answer") from None
-
-    def count_from_now(self) -> None:
-        self.stats = None
-
     async def poll(self) -> None:
         """Bring the counts up to date, if the server answers."""
         async with self._poll_lock:
             path, asked_at = "/stats" if self.has_ops_api else "/score", monotonic()
-            if stats := await self._fetch(
-                "GET", path, Decoder(ServerCounters).decode, self._poll_pool
-            ):
+            if stats := await self.fetch("GET", path, read_counters, self._poll_pool):
                 self.counted_since, self._seen_at = asked_at, monotonic()
                 if self.stats:
                     self._polls_in_play_s.append(self._seen_at - asked_at)
@@ -132,14 +78,14 @@ class Shard:
         return began_again_from_zero and self._poll_pool.breaks > self._breaks_seen
 
     async def boards_under(self, ticket: str) -> list[str]:
-        listing = await self._fetch("GET", f"/boards?ticket={ticket}", Decoder(_BoardList).decode)
+        listing = await self.fetch("GET", f"/boards?ticket={ticket}", Decoder(_BoardList).decode)
         return [str(each) for each in listing.ids] if listing else []
 
     async def check_in(self, board_ids: Iterable[str], stats: PlayStats) -> None:
         """Check boards that no worker holds. Those already checked are refused, at no cost."""
 
         async def check(board_id: str) -> None:
-            if scored := await self._fetch("POST", f"/check?board_id={board_id}", read_scored):
+            if scored := await self.fetch("POST", f"/check?board_id={board_id}", read_scored):
                 stats.boards += 1
                 stats.faults[Fault.BOARDS_RECLAIMED] += 1
                 if self.has_ops_api and scored.board:
@@ -148,24 +94,6 @@ class Shard:
 
         await asyncio.gather(*map(check, board_ids))
 
-    async def send(self, method: str, target: str, pool: Pool | None = None) -> Response:
-        longest_s = max(self.poll_wait_s, self.settings.latency[Endpoint.CHECK].high_ms / 1000)
-        return await (pool or self.pool).request(self.requests.bare(method, target), longest_s)
-
-    async def _fetch(
-        self, method: str, target: str, read: Callable[[bytes], T], pool: Pool | None = None
-    ) -> T | None:
-        """The reply, or None if the request is refused or keeps failing."""
-        for failures in range(ATTEMPTS):
-            status, body, _ = await self.send(method, target, pool)
-            if status == HTTPStatus.OK:
-                with suppress(Garbled):
-                    return read(body)
-            elif LOST < status < HTTPStatus.INTERNAL_SERVER_ERROR:
-                break
-            await asyncio.sleep(backoff_s(failures))
-        return None
-
     def close(self) -> None:
-        self.pool.close()
+        super().close()
         self._poll_pool.close()

@@ -1,0 +1,125 @@
+"""Finds out what is at a URL: our server, the original contest's, or neither."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
+from http import HTTPStatus
+from typing import TypeVar
+
+from msgspec import Struct
+from msgspec.json import Decoder
+
+from sweep_core.errors import InputError, UnreachableError
+from sweep_core.messages import Garbled, Requests, read_scored
+from sweep_core.settings import Settings, parse_settings
+from sweep_core.wire import Endpoint
+from sweep_farm.client.connection import LOST
+from sweep_farm.client.pool import Pool, backoff_s
+
+ATTEMPTS = 6
+CONTACT_TIMEOUT_S = 15
+# The original may run under the usual limit of 1,024 open files, and cannot say.
+DEFAULT_CONNECTIONS = 1000
+# Fewer than the ports that one machine has for reaching one address.
+MOST_CONNECTIONS = 24_000
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class ServerInfo:
+    """What a server reports of itself, if anything. `instance` changes when it restarts."""
+
+    url: str
+    settings: Settings | None
+    instance: str | None
+    cpu_s: float | None
+
+
+class _SettingsReply(Struct):
+    variables: dict[str, str]
+    max_connections: int
+
+
+class ServerCounters(Struct):
+    """The reply to `/stats`, or to `/score`, which has only the first field."""
+
+    score: float
+    instance: str = ""
+    checked: int = 0
+    outstanding: int | None = None
+    cpu_s: float = 0
+
+
+read_counters = Decoder(ServerCounters).decode
+
+
+class ServerClient:
+    """Makes the requests to one server that are not play, and retries those that fail."""
+
+    def __init__(self, url: str) -> None:
+        self.url = url
+        self.settings = Settings()
+        self.has_ops_api = False
+        self.connections = DEFAULT_CONNECTIONS
+        self.requests = Requests(url)
+        self.pool = Pool(url, 256)
+        # The longest that reading the counters took before play.
+        self.poll_wait_s = 0.0
+
+    async def identify(self) -> ServerCounters | None:
+        """Read the server's settings and return its counters, as far as it reports them."""
+        await self.pool.reach()
+        try:
+            async with asyncio.timeout(CONTACT_TIMEOUT_S):
+                await self._read_settings()
+                if self.has_ops_api and (stats := await self.fetch("GET", "/stats", read_counters)):
+                    return stats
+                # A proxy may answer for a server that is gone, so any reply is not enough.
+                if await self.fetch("GET", "/score", read_scored):
+                    return None
+        except TimeoutError:
+            raise UnreachableError(f"{self.url} takes connections but does not answer") from None
+        raise UnreachableError(f"{self.url} is not a contest server: it has no /score")
+
+    async def _read_settings(self) -> None:
+        if reply := await self.fetch("GET", "/settings", Decoder(_SettingsReply).decode):
+            with suppress(InputError):
+                self.settings, self.has_ops_api = parse_settings(reply.variables), True
+                self.connections = min(reply.max_connections * 4 // 5, MOST_CONNECTIONS)
+
+    async def fetch(
+        self, method: str, target: str, read: Callable[[bytes], T], pool: Pool | None = None
+    ) -> T | None:
+        """The reply as `read` parses it, or None if the request is refused or keeps failing."""
+        request = self.requests.bare(method, target)
+        longest_s = max(self.poll_wait_s, self.settings.latency[Endpoint.CHECK].high_ms / 1000)
+        for failures in range(ATTEMPTS):
+            status, body, _ = await (pool or self.pool).request(request, longest_s)
+            if status == HTTPStatus.OK:
+                with suppress(Garbled):
+                    return read(body)
+            elif LOST < status < HTTPStatus.INTERNAL_SERVER_ERROR:
+                break
+            await asyncio.sleep(backoff_s(failures))
+        return None
+
+    def close(self) -> None:
+        self.pool.close()
+
+
+async def probe_server(url: str) -> ServerInfo:
+    """Ask a server about itself. Raises `UnreachableError` if no contest server answers."""
+    with closing(ServerClient(url)) as server:
+        stats = await server.identify()
+    settings = server.settings if server.has_ops_api else None
+    if stats is None:
+        return ServerInfo(url, settings, None, None)
+    return ServerInfo(url, settings, stats.instance, stats.cpu_s)
+
+
+def combined_settings(servers: Sequence[ServerInfo]) -> Settings:
+    """The first server's settings, with the cap of all. Defaults stand in for unreported ones."""
+    settings = [server.settings or Settings() for server in servers]
+    return replace(settings[0], max_boards=sum(each.max_boards for each in settings))
