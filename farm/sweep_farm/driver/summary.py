@@ -1,6 +1,7 @@
 """A contest's state as plain data: its summary, and a row of its timeline."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import NotRequired, TypedDict, cast
 
 from sweep_core.stats.requests import SHORTEST_RATE_S, Outcome
 from sweep_core.wire import MOVES, Endpoint
@@ -22,64 +23,132 @@ _FAULT_NOTES = {
 }
 
 
-def summarise(state: RunState) -> dict[str, Any]:
+class RunEndpointRow(TypedDict):
+    """One endpoint's requests by outcome, and the times of the `count` that were answered."""
+
+    endpoint: str
+    ok: int
+    unavailable: int
+    refused: int
+    failed: int
+    abandoned: int
+    injected_ms: float
+    count: int
+    mean_ms: NotRequired[float]
+    p50_ms: NotRequired[float]
+    p90_ms: NotRequired[float]
+    p95_ms: NotRequired[float]
+    p99_ms: NotRequired[float]
+    max_ms: NotRequired[float]
+
+
+@dataclass(kw_only=True)
+class RunSummary:
+    """A contest's result. The fields are the keys of its `summary.json`, in order."""
+
+    status: Status
+    score: int
+    duration_s: float
+    points_per_second: float
+    boards: int
+    perfect_boards: int
+    perfect_share: float
+    points_per_board: float
+    requests: int
+    requests_per_second: float
+    errors: int
+    p50_ms: float | None
+    p99_ms: float | None
+    solves: dict[str, int]
+    solver_seconds: dict[str, float]
+    limited_by: str
+    limit_reason: str
+    strategy: str
+    strategy_reason: str
+    solver: str
+    workers: int
+    boards_outstanding: int
+    peak_open_boards: int
+    planned_duration_s: float
+    servers: list[str]
+    settings: dict[str, str]
+    settings_source: str
+    score_exact: float
+    server_score: float
+    score_difference: float
+    score_difference_cause: str | None
+    server_boards_outstanding: int | None
+    server_cpu: float | None
+    worker_cpu: float
+    server_cpu_s: float | None
+    worker_cpu_s: float
+    driver_cpu_s: float
+    board_ms: dict[str, float]
+    endpoints: list[RunEndpointRow]
+    faults: dict[str, int]
+    notes: list[str]
+    tracebacks: list[str]
+
+
+def summarise(state: RunState) -> RunSummary:
     total, config, seconds = state.total, state.config, state.elapsed_s
     usage, requests = _utilisation(state), total.requests.count()
-    limit = find_limit(usage)
+    limit, moves = find_limit(usage), _move_latency(total)
     server_score = sum(shard.score for shard in state.shards)
     have_ops_api = all(shard.has_ops_api for shard in state.shards)
     outstanding = sum(shard.outstanding or 0 for shard in state.shards)
     variables = state.settings.variables()
     del variables["APP__SEED"]
-    return {
-        "status": state.status,
-        "score": int(state.score),
-        "duration_s": round(seconds, 3),
-        "points_per_second": _ratio(state.score, seconds),
-        "boards": total.boards,
-        "perfect_boards": total.perfect_boards,
-        "perfect_share": _ratio(total.perfect_boards, total.boards, 6),
-        "points_per_board": _ratio(state.score, total.boards),
-        "requests": requests,
-        "requests_per_second": _ratio(requests, seconds),
-        "errors": total.errors,
-        **_move_latency(total),
-        "solves": dict.fromkeys(ENGINES, 0) | total.solves,
-        "solver_seconds": {e: round(total.solve_seconds.get(e, 0), 4) for e in ENGINES},
-        "limited_by": limit.name,
-        "limit_reason": limit.reason,
-        "strategy": state.choice.name,
-        "strategy_reason": state.choice.reason,
-        "solver": config.solver,
-        "workers": state.peak_workers,
-        "boards_outstanding": state.boards_wanted,
-        "peak_open_boards": state.peak_open_boards,
-        "planned_duration_s": config.duration_s,
-        "servers": [shard.url for shard in state.shards],
-        "settings": variables,
-        "settings_source": "told" if have_ops_api else "measured",
-        "score_exact": state.score,
-        "server_score": server_score,
-        "score_difference": server_score - state.score,
-        "score_difference_cause": _cause_of_difference(state, server_score - state.score),
-        "server_boards_outstanding": outstanding if have_ops_api else None,
-        "server_cpu": None if usage.server_cpu is None else round(usage.server_cpu, 4),
-        "worker_cpu": round(usage.worker_cpu, 4),
-        "server_cpu_s": round(sum(s.cpu_s for s in state.shards), 3) if have_ops_api else None,
-        "worker_cpu_s": round(sum(state.worker_cpu_s), 3),
-        "driver_cpu_s": round(state.driver_cpu_s, 3),
-        "board_ms": {
+    return RunSummary(
+        status=state.status,
+        score=int(state.score),
+        duration_s=round(seconds, 3),
+        points_per_second=_ratio(state.score, seconds),
+        boards=total.boards,
+        perfect_boards=total.perfect_boards,
+        perfect_share=_ratio(total.perfect_boards, total.boards, 6),
+        points_per_board=_ratio(state.score, total.boards),
+        requests=requests,
+        requests_per_second=_ratio(requests, seconds),
+        errors=total.errors,
+        p50_ms=moves["p50_ms"],
+        p99_ms=moves["p99_ms"],
+        solves=dict.fromkeys(ENGINES, 0) | total.solves,
+        solver_seconds={e: round(total.solve_seconds.get(e, 0), 4) for e in ENGINES},
+        limited_by=limit.name,
+        limit_reason=limit.reason,
+        strategy=state.choice.name,
+        strategy_reason=state.choice.reason,
+        solver=config.solver,
+        workers=state.peak_workers,
+        boards_outstanding=state.boards_wanted,
+        peak_open_boards=state.peak_open_boards,
+        planned_duration_s=config.duration_s,
+        servers=[shard.url for shard in state.shards],
+        settings=variables,
+        settings_source="told" if have_ops_api else "measured",
+        score_exact=state.score,
+        server_score=server_score,
+        score_difference=server_score - state.score,
+        score_difference_cause=_cause_of_difference(state, server_score - state.score),
+        server_boards_outstanding=outstanding if have_ops_api else None,
+        server_cpu=None if usage.server_cpu is None else round(usage.server_cpu, 4),
+        worker_cpu=round(usage.worker_cpu, 4),
+        server_cpu_s=round(sum(s.cpu_s for s in state.shards), 3) if have_ops_api else None,
+        worker_cpu_s=round(sum(state.worker_cpu_s), 3),
+        driver_cpu_s=round(state.driver_cpu_s, 3),
+        board_ms={
             phase: _ratio(1000 * total.seconds.get(phase, 0), total.boards)
             for phase in ("deal", "play", "check")
         },
-        "endpoints": [row for each in Endpoint if (row := _endpoint_row(state, each))],
-        "faults": {str(fault): count for fault, count in total.faults.items() if count},
-        "notes": _notes(state),
-        "tracebacks": list(total.tracebacks),
-    }
+        endpoints=[_endpoint_row(state, each) for each in Endpoint if each in total.requests.rows],
+        faults={str(fault): count for fault, count in total.faults.items() if count},
+        notes=_notes(state),
+        tracebacks=list(total.tracebacks),
+    )
 
 
-def timeline_row(state: RunState) -> dict[str, Any]:
+def timeline_row(state: RunState) -> dict[str, float | None]:
     """Totals so far, and rates and latencies since the row before."""
     recent, total = state.recent, state.total
 
@@ -111,16 +180,15 @@ def _move_latency(stats: PlayStats) -> dict[str, float | None]:
     return {f"p{p}_ms": moves.percentile_ms(p) if moves.count else None for p in (50, 99)}
 
 
-def _endpoint_row(state: RunState, endpoint: Endpoint) -> dict[str, Any] | None:
-    outcomes = {str(each): state.total.requests.count(each, name=endpoint) for each in Outcome}
-    if not any(outcomes.values()):
-        return None
-    return {
+def _endpoint_row(state: RunState, endpoint: Endpoint) -> RunEndpointRow:
+    requests = state.total.requests
+    row = {
         "endpoint": str(endpoint),
-        **outcomes,
+        **{str(each): requests.count(each, name=endpoint) for each in Outcome},
         "injected_ms": state.settings.latency[endpoint].mean_ms,
-        **state.total.requests.answered(endpoint).latency.summary(),
+        **requests.answered(endpoint).latency.summary(),
     }
+    return cast(RunEndpointRow, row)
 
 
 def _utilisation(state: RunState) -> Utilisation:
