@@ -82,12 +82,10 @@ class _Driver:
         if not await self._await_workers(supervisor.sessions, LOADING_LIMIT_S):
             raise SweepfarmError(f"the workers did not load the strategy in {LOADING_LIMIT_S} s")
         await self._servers.take_baseline()
-        self.state = RunState(
-            config, worker_config.choice, self._servers.settings, worker_config.boards
-        )
+        boards = worker_config.boards
+        self.state = RunState(config, worker_config.choice, self._servers.settings, boards)
         self.state.notes = self._servers.notes
-        if config.workers > worker_config.boards:
-            idle = config.workers - worker_config.boards
+        if (idle := config.workers - boards) > 0:
             self.state.notes.append(f"{idle} of the workers had no board to play.")
 
     async def _await_workers(self, ready: Sized, within_s: float) -> bool:

@@ -26,8 +26,14 @@ class Utilisation:
 
 def find_limit(usage: Utilisation) -> Limit:
     server_cpu = usage.server_cpu or 0
-    busier = _server(server_cpu) if server_cpu > usage.worker_cpu else _worker(usage.worker_cpu)
-    if max(server_cpu, usage.worker_cpu) >= SATURATED:
+    is_server, share = server_cpu > usage.worker_cpu, max(server_cpu, usage.worker_cpu)
+    process, remedy = ("server", "shards") if is_server else ("worker", "workers")
+    busier = Limit(
+        f"{process} CPU",
+        f"The busiest {process} used {share:.0%} of a core. More {remedy}, each with a core of its "
+        "own, would raise the score.",
+    )
+    if share >= SATURATED:
         return busier
     if usage.overhead is None:
         return Limit("unknown", "No hit or flag was answered, so there is nothing to judge by.")
@@ -43,7 +49,7 @@ def find_limit(usage: Utilisation) -> Limit:
             f"Requests waited for a connection {usage.connections_full:.0%} of the time. "
             "Raise --connections and the limits on open files, or add shards.",
         )
-    if usage.node_cpu >= SATURATED and max(server_cpu, usage.worker_cpu) < 0.5:
+    if usage.node_cpu >= SATURATED and share < 0.5:
         return Limit(
             "machine CPU",
             f"All the cores of a worker's machine were {usage.node_cpu:.0%} busy, though no worker "
@@ -65,20 +71,4 @@ def find_limit(usage: Utilisation) -> Limit:
         "network",
         f"{usage.overhead:.0%} of a move's round trip was not injected, and no CPU was busy. "
         "More boards at once would hide it.",
-    )
-
-
-def _server(share: float) -> Limit:
-    return Limit(
-        "server CPU",
-        f"The busiest server used {share:.0%} of a core. More shards, each with a core of its "
-        "own, would raise the score.",
-    )
-
-
-def _worker(share: float) -> Limit:
-    return Limit(
-        "worker CPU",
-        f"The busiest worker used {share:.0%} of a core. More workers, each with a core of its "
-        "own, would raise the score.",
     )

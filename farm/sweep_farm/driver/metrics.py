@@ -1,8 +1,9 @@
 """The farm's Prometheus metrics, made from the driver's state once a second."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from time import monotonic, sleep
+from typing import Any
 
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily as Counter
@@ -59,11 +60,11 @@ def _families(state: RunState, trial: str, started: datetime) -> Iterator[Metric
         kind: type[Counter] | type[Gauge],
         name: str,
         meaning: str,
-        values: float | dict[tuple[str, ...], float],
+        values: float | Mapping[Any, float],
         *labels: str,
     ) -> Metric:
         metric = kind(PREFIX + name, meaning, labels=["strategy", *labels])
-        for key, value in (values if isinstance(values, dict) else {(): values}).items():
+        for key, value in (values if isinstance(values, Mapping) else {(): values}).items():
             metric.add_metric([strategy, *key], value)
         return metric
 
@@ -78,20 +79,17 @@ def _families(state: RunState, trial: str, started: datetime) -> Iterator[Metric
     yield family(Counter, "worker_cpu_seconds", "CPU of all workers.", sum(state.worker_cpu_s))
     yield family(Gauge, "worker_memory_bytes", "Of all workers.", state.worker_memory_bytes)
     yield family(Counter, "faults", "Mishaps.", {(f,): total.faults[f] for f in Fault}, "fault")
-    yield family(
-        Counter, "solves", "Solver calls.", {(e,): total.solves[e] for e in ENGINES}, "engine"
-    )
-    solver_s: dict[tuple[str, ...], float] = {(e,): total.solve_seconds.get(e, 0) for e in ENGINES}
+    solves = {(e,): total.solves[e] for e in ENGINES}
+    yield family(Counter, "solves", "Solver calls.", solves, "engine")
+    solver_s = {(e,): total.solve_seconds.get(e, 0) for e in ENGINES}
     yield family(Counter, "solver_seconds", "CPU spent solving.", solver_s, "engine")
-    requests: dict[tuple[str, ...], float] = {
+    requests = {
         (endpoint, outcome): total.requests.count(outcome, name=endpoint)
         for endpoint in _ENDPOINTS
         for outcome in Outcome
     }
     yield family(Counter, "requests", "Requests sent.", requests, "endpoint", "outcome")
-    waits: dict[tuple[str, ...], float] = {
-        (each,): state.settings.latency[each].mean_ms / 1000 for each in _ENDPOINTS
-    }
+    waits = {(each,): state.settings.latency[each].mean_ms / 1000 for each in _ENDPOINTS}
     yield family(Gauge, "injected_latency_seconds", "The mean injected wait.", waits, "endpoint")
     about = {
         "started": started.strftime("%Y-%m-%d %H:%M:%SZ"),

@@ -30,23 +30,6 @@ class WorkerHandle:
     def __init__(self) -> None:
         self.actor: Any = _RemoteWorker.remote()
 
-    async def await_call(self, call: Awaitable[T], within_s: float | None) -> T:
-        """Await a call to the actor, and ping it meanwhile.
-
-        Raises `RayError` if the worker died, and `TimeoutError` if it is silent or stuck.
-        """
-        answer = asyncio.ensure_future(call)
-        try:
-            async with asyncio.timeout(within_s):
-                while True:
-                    await asyncio.wait([answer], timeout=PING_AFTER_S)
-                    if answer.done():
-                        return answer.result()
-                    async with asyncio.timeout(PING_TIMEOUT_S):
-                        await self.actor.ping.options(concurrency_group="ping").remote()
-        finally:
-            answer.cancel()
-
 
 class WorkerPool:
     """The actors. They outlast a contest, so that an experiment pays for their start once."""
@@ -84,7 +67,6 @@ class WorkerSession:
         self.lost = asyncio.Event()
         self.report: WorkerReport | None = None
         self.has_left = False
-        self._handle = handle
         self._actor = handle.actor
         self._on_report = on_report
         self._quotas: dict[str, int] | None = None
@@ -101,7 +83,7 @@ class WorkerSession:
         return {url: list({each for held in sources for each in held.get(url, ())}) for url in urls}
 
     def retune(self, config: WorkerConfig) -> None:
-        self._spawn(self._await_call(self._actor.retune.remote(config), None))
+        self._spawn(self._result(self._actor.retune.remote(config), None))
 
     def set_quota(self, quotas: dict[str, int], inherited: BoardsByShard) -> None:
         if inherited or quotas != self._quotas:
@@ -112,7 +94,7 @@ class WorkerSession:
         """Keep `board_ids` up to date, for servers that have no tickets."""
 
         async def follow() -> None:
-            while (board_ids := await self._await_call(self._actor.board_ids.remote())) is not None:
+            while (board_ids := await self._result(self._actor.board_ids.remote())) is not None:
                 self._reported = board_ids or self._reported
                 await asyncio.sleep(BOARD_IDS_EVERY_S)
 
@@ -125,7 +107,7 @@ class WorkerSession:
         return self._reporting
 
     def finish(self) -> "asyncio.Task[None]":
-        return self._spawn(self._await_call(self._actor.finish.remote(), None))
+        return self._spawn(self._result(self._actor.finish.remote(), None))
 
     def cut_short(self) -> None:
         self._actor.cut_short.remote()
@@ -144,19 +126,26 @@ class WorkerSession:
             task.cancel()
 
     async def _take_report(self, call: Awaitable[WorkerReport]) -> None:
-        if report := await self._await_call(call):
+        if report := await self._result(call):
             self.report = report
             self._on_report(report)
 
-    async def _await_call(
-        self, call: Awaitable[T], within_s: float | None = STUCK_LIMIT_S
-    ) -> T | None:
-        """Return the call's result, or mark the worker lost and return None."""
+    async def _result(self, call: Awaitable[T], within_s: float | None = STUCK_LIMIT_S) -> T | None:
+        """Await a call, pinging meanwhile. A dead, silent or stuck worker is set `lost`."""
+        answer = asyncio.ensure_future(call)
         try:
-            return await self._handle.await_call(call, within_s)
+            async with asyncio.timeout(within_s):
+                while True:
+                    await asyncio.wait([answer], timeout=PING_AFTER_S)
+                    if answer.done():
+                        return answer.result()
+                    async with asyncio.timeout(PING_TIMEOUT_S):
+                        await self._actor.ping.options(concurrency_group="ping").remote()
         except (RayError, TimeoutError):
             self.lost.set()
             return None
+        finally:
+            answer.cancel()
 
     def _spawn(self, work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":
         task = asyncio.create_task(work)

@@ -69,7 +69,7 @@ class Servers:
                 raise InputError(f"{twin.url} and {shard.url} are the same server")
 
     async def estimate_settings(self, boards: int | None) -> None:
-        """Measure the settings of the servers that report none, and check that all agree."""
+        """Measure the settings of the servers that report none, and compare the shards."""
         self.estimators = {
             shard: SettingsEstimator(shard) for shard in self.shards if not shard.has_ops_api
         }

@@ -95,7 +95,7 @@ class BoardSlots:
             self._pacer.schedule(_DealCall(self, next(self._tickets)).send)
 
     def pace(self, *, is_queueing: bool) -> None:
-        """Allow fewer boards while requests queue, and else more. A surplus delays the end."""
+        """Allow more boards, or fewer if requests queue: a surplus only delays the run's end."""
         allowed = self._allowed * 7 // 8 if is_queueing else min(self._allowed * 2, self.quota)
         self._allowed = max(allowed, self._always_allowed)
         self.fill()
