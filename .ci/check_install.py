@@ -43,6 +43,7 @@ class User:
     def __init__(self, venv: Path, home: Path) -> None:
         self.home = home
         self._command = [venv / "bin/sweepfarm"]
+        self._python = venv / "bin/python"
         self._options: dict[str, Any] = {
             "cwd": home,
             "env": {"PATH": "/usr/bin:/bin", "HOME": str(home), "LANG": "C.UTF-8"},
@@ -61,6 +62,10 @@ class User:
         assert done.returncode == 0, done.stdout + done.stderr
         assert "Traceback" not in done.stderr, done.stderr
         return done.stdout
+
+    def script(self, code: str) -> None:
+        *prefix, _ = self._command
+        call(*prefix, self._python, "-c", code, timeout=600, **self._options)
 
     def json(self, arguments: str) -> Any:
         return json.loads(self.run(f"{arguments} --json"))
@@ -107,6 +112,7 @@ def use_the_lab(user: User) -> None:
     assert len((user.home / "sweep/results.csv").read_text().splitlines()) == 5
     user.run("report sweep")
     user.run("compare sweep sweep")
+    user.script("import sweepfarm; assert sweepfarm.run(duration=1).boards")
     assert user.json("predict --strategy auto")["points_per_second"] > 0
 
 

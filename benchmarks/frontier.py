@@ -10,7 +10,7 @@ from sweep_farm.simulator.hardware import TYPICAL, Cluster
 from sweep_farm.simulator.sample import Sampler
 from sweep_farm.strategies.configs import FastConfig
 from sweep_farm.tuning import choose_strategy
-from sweep_lab.reports.charts import COLOURS, chart
+from sweep_lab.reports.charts import COLOURS, chart, chart_style
 
 SETTINGS = Settings()
 GUESSERS = {
@@ -62,7 +62,8 @@ def main(boards, out):
     for name, (share, rate, _) in (built_in | guessers).items():
         show(f"simulated: {name}, {share:.0f}% perfect", rate, "points/s")
     if out:
-        draw(built_in, guessers).savefig(out)
+        with chart_style():
+            draw(built_in, guessers).savefig(out)
 
 
 if __name__ == "__main__":

@@ -10,15 +10,19 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from tempfile import TemporaryDirectory
 from urllib.request import urlopen
 
+import sweepfarm
 from benchmarks.figures import show
 from sweep_core.settings import Settings, latency_variable, parse_settings
 from sweep_core.wire import MOVES, Endpoint
-from sweep_lab.load import LoadOptions, run_load
+from sweep_lab.runtime.interrupts import StopRequests
 from sweep_lab.runtime.servers import local_server
+from sweep_lab.workloads.load.options import LoadOptions
+from sweep_lab.workloads.load.runner import run_test
 from sweep_server.contest.app import create_app
-from sweep_server.contest.desk import Desk
+from sweep_server.contest.dispatcher import Dispatcher
 from sweep_server.hosting import listen, run_app, url_of
 
 RATE = 2000
@@ -35,17 +39,18 @@ def rate_at_the_server(latency: str) -> None:
     """By the server's count and our own clock, so that the generator is not its own witness."""
     counts: list[tuple[float, int]] = []
 
-    def count_requests(done: float, note: str = "") -> None:
+    def count_requests(_: object, done: float, note: str) -> None:
         if done in (2, 7):
             with urlopen(f"{server.urls[0]}/stats") as reply:
                 counts.append((time.monotonic(), json.load(reply)["requests"]))
 
     with local_server(with_move_latency(latency)) as server:
-        summary = run_load(LoadOptions(rate=RATE, duration_s=8), server.urls, count_requests)
+        options = LoadOptions(rate=RATE, duration_s=8, servers=tuple(server.urls))
+        result = run_test(options, StopRequests(), count_requests)
     (start, before), (end, after) = counts
     error = abs((after - before) / (end - start) / RATE - 1)
     show(f"{RATE:,}/s at {latency} ms: error in the rate that arrived", 100 * error, "%", at_most=2)
-    hits = next(row for row in summary["endpoints"] if row["endpoint"] == "hit")
+    hits = next(row for row in result.endpoints if row["endpoint"] == "hit")
     show("  a hit's mean latency beyond the injected wait", hits["overhead_ms"], "ms")
 
 
@@ -58,9 +63,10 @@ def search_twice(name: str, urls: list[str]) -> None:
     found = []
     for _ in range(2):
         started = time.monotonic()
-        summary = run_load(LoadOptions.parse({"find_capacity": True}), urls)
-        found.append(summary["capacity_per_second"])
-        show(f"capacity of {name}, limit: {summary['limited_by']}", found[-1], "requests/s")
+        with TemporaryDirectory() as out:
+            result = sweepfarm.load(find_capacity=True, server=urls, out=out)
+        found.append(result.capacity_per_second)
+        show(f"capacity of {name}, limit: {result.limited_by}", found[-1], "requests/s")
         show("  time to find it", time.monotonic() - started, "s", at_most=120)
     show("  the two differ by", 100 * (max(found) / min(found) - 1), "%", at_most=10)
 
@@ -75,7 +81,7 @@ def server_without_its_shortcut() -> Iterator[str]:
     """Slower than the generator, so that the search must find the server's own limit."""
     with listen("127.0.0.1", 0) as listener:
         process = multiprocessing.get_context("fork").Process(
-            target=lambda: run_app(create_app(Desk(Settings())), listener)
+            target=lambda: run_app(create_app(Dispatcher(Settings())), listener)
         )
         process.start()
         try:

@@ -28,8 +28,8 @@ def measure(name: str, varied: str) -> None:
         store = Store.read(Path(scratch, "out"))
     assert not store.pending, done.stderr
     trials = store.trials.values()
-    played_s = sum(trial.summary["duration_s"] for trial in trials)
-    around_s = fmean(trial.wall_s - trial.summary["duration_s"] for trial in trials)
+    played_s = sum(trial.result.duration_s for trial in trials)
+    around_s = fmean(trial.wall_s - trial.result.duration_s for trial in trials)
     all_in_s = (whole_s - played_s) / len(trials)
     show(f"{name}: around each trial", around_s, "s", at_most=MOST_OVERHEAD_S)
     show(

@@ -19,7 +19,7 @@ EXAMPLES = {
 
 
 def test_the_examples_are_found():
-    assert {"farm-1", "hunter-1", "predict-1", "solver-1", "strategies-1"} <= EXAMPLES.keys()
+    assert {"hunter-1", "python-3", "predict-1", "solver-1", "strategies-1"} <= EXAMPLES.keys()
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

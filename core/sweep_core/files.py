@@ -1,6 +1,8 @@
 """The user's files: finding one, reading it within a limit, and where caches go."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from sweep_core.errors import InputError
@@ -20,6 +22,15 @@ def read_at_most(path: Path, max_bytes: int, kind: str) -> bytes:
     if len(content) > max_bytes:
         raise InputError(f"{path} is over {max_bytes >> 20} MiB, which no {kind} is")
     return content
+
+
+@contextmanager
+def writing() -> Iterator[None]:
+    """Turn a failure to write results, such as a full disk, into a one-line error."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write results: {error}") from None
 
 
 def user_cache() -> Path:

@@ -1,22 +1,26 @@
-"""Contests from Python: one Ray and one crew of workers, and a fresh server for each contest."""
+"""Contests on one Ray and one pool of workers, with a new server for each."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from threading import Timer
-from typing import Any
+from typing import Annotated, Any
 
-import uvloop
+import msgspec
 
+from sweep_core.durations import parse_duration
 from sweep_core.errors import InputError
 from sweep_core.settings import Settings
 from sweep_farm.driver.metrics import FarmMetrics
 from sweep_farm.driver.state import RunConfig, RunState
 from sweep_farm.driver.summary import summarise
+from sweep_farm.tuning import SOLVERS, STRATEGY_NAMES, StrategySpec, UserClass
 from sweep_lab.display.progress import console
+from sweep_lab.inputs.options import WORKERS, Option, ServerOptions, one_of, whole_number
 from sweep_lab.runtime.exporter import exporting
 from sweep_lab.runtime.interrupts import StopRequests
+from sweep_lab.runtime.probes import run_async
 from sweep_lab.runtime.ray_session import ray_session
 from sweep_lab.runtime.servers import local_server
 
@@ -29,30 +33,51 @@ NOTICE_AFTER_S = 8
 _SLOW_START = "Still getting ready. A machine's first use of fast or auto compiles the solver."
 
 
+def _read_strategy(value: object) -> StrategySpec:
+    if isinstance(value, str | os.PathLike):
+        spec = str(value).strip()
+        return spec.lower() if spec.lower() in STRATEGY_NAMES else spec
+    return value if isinstance(value, UserClass) else UserClass.of(value)
+
+
+STRATEGY = Option(
+    _read_strategy,
+    "NAME",
+    f"{', '.join(STRATEGY_NAMES)}, or your own as path/to/file.py:Class.",
+    names_a_file=True,
+)
+SOLVER = Option(one_of(SOLVERS), "|".join(SOLVERS), "With cpsat, CP-SAT proves everything.")
+DURATION = Option(parse_duration, "DURATION", "Of the contest, like 30 or 30s.  [default: 10m]")
+BOARDS = Option(
+    whole_number(), "N", "Boards outstanding, over all workers.  [default: the server's cap]"
+)
+_WORKERS = Option(WORKERS, "N", "Ray actors.  [default: by the CPUs at hand]")
+_MIN_WORKERS = Option(
+    WORKERS, "N", "Begin with this many; the rest join as they are placed.  [default: all that fit]"
+)
+_CONNECTIONS = Option(
+    whole_number(8),
+    "N",
+    "The most to each shard.  [default: what the server can take, or 1000 if it does not say]",
+)
+
+
 @dataclass(frozen=True)
-class RunOptions:
-    """The options of `sweepfarm run` that shape a contest. `shards` is for its own server."""
+class RunOptions(ServerOptions):
+    """The options of `sweepfarm run` that shape a contest; `sweepfarm.run` describes each."""
 
-    duration_s: float = 600
-    strategy: str = "perfect"
-    solver: str = "auto"
-    workers: int | None = None
-    min_workers: int | None = None
-    boards: int | None = None
-    shards: int = 1
-    connections: int | None = None
+    duration_s: Annotated[float, DURATION] = 600
+    strategy: Annotated[StrategySpec, STRATEGY] = "perfect"
+    solver: Annotated[str, SOLVER] = "auto"
+    workers: Annotated[int | None, _WORKERS] = None
+    min_workers: Annotated[int | None, _MIN_WORKERS] = None
+    boards: Annotated[int | None, BOARDS] = None
+    connections: Annotated[int | None, _CONNECTIONS] = None
 
-
-def most_local_workers() -> int:
-    return max(LOCAL_WORKERS_A_CORE * local_cores(), 8)
-
-
-def check_local_workers(workers: int | None) -> None:
-    if workers and workers > most_local_workers():
-        raise InputError(
-            f"this machine can place {most_local_workers()} workers, not {workers}; "
-            "lower --workers, or give a larger cluster with --ray-address"
-        )
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.workers and (least := self.min_workers or 0) > self.workers:
+            raise InputError(f"--min-workers {least} is more than --workers {self.workers}")
 
 
 def local_cores() -> int:
@@ -65,9 +90,19 @@ def contest_stage(
     most_workers: int | None = None,
     metrics_at: tuple[str, int] = ("127.0.0.1", 0),
 ) -> Iterator["Stage"]:
-    """`most_workers` is the most that any contest will ask of a local Ray."""
-    if not ray_address:
-        check_local_workers(most_workers)
+    """Start or join Ray in this process, and yield a `Stage` on which to play contests.
+
+    Args:
+        ray_address: A cluster to join. By default, a private Ray starts on loopback.
+        most_workers: The most workers that any contest will ask of a private Ray.
+        metrics_at: The host and port at which Prometheus scrapes the farm; port 0 is any free one.
+    """
+    room = max(LOCAL_WORKERS_A_CORE * local_cores(), 8)
+    if not ray_address and (most_workers or 0) > room:
+        raise InputError(
+            f"this machine can place {room} workers, not {most_workers}; "
+            "lower --workers, or give a larger cluster with --ray-address"
+        )
     metrics = FarmMetrics()
     with (
         exporting(metrics, "farm", *metrics_at),
@@ -77,13 +112,15 @@ def contest_stage(
 
 
 class Stage:
+    """Plays contests one after another, on workers that it keeps between them."""
+
     def __init__(self, metrics: FarmMetrics, *, on_cluster: bool) -> None:
         from sweep_farm.driver.pool import WorkerPool
         from sweep_lab.runtime.cluster import HeadNode
 
         self._metrics = metrics
         self._on_cluster = on_cluster
-        self._crew = WorkerPool()
+        self._pool = WorkerPool()
         self._head: HeadNode | None = None
 
     def play(
@@ -96,9 +133,15 @@ class Stage:
         watch: Callable[[RunState], None] = lambda _: None,
         trial: str = "",
     ) -> dict[str, Any]:
-        """The summary of one contest, at `urls` or else at a new server with `settings`.
+        """Play one contest, and return what `sweepfarm run --json` prints.
 
-        `watch` is called every second. A stop before the first board is a `KeyboardInterrupt`.
+        Args:
+            options: How to play.
+            settings: For the new server that the contest gets.
+            urls: The shards of a running server, to play instead of a new one.
+            stop: Ends the contest early. Before the first board, that is a `KeyboardInterrupt`.
+            watch: Called every second, and once more at the end.
+            trial: A label for the contest's metrics.
         """
         from sweep_farm.driver.contest import play_contest
 
@@ -107,23 +150,24 @@ class Stage:
             raise KeyboardInterrupt
         notice = Timer(NOTICE_AFTER_S, console.print, [_SLOW_START])
 
-        def show(standing: RunState) -> None:
+        def show(state: RunState) -> None:
             notice.cancel()
-            self._metrics.update(standing, trial)
-            watch(standing)
+            self._metrics.update(state, trial)
+            watch(state)
 
-        boards = options.boards or settings.max_boards
-        if not urls:  # a server that tells no cap may have a higher one than `settings`
+        urls, boards = urls or options.servers, options.boards or settings.max_boards
+        if not urls:  # a server that reports no cap may have a higher one than `settings`
             boards = min(boards, settings.max_boards)
-        orders = self._orders(options, len(urls) or options.shards, boards)
-        self._crew.resize(orders.workers)  # they start while the server does
+        config = self._config(options, len(urls) or options.shards, boards)
+        self._pool.resize(config.workers)  # they start while the server does
         with ExitStack() as running:
             notice.start()
             running.callback(notice.cancel)
             urls = urls or running.enter_context(self._own_server(settings, options.shards))
-            standing = uvloop.run(play_contest(orders, urls, self._crew, stop, show))
+            state = run_async(play_contest(config, urls, self._pool, stop, show))
             self._metrics.await_last_scrape()
-        return summarise(standing)
+        summary: dict[str, Any] = msgspec.to_builtins(summarise(state))
+        return summary
 
     @contextmanager
     def _own_server(self, settings: Settings, shards: int) -> Iterator[list[str]]:
@@ -137,7 +181,7 @@ class Stage:
             with local_server(settings, shards) as server:
                 yield server.urls
 
-    def _orders(self, options: RunOptions, shards: int, boards: int) -> RunConfig:
+    def _config(self, options: RunOptions, shards: int, boards: int) -> RunConfig:
         from sweep_lab.runtime.cluster import cluster_cpus
 
         cpus = cluster_cpus()
@@ -145,9 +189,6 @@ class Stage:
         usual = cpus.now if self._on_cluster else min(local_cores() - 1, 2 * shards)
         workers = options.workers or max(min(usual, boards), options.min_workers or 1)
         can_grow = cpus.at_most > cpus.now
-        at_first = options.min_workers or (max(min(workers, cpus.now), 1) if can_grow else workers)
-        if at_first > workers:
-            raise InputError(f"--min-workers {at_first} is more than --workers {workers}")
         if (needed := options.min_workers or workers) > cpus.at_most:
             raise InputError(
                 f"the cluster can place {cpus.at_most} workers, not {needed}; lower --workers, "
@@ -158,7 +199,7 @@ class Stage:
             options.strategy,
             options.solver,
             workers,
-            at_first,
+            options.min_workers or (max(min(workers, cpus.now), 1) if can_grow else workers),
             AUTOSCALING_TIMEOUT_S if can_grow else PLACEMENT_TIMEOUT_S,
             options.boards,
             options.connections,

@@ -36,7 +36,7 @@ def options_of(service):
 def test_the_shell_sets_the_server_and_the_contest(services):
     assert services["server"]["environment"].keys() == Settings().variables().keys()
     assert services["server"]["environment"]["LATENCY__HIT"] == "200"
-    assert options_of(services["farm"])["duration_s"] == 30
+    assert options_of(services["farm"])["duration"] == "30s"
 
 
 def test_prometheus_scrapes_where_the_services_listen(services):
@@ -45,7 +45,7 @@ def test_prometheus_scrapes_where_the_services_listen(services):
     ports = {sd["names"][0]: sd["port"] for job in jobs for sd in job["dns_sd_configs"]}
     server, farm = options_of(services["server"]), options_of(services["farm"])
     assert (server["host"], server["port"]) == ("0.0.0.0", ports["server"])
-    assert (farm["metrics_host"], farm["metrics_port"]) == ("0.0.0.0", ports["farm"])
+    assert (farm["metrics_host"], farm["metrics_port"]) == ("0.0.0.0", str(ports["farm"]))
     assert f"--metrics-port={ports['locust']}" in services["locust"]["command"]
 
 

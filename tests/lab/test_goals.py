@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sweep_core.errors import InputError
-from sweep_lab.goals import parse_goal
+from sweep_lab.inputs.goals import parse_goal
 
 SCORES = ["1500000", "1,500,000", "1 500 000", " 1.5M", "1500 k", "1.5e6"]
 RATES = ["2500/s", "2.5k / S", "150k/min", "1.5M/10m", "1.5M in 10 minutes", "2,500 per second"]

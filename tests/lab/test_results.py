@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from sweep_core.errors import InputError
-from sweep_lab.results import result_folder
+from sweep_lab.results.files import result_folder
 from tests.support import sweepfarm
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from sweep_lab.display.terminal import labelled, print_sentences, print_table
+from sweep_lab.display.terminal import labelled, text_table, wrapped
 
 HEADINGS = ("setting", "points_per_second", "95% interval")
 ROWS = [("LATENCY__HIT=20,50, strategy=[bold]fast", "1,015,567", "1,014,460 to 1,016,673")]
@@ -8,8 +8,7 @@ SENTENCE = "The best score was 25,941 points a second, with LATENCY__HIT=5, stra
 
 
 def show_everything():
-    print_table(HEADINGS, ROWS, range(1, 3))
-    print_sentences([SENTENCE])
+    print(text_table(HEADINGS, ROWS, range(1, 3)) + wrapped([SENTENCE]))
     print(labelled([("Limit", SENTENCE)], indent=10))
 
 
@@ -17,7 +16,6 @@ def show_everything():
 def test_a_terminal_gets_every_word_whole_and_within_its_width(columns, monkeypatch, capsys):
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
     monkeypatch.setenv("COLUMNS", str(columns))
-    monkeypatch.setenv("TTY_COMPATIBLE", "0")  # no colours
     show_everything()
     shown = capsys.readouterr().out
     words = " ".join([*HEADINGS, *ROWS[0], SENTENCE, "Limit", SENTENCE]).split()

@@ -4,12 +4,12 @@
 release gave them.
 """
 
-import csv
 import json
 import re
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from tests.arcade.arcades import Arcade, Client
@@ -52,8 +52,8 @@ def test_a_result_is_reported_and_compared_with_all_its_figures(name):
     assert "<svg" in report.read_text()
     assert_holds(read_json(folder / "summary.json"), read_json(V1 / name / "summary.json"))
     if name in EXPERIMENTS:
-        tables = ((each / "results.csv").read_text().splitlines() for each in (folder, V1 / name))
-        assert_holds(*(list(csv.DictReader(table)) for table in tables))
+        tables = [pd.read_csv(each / "results.csv").fillna("") for each in (folder, V1 / name)]
+        assert_holds(*(table.to_dict("records") for table in tables))
     stored = read_json(V1 / f"shown/{name}.json")["changes"]
     assert_holds(sweepfarm_json("compare", name, name)["changes"], stored)
 

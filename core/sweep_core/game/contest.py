@@ -89,11 +89,7 @@ def _rule_of(endpoint: Endpoint) -> SpaceRule | None:
         case Endpoint.GET_SPACE_VALUE:
             return lambda board, cell, _: board.layout.values[cell]
         case Endpoint.IS_SPACE_A_MINE:
-            return lambda board, cell, rng: (
-                None
-                if rng.random() < MINE_QUESTION_FAILURE_RATE
-                else board.layout.is_mine[cell] > 0
-            )
+            return _is_space_a_mine
         case Endpoint.BOARD | Endpoint.CHECK | Endpoint.SCORE:
             return None
         case _:

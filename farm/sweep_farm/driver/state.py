@@ -5,7 +5,7 @@ from enum import StrEnum
 from typing import Protocol
 
 from sweep_core.settings import Settings
-from sweep_farm.tuning import StrategyChoice
+from sweep_farm.tuning import StrategyChoice, StrategySpec
 from sweep_farm.worker.stats import PlayStats
 
 
@@ -14,7 +14,7 @@ class RunConfig:
     """What to play. It begins once `min_workers` are ready; a None means the most possible."""
 
     duration_s: float
-    strategy: str
+    strategy: StrategySpec
     solver: str
     workers: int
     min_workers: int

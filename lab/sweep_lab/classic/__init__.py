@@ -1,1 +1,1 @@
-"""The classic game on the command line: reading its files, and showing boards and win rates."""
+"""The classic game on the command line: reading its files, and showing boards."""

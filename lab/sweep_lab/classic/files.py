@@ -1,12 +1,11 @@
-"""Opening the files of `solve` and `bench`. Every failure names the file."""
+"""Reads the files of `solve` and `bench`. Every failure names the file."""
 
 import gzip
+import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-
-import click
 
 from sweep_core.errors import InputError
 from sweep_core.game.layout import Layout
@@ -29,8 +28,8 @@ def read_layout(path: Path) -> Layout:
 
 
 def _content(path: Path) -> bytes:
-    zipped = path.suffix.lower() == ".gz"
-    with gzip.open(path) if zipped else click.open_file(path, "rb") as file:
+    open_ = gzip.open if path.suffix.lower() == ".gz" else open
+    with nullcontext(sys.stdin.buffer) if str(path) == "-" else open_(path, "rb") as file:
         content: bytes = file.read(MAX_MEGABYTES * 2**20 + 1)
     if len(content) > MAX_MEGABYTES * 2**20:
         raise InputError(f"it is over the limit of {MAX_MEGABYTES} MB; split it")

@@ -1,19 +1,13 @@
-"""A board's risks, and policies' win rates, as image files."""
-
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
+"""A board's risks as a chart."""
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from sweep_core.errors import InputError
 from sweep_core.game.geometry import Cell
 from sweep_core.game.position import COVERED, Position
 from sweep_core.solver import Analysis
-from sweep_lab.classic.options import SIGNATURE
 from sweep_lab.classic.text import advice, percent
 from sweep_lab.reports.charts import COLOURS, chart
 
@@ -21,7 +15,7 @@ from sweep_lab.reports.charts import COLOURS, chart
 _LABELLED_SIDE = 40
 
 
-def draw_board(path: Path, position: Position, analysis: Analysis, best: Cell | None) -> None:
+def draw_board(position: Position, analysis: Analysis, best: Cell | None) -> Figure:
     shape = position.shape
     cell_inches = min(6.5 / shape.width, 7 / shape.height, 0.5)
     figure, axes = chart(
@@ -47,23 +41,4 @@ def draw_board(path: Path, position: Position, analysis: Analysis, best: Cell | 
     if best is not None:
         x, y = shape.xy(best)
         axes.add_patch(Rectangle((x - 0.5, y - 0.5), 1, 1, fill=False, ec=COLOURS[0], lw=2.5))
-    _save(figure, path)
-
-
-def draw_win_rates(path: Path, title: str, summary: Mapping[str, Any]) -> None:
-    rows = summary["policies"][::-1]
-    figure, axes = chart(title, "games won, with 95% intervals", "", 1.3 + 0.45 * len(rows))
-    rates = np.array([row["win_rate"] for row in rows])
-    margins = abs(np.array([row["interval"] for row in rows]).T - rates)
-    bars = axes.barh([row["policy"] for row in rows], rates, xerr=margins, capsize=4)
-    axes.bar_label(bars, [f"{rate:.2%}" for rate in rates], padding=6)
-    axes.margins(x=0.12)
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-    _save(figure, path)
-
-
-def _save(figure: Figure, path: Path) -> None:
-    try:
-        figure.savefig(path, metadata={"Creator": SIGNATURE})
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    return figure

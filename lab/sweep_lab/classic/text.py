@@ -1,9 +1,7 @@
-"""Boards and win rates, drawn for a terminal. They read the same without colour."""
+"""A board with its risks, drawn for a terminal. It reads the same without colour."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
-from rich.table import Table
 from rich.text import Text
 
 from sweep_core.game.geometry import Cell
@@ -13,18 +11,17 @@ from sweep_core.solver import Analysis
 LEGEND = "> best move   ok safe   * mine   12% risk   F your flag, taken for a covered cell"
 
 _CELL_WIDTH = 4
-_BAR_WIDTH = 10
 
 
 def percent(p: float) -> str:
-    """Two digits and a sign, which never round a doubt into a certainty."""
+    """Format a risk in two digits and a sign, never rounding a doubt into a certainty."""
     return "<1%" if p < 0.005 else f"{min(p, 0.99):.0%}"
 
 
 def board_lines(
     position: Position, analysis: Analysis, best: Cell | None, columns: int
 ) -> Iterator[Text]:
-    """The board under its x and beside its y, in several bands if it is wider than `columns`."""
+    """Draw the board with its coordinates, in several bands if it is wider than `columns`."""
     shape, risks = position.shape, analysis.p.tolist()
     band = max(columns // _CELL_WIDTH - 1, 1)
     for left in range(0, shape.width, band):
@@ -60,31 +57,3 @@ def advice(position: Position, analysis: Analysis, best: Cell | None) -> str:
     about = "a" if analysis.exact else "an estimated"
     risk = "over 99.9" if (p := analysis.p[best]) > 0.999 else f"{100 * p:.3g}"
     return f"Best move: {place}, a guess with {about} risk of {risk}%."
-
-
-def win_rate_table(summary: Mapping[str, Any]) -> Table:
-    table = Table(box=None, pad_edge=False)
-    table.add_column("policy", overflow="fold")
-    for heading in ("wins", "win rate", "95% interval", "CPU ms/game"):
-        table.add_column(heading, justify="right", no_wrap=True)
-    table.add_column()
-    for row in summary["policies"]:
-        low, high = row["interval"]
-        table.add_row(
-            row["policy"],
-            f"{row['wins']:,}",
-            f"{row['win_rate']:.2%}",
-            f"{low:.2%} to {high:.2%}",
-            f"{row['cpu_ms_per_game']:,.2f}",
-            Text("#" * round(_BAR_WIDTH * row["win_rate"]), "cyan"),
-        )
-    return table
-
-
-def difference_line(pair: Mapping[str, Any]) -> str:
-    low, high = (100 * bound for bound in pair["interval"])
-    verdict = "too close to call" if low <= 0 <= high else "better" if low > 0 else "worse"
-    return (
-        f"{pair['policy']} against {pair['against']}: {100 * pair['difference']:+.2f} points "
-        f"({low:+.2f} to {high:+.2f}), {verdict}"
-    )

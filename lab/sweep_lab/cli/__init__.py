@@ -1,1 +1,1 @@
-"""One module a command, each exposing `command`. Heavy imports wait until it runs."""
+"""The command line: a module for each command, which only parses options and prints results."""

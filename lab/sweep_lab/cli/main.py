@@ -1,29 +1,50 @@
 """The `sweepfarm` command: finds its subcommands, and turns failures into one line and a code."""
 
 import os
-import pkgutil
 import sys
 from importlib import import_module
 
 import click
 
 from sweep_core.errors import ExitCode, SweepfarmError
-from sweep_lab import cli as commands
+
+# Listed here, so that `--help` imports none of them.
+_SECTIONS = {
+    "Scale workers, load-test a server, run experiments": {
+        "run": "Play the contest with a farm of Ray workers.",
+        "load": "Load-test the contest server with Locust.",
+        "experiment": "Sweep server variables and the options of a workload.",
+        "predict": "Predict a contest's score by playing it in virtual time.",
+        "compare": "Say what changed between two results beyond noise.",
+        "report": "Rebuild the report of a result from its files.",
+        "bench": "Measure the solver's win rates at the classic game.",
+        "serve": "Run the contest server.",
+        "monitor": "Start Prometheus, and Grafana if it is installed.",
+    },
+    "More ways to play": {
+        "play": "Play in the browser, alone or in a race against the solver.",
+        "replay": "Check a replay saved from the arcade.",
+        "solve": "Show each cell's risk and the best move.",
+        "hunter": "Host or play Mine Hunter, the AI Sandbox's protocol.",
+        "train": "Teach a player the classic game from rewards alone.",
+    },
+}
 
 
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [
-            module.name
-            for module in pkgutil.iter_modules(commands.__path__)
-            if module.name not in ("main", "options")
-        ]
+        return [name for section in _SECTIONS.values() for name in section]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
             return None
-        command: click.Command = import_module(f"{commands.__name__}.{cmd_name}").command
+        command: click.Command = import_module(f"{__package__}.{cmd_name}").command
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, commands in _SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl(commands.items())
 
 
 @click.group(
@@ -36,7 +57,7 @@ def sweepfarm() -> None:
 
 
 def _fill_closed_streams() -> None:
-    """Or a socket would get a standard stream's number, and a child would take it for one."""
+    """Reopen closed standard streams, so that no socket takes descriptor 0 to 2."""
     while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
         os.set_inheritable(descriptor, True)
     os.close(descriptor)

@@ -1,18 +1,25 @@
-"""Option types and options that several commands share."""
+"""Options that several commands share, and the printing of a result."""
 
+import json
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from sweep_core.addresses import parse_server_url
 from sweep_core.durations import parse_duration
-from sweep_core.errors import InputError
+from sweep_core.errors import ExitCode, InputError
 from sweep_core.files import typed_path
 from sweep_core.game.geometry import parse_shape
+from sweep_lab.inputs.options import MAX_WORKERS, Options
+from sweep_lab.reports.pictures import parse_picture
+from sweep_lab.results.files import REPORT
 
-MAX_WORKERS = 10_000
+if TYPE_CHECKING:
+    from sweep_lab.results.result import Result
+
+Command = TypeVar("Command", bound=Callable[..., object])
 
 
 class Parsed(click.ParamType[Any]):
@@ -39,7 +46,6 @@ class TypedPath(click.Path):
 
 BOARD = Parsed("board", parse_shape)
 DURATION = Parsed("duration", parse_duration)
-SERVER_URL = Parsed("url", parse_server_url)
 PORT = click.IntRange(0, 65535)
 WORKERS = click.IntRange(1, MAX_WORKERS)
 
@@ -54,14 +60,43 @@ out_option = click.option(
 ray_address_option = click.option(
     "--ray-address", metavar="ADDRESS", help="A Ray cluster to use instead of a local Ray."
 )
-strategy_option = click.option(
-    "--strategy",
-    default="perfect",
-    help="perfect, fast, auto, serial, blind, or your own as path/to/file.py:Class.",
+picture_option = click.option(
+    "--picture",
+    type=Parsed("file", parse_picture),
+    help="Also draw the result: .png, .svg or .pdf. It replaces only an earlier such picture.",
 )
-solver_option = click.option(
-    "--solver",
-    type=click.Choice(["auto", "cpsat"], case_sensitive=False),
-    default="auto",
-    help="With cpsat, CP-SAT proves everything.",
-)
+
+
+def options_of(options: type[Options]) -> Callable[[Command], Command]:
+    """Give a command the options of a dataclass. It gets them as text, for `options.parse`."""
+
+    def decorate(command: Command) -> Command:
+        for name, (field, option) in reversed(options.declared().items()):
+            default, flags = getattr(options, field), f"--{name}"
+            if default not in (None, ()) and option.metavar and "[default" not in option.help:
+                option = replace(option, help=f"{option.help}  [default: {default}]")
+            if not option.metavar and default is None:
+                flags += f"/--no-{name}"
+            how: Any = {"metavar": option.metavar} if option.metavar else {"is_flag": True}
+            add = click.option(
+                flags, default=None, multiple=bool(option.each), help=option.help, **how
+            )
+            command = add(command)
+        return command
+
+    return decorate
+
+
+def print_result(result: "Result", as_json: bool) -> None:
+    for traceback in result.tracebacks:
+        click.echo(f"The strategy raised:\n{traceback}", err=True)
+    click.echo(json.dumps(result.as_json()) if as_json else result.describe())
+
+
+def conclude(result: "Result") -> ExitCode:
+    """Say where a result was saved, and return its exit code."""
+    from sweep_lab.display.progress import console
+
+    if result.folder:
+        console.print(f"Results   {result.folder}\nReport    {result.folder / REPORT}")
+    return result.exit_code

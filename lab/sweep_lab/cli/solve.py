@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -10,8 +11,8 @@ import click
 from sweep_core.errors import ExitCode, InputError
 from sweep_core.game.geometry import Cell
 from sweep_core.game.position import EXPLODED, FLAGGED, Position
-from sweep_lab.classic.options import picture_option
-from sweep_lab.cli.options import TypedPath, json_option
+from sweep_lab.cli.options import TypedPath, json_option, picture_option
+from sweep_lab.reports.pictures import save_picture
 
 if TYPE_CHECKING:
     from sweep_core.solver import Analysis, ImpossiblePositionError
@@ -73,7 +74,7 @@ def command(
         if picture:
             from sweep_lab.classic.pictures import draw_board
 
-            draw_board(picture, position, analysis, best)
+            save_picture(partial(draw_board, position, analysis, best), picture)
     return outcome
 
 

@@ -1,17 +1,17 @@
 """What changed between two results beyond noise, and whether that is a regression."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import asdict
+import re
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from sweep_core.errors import InputError
-from sweep_lab.comparison.sides import Group, Side, read_side
+from sweep_lab.comparison.result import Comparison
+from sweep_lab.comparison.sides import Group, ResultSet, read_side
 from sweep_lab.comparison.verdicts import ERROR_RATE, Change, Verdict, judge, judge_errors
 from sweep_lab.display.wording import counted, some_of
 from sweep_lab.experiments.estimates import CONFIDENCE
-from sweep_lab.experiments.metrics import Metric, metrics_of
-from sweep_lab.results import well_formed
+from sweep_lab.results.files import well_formed
+from sweep_lab.results.metrics import Metric
 
 Pair = tuple[Group, Group]
 
@@ -21,32 +21,50 @@ _OBSTACLES = {
 }
 
 
+def parse_tolerance(text: str) -> float:
+    """Read a percentage. A bare 0.05 could mean either 5% or 0.05%, so the sign is required."""
+    if not (match := re.fullmatch(r"([0-9]{1,4}(?:\.[0-9]+)?)\s*%|0", text.strip())):
+        raise InputError(f"{text!r} is not a percentage; write it like 5%")
+    return float(match[1] or 0) / 100
+
+
 def compare(
-    baseline: Path, candidate: Path, tolerance: float, gates: Collection[str] = ()
-) -> dict[str, Any]:
-    """`tolerance` is the share that a figure may worsen by; `gates`, the figures that count."""
+    baseline: Path,
+    candidate: Path,
+    tolerance: float,
+    gates: Collection[str] = (),
+    strict: bool = False,
+    html: Path | None = None,
+) -> Comparison:
+    """Compare two results; `sweepfarm.compare` describes the arguments."""
     before, after = read_side(baseline), read_side(candidate)
     if before.command != after.command:
         raise InputError(f"{baseline} is of {before.command}, but {candidate} of {after.command}")
     with well_formed(Path(f"{baseline} or {candidate}")):
         pairs = _pairs(before, after)
         metrics = _metrics(before, after)
-        gates = _gates(gates, metrics, before.command)
+        gates = _gates(gates, metrics)
         changes = list(_changes(pairs, metrics, gates, tolerance))
         gated = [change for change in changes if change.gated]
-        return {
-            "baseline": str(baseline),
-            "candidate": str(candidate),
-            "tolerance": tolerance,
-            "regressions": sum(change.verdict is Verdict.WORSE for change in gated),
-            "unclear": sum(change.verdict is Verdict.UNCLEAR for change in gated),
-            "obstacles": list(_obstacles(before, after, pairs, gated)),
-            "notes": list(_notes(before, after, pairs)),
-            "changes": [asdict(change) for change in changes],
-        }
+        result = Comparison(
+            baseline=str(baseline),
+            candidate=str(candidate),
+            tolerance=tolerance,
+            regressions=sum(change.verdict is Verdict.WORSE for change in gated),
+            unclear=sum(change.verdict is Verdict.UNCLEAR for change in gated),
+            obstacles=list(_obstacles(before, after, pairs, gated)),
+            notes=list(_notes(before, after, pairs)),
+            changes=changes,
+        )
+    result.is_strict = strict
+    if html:
+        from sweep_lab.reports.page import save_page
+
+        save_page(result.page, html)
+    return result
 
 
-def _pairs(before: Side, after: Side) -> list[Pair]:
+def _pairs(before: ResultSet, after: ResultSet) -> list[Pair]:
     if len(before.groups) == len(after.groups) == 1:
         return [(before.groups[0], after.groups[0])]
     candidates = {group.key: group for group in after.groups}
@@ -55,23 +73,24 @@ def _pairs(before: Side, after: Side) -> list[Pair]:
     raise InputError(f"{before.path} and {after.path} have no setting in common")
 
 
-def _metrics(before: Side, after: Side) -> list[Metric]:
-    if before.is_a_search != after.is_a_search:
-        raise InputError("one result is a search for capacity, and the other is not")
-    return metrics_of(before.command, before.is_a_search)
+def _metrics(before: ResultSet, after: ResultSet) -> Sequence[Metric]:
+    if before.metrics and after.metrics and before.metrics != after.metrics:
+        mains = (each.metrics[0].name.lower() for each in (before, after))
+        raise InputError("one result measured {}, and the other {}".format(*mains))
+    return before.metrics or after.metrics
 
 
-def _gates(typed: Collection[str], metrics: list[Metric], command: str) -> set[str]:
-    """A contest is for its score, which a change may well raise by queueing more moves."""
+def _gates(typed: Collection[str], metrics: Sequence[Metric]) -> set[str]:
+    """The keys of the figures that can fail the comparison."""
     known = [*(metric.key for metric in metrics), ERROR_RATE]
     gates = {name.strip().lower().replace("-", "_") for name in typed}
     if unknown := gates - set(known):
         raise InputError(f"--gate is one of {', '.join(known)}, not {min(unknown)!r}")
-    return gates or ({known[0], ERROR_RATE} if command == "run" else set(known))
+    return gates or {*(metric.key for metric in metrics if metric.is_gated), ERROR_RATE}
 
 
 def _changes(
-    pairs: list[Pair], metrics: list[Metric], gates: set[str], tolerance: float
+    pairs: list[Pair], metrics: Sequence[Metric], gates: set[str], tolerance: float
 ) -> Iterator[Change]:
     # Bonferroni's: the more figures can fail the comparison, the surer each must be.
     tests = len(pairs) * max(sum(metric.key in gates for metric in metrics), 1)
@@ -83,7 +102,9 @@ def _changes(
             yield from judge_errors(before, after, ERROR_RATE in gates)
 
 
-def _obstacles(before: Side, after: Side, pairs: list[Pair], gated: list[Change]) -> Iterator[str]:
+def _obstacles(
+    before: ResultSet, after: ResultSet, pairs: list[Pair], gated: list[Change]
+) -> Iterator[str]:
     """Reasons why the candidate cannot pass, though no figure may be worse."""
     if after.missing:
         yield f"The candidate is unfinished: {counted(after.missing, 'trial')} did not run."
@@ -97,7 +118,7 @@ def _obstacles(before: Side, after: Side, pairs: list[Pair], gated: list[Change]
             yield f"{obstacle}: {some_of(figures)}. Run for longer, or with more repeats."
 
 
-def _notes(before: Side, after: Side, pairs: list[Pair]) -> Iterator[str]:
+def _notes(before: ResultSet, after: ResultSet, pairs: list[Pair]) -> Iterator[str]:
     differences = {
         f"{name} from {old or 'none'} to {new or 'none'}": None
         for a, b in pairs
@@ -112,8 +133,8 @@ def _notes(before: Side, after: Side, pairs: list[Pair]) -> Iterator[str]:
             yield f"Only in the {name}, and so not compared: {some_of(alone)}."
     if problems := [problem for group, _ in pairs if group.sound for problem in group.problems]:
         yield f"Left out of the baseline, for ending badly: {some_of(problems)}."
-    samples = (sample for pair in pairs for group in pair for sample in group.sound)
-    if any(sample.summary.get("limited_by") == "generator" for sample in samples):
+    results = (result for pair in pairs for group in pair for result in group.sound)
+    if any(result.limited_by == "generator" for result in results):
         yield "The generator ended a search, so that capacity is only a floor for the server's."
     if any(len(group.sound) == 1 for pair in pairs for group in pair):
         yield (

@@ -1,26 +1,16 @@
-"""One side of a comparison: an experiment, a run or load test, or a folder of several."""
+"""One side of a comparison: an experiment, a single measurement, or a folder of several."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from sweep_core.errors import InputError
 from sweep_lab.experiments.design import label_of
-from sweep_lab.experiments.metrics import CAPACITY, headline_of
 from sweep_lab.experiments.store import DESIGN, Store
-from sweep_lab.results import SUMMARY, read_result, well_formed
-from sweep_lab.run_record import read_timeline
-from sweep_lab.soundness import problems
-
-Record = Mapping[str, Any]
-
-_RUN_OPTIONS = ("strategy", "solver", "workers", "boards_outstanding", "planned_duration_s")
-
-
-class Sample(NamedTuple):
-    summary: Record
-    timeline: Sequence[Record]
+from sweep_lab.results.files import SUMMARY, well_formed
+from sweep_lab.results.metrics import Metric
+from sweep_lab.results.result import Measurement
+from sweep_lab.workloads.registry import read_measurement
 
 
 @dataclass
@@ -29,7 +19,7 @@ class Group:
 
     levels: dict[str, str]
     settings: dict[str, str]
-    sound: list[Sample] = field(default_factory=list)
+    sound: list[Measurement] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
     @property
@@ -40,23 +30,25 @@ class Group:
     def label(self) -> str:
         return label_of(self.levels)
 
-    def add(self, sample: Sample, found: list[str]) -> None:
+    def add(self, result: Measurement, found: list[str]) -> None:
         self.problems += [f"{each} ({self.label})".removesuffix(" ()") for each in found]
         if not found:
-            self.sound.append(sample)
+            self.sound.append(result)
 
 
 @dataclass(frozen=True)
-class Side:
+class ResultSet:
+    """The groups in a path, their `metrics`, and the number of trials `missing` from it."""
+
     path: Path
     command: str
-    is_a_search: bool
+    metrics: Sequence[Metric]
     groups: list[Group]
     missing: int = 0
 
 
-def read_side(path: Path) -> Side:
-    """`--out` puts each later result in a folder inside the first, so those are read as well."""
+def read_side(path: Path) -> ResultSet:
+    """Read a result, and those in its subfolders, where `--out` puts later repeats."""
     if path.is_file():
         is_of_an_experiment = (path.parent / DESIGN).exists()
         files = [path.parent / DESIGN if is_of_an_experiment else path]
@@ -79,34 +71,29 @@ def _result_in(folder: Path) -> Path | None:
     return next((file for file in (folder / DESIGN, folder / SUMMARY) if file.is_file()), None)
 
 
-def _of_an_experiment(path: Path, store: Store) -> Side:
+def _of_an_experiment(path: Path, store: Store) -> ResultSet:
     design = store.design
     groups = [Group(point.levels, point.settings | design.place) for point in design.points]
     for trial in store.trials.values():
-        groups[trial.point].add(Sample(trial.summary, trial.timeline), trial.problems)
-    return Side(path, design.command, headline_of(design) is CAPACITY, groups, len(store.pending))
+        groups[trial.point].add(trial.result, trial.problems)
+    metrics = max((trial.result.metrics for trial in store.trials.values()), key=len, default=())
+    return ResultSet(path, design.command, metrics, groups, len(store.pending))
 
 
-def _of_repeats(path: Path, files: list[Path]) -> Side:
-    summaries = [read_result(file) for file in files]
-    first, group = summaries[0], Group({}, _settings_of(summaries[0], files[0]))
-    for file, summary in zip(files, summaries, strict=True):
-        settings = _settings_of(summary, file)
+def _of_repeats(path: Path, files: list[Path]) -> ResultSet:
+    results = list(map(read_measurement, files))
+    group = Group({}, _settings_of(results[0]))
+    for file, result in zip(files, results, strict=True):
+        settings = _settings_of(result)
         if differing := [n for n in settings if settings[n] != group.settings.get(n)]:
             raise InputError(
                 f"{path} holds results that are not repeats, as they differ in {differing[0]}; "
                 f"name one, like {file} or {files[0]}"
             )
-        timeline = summary["timeline"] if first["kind"] == "load" else read_timeline(file.parent)
-        group.add(Sample(summary, timeline), problems(first["kind"], summary))
-    return Side(path, first["kind"], "steps" in first, [group])
+        group.add(result, result.problems)
+    return ResultSet(path, results[0].kind, results[0].metrics, [group])
 
 
-def _settings_of(summary: Record, file: Path) -> dict[str, str]:
-    if summary["kind"] not in ("run", "load"):
-        raise InputError(f"{file} is a result of {summary['kind']}, not of run or load")
-    options = summary.get("options") or {name: summary[name] for name in _RUN_OPTIONS}
-    # A server that does not tell its latencies has them measured, a little differently each time.
-    told = summary["settings"] if summary.get("settings_source") != "measured" else None
-    settings = {"command": summary["kind"], "shards": len(summary["servers"])} | options
-    return {name: "" if v is None else str(v) for name, v in (settings | (told or {})).items()}
+def _settings_of(result: Measurement) -> dict[str, str]:
+    settings = {"command": result.kind, **result.conditions}
+    return {name: "" if value is None else str(value) for name, value in settings.items()}

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sweep_core.stats.intervals import wilson_interval
-from sweep_lab.comparison.sides import Group, Sample
+from sweep_lab.comparison.sides import Group
 from sweep_lab.experiments.estimates import Estimate, difference, estimate
-from sweep_lab.experiments.metrics import CAPACITY, Metric
+from sweep_lab.results.metrics import Metric
+from sweep_lab.results.result import Measurement
 
 ERROR_RATE = "error_rate"
 ERROR_RATE_TOLERANCE = 0.001
@@ -33,7 +34,7 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Change:
-    """`interval` is that of the candidate less the baseline, in the metric's own unit."""
+    """One figure of one setting. `interval` is of candidate less baseline, in its own unit."""
 
     setting: str
     metric: str
@@ -46,7 +47,7 @@ class Change:
 
 
 class _Reading(NamedTuple):
-    """`unsteady` is what a single run's steady seconds do not explain: its ends, or one stall."""
+    """A group's figure. `unsteady` is the part that a single run's steady seconds do not show."""
 
     value: Estimate | None
     unsteady: float = 0
@@ -61,9 +62,9 @@ def judge(
     known = after.label, metric.key, gated, runs, *means
     if not (old and new) or (margin := difference(old, new).margin(confidence)) is None:
         return Change(*known, None, Verdict.UNKNOWN)
-    margin += abs(old.mean) * (metric.drift if 1 in runs else metric.grain)
+    margin += abs(old.mean) * (metric.drift if 1 in runs else metric.resolution)
     margin += abs(new_unsteady - old_unsteady)
-    change, allowed = new.mean - old.mean, max(tolerance * abs(old.mean), metric.least)
+    change, allowed = new.mean - old.mean, max(tolerance * abs(old.mean), metric.least_change)
     loss = -metric.merit(change)
     if max(allowed, SUSPICIOUS_LOSS * max(abs(old.mean), abs(new.mean))) < loss <= margin:
         verdict = Verdict.SUSPECT
@@ -77,7 +78,7 @@ def judge(
 
 
 def judge_errors(before: Group, after: Group, gated: bool) -> Iterator[Change]:
-    """Nothing where no request failed. The usual baseline is zero, so no share of it would do."""
+    """Compare error rates, if any request failed: by difference, as the usual baseline is 0."""
     (old, old_low, old_high), (new, new_low, new_high) = _error_rate(before), _error_rate(after)
     if not (old or new):
         return
@@ -93,28 +94,29 @@ def judge_errors(before: Group, after: Group, gated: bool) -> Iterator[Change]:
 
 
 def _error_rate(group: Group) -> tuple[float, float, float]:
-    errors = sum(sample.summary["errors"] for sample in group.sound)
-    requests = max(sum(sample.summary["requests"] for sample in group.sound), errors, 1)
+    errors = sum(result.errors for result in group.sound)
+    requests = max(sum(result.requests for result in group.sound), errors, 1)
     return errors / requests, *wilson_interval(errors, requests)
 
 
 def _read(group: Group, metric: Metric) -> _Reading:
-    samples = [sample for sample in group.sound if sample.summary[metric.key] is not None]
-    if len(samples) == 1:
-        return _from_one_run(samples[0], metric)
-    return _Reading(estimate([each.summary[metric.key] for each in samples]) if samples else None)
+    found = [
+        (value, each) for each in group.sound if (value := each.figure(metric.key)) is not None
+    ]
+    if len(found) == 1:
+        return _from_one_run(*found[0], metric)
+    return _Reading(estimate([value for value, _ in found]) if found else None)
 
 
-def _from_one_run(sample: Sample, metric: Metric) -> _Reading:
-    """Batch means: neighbouring seconds are alike, so the noise is that between long stretches."""
-    value = sample.summary[metric.key]
-    if metric is CAPACITY:
-        return _Reading(Estimate(value, 0, inf))  # a search has no timeline, only its drift
-    end_s = sample.summary.get("planned_duration_s", sample.summary["duration_s"])
+def _from_one_run(value: float, result: Measurement, metric: Metric) -> _Reading:
+    """Estimate noise by batch means: between long stretches, as neighbouring seconds are alike."""
+    if (error := result.standard_error(metric.key)) is not None:
+        return _Reading(Estimate(value, error, inf))
+    end_s = result.planned_duration_s or result.duration_s
     # Not the first second, nor the last row's sliver of one, in which a rate means nothing.
     steady = [
         row[metric.key]
-        for before, row in pairwise(sample.timeline)
+        for before, row in pairwise(result.timeline)
         if before["t_s"] > 0.5 and before["t_s"] + 0.75 < row["t_s"] < end_s + 0.2
     ]
     if len(seconds := [each for each in steady if each is not None]) < 2:

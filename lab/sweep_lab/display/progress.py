@@ -15,13 +15,15 @@ PLAIN_LINE_EVERY_S = 5
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        """Rich would exit, but work outlasts whoever was reading its progress."""
+        """Fall silent where Rich would exit, so that the work outlasts its reader."""
         self.quiet = True
         os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
 
 
 # Users' text passes through here, so nothing in it may be read as markup.
-console = _Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+console = _Console(
+    stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True, force_jupyter=False
+)
 
 
 class ProgressCallback(Protocol):
@@ -29,10 +31,10 @@ class ProgressCallback(Protocol):
 
 
 @contextmanager
-def progress(title: str, total: float) -> Iterator[ProgressCallback]:
-    """Yields a function to call with how much of `total` is done, and a note."""
-    if not console.is_terminal:
-        yield _plain_lines(title, total)
+def progress(title: str, total: float, *, is_hidden: bool = False) -> Iterator[ProgressCallback]:
+    """Show progress. Yields a function to call with how much of `total` is done, and a note."""
+    if is_hidden or not console.is_terminal:
+        yield (lambda done, note="": None) if is_hidden else _plain_lines(title, total)
         return
     note_column = TextColumn("{task.fields[note]}", markup=False)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeRemainingColumn()

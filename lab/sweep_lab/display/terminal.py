@@ -1,4 +1,4 @@
-"""Results on standard output. A terminal gets them wrapped between words; a pipe, a line each."""
+"""Results as text: wrapped between words for a terminal, and a line each for a pipe."""
 
 import sys
 from collections.abc import Iterable, Sequence
@@ -27,13 +27,12 @@ def labelled(rows: Iterable[tuple[str, str]], indent: int) -> str:
     return "\n".join(_wrapped(f"{label:<{indent}}{text}", indent) for label, text in rows)
 
 
-def print_sentences(sentences: Iterable[str]) -> None:
-    for sentence in sentences:
-        print(_wrapped(sentence, _GAP))
+def wrapped(sentences: Iterable[str]) -> str:
+    return "\n".join(_wrapped(sentence, _GAP) for sentence in sentences)
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], figures: range) -> None:
-    """The columns in `figures` are set to the right."""
+def text_table(headings: Sequence[str], rows: Iterable[Sequence[str]], figures: range) -> str:
+    """A table and a blank line. The columns in `figures` are set to the right."""
     rows = list(rows)
     widths = _fitted(list(zip(headings, *rows, strict=True)))
     table = Table(box=None, pad_edge=False)
@@ -42,11 +41,16 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], figures:
     for row in rows:
         table.add_row(*row)
     whole = sum(widths) + _GAP * len(widths)
-    Console(markup=False, highlight=False, emoji=False, width=whole).print(table, "")
+    console = Console(
+        markup=False, emoji=False, color_system=None, width=whole, force_jupyter=False
+    )
+    with console.capture() as drawn:
+        console.print(table, "", highlight=False)
+    return drawn.get()
 
 
 def _fitted(columns: Sequence[Sequence[str]]) -> list[int]:
-    """Narrowed until they fit, but never within a word: Rich alone would cut a figure short."""
+    """Column widths that fit the terminal but split no word: Rich alone would cut figures."""
     widths = [max(map(len, column)) for column in columns]
     words = [max(map(len, " ".join(column).split()), default=0) for column in columns]
     while sum(widths) + _GAP * (len(widths) - 1) > _width() and widths != words:

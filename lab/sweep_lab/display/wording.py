@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 
 def number(value: float | None) -> str:
-    """Whole from a hundred up, and three digits below that."""
+    """Format a figure: whole from a hundred up, and with three digits below that."""
     if value is None:
         return "-"
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
 def percent(share: float | None) -> str:
-    """Rounded down: 100% means all."""
+    """Format a share, rounded down so that 100% means all."""
     return "-" if share is None else f"{int(round(share * 1000, 6)) / 10:g}%"
 
 

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise, product
 from math import log2
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sweep_lab.experiments.design import Axis, Point, label_of
 from sweep_lab.experiments.estimates import Estimate, estimate
-from sweep_lab.experiments.metrics import Metric
 from sweep_lab.experiments.store import Store, Trial
+from sweep_lab.results.metrics import Metric
+from sweep_lab.results.result import Row
 
 # Past the knee, each doubling multiplies throughput by less than this.
 WORTHWHILE_DOUBLING = 1.25
@@ -21,12 +22,12 @@ class Measured:
     """One point's trials."""
 
     point: Point
-    prediction: dict[str, Any] | None
+    prediction: Row | None
     sound: list[Trial] = field(default_factory=list)
     left_out: list[Trial] = field(default_factory=list)
 
     def estimate(self, key: str) -> Estimate | None:
-        values = [v for trial in self.sound if (v := trial.summary.get(key)) is not None]
+        values = [v for trial in self.sound if (v := trial.result.figure(key)) is not None]
         return estimate(values) if values else None
 
     def mean(self, key: str) -> float | None:
@@ -34,7 +35,7 @@ class Measured:
 
     @property
     def limited_by(self) -> str | None:
-        limits = Counter(trial.summary.get("limited_by") for trial in self.sound)
+        limits = Counter(trial.result.limited_by for trial in self.sound)
         return limits.most_common(1)[0][0] if limits else None
 
 
@@ -49,6 +50,8 @@ def by_point(store: Store) -> list[Measured]:
 
 
 class Mark(NamedTuple):
+    """One point on a curve."""
+
     position: float
     level: str
     value: Estimate

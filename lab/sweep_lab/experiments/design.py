@@ -8,13 +8,16 @@ from typing import NamedTuple
 
 import msgspec
 
+from sweep_lab.results.metrics import Metric
+from sweep_lab.workloads.registry import WORKLOADS
+
 # More of these is more load or more means, so throughput against them can have a knee.
 _SCALING = ("workers", "boards", "shards", "APP__MAX_BOARDS", "users", "rate", "processes")
 
 
 @dataclass(frozen=True)
 class Axis:
-    """`positions` are the levels as numbers, a latency by its mean; None if they have no order."""
+    """A varied name. `positions` are its levels as numbers, or None if they have no order."""
 
     name: str
     levels: list[str]
@@ -31,7 +34,7 @@ class Axis:
 
 @dataclass(frozen=True)
 class Sweep:
-    """`points` has the number of each combination's point, with the last axis turning fastest."""
+    """A grid of axes, and the point of each combination, with the last axis turning fastest."""
 
     axes: list[Axis]
     points: list[int]
@@ -49,7 +52,7 @@ class Point:
         return label_of(self.levels) or "as set"
 
 
-class Slot(NamedTuple):
+class TrialKey(NamedTuple):
     """A trial's place in the design. Both count from zero."""
 
     point: int
@@ -58,7 +61,7 @@ class Slot(NamedTuple):
 
 @dataclass(frozen=True)
 class Design:
-    """`place` is what else the figures depend on: our code, and the machine or cluster."""
+    """An experiment's points. `place` is what else they depend on: our code and the machine."""
 
     title: str
     command: str
@@ -71,10 +74,15 @@ class Design:
 
     @property
     def digest(self) -> str:
-        """The same for designs whose trials could stand in for each other."""
+        """A hash that is the same for designs whose trials could stand in for each other."""
         settings = [point.settings for point in self.points]
         essence = self.command, self.repeats, settings, self.place
         return sha256(msgspec.json.encode(essence, order="sorted")).hexdigest()
+
+    @property
+    def headline(self) -> Metric:
+        """The main figure."""
+        return WORKLOADS[self.command].headline([point.settings for point in self.points])
 
     @property
     def trials(self) -> int:
@@ -88,18 +96,18 @@ class Design:
             if all(point.settings.get(name) == text for point in self.points)
         }
 
-    def schedule(self) -> list[Slot]:
-        """Each repeat visits every point in an order of its own, so drift favours no point."""
+    def schedule(self) -> list[TrialKey]:
+        """The order of the trials: each repeat shuffles the points, so that drift favours none."""
         rng, points = Random(0), range(len(self.points))
         return [
-            Slot(point, repeat)
+            TrialKey(point, repeat)
             for repeat in range(self.repeats)
             for point in rng.sample(points, len(points))
         ]
 
 
 def label_of(levels: Mapping[str, object]) -> str:
-    """Names that move together are spelt out, where each has a value of its own."""
+    """Write levels as `name=value`, spelling out joined names that have a value each."""
     pairs: list[tuple[str, object]] = []
     for axis, level in levels.items():
         names, values = axis.split("+"), str(level).split(" / ")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import hypot, sqrt
+from math import hypot, inf, sqrt
 from statistics import fmean, stdev
 
 from scipy.special import stdtrit
@@ -12,7 +12,7 @@ CONFIDENCE = 0.95
 
 @dataclass(frozen=True)
 class Estimate:
-    """`error` is the standard error, on `freedom` degrees of freedom. With none, it is unknown."""
+    """A mean and its standard `error`, on `freedom` degrees of freedom; with none, unknown."""
 
     mean: float
     error: float = 0
@@ -37,11 +37,11 @@ def estimate(values: Sequence[float]) -> Estimate:
 
 
 def difference(before: Estimate, after: Estimate) -> Estimate:
-    """Welch's, which does not assume that the two are equally noisy."""
+    """The change between two means, by Welch's method, which allows them unequal noise."""
     change, error = after.mean - before.mean, hypot(before.error, after.error)
     if not (before.freedom and after.freedom):
         return Estimate(change)
     if not error:
         return Estimate(change, 0, before.freedom + after.freedom)
     shares = sum((each.error / error) ** 4 / each.freedom for each in (before, after))
-    return Estimate(change, error, 1 / shares)
+    return Estimate(change, error, 1 / shares if shares else inf)

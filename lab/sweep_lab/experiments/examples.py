@@ -15,7 +15,7 @@ def examples() -> dict[str, Path]:
 
 
 def find_plan(typed: str) -> Path:
-    """The user's own file if there is one, and else the example of that name."""
+    """Find a plan: the user's own file if there is one, and else the example of that name."""
     if (path := typed_path(typed)).exists() and not path.is_dir():
         return path
     # An empty one is what the shell has just made of `experiment NAME --show > NAME.toml`.

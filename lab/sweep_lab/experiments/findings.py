@@ -8,7 +8,7 @@ from statistics import median
 from sweep_lab.display.wording import counted, number, some_of
 from sweep_lab.experiments.curves import WORTHWHILE_DOUBLING, Curve, Mark, Measured
 from sweep_lab.experiments.estimates import CONFIDENCE, Estimate, difference
-from sweep_lab.experiments.metrics import SCORE, Metric
+from sweep_lab.results.metrics import SCORE, Metric
 
 MOST_OF_A_KIND = 8
 
@@ -20,7 +20,7 @@ def with_margin(value: Estimate) -> str:
 
 @dataclass(frozen=True)
 class Effect:
-    """From a curve's first level to its last; where levels have no order, from worst to best."""
+    """The change from a curve's first level to its last or, without an order, worst to best."""
 
     curve: Curve
     start: Mark
@@ -39,7 +39,7 @@ class Effect:
 
     @property
     def is_beyond_noise(self) -> bool | None:
-        """The worst and the best were picked from many pairs, which the confidence allows for."""
+        """Whether the change is significant, allowing for the many pairs it was picked from."""
         levels = len(self.curve.marks)
         pairs = 1 if self.curve.axis.positions else levels * (levels - 1) / 2
         margin = self.change.margin(1 - (1 - CONFIDENCE) / pairs)
@@ -51,7 +51,7 @@ class Effect:
 
 
 def effects(curves: list[Curve]) -> list[Effect]:
-    """The largest first."""
+    """The effect along each curve, the largest first."""
     found = [Effect.along(curve) for curve in curves if len(curve.marks) > 1]
     return sorted(found, key=lambda effect: -abs(effect.change.mean))
 
@@ -94,8 +94,8 @@ def _limits(points: list[Measured], best: Measured, metric: Metric) -> Iterator[
             f"The {metric.name.lower()} was limited by {limit} "
             f"{'throughout' if len(where) == len(points) else place}."
         )
-    typical = next(t.summary for t in best.sound if t.summary.get("limited_by") == best.limited_by)
-    if reason := typical.get("limit_reason"):
+    typical = next(t.result for t in best.sound if t.result.limited_by == best.limited_by)
+    if reason := typical.limit_reason:
         yield f"At the best setting: {reason}"
 
 

@@ -13,7 +13,7 @@ from sweep_core.errors import InputError
 from sweep_core.settings import parse_latency
 from sweep_lab.contest import local_cores
 from sweep_lab.experiments.design import Axis, Design, Point, Sweep, label_of
-from sweep_lab.experiments.plan_file import Typed, TypedAxis, read_plan_file
+from sweep_lab.experiments.plan_file import Typed, TypedAxis, parse_plan, read_toml
 from sweep_lab.experiments.setups import Setup, SetupReader, command_for
 
 MAX_TRIALS = 10_000
@@ -22,15 +22,21 @@ MEASURED_PACKAGES = ("sweep_core", "sweep_server", "sweep_farm", "sweep_loadtest
 
 @dataclass(frozen=True)
 class Plan:
-    """A setup for each of the design's points."""
+    """A design, and the setup of each of its points."""
 
     design: Design
     setups: list[Setup]
 
 
-def read_plan(path: Path, ray_address: str | None = None) -> Plan:
+def read_plan(
+    source: Path | Typed, ray_address: str | None = None, overrides: Typed | None = None
+) -> Plan:
+    """Read a TOML file, or its tables. `overrides` that are not None win over what it sets."""
+    path = source if isinstance(source, Path) else Path("plan")
     try:
-        file = read_plan_file(path)
+        tables = read_toml(source) if isinstance(source, Path) else source
+        given = {name: value for name, value in (overrides or {}).items() if value is not None}
+        file = parse_plan(tables, path.stem, given)
         trials = file.repeats * sum(prod(map(len, sweep)) for sweep in file.sweeps)
         if trials > MAX_TRIALS:
             raise InputError(f"has {trials:,} trials, and the most is {MAX_TRIALS:,}")
@@ -39,8 +45,8 @@ def read_plan(path: Path, ray_address: str | None = None) -> Plan:
         reader = SetupReader(command, path.parent)
         for name in names:
             reader.check_name(name)
-        layout = _Layout(reader, file.fixed)
-        sweeps = [layout.add(axes) for axes in file.sweeps]
+        grid = _Grid(reader, file.fixed)
+        sweeps = [grid.add(axes) for axes in file.sweeps]
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     place = {
@@ -50,20 +56,20 @@ def read_plan(path: Path, ray_address: str | None = None) -> Plan:
         "ray-address": ray_address or "",
     }
     design = Design(
-        file.title, command, file.repeats, file.target, file.varied, sweeps, layout.points, place
+        file.title, command, file.repeats, file.target, file.varied, sweeps, grid.points, place
     )
-    return Plan(design, layout.setups)
+    return Plan(design, grid.setups)
 
 
 def _code_digest() -> str:
-    """An edit seldom changes the release, and trials from before it must not pass for new ones."""
+    """Hash the measured code, so that trials from before an edit do not pass for new ones."""
     folders = (Path(str(files(package))) for package in MEASURED_PACKAGES)
     sources = (path for folder in folders for path in sorted(folder.rglob("[a-z_]*.py")))
     return sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
 
 
-class _Layout:
-    """Sweeps that pass through the same settings share that point, and its trials."""
+class _Grid:
+    """Numbers the points of sweeps. Sweeps that pass through the same settings share a point."""
 
     def __init__(self, reader: SetupReader, fixed: Typed) -> None:
         self._reader, self._fixed = reader, fixed

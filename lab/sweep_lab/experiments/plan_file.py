@@ -8,11 +8,11 @@ from typing import Any
 
 from sweep_core.errors import InputError
 from sweep_core.settings import PREFIXES
-from sweep_lab.goals import parse_goal
+from sweep_lab.inputs.goals import parse_goal
 
 MAX_PLAN_BYTES = 1_000_000
 DEFAULT_REPEATS = 3
-COMMANDS = ("run", "load")
+SEED = "APP__SEED"
 PLAN_KEYS = ("title", "command", "repeats", "target")
 
 Typed = dict[str, Any]
@@ -22,10 +22,10 @@ TypedAxis = list[Typed]
 
 @dataclass(frozen=True)
 class PlanFile:
-    """Each sweep is a grid: every combination of the levels of its axes."""
+    """A plan's parts. Each sweep is a grid: every combination of the levels of its axes."""
 
     title: str
-    command: str | None
+    command: str
     repeats: int
     target: float | None
     fixed: Typed
@@ -37,41 +37,42 @@ class PlanFile:
         return list(dict.fromkeys(names))
 
 
-def read_plan_file(path: Path) -> PlanFile:
-    if not (top := _named(_toml(path))):
+def parse_plan(tables: Mapping[str, Any], title: str, overrides: Mapping[str, Any]) -> PlanFile:
+    """Check the shape of a plan's tables. `overrides` win over what it sets."""
+    if not (top := _named(tables)):
         raise InputError("is empty")
     vary, given = top.pop("vary", {}), _table("set", top.pop("set", {}))
     if twice := top.keys() & given.keys():
         raise InputError(f"{min(twice)} is set twice")
-    fixed = top | given
+    fixed = top | given | _named(overrides)
     own = {key: fixed.pop(key) for key in PLAN_KEYS if key in fixed}
     for name, value in fixed.items():
         if isinstance(value, dict):
             raise InputError(f"[{name}] is not part of a plan, which has [set] and [vary]")
-        if isinstance(value, list) and name not in ("threshold", "server"):
+        if isinstance(value, list) and name not in ("threshold", "server", "policy"):
             raise InputError(
                 f'{name} has a list, which belongs under [vary]; a latency\'s range is "20,50"'
             )
-    tables = vary if isinstance(vary, list) and vary else [vary]
+    grids = vary if isinstance(vary, list) and vary else [vary]
     return PlanFile(
-        title=str(own.get("title", path.stem)),
-        command=_command(own.get("command")),
+        title=str(own.get("title", title)),
+        command=str(own.get("command", "")).strip().lower(),
         repeats=_repeats(own.get("repeats", DEFAULT_REPEATS)),
         target=None if "target" not in own else parse_target(own["target"]),
         fixed=fixed,
-        sweeps=[list(_axes(_table("vary", table))) for table in tables],
+        sweeps=[list(_axes(_table("vary", table))) for table in grids],
     )
 
 
 def parse_target(typed: object) -> float:
-    """In the unit of the plan's main figure, which for a run is points a second."""
+    """Read a target, in the unit of the plan's main figure: for a run, points a second."""
     goal = parse_goal(typed)
     if not goal.within_s and str(typed).strip().lower().endswith(("m", "b")):
         raise InputError(f"say in what time {typed} is to be reached, like {typed}/10m")
     return goal.over(1)
 
 
-def _toml(path: Path) -> Typed:
+def read_toml(path: Path) -> Typed:
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_PLAN_BYTES + 1)
@@ -89,13 +90,13 @@ def _toml(path: Path) -> Typed:
 
 
 def _name(typed: str) -> str:
-    """Server variables in capitals, and options as `--help` spells them."""
+    """Spell a name in one way: a server variable in capitals, an option as in `--help`."""
     if "+" in typed:
         return "+".join(map(_name, typed.split("+")))
     if (name := typed.strip().upper()).startswith(PREFIXES):
         return name
     name = name.lower().replace("_", "-").removeprefix("--")
-    return {"seed": "APP__SEED", "thresholds": "threshold", "servers": "server"}.get(name, name)
+    return {"seed": SEED, "thresholds": "threshold", "servers": "server"}.get(name, name)
 
 
 def _named(table: Mapping[str, Any]) -> Typed:
@@ -134,12 +135,6 @@ def _level(names: list[str], level: object) -> Typed:
     if len(level) != len(names):
         raise InputError(f"{'+'.join(names)} takes one value for all, or one each, not {level!r}")
     return dict(zip(names, level, strict=True))
-
-
-def _command(typed: object) -> str | None:
-    if (command := None if typed is None else str(typed).strip().lower()) in (*COMMANDS, None):
-        return command
-    raise InputError(f"command is {' or '.join(COMMANDS)}, not {typed!r}")
 
 
 def _repeats(typed: object) -> int:

@@ -1,31 +1,38 @@
 """An experiment's folder: its design, a file for each trial as it ends, and the table of them."""
 
 import csv
+import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
 import msgspec
 
 from sweep_core.errors import InputError
+from sweep_core.files import writing
 from sweep_core.locks import locked
-from sweep_lab.experiments.design import Design, Slot
-from sweep_lab.results import claim_folder, read_result, well_formed, write_result, writing
+from sweep_lab.experiments.design import Design, TrialKey
+from sweep_lab.results.files import claim_folder, read_result, well_formed, write_result
+from sweep_lab.results.result import Measurement, Row
+from sweep_lab.workloads.registry import WORKLOADS
 
 DESIGN = "design.json"
 TRIALS = "trials"
 PREDICTIONS = "predictions.json"
 TABLE = "results.csv"
 
+_NUMBER = re.compile(r"(0|[1-9][0-9]*)(\.[0-9]+)?")
 _LOCK = ".lock"
 _SPREAD_OVER_COLUMNS = ("solves", "solver_seconds", "board_ms")
 
 
 @dataclass(frozen=True)
 class Trial:
-    """One with `problems` is kept and shown, and is in no mean. `wall_s` includes its set-up."""
+    """One measurement of a point. With `problems` it is in no mean. `wall_s` includes set-up."""
 
     point: int
     repeat: int
@@ -33,54 +40,62 @@ class Trial:
     started: str
     wall_s: float
     problems: list[str]
-    summary: dict[str, Any]
-    timeline: list[dict[str, float | None]]
+    result: Measurement
 
 
 @dataclass
 class Store:
-    """`predictions` are the simulator's, by point."""
+    """An experiment's folder and its content. `predictions` are the simulator's, by point."""
 
     folder: Path
     design: Design
-    trials: dict[Slot, Trial] = field(default_factory=dict)
-    predictions: dict[int, dict[str, Any]] = field(default_factory=dict)
+    trials: dict[TrialKey, Trial] = field(default_factory=dict)
+    predictions: dict[int, Row] = field(default_factory=dict)
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         with well_formed(folder):
             store = cls(folder, _design_in(folder))
-            digest = store.design.digest
+            digest, workload = store.design.digest, WORKLOADS[store.design.command]
             for path in sorted((folder / TRIALS).glob("[0-9]*.json")):
                 if (document := read_result(path))["digest"] != digest:
                     raise InputError(f"{path} is a trial of another plan")
-                trial = msgspec.convert(document, Trial)
-                store.trials[Slot(trial.point, trial.repeat)] = trial
+                result = workload.result_type.read(document["summary"], document["timeline"])
+                trial = msgspec.convert(document | {"result": result}, Trial)
+                store.trials[TrialKey(trial.point, trial.repeat)] = trial
             if (folder / PREDICTIONS).exists():
                 by_point = read_result(folder / PREDICTIONS)["points"]
                 store.predictions = {int(point): each for point, each in by_point.items()}
         return store
 
     @property
-    def pending(self) -> list[Slot]:
-        return [slot for slot in self.design.schedule() if slot not in self.trials]
+    def pending(self) -> list[TrialKey]:
+        return [key for key in self.design.schedule() if key not in self.trials]
 
     def add(self, trial: Trial) -> None:
-        slot = Slot(trial.point, trial.repeat)
+        key = TrialKey(trial.point, trial.repeat)
         with writing():
             (self.folder / TRIALS).mkdir(exist_ok=True)
-            document = {"digest": self.design.digest, **asdict(trial)}
-            write_result(self.folder / trial_file(slot), "trial", document)
-        self.trials[slot] = trial
+            document = {"digest": self.design.digest, **vars(trial)}
+            document |= {
+                "summary": trial.result.summary(),
+                "timeline": document.pop("result").timeline,
+            }
+            write_result(self.folder / trial_file(key), "trial", document)
+        self.trials[key] = trial
         self.write_table()
 
-    def add_prediction(self, point: int, prediction: dict[str, Any]) -> None:
+    def add_prediction(self, point: int, prediction: Row) -> None:
         self.predictions[point] = prediction
         with writing():
             write_result(self.folder / PREDICTIONS, "predictions", {"points": self.predictions})
 
+    def rows(self) -> list[dict[str, object]]:
+        """A row for each trial: the varied settings, as numbers where they are, and its figures."""
+        return [self._row(trial) for _, trial in sorted(self.trials.items())]
+
     def write_table(self) -> None:
-        rows = [self._row(trial) for _, trial in sorted(self.trials.items())]
+        rows = [{name: _as_text(value) for name, value in row.items()} for row in self.rows()]
         columns = dict.fromkeys([*self.design.varied, *(name for row in rows for name in row)])
         partial = self.folder / f".{TABLE}.partial"
         with writing():
@@ -93,20 +108,30 @@ class Store:
     def _row(self, trial: Trial) -> dict[str, object]:
         settings = self.design.points[trial.point].settings
         row: dict[str, object] = {name: settings[name] for name in self.design.varied}
-        for name, value in _scalars(trial.summary):
+        row |= {name: json.loads(settings[name]) for name in row.keys() & self._numeric}
+        for name, value in _scalars(trial.result.summary()):
             row[f"result_{name}" if name in self.design.varied else name] = value
         row |= {"repeat": trial.repeat, "seed": trial.seed, "started": trial.started}
         row |= {"sound": not trial.problems, "problems": "; ".join(trial.problems)}
-        return {name: _as_text_in_a_spreadsheet(value) for name, value in row.items()}
+        return row
+
+    @cached_property
+    def _numeric(self) -> set[str]:
+        """The varied names whose every value is a number."""
+        return {
+            name
+            for name in self.design.varied
+            if all(_NUMBER.fullmatch(point.settings[name]) for point in self.design.points)
+        }
 
 
-def trial_file(slot: Slot) -> str:
-    return f"{TRIALS}/{slot.point:04}-{slot.repeat}.json"
+def trial_file(key: TrialKey) -> str:
+    return f"{TRIALS}/{key.point:04}-{key.repeat}.json"
 
 
 @contextmanager
 def open_store(design: Design, out: Path | None, *, fresh: bool = False) -> Iterator[Store]:
-    """The newest folder that holds this very design, or else a new one. It is locked while open."""
+    """Open and lock the newest folder that holds this very design, or else a new one."""
     earlier = None if fresh else _newest_of(design, out)
     folder = earlier or claim_folder(out, "experiment")
     with locked(folder / _LOCK, f"this experiment is already running, in {folder}"):
@@ -146,5 +171,6 @@ def _scalars(summary: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
             yield name, value
 
 
-def _as_text_in_a_spreadsheet(value: object) -> object:
+def _as_text(value: object) -> object:
+    """Keep a spreadsheet from taking text for a formula."""
     return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value

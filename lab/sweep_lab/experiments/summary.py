@@ -2,41 +2,59 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from sweep_lab.display.wording import counted, some_of
 from sweep_lab.experiments.curves import Measured, by_point, families
 from sweep_lab.experiments.findings import findings
-from sweep_lab.experiments.metrics import CAPACITY, P50, P99, SCORE, THROUGHPUT, headline_of
 from sweep_lab.experiments.store import Store
+from sweep_lab.results.metrics import METRICS, SCORE
 
 # A run that spends this share of its time on its last boards scores visibly less than a long one.
 LONG_TAIL = 0.2
 WIDE_MARGIN = 0.25
 
 
-def summarise(store: Store) -> dict[str, Any]:
-    design, points, metric = store.design, by_point(store), headline_of(store.design)
+@dataclass(kw_only=True)
+class ExperimentSummary:
+    """The keys of an experiment's `summary.json`."""
+
+    title: str
+    command: str
+    metric: str
+    target: float | None
+    trials_planned: int
+    trials_done: int
+    trials_left_out: int
+    thresholds_failed: int
+    points: list[dict[str, Any]]
+    warnings: list[str]
+    findings: dict[str, list[str]]
+
+
+def summarise(store: Store) -> ExperimentSummary:
+    design, points, metric = store.design, by_point(store), store.design.headline
     curves = [curve for family in families(store, points, metric) for curve in family]
-    return {
-        "title": design.title,
-        "command": design.command,
-        "metric": metric.key,
-        "target": design.target,
-        "trials_planned": design.trials,
-        "trials_done": len(store.trials),
-        "trials_left_out": sum(len(point.left_out) for point in points),
-        "thresholds_failed": sum(len(_failed_thresholds(point)) for point in points),
-        "points": [_point(point, design.varied) for point in points],
-        "warnings": list(_warnings(store, points)),
-        "findings": findings(points, curves, metric, design.target),
-    }
+    return ExperimentSummary(
+        title=design.title,
+        command=design.command,
+        metric=metric.key,
+        target=design.target,
+        trials_planned=design.trials,
+        trials_done=len(store.trials),
+        trials_left_out=sum(len(point.left_out) for point in points),
+        thresholds_failed=sum(len(_failed_thresholds(point)) for point in points),
+        points=[_point(point, design.varied) for point in points],
+        warnings=list(_warnings(store, points)),
+        findings=findings(points, curves, metric, design.target),
+    )
 
 
 def _point(measured: Measured, varied: list[str]) -> dict[str, Any]:
     figures = {
         metric.key: {"mean": value.mean, "interval": value.interval}
-        for metric in (SCORE, THROUGHPUT, CAPACITY, P50, P99)
+        for metric in METRICS
         if (value := measured.estimate(metric.key))
     }
     return {
@@ -51,7 +69,7 @@ def _point(measured: Measured, varied: list[str]) -> dict[str, Any]:
 
 
 def _failed_thresholds(point: Measured) -> list[str]:
-    verdicts = (each for trial in point.sound for each in trial.summary.get("thresholds", []))
+    verdicts = (each for trial in point.sound for each in trial.result.thresholds)
     return [each["expression"] for each in verdicts if not each["passed"]]
 
 
@@ -83,9 +101,7 @@ def _warnings(store: Store, points: list[Measured]) -> Iterator[str]:
         yield f"Thresholds failed: {some_of(failed)}."
     if single := sum(len(point.sound) == 1 for point in points):
         yield f"With a single trial, and so no measure of noise: {counted(single, 'setting')}."
-    if noisy := [
-        point.point.label for point in points if _is_noisy(point, headline_of(design).key)
-    ]:
+    if noisy := [point.point.label for point in points if _is_noisy(point, design.headline.key)]:
         yield (
             f"The mean is uncertain by over {WIDE_MARGIN:.0%} with {some_of(noisy)}. More repeats, "
             "longer trials or a quieter machine would narrow that."

@@ -15,6 +15,7 @@ from sweep_farm.learner.policy_file import Milestone, Training, read_training, w
 from sweep_farm.learner.rewards import check_playable
 from sweep_lab.display.progress import console, progress
 from sweep_lab.display.wording import counted
+from sweep_lab.reports.pictures import save_picture
 from sweep_lab.runtime.interrupts import StopRequests, stop_requests
 from sweep_lab.runtime.ray_session import ray_session
 
@@ -113,7 +114,4 @@ def _note(before: Milestone, now: Milestone) -> str:
 def _draw(training: Training, path: Path) -> None:
     from sweep_lab.learner.curve import learning_curve
 
-    try:
-        learning_curve(training).savefig(path)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    save_picture(lambda: learning_curve(training), path)

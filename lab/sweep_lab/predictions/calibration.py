@@ -81,9 +81,13 @@ def _play_probe(stage: Stage, probe: CalibrationProbe) -> dict[str, Any]:
     counts = []
 
     def note(state: RunState) -> None:
-        if state.status is Status.PLAYING and state.elapsed_s >= 1 and state.recent.requests:
+        if (
+            state.status is Status.PLAYING
+            and state.elapsed_s >= 1
+            and state.recent.requests.count()
+        ):
             cpu_s = sum(state.worker_cpu_s), state.shards[0].cpu_s
-            counts.append(np.array([state.elapsed_s, state.total.requests.total(), *cpu_s]))
+            counts.append(np.array([state.elapsed_s, state.total.requests.count(), *cpu_s]))
 
     options = RunOptions(_SECONDS, probe.strategy, workers=1)
     summary = stage.play(options, probe.settings, watch=note)

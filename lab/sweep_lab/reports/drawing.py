@@ -5,15 +5,20 @@ from math import nan
 from textwrap import fill
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
 
 from sweep_lab.display.wording import number
 from sweep_lab.reports.charts import chart
 
 Record = Mapping[str, Any]
 
+BOARD_PHASES = (
+    "From asking for a board to its score: awaiting the deal, play (the moves, the questions and "
+    "the thinking between them), and awaiting the check."
+)
 PLAIN_NUMBERS = FuncFormatter(lambda value, _: number(value))
 WIDE_RANGE = 15  # from here on an axis is logarithmic
 MOST_ROWS = 48
@@ -35,7 +40,7 @@ def rise_from_zero(axes: Axes) -> None:
 def over_time(
     title: str, unit: str, rows: Sequence[Record], lines: Mapping[str, str]
 ) -> list[Figure]:
-    """A line for each key of `lines` that has values; no chart if none has."""
+    """Chart a timeline, with a line for each key of `lines` that has values; none if none has."""
     known = {key: name for key, name in lines.items() if any(row[key] is not None for row in rows)}
     if not known:
         return []
@@ -81,7 +86,7 @@ def stacked_bars(
 
 
 def percentiles(title: str, rows: Sequence[tuple[str, Record]]) -> list[Figure]:
-    """A dot for each percentile that the records have, and a bar at their `injected_ms`."""
+    """Chart each record's percentiles as dots, and its `injected_ms` as a bar."""
     if not (rows := [(label, record) for label, record in rows if record.get("p50_ms")]):
         return []
     figure, axes = row_chart(title, "ms", [label for label, _ in rows])
@@ -102,3 +107,14 @@ def percentiles(title: str, rows: Sequence[tuple[str, Record]]) -> list[Figure]:
         axes.set_xlim(0, 1.05 * high)
     legend_below(figure, 5)
     return [figure]
+
+
+def share_bars(title: str, unit: str, bars: Mapping[str, Sequence[float]]) -> Figure:
+    """Chart a bar for each label, from its share and the two ends of that share's interval."""
+    figure, axes = row_chart(title, unit, list(bars))
+    shares, *ends = np.array(list(bars.values())).T
+    drawn = axes.barh(range(len(bars)), shares, xerr=abs(ends - shares), capsize=4)
+    axes.bar_label(drawn, [f"{share:.2%}" for share in shares], padding=6)
+    axes.margins(x=0.12)
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    return figure

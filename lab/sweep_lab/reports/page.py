@@ -1,21 +1,21 @@
 """What every report is made of, and how it becomes HTML."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
+from sweep_core.files import writing
 from sweep_lab.display.wording import number
-from sweep_lab.reports.charts import inline_svg
-from sweep_lab.results import writing
+from sweep_lab.reports.charts import chart_style, inline_svg
 
 
 @dataclass(frozen=True)
-class Table:
-    """The first `labels` columns are words, and the rest are figures."""
+class DataTable:
+    """A table whose first `labels` columns are words, and the rest figures."""
 
     headings: Sequence[str]
     rows: Sequence[Sequence[object]]
@@ -27,7 +27,7 @@ class Section:
     title: str
     text: str = ""
     figures: Sequence[Figure] = ()
-    table: Table | None = None
+    table: DataTable | None = None
     findings: Sequence[str] = ()
 
     @property
@@ -37,7 +37,7 @@ class Section:
 
 @dataclass(frozen=True)
 class Page:
-    """`warnings` are reasons to distrust the figures, so they come before any."""
+    """A report's content. `warnings` are reasons to distrust its figures, so they come first."""
 
     title: str
     subtitle: str
@@ -49,18 +49,20 @@ class Page:
 
 def table_of(
     records: Iterable[Mapping[str, object]], headings: Mapping[str, str], labels: int = 1
-) -> Table:
-    """`headings` is by key."""
+) -> DataTable:
+    """A table with a row for each record, and a column for each key of `headings`."""
     rows = [[record.get(key) for key in headings] for record in records]
-    return Table(list(headings.values()), rows, labels)
+    return DataTable(list(headings.values()), rows, labels)
 
 
 def settings_section(settings: Mapping[str, object], text: str = "") -> Section:
     rows = [(name, str(value)) for name, value in settings.items() if value not in (None, "")]
-    return Section("Settings", text, table=Table(("name", "value"), rows, labels=2))
+    return Section("Settings", text, table=DataTable(("name", "value"), rows, labels=2))
 
 
-def save_page(page: Page, path: Path) -> Path:
+@chart_style()
+def render(draw: Callable[[], Page], *, is_fragment: bool = False) -> str:
+    """Draw a page as HTML: a whole document, or a fragment for a notebook."""
     templates = Environment(
         loader=PackageLoader(__package__, ""),
         autoescape=True,
@@ -69,13 +71,17 @@ def save_page(page: Page, path: Path) -> Path:
         lstrip_blocks=True,
     )
     templates.filters |= {"svg": inline_svg, "cell": _cell}
+    return templates.get_template("page.html").render(page=draw(), is_fragment=is_fragment)
+
+
+def save_page(draw: Callable[[], Page], path: Path) -> None:
     with writing():
-        path.write_text(templates.get_template("page.html").render(page=page), encoding="utf-8")
-    return path
+        path.write_text(render(draw), encoding="utf-8")
 
 
-def save_pictures(page: Page, folder: Path) -> None:
-    figures = (figure for section in page.sections for figure in section.figures)
+@chart_style()
+def save_pictures(draw: Callable[[], Page], folder: Path) -> None:
+    figures = (figure for section in draw().sections for figure in section.figures)
     with writing():
         folder.mkdir(exist_ok=True)
         for place, figure in enumerate(figures, 1):

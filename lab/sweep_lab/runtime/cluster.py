@@ -12,7 +12,8 @@ from ray.exceptions import RayError
 
 from sweep_core.errors import SweepfarmError
 from sweep_core.settings import Settings
-from sweep_lab.cli.options import MAX_WORKERS
+from sweep_lab.inputs.options import MAX_WORKERS
+from sweep_lab.runtime.ray_internals import HEAD_NODE_RESOURCE
 from sweep_lab.runtime.servers import local_server
 
 # KubeRay and Ray's own launcher put it on the nodes that they manage.
@@ -20,7 +21,7 @@ _NODE_GROUP_LABEL = "ray.io/node-group"
 
 
 class Cpus(NamedTuple):
-    """An autoscaler does not tell its limit, so where there may be one, `at_most` is ours."""
+    """A cluster's CPUs. An autoscaler reports no limit, so with one `at_most` is our own."""
 
     now: int
     at_most: int
@@ -33,7 +34,7 @@ def cluster_cpus() -> Cpus:
     return Cpus(now, max(now, MAX_WORKERS) if is_managed else now)
 
 
-class _Host:
+class _ServerActor:
     def __init__(self) -> None:
         self._running = ExitStack()
 
@@ -49,13 +50,13 @@ class HeadNode:
     """Runs servers on the head, which no autoscaler takes away. They die with this process."""
 
     def __init__(self) -> None:
-        host = ray.remote(num_cpus=0, resources={"node:__internal_head__": 0.001})(_Host)
-        self._host = host.remote()
+        actor = ray.remote(num_cpus=0, resources={HEAD_NODE_RESOURCE: 0.001})(_ServerActor)
+        self._actor = actor.remote()
 
     @contextmanager
     def serving(self, settings: Settings, shards: int) -> Iterator[list[str]]:
         try:
-            urls = ray.get(self._host.start.remote(settings, shards))  # type: ignore[attr-defined]
+            urls = ray.get(self._actor.start.remote(settings, shards))  # type: ignore[attr-defined]
         except RayError as error:
             cause = str(error).strip().splitlines()[-1]
             raise SweepfarmError(f"cannot start a server on the head node: {cause}") from None
@@ -63,4 +64,4 @@ class HeadNode:
             yield urls
         finally:
             with suppress(RayError):
-                ray.get(self._host.stop.remote())  # type: ignore[attr-defined]
+                ray.get(self._actor.stop.remote())  # type: ignore[attr-defined]

@@ -15,7 +15,7 @@ from sweep_lab.runtime.targets import announce
 
 @contextmanager
 def exporting(collector: Collector, job: str, host: str, port: int) -> Iterator[str]:
-    """Yields the URL to scrape. Port 0 takes any free one."""
+    """Serve `collector` during this block, and yield its URL. Port 0 takes any free one."""
     registry = CollectorRegistry()
     registry.register(collector)
     try:

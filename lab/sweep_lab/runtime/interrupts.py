@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 @dataclass
 class StopRequests:
-    """True once there has been one. A second means "do not wait", and a third interrupts."""
+    """Counts requests to stop. One makes it true, a second `urgent`, and a third interrupts."""
 
     count: int = 0
 
@@ -22,6 +22,7 @@ class StopRequests:
 
 @contextmanager
 def stop_requests() -> Iterator[StopRequests]:
+    """Count Ctrl-C and SIGTERM during this block, in place of their usual effect."""
     requests = StopRequests()
 
     def note(*_: object) -> None:

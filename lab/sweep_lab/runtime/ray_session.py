@@ -1,4 +1,4 @@
-"""Starting or joining Ray. A local one listens on loopback only and contacts nothing else."""
+"""Starts or joins Ray. A local one listens on loopback only and contacts nothing else."""
 
 import logging
 import os
@@ -7,10 +7,9 @@ import signal
 import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from threading import current_thread, main_thread
 from urllib.parse import urlsplit
 
 import psutil
@@ -18,6 +17,7 @@ import psutil
 from sweep_core.addresses import parse_server_url
 from sweep_core.errors import InputError, UnreachableError
 from sweep_core.files import user_cache
+from sweep_lab.runtime.ray_internals import keep_ray_off_stdout, local_cluster_address
 from sweep_lab.runtime.reaper import reaper
 
 _USUAL_PORTS = {"": 6379, "ray": 10001}
@@ -61,7 +61,8 @@ def ray_session(address: str | None = None, cpus: int | None = None) -> Iterator
             session.enter_context(_joined(address) if address else _started(cpus))
         except SystemExit:
             raise KeyboardInterrupt from None
-        signal.signal(signal.SIGTERM, on_sigterm)
+        if current_thread() is main_thread():
+            signal.signal(signal.SIGTERM, on_sigterm)
         yield
 
 
@@ -72,11 +73,11 @@ def _started(cpus: int | None) -> Iterator[None]:
         TemporaryDirectory(prefix="sf", dir="/tmp", ignore_cleanup_errors=True) as home,
         ExitStack() as afterwards,
     ):
-        outside, not_rays = os.environ.copy(), _descendants()
+        outside, earlier = os.environ.copy(), _descendants()
         os.environ.update(loopback_environment(Path(home)))
         import ray
 
-        _keep_ray_off_stdout()
+        keep_ray_off_stdout()
         try:
             ray.init(
                 address="local",
@@ -87,21 +88,12 @@ def _started(cpus: int | None) -> Iterator[None]:
                 log_to_driver=False,
             )
             os.environ["HOME"] = outside.get("HOME", home)
-            afterwards.enter_context(reaper(home, _descendants() - not_rays))
+            afterwards.enter_context(reaper(home, _descendants() - earlier))
             yield
         finally:
             ray.shutdown()
             os.environ.clear()
             os.environ.update(outside)
-
-
-@cache
-def _keep_ray_off_stdout() -> None:
-    """Ray tells of dead workers and nodes there, in the midst of a result, and has no switch."""
-    from ray._private import worker
-
-    tell: Any = worker.print_to_stdstream
-    worker.print_to_stdstream = lambda data, **how: tell(data | {"is_err": True}, **how)
 
 
 def _descendants() -> set[psutil.Process]:
@@ -114,7 +106,7 @@ def _joined(typed: str) -> Iterator[None]:
     address = _checked_address(typed)
     import ray
 
-    _keep_ray_off_stdout()
+    keep_ray_off_stdout()
     try:
         ray.init(address=address, logging_level=logging.CRITICAL, log_to_driver=False)
     except Exception as error:
@@ -127,9 +119,12 @@ def _joined(typed: str) -> Iterator[None]:
 
 
 def _checked_address(typed: str) -> str:
-    """Ray would keep trying a dead address for minutes."""
+    """Complete an address and connect to it once: Ray would retry a dead one for minutes."""
     if (text := typed.strip().lower().rstrip("/")) == "auto":
-        text = _address_of_the_cluster_here()
+        try:
+            text = local_cluster_address()
+        except ConnectionError:
+            raise UnreachableError("no Ray cluster runs here; give the head's host:port") from None
     scheme, _, head = text.rpartition("://")
     if scheme not in _USUAL_PORTS:
         raise InputError(f"{typed!r} is not a Ray address; use auto, host:port or ray://host:port")
@@ -140,12 +135,3 @@ def _checked_address(typed: str) -> str:
             return text if parts.port else f"{text}:{port}"
     except (OSError, UnicodeError) as error:
         raise UnreachableError(f"cannot reach a Ray cluster at {text}: {error}") from None
-
-
-def _address_of_the_cluster_here() -> str:
-    from ray._private.services import get_ray_address_from_environment
-
-    try:
-        return str(get_ray_address_from_environment("auto", None))
-    except ConnectionError:
-        raise UnreachableError("no Ray cluster runs here; give the head's host:port") from None

@@ -31,7 +31,7 @@ class LocalServer:
 
 
 def shard_settings(settings: Settings, shards: int) -> list[Settings]:
-    """Each shard gets its share of the cap, and layouts of its own."""
+    """Divide settings among shards: each gets its share of the cap, and a seed of its own."""
     if shards > settings.max_boards:
         raise InputError(
             f"{shards} shards cannot share {settings.max_boards} boards; raise APP__MAX_BOARDS"
@@ -51,7 +51,7 @@ def shard_settings(settings: Settings, shards: int) -> list[Settings]:
 def local_server(
     settings: Settings, shards: int = 1, host: str = "127.0.0.1", port: int = 0
 ) -> Iterator[LocalServer]:
-    """Healthy servers on consecutive ports from `port`, or on free ones. Leaving kills them."""
+    """Run a server's shards during this block, on consecutive ports from `port` or free ones."""
     if port and port + shards > 65_536:
         raise InputError(f"{shards} shards from port {port} run past the last port, 65535")
     server = LocalServer([], [])
@@ -86,7 +86,7 @@ def _child(settings: Settings, listener: socket.socket) -> Iterator[subprocess.P
 
 
 def _await_health(url: str) -> None:
-    """The socket already listens, so one request waits exactly as long as the start takes."""
+    """Wait until a server has started. Its socket already listens, so one request is enough."""
     try:
         with closing(HTTPConnection(urlsplit(url).netloc, timeout=START_TIMEOUT_S)) as connection:
             connection.request("GET", "/health")

@@ -20,7 +20,7 @@ class Target(NamedTuple):
     address: str
 
 
-class _Group(msgspec.Struct):
+class _TargetGroup(msgspec.Struct):
     targets: list[str]
     labels: dict[str, str] = {}
 
@@ -33,11 +33,11 @@ def targets_folder() -> Path:
 def announce(job: str, address: str) -> Iterator[None]:
     """List `address`, a `host:port` or an HTTP URL, as a target of `job` for this block."""
     path = targets_folder() / f"{os.getpid()}-{uuid4().hex}.json"
-    group = _Group([address.removeprefix("http://")], {"job": job})
+    group = _TargetGroup([address.removeprefix("http://")], {"job": job})
     # A home that cannot be written costs the monitor a target, and must not cost the run.
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        forget_the_dead()
+        remove_stale_targets()
         path.with_suffix(".partial").write_bytes(msgspec.json.encode([group]))
         path.with_suffix(".partial").replace(path)
     try:
@@ -48,13 +48,13 @@ def announce(job: str, address: str) -> Iterator[None]:
 
 
 def announced() -> set[Target]:
-    """Ours, and any that the user has listed by hand."""
+    """Every listed target: ours, and any that the user has listed by hand."""
     targets: set[Target] = set()
     with suppress(OSError):
-        forget_the_dead()
+        remove_stale_targets()
     for path in targets_folder().glob("*.json"):
         try:
-            groups = msgspec.json.decode(path.read_text("utf-8-sig"), type=list[_Group])
+            groups = msgspec.json.decode(path.read_text("utf-8-sig"), type=list[_TargetGroup])
         except FileNotFoundError:  # its owner has just left
             continue
         except (OSError, UnicodeError, RecursionError, msgspec.DecodeError) as error:
@@ -72,7 +72,7 @@ def _warn_once(message: str) -> None:
     logging.getLogger(__name__).warning(message)
 
 
-def forget_the_dead() -> None:
+def remove_stale_targets() -> None:
     """Remove the targets of processes that were killed before they could."""
     for path in targets_folder().glob("*-*.json"):
         owner = path.name.partition("-")[0]

@@ -23,7 +23,7 @@ from sweep_loadtest.engine.recorder import Listener, Recorder
 from sweep_loadtest.engine.sender import RequestSender
 from sweep_loadtest.engine.shapes import arrivals, level
 from sweep_loadtest.engine.stats import GeneratorReport
-from sweep_loadtest.engine.workload import LoadWorkload, RequestSource
+from sweep_loadtest.engine.workload import GeneratorWorkload, RequestSource
 
 # A user that is refused or fails waits about this long, so as not to flood the server.
 RETRY_AFTER_S = 0.5
@@ -56,7 +56,7 @@ class LoadGenerator:
 
     def __init__(
         self,
-        workload: LoadWorkload,
+        workload: GeneratorWorkload,
         config: GeneratorConfig,
         publish: Callable[[GeneratorReport], None],
         listener: Listener | None,

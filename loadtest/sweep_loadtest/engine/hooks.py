@@ -15,7 +15,7 @@ from sweep_loadtest.engine.generator import GeneratorConfig, LoadGenerator
 from sweep_loadtest.engine.master import CONFIGURE, REPORT, WIND_DOWN, LoadMaster
 from sweep_loadtest.engine.options import DEFAULT_HOST, add_options
 from sweep_loadtest.engine.stats import encode_report
-from sweep_loadtest.engine.workload import LoadWorkload
+from sweep_loadtest.engine.workload import GeneratorWorkload
 
 
 class LoadUser(User):
@@ -35,13 +35,13 @@ class LoadUser(User):
             leave.set()
 
 
-def install(workload: LoadWorkload) -> None:
+def install(workload: GeneratorWorkload) -> None:
     """Make Locust send `workload`. Call it once, from a locustfile that imports `LoadUser`."""
     events.init_command_line_parser.add_listener(partial(add_options, workload))
     events.init.add_listener(partial(_set_up, workload))
 
 
-def _set_up(workload: LoadWorkload, environment: Any, runner: Any, **_: object) -> None:
+def _set_up(workload: GeneratorWorkload, environment: Any, runner: Any, **_: object) -> None:
     if isinstance(runner, WorkerRunner):
         events.test_stopping.add_listener(_wind_down)
         if (inherited := environment.parsed_options.parent_fd) is not None:
@@ -60,7 +60,7 @@ def _set_up(workload: LoadWorkload, environment: Any, runner: Any, **_: object) 
         (events.spawning_complete if has_window else events.test_start).add_listener(_start)
 
 
-def _configure(workload: LoadWorkload, environment: Any, msg: Any) -> None:
+def _configure(workload: GeneratorWorkload, environment: Any, msg: Any) -> None:
     # `sweepfarm load` reads our reports, and would pay for Locust's statistics in vain.
     is_standalone = environment.parsed_options.parent_fd is None
     LoadUser.generator = LoadGenerator(
@@ -82,7 +82,7 @@ def _wind_down(**_: object) -> None:
 
 
 def _fire_request_event(
-    workload: LoadWorkload, name: str, outcome: Outcome, seconds: float, size: int, cause: str
+    workload: GeneratorWorkload, name: str, outcome: Outcome, seconds: float, size: int, cause: str
 ) -> None:
     method, path = workload.describe(name)
     has_own_row = outcome in (Outcome.UNAVAILABLE, Outcome.REFUSED)

@@ -21,7 +21,7 @@ from sweep_loadtest.engine.metrics import LoadMetrics
 from sweep_loadtest.engine.options import duration_of, rate_of, shards_of, workload_options_of
 from sweep_loadtest.engine.shapes import level
 from sweep_loadtest.engine.stats import decode_report
-from sweep_loadtest.engine.workload import LoadWorkload
+from sweep_loadtest.engine.workload import GeneratorWorkload
 
 CONFIGURE, WIND_DOWN, REPORT = "sweepfarm_configure", "sweepfarm_wind_down", "sweepfarm_report"
 
@@ -51,7 +51,7 @@ class UserShape(LoadTestShape):
 class LoadMaster:
     """Runs each test from Locust's events, and forwards reports to Prometheus and `--parent-fd`."""
 
-    def __init__(self, workload: LoadWorkload, environment: Any) -> None:
+    def __init__(self, workload: GeneratorWorkload, environment: Any) -> None:
         self._workload = workload
         self._environment = environment
         self._runner = environment.runner

@@ -13,7 +13,7 @@ from prometheus_client.registry import Collector
 
 from sweep_core.stats.requests import Outcome
 from sweep_loadtest.engine.stats import GeneratorReport, LoadStats
-from sweep_loadtest.engine.workload import LoadWorkload
+from sweep_loadtest.engine.workload import GeneratorWorkload
 
 PREFIX = "sweepfarm_load_"
 # The engine awaits every reply, so it abandons no request.
@@ -21,7 +21,7 @@ _OUTCOMES = [each for each in Outcome if each is not Outcome.ABANDONED]
 
 
 class LoadMetrics(Collector):
-    def __init__(self, workload: LoadWorkload) -> None:
+    def __init__(self, workload: GeneratorWorkload) -> None:
         self.test_labels: dict[str, str] = {}
         self._workload = workload
         self._total = LoadStats()

@@ -8,13 +8,13 @@ from sweep_core.addresses import parse_server_url, shards_behind
 from sweep_core.durations import MAX_DURATION_S
 from sweep_core.errors import InputError
 from sweep_loadtest.engine.shapes import MAX_RATE, SHAPES
-from sweep_loadtest.engine.workload import LoadWorkload
+from sweep_loadtest.engine.workload import GeneratorWorkload
 
 LOOPBACK = "127.0.0.1"
 DEFAULT_HOST = f"http://{LOOPBACK}:8000"
 
 
-def add_options(workload: LoadWorkload, parser: Any) -> None:
+def add_options(workload: GeneratorWorkload, parser: Any) -> None:
     parser.set_defaults(web_host=LOOPBACK, master_bind_host=LOOPBACK)
 
     def add(flag: str, help: str, in_form: bool = False, **keywords: Any) -> None:
@@ -39,7 +39,7 @@ def _attribute(flag: str) -> str:
     return flag.removeprefix("--").replace("-", "_")
 
 
-def workload_options_of(workload: LoadWorkload, options: Namespace) -> dict[str, Any]:
+def workload_options_of(workload: GeneratorWorkload, options: Namespace) -> dict[str, Any]:
     return {name: getattr(options, name) for name in map(_attribute, workload.options)}
 
 

@@ -7,12 +7,12 @@ from time import monotonic
 from sweep_core.stats.requests import Outcome
 from sweep_loadtest.engine.connection import KeepAliveConnection
 from sweep_loadtest.engine.recorder import Recorder
-from sweep_loadtest.engine.workload import LoadWorkload, PreparedRequest, RequestSource
+from sweep_loadtest.engine.workload import GeneratorWorkload, PreparedRequest, RequestSource
 
 
 @dataclass
 class RequestSender:
-    workload: LoadWorkload
+    workload: GeneratorWorkload
     source: RequestSource
     connection: KeepAliveConnection
     recorder: Recorder

@@ -49,7 +49,7 @@ class CounterExport(NamedTuple):
     is_gauge: bool = False
 
 
-class LoadWorkload(ABC):
+class GeneratorWorkload(ABC):
     """One kind of load: its request sources, command-line options and metrics."""
 
     # By flag: `help`, other keywords of `add_argument`, and `in_form` to show it in the web UI.

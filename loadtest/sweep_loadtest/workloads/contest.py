@@ -10,8 +10,8 @@ from sweep_core.stats.requests import Outcome
 from sweep_core.wire import Endpoint
 from sweep_loadtest.engine.workload import (
     CounterExport,
+    GeneratorWorkload,
     Increment,
-    LoadWorkload,
     PreparedRequest,
     RequestSource,
 )
@@ -24,7 +24,7 @@ _requests_to = cache(Requests)
 _METHODS_AND_PATHS = {each.value: (each.method, each.path) for each in Endpoint}
 
 
-class ContestWorkload(LoadWorkload):
+class ContestWorkload(GeneratorWorkload):
     """Names requests by endpoint, and counts "boards", "boards_with_points" and "score"."""
 
     options: Mapping[str, Mapping[str, Any]] = {

@@ -1,9 +1,14 @@
 """Experiments whose trials follow a formula, so that the right findings are known."""
 
+import json
+from functools import cache
 from pathlib import Path
 
 from sweep_lab.experiments.plan import read_plan
 from sweep_lab.experiments.store import Trial, open_store
+from sweep_lab.workloads.registry import WORKLOADS
+
+V1 = Path(__file__).parents[2] / "stored/v1"
 
 
 def plan_of(text, name="plan.toml"):
@@ -11,9 +16,13 @@ def plan_of(text, name="plan.toml"):
     return read_plan(Path(name))
 
 
-def summary_of(rate, **others):
-    return {
-        "status": "finished",
+@cache
+def stored(command):
+    return json.loads((V1 / command / "summary.json").read_text())
+
+
+def summary_of(rate, command="run", **others):
+    return stored(command) | {
         "points_per_second": rate,
         "requests_per_second": 2 * rate,
         "requests": 20_000,
@@ -25,6 +34,7 @@ def summary_of(rate, **others):
         "planned_duration_s": 10,
         "board_ms": {"deal": 35, "play": 300, "check": 35},
         "limited_by": "injected latency",
+        "limit_reason": "",
         "notes": [],
         **others,
     }
@@ -34,9 +44,10 @@ def experiment(text, rate_at, out="out", bad=lambda settings, repeat: False):
     """The repeats score `rate_at(settings)` less 10, just that, and plus 10."""
     design = plan_of(text).design
     with open_store(design, Path(out)) as store:
-        for slot in store.pending:
-            settings = design.points[slot.point].settings
-            problems = ["workers were lost"] if bad(settings, slot.repeat) else []
-            rate = 1 if problems else rate_at(settings) + 10 * (slot.repeat - 1)
-            store.add(Trial(*slot, slot.repeat, "", 11, problems, summary_of(rate), []))
+        for key in store.pending:
+            settings = design.points[key.point].settings
+            problems = ["workers were lost"] if bad(settings, key.repeat) else []
+            rate = 1 if problems else rate_at(settings) + 10 * (key.repeat - 1)
+            result = WORKLOADS[design.command].result_type.read(summary_of(rate, design.command))
+            store.add(Trial(*key, key.repeat, "", 11, problems, result))
     return store

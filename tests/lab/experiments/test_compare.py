@@ -7,10 +7,11 @@ from click.testing import CliRunner
 
 from sweep_core.errors import InputError
 from sweep_lab.cli.compare import command
-from sweep_lab.comparison.sides import Group, Sample
+from sweep_lab.comparison.sides import Group
 from sweep_lab.comparison.verdicts import Verdict, judge
-from sweep_lab.experiments.metrics import SCORE
-from sweep_lab.results import write_result
+from sweep_lab.results.files import write_result
+from sweep_lab.results.metrics import SCORE
+from sweep_lab.workloads.run.result import RunResult
 from tests.lab.experiments.made_up import experiment, summary_of
 
 PLAN = "[vary]\nLATENCY__HIT = [10, 50]"
@@ -133,7 +134,9 @@ def noisy_runs(rng, rate, runs):
             wander = 0.6 * wander + rng.gauss(0, 0.06 * rate)
             rates.append(level + wander)
         timeline = [{"t_s": t, SCORE.key: each} for t, each in enumerate(rates, 1)]
-        group.sound.append(Sample({SCORE.key: sum(rates) / 30, "duration_s": 30}, timeline))
+        group.sound.append(
+            RunResult.read(summary_of(sum(rates) / 30, planned_duration_s=30), timeline)
+        )
     return group
 
 

@@ -10,11 +10,9 @@ import psutil
 import pytest
 
 from sweep_lab.comparison import compare
+from sweep_lab.experiments.result import rebuild_report
 from sweep_lab.experiments.store import Store
-from sweep_lab.reports import write_report
-from sweep_lab.reports.comparison import comparison_page
-from sweep_lab.reports.page import save_page
-from sweep_lab.results import write_result
+from sweep_lab.results.files import write_result
 from tests.lab.experiments.made_up import experiment
 from tests.support import SWEEPFARM, has_ended, sweepfarm, wait_until
 
@@ -61,7 +59,7 @@ def read_page(browser):
 
 def as_a_single_result(trial, kind):
     Path(kind).mkdir()
-    write_result(Path(kind, "summary.json"), kind, trial.summary | {"timeline": trial.timeline})
+    write_result(Path(kind, "summary.json"), kind, trial.result.as_json())
     return Path(kind)
 
 
@@ -82,7 +80,7 @@ def test_a_sweep_of_contests(read_page):
     assert [row["strategy"] for row in rows] == ["blind", "blind", "'=raises.py"]
     assert float(rows[0]["points_per_second"]) == quick["points_per_second"]["mean"]
     trials = Store.read(Path("out")).trials
-    assert [trials[n, 0].summary["settings"]["LATENCY__FLAG"] for n in (0, 1)] == ["1", "250"]
+    assert [trials[n, 0].result.settings["LATENCY__FLAG"] for n in (0, 1)] == ["1", "250"]
 
     text, charts = read_page(Path("out/report.html"))
     assert text.startswith("<script>alert(1)</script>")
@@ -92,8 +90,8 @@ def test_a_sweep_of_contests(read_page):
     assert {"deal", "play", "check"} <= set(charts["The mean board"])
     assert {"p50", "p99"} <= set(charts["Hits and flags"])
 
-    text, charts = read_page(write_report(as_a_single_result(trials[1, 0], "run")))
-    assert text.startswith(f"Contest: {trials[1, 0].summary['score']:,} points")
+    text, charts = read_page(rebuild_report(as_a_single_result(trials[1, 0], "run")))
+    assert text.startswith(f"Contest: {trials[1, 0].result.score:,} points")
     assert "/flag" in charts["By endpoint"]
 
 
@@ -119,9 +117,9 @@ def test_a_sweep_of_load_tests_resumes_after_a_kill_and_after_ctrl_c(read_page):
     # A busy machine can starve the generator, and such a trial is rightly left out.
     assert done.returncode == (5 if any(t.problems for t in trials.values()) else 0), done.stderr
     assert all(trials[slot] == trial for slot, trial in (first | second).items())
-    assert [trials[n, 0].summary["options"]["rate"] for n in range(3)] == [20, 40, 60]
+    assert [trials[n, 0].result.options["rate"] for n in range(3)] == [20, 40, 60]
 
-    text, charts = read_page(write_report(as_a_single_result(trials[2, 0], "load")))
+    text, charts = read_page(rebuild_report(as_a_single_result(trials[2, 0], "load")))
     assert "Open model at 60 requests a second" in text
     assert {"sent", "target"} <= set(charts["Requests"])
 
@@ -130,12 +128,12 @@ def test_the_knee_and_a_comparison_are_drawn(read_page):
     plan = "[vary]\nworkers = [1, 2, 4]"
     experiment(plan, lambda settings: 1000 * min(int(settings["workers"]), 2), "a")
     experiment(plan, lambda _: 1000, "b")
-    _, charts = read_page(write_report(Path("a"), pictures=True))
+    _, charts = read_page(rebuild_report(Path("a"), pictures=True))
     assert Path("a/charts/1-score-against-workers.png").read_bytes().startswith(b"\x89PNG")
     assert "knee" in charts["Score against workers"]
     assert "knee" in charts["Throughput against workers"]
-    comparison = compare(Path("a"), Path("b"), 0.05)
-    text, charts = read_page(save_page(comparison_page(comparison), Path("changes.html")))
+    compare(Path("a"), Path("b"), 0.05, html=Path("changes.html"))
+    text, charts = read_page(Path("changes.html"))
     assert text.startswith("Regression in 2 figures")
     assert "worse" in charts["points_per_second"]
 

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 from sweep_core.errors import InputError
 from sweep_core.wire import Endpoint
-from sweep_lab.contest import RunOptions
 from sweep_lab.experiments.examples import examples, find_plan
 from sweep_lab.experiments.plan import read_plan
 from sweep_lab.experiments.plan_file import parse_target
-from sweep_lab.experiments.setups import OPTIONS
+from sweep_lab.workloads.registry import WORKLOADS
+from sweep_lab.workloads.run import RunWorkload
 from tests.lab.experiments.made_up import plan_of
 
 PLAN = """
@@ -35,7 +35,7 @@ def test_a_plan_is_every_combination():
     plan = plan_of(PLAN)
     assert plan.design.trials == 18
     assert plan.design.points[3].label == "LATENCY__HIT=20,50, strategy=blind"
-    assert plan.setups[3].options == RunOptions(duration_s=10, strategy="blind")
+    assert plan.setups[3].workload == RunWorkload(duration_s=10, strategy="blind")
     assert plan.setups[3].settings.latency[Endpoint.HIT] == (20, 50)
     assert plan.setups[3].settings.max_boards == 20
     assert [axis.positions for axis in plan.design.sweeps[0].axes] == [[5, 35, 200], None]
@@ -60,14 +60,17 @@ def test_sweeps_share_the_point_that_both_pass_through():
 
 def test_joined_names_move_together():
     plan = plan_of('[vary]\n"workers + APP__MAX_BOARDS" = [[1, 5], [2, 10], 3]')
-    pairs = [(setup.options.workers, setup.settings.max_boards) for setup in plan.setups]
+    pairs = [(setup.workload.workers, setup.settings.max_boards) for setup in plan.setups]
     assert pairs == [(1, 5), (2, 10), (3, 3)]
 
 
 def test_an_option_of_load_makes_it_a_load_plan():
     plan = plan_of('threshold = ["p99<80ms"]\nshards = 2\n[vary]\nrate = [100, "250/s"]')
     assert plan.design.command == "load"
-    assert [(setup.options.rate, setup.shards) for setup in plan.setups] == [(100, 2), (250, 2)]
+    assert [(setup.workload.rate, setup.workload.shards) for setup in plan.setups] == [
+        (100, 2),
+        (250, 2),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -121,7 +124,7 @@ def test_a_strategy_beside_the_plan_is_part_of_it():
         ("target = -1", "above zero"),
         ("out = 'x'", "experiment --out"),
         ("command = 'run'\nrate = 5", "not an option of run"),
-        ("server = 'localhost'\nAPP__MAX_BOARDS = 9", "names a server"),
+        ("server = 'localhost'\nAPP__MAX_BOARDS = 9", "is for its own server"),
         ("[set]\nLATENCY__HIT = [20, 50]", "belongs under"),
         ("[varry]\nworkers = [1]", "not part of a plan"),
         ("[vary]\nLATENCY__HIT = '5,20'", "takes a list"),
@@ -144,7 +147,8 @@ def test_a_bad_plan_is_refused_with_its_cause(text, cause):
 
 
 NAMES = st.sampled_from(
-    [*OPTIONS["run"], *OPTIONS["load"], "LATENCY__HIT", "seed", "target", "rate+shards", "+", ""]
+    [name for workload in WORKLOADS.values() for name in workload.declared()]
+    + ["LATENCY__HIT", "target", "rate+shards", "+", ""]
 )
 SCALARS = st.sampled_from([0, 1, 2, -1, 1.5, 1e300, True, "", "2", "1s", "blind", "é", "\0", "²"])
 VALUES = SCALARS | st.lists(SCALARS | st.lists(SCALARS, max_size=2), max_size=3)

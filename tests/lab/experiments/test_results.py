@@ -9,9 +9,9 @@ from scipy import stats
 
 from sweep_core.errors import InputError
 from sweep_lab.experiments.estimates import difference, estimate
+from sweep_lab.experiments.result import rebuild_report
 from sweep_lab.experiments.store import Store, open_store
 from sweep_lab.experiments.summary import summarise
-from sweep_lab.reports import write_report
 from tests.lab.experiments.made_up import experiment, plan_of
 
 LATENCIES = "target = 2000\n[vary]\nLATENCY__HIT = [200, 10, 50]\nLATENCY__SCORE = [0, 9]"
@@ -31,7 +31,7 @@ def test_intervals_agree_with_scipy():
 
 
 def test_the_findings_say_what_matters_and_what_the_target_needs():
-    found = summarise(experiment(LATENCIES, by_latency))["findings"]
+    found = summarise(experiment(LATENCIES, by_latency)).findings
     assert found["overview"][0].startswith("The best score was 4,800 ± 24.8 points a second")
     assert found["overview"][1] == "The score was limited by injected latency throughout."
     assert found["effects"][0].endswith(
@@ -49,24 +49,24 @@ def test_the_findings_say_what_matters_and_what_the_target_needs():
 def test_the_knee_is_where_more_stops_paying(most, finding):
     plan = "[vary]\nworkers = [1, 2, 4, 8, 16]"
     store = experiment(plan, lambda settings: 1000 * min(int(settings["workers"]), most))
-    assert finding in summarise(store)["findings"]["overview"][2]
+    assert finding in summarise(store).findings["overview"][2]
 
 
 def test_at_a_dictated_rate_the_result_is_latency():
     plan = "target = 70\n[vary]\nrate = [100, 200]"
     store = experiment(plan, lambda settings: float(settings["rate"]))
     for trial in store.trials.values():
-        trial.summary["p99_ms"] = [50, 90][trial.point]
-    found = summarise(store)["findings"]
+        trial.result.p99_ms = [50, 90][trial.point]
+    found = summarise(store).findings
     assert found["overview"][0] == "The best p99 latency was 50 ± 0 ms, with rate=100."
     assert found["target"][1].startswith("The target needs rate of at most about 150,")
 
 
 def test_a_trial_that_ended_badly_is_shown_and_in_no_mean():
     summary = summarise(experiment("repeats = 3", lambda _: 500, bad=lambda _, repeat: repeat == 1))
-    (point,) = summary["points"]
+    (point,) = summary.points
     assert (point["points_per_second"]["mean"], point["trials"], point["left_out"]) == (500, 2, 1)
-    assert "workers were lost" in summary["warnings"][0]
+    assert "workers were lost" in summary.warnings[0]
     with Path("out/results.csv").open() as file:
         assert [row["sound"] for row in csv.DictReader(file)] == ["True", "False", "True"]
 
@@ -87,6 +87,7 @@ def test_a_changed_plan_gets_a_folder_of_its_own_and_each_resumes_its_own():
     for earlier in (first, second):
         with open_store(replace(earlier.design, title="Renamed"), Path("out")) as store:
             assert (store.folder, store.trials) == (earlier.folder, earlier.trials)
+            assert store.rows() == earlier.rows()
     with open_store(first.design, Path("out"), fresh=True) as store:
         assert len(store.pending) == 18
     assert not store.folder.exists()
@@ -114,9 +115,9 @@ def test_a_newer_or_damaged_file_is_refused(edit, cause):
     trial = Path("out/trials/0000-0.json")
     trial.write_text(json.dumps(json.loads(trial.read_text()) | edit))
     with pytest.raises(InputError, match=cause):
-        write_report(Path("out"))
+        rebuild_report(Path("out"))
 
 
 def test_a_report_is_written_though_every_trial_ended_badly():
     experiment(LATENCIES, by_latency, bad=lambda *_: True)
-    assert "for ending badly: 18 trials" in write_report(Path("out")).read_text()
+    assert "for ending badly: 18 trials" in rebuild_report(Path("out")).read_text()

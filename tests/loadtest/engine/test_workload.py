@@ -14,7 +14,7 @@ import pytest
 from sweep_loadtest import engine
 from sweep_loadtest.engine.metrics import LoadMetrics
 from sweep_loadtest.engine.stats import GeneratorReport, LoadStats, decode_report
-from sweep_loadtest.engine.workload import CounterExport, LoadWorkload
+from sweep_loadtest.engine.workload import CounterExport, GeneratorWorkload
 from tests.support import free_port
 
 # Locust runs it in a child, because importing Locust patches the interpreter.
@@ -24,7 +24,7 @@ from itertools import cycle
 
 from sweep_core.stats.requests import Outcome
 from sweep_loadtest.engine.hooks import LoadUser, install
-from sweep_loadtest.engine.workload import LoadWorkload, RequestSource
+from sweep_loadtest.engine.workload import GeneratorWorkload, RequestSource
 
 
 def get(name):
@@ -49,7 +49,7 @@ class Visit(RequestSource):
         return [get("logout")]
 
 
-class Shop(LoadWorkload):
+class Shop(GeneratorWorkload):
     options = {"--item-name": {"help": "What to fetch"}}
 
     def new_source(self, url, options, increment):
@@ -124,7 +124,7 @@ def test_the_engine_runs_a_workload_that_is_no_game(shop, tmp_path, load, source
 
 
 def test_metrics_cover_declared_and_new_names_and_the_workload_s_counters():
-    class Shop(LoadWorkload):
+    class Shop(GeneratorWorkload):
         request_names = ("tea",)
         exports = (CounterExport("bytes", "bytes_read", "Bytes read."),)
         new_source = None

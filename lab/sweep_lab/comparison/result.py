@@ -1,0 +1,94 @@
+"""The result of a comparison: its exit code, and its changes as rows and sentences."""
+
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+from sweep_core.errors import ExitCode
+from sweep_lab.comparison.verdicts import Change, Verdict
+from sweep_lab.display.terminal import text_table, wrapped
+from sweep_lab.display.wording import counted, number
+from sweep_lab.results.result import Result
+
+if TYPE_CHECKING:
+    from sweep_lab.reports.page import Page
+
+_HEADINGS = "setting", "figure", "verdict", "runs", "baseline", "candidate", "change", "interval"
+
+
+@dataclass(kw_only=True)
+class Comparison(Result):
+    """What `compare` found. Its `rows` are its `changes`."""
+
+    baseline: str
+    candidate: str
+    tolerance: float
+    regressions: int
+    unclear: int
+    obstacles: list[str]
+    notes: list[str]
+    changes: list[Change]
+
+    is_strict = False
+
+    @property
+    def rows(self) -> list[dict[str, Any]]:
+        return [asdict(change) for change in self.changes]
+
+    @property
+    def exit_code(self) -> ExitCode:
+        if self.regressions:
+            return ExitCode.THRESHOLD_FAILED
+        is_open = self.obstacles or (self.is_strict and self.unclear)
+        return ExitCode.INVALID_RUN if is_open else ExitCode.DONE
+
+    def describe(self) -> str:
+        first = 0 if any(change.setting for change in self.changes) else 1
+        rows = [_row(change)[first:] for change in self.changes]
+        table = text_table(_HEADINGS[first:], rows, range(3 - first, 8 - first)) if rows else ""
+        return table + wrapped([*self.notes, *self.obstacles, f"{self._conclusion()}."])
+
+    def page(self) -> "Page":
+        from sweep_lab.comparison.charts import change_charts
+        from sweep_lab.reports.page import DataTable, Page, Section
+
+        table = DataTable(_HEADINGS, list(map(_row, self.changes)), labels=3)
+        text = "An interval that spans zero may be noise."
+        return Page(
+            title=self._conclusion(),
+            subtitle=f"{self.candidate} against the baseline {self.baseline}",
+            warnings=self.obstacles,
+            findings=self.notes,
+            sections=[Section("Changes", text, change_charts(self.changes), table)],
+        )
+
+    def _conclusion(self) -> str:
+        over = f"over {100 * self.tolerance:g}%"
+        if self.regressions:
+            return (
+                f"Regression in {counted(self.regressions, 'figure')}: beyond noise, and by {over}"
+            )
+        if self.obstacles:
+            return "These results cannot be judged"
+        if self.unclear:
+            figures = counted(self.unclear, "figure")
+            return f"No regression shown, but in {figures} the noise could hide a loss of {over}"
+        return f"No regression of {over}"
+
+
+def _row(change: Change) -> list[str]:
+    old, new, verdict = change.baseline, change.candidate, change.verdict
+
+    def relative(amount: float) -> str:
+        return f"{amount / abs(old):+,.1%}" if old else f"{amount:+,.3g}"
+
+    shown = verdict.upper() if change.gated and verdict == Verdict.WORSE else verdict
+    return [
+        change.setting,
+        change.metric,
+        shown if change.gated else f"{shown} (no gate)",
+        " : ".join(map(str, change.runs)),
+        number(old),
+        number(new),
+        "-" if old is None or new is None else relative(new - old),
+        " to ".join(map(relative, change.interval)) if change.interval else "-",
+    ]

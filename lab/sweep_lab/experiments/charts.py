@@ -1,0 +1,89 @@
+"""A metric against one axis of an experiment: means, intervals, knees and the simulator's line."""
+
+from collections.abc import Iterator, Sequence
+from math import nan
+from textwrap import fill
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from sweep_lab.experiments.curves import Curve
+from sweep_lab.experiments.design import Axis
+from sweep_lab.reports.charts import COLOURS, chart
+from sweep_lab.reports.drawing import PLAIN_NUMBERS, WIDE_RANGE, legend_below, rise_from_zero
+from sweep_lab.results.metrics import SCORE, Metric
+
+CURVES_A_CHART = 6
+_MOST_TICKS = 12
+_TITLE_WIDTH = 64
+
+
+def curve_charts(family: Sequence[Curve], target: float | None = None) -> Iterator[Figure]:
+    axis, metric = family[0].axis, family[0].metric
+    title = fill(f"{metric.name} against {axis.name.replace('+', ' + ')}", _TITLE_WIDTH)
+    for start in range(0, len(family), CURVES_A_CHART):
+        curves = family[start : start + CURVES_A_CHART]
+        x_label = "injected latency, ms" if axis.is_latency else axis.name.replace("+", " / ")
+        figure, axes = chart(title, x_label, metric.unit, height=3.8 + 0.15 * len(curves))
+        for number, curve in enumerate(curves):
+            aside = 0 if axis.positions else 0.1 * (number - (len(curves) - 1) / 2)
+            _draw(axes, curve, metric, COLOURS[number], aside)
+        _mark_the_rest(axes, curves, metric, target)
+        _lay_out_levels(axes, axis)
+        rise_from_zero(axes)
+        legend_below(figure, 4 if max(len(curve.given) for curve in curves) < 22 else 2)
+        yield figure
+
+
+def _draw(axes: Axes, curve: Curve, metric: Metric, colour: str, aside: float) -> None:
+    positions = [mark.position + aside for mark in curve.marks]
+    axes.errorbar(
+        positions,
+        [mark.value.mean for mark in curve.marks],
+        [mark.value.margin() or nan for mark in curve.marks],
+        fmt="o-" if curve.axis.positions else "o",
+        color=colour,
+        markersize=5,
+        capsize=3,
+        label=fill(curve.given, 44) or "measured",
+    )
+    if metric is SCORE:
+        predicted = [(mark.measured.prediction or {}).get(SCORE.key, nan) for mark in curve.marks]
+        axes.plot(positions, predicted, _simulated(curve.axis), color=colour, alpha=0.7)
+
+
+def _simulated(axis: Axis) -> str:
+    return "x--" if axis.positions else "x"
+
+
+def _mark_the_rest(
+    axes: Axes, curves: Sequence[Curve], metric: Metric, target: float | None
+) -> None:
+    if metric is SCORE and any(mark.measured.prediction for c in curves for mark in c.marks):
+        axes.plot([], [], _simulated(curves[0].axis), color="grey", label="simulator")
+    if knees := [knee for curve in curves if (knee := curve.knee)]:
+        positions, values = [k.position for k in knees], [k.value.mean for k in knees]
+        axes.plot(positions, values, "ko", markersize=14, fillstyle="none", label="knee")
+    if target:
+        axes.axhline(target, color="black", linestyle=":", linewidth=1, label="target")
+
+
+def _lay_out_levels(axes: Axes, axis: Axis) -> None:
+    if not axis.positions:
+        crowded = sum(map(len, axis.levels)) > 70
+        labels = [fill(level, 24) for level in axis.levels]
+        axes.set_xticks(range(len(labels)), labels, rotation=90 if crowded else 0)
+        axes.set_xlim(-0.5, len(labels) - 0.5)
+        return
+    least = min(position for position in axis.positions if position)
+    if max(axis.positions) >= WIDE_RANGE * least:
+        if 0 in axis.positions:
+            axes.set_xscale("symlog", linthresh=least, linscale=0.4)
+            axes.set_xlim(-0.2 * least, 1.2 * max(axis.positions))
+        else:
+            axes.set_xscale("log")
+    axes.xaxis.set_major_formatter(PLAIN_NUMBERS)
+    axes.minorticks_off()
+    if len(axis.levels) <= _MOST_TICKS:
+        ranges = [level.replace(",", "\N{EN DASH}") for level in axis.levels]
+        axes.set_xticks(axis.positions, ranges)

@@ -1,0 +1,157 @@
+"""The report of an experiment."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from statistics import fmean
+
+from sweep_lab.display.wording import counted, percent
+from sweep_lab.experiments.charts import curve_charts
+from sweep_lab.experiments.curves import Curve, Measured, by_point, families
+from sweep_lab.experiments.design import TrialKey
+from sweep_lab.experiments.findings import effects, with_margin
+from sweep_lab.experiments.store import TABLE, Store, trial_file
+from sweep_lab.experiments.summary import ExperimentSummary
+from sweep_lab.reports.drawing import BOARD_PHASES, MOST_ROWS, Record, percentiles, stacked_bars
+from sweep_lab.reports.page import DataTable, Page, Section, settings_section, table_of
+from sweep_lab.results.metrics import P50, P99, SCORE, THROUGHPUT, Metric
+
+MOST_CHARTS = 12
+
+
+def experiment_page(store: Store, summary: ExperimentSummary) -> Page:
+    design, points, metric = store.design, by_point(store), store.design.headline
+    measured = [point for point in points if point.sound]
+    along_each_axis = list(families(store, points, metric))
+    means = [mean for point in points if (mean := point.mean(metric.key)) is not None]
+    found = summary.findings
+    return Page(
+        title=design.title,
+        subtitle=f"An experiment on sweepfarm {design.command}: {counted(len(points), 'setting')}, "
+        f"{counted(design.repeats, 'repeat')} of each in shuffled order",
+        warnings=summary.warnings,
+        tiles={
+            f"best {metric.name.lower()}, {metric.unit}": max(
+                means, key=metric.merit, default=None
+            ),
+            "trials run": f"{summary.trials_done:,} of {design.trials:,}",
+            "left out": summary.trials_left_out,
+        },
+        findings=found["overview"],
+        sections=[
+            _curves(along_each_axis, metric, design.target),
+            Section("What the target needs", findings=found["target"]),
+            _effects(list(chain(*along_each_axis)), metric, found["effects"]),
+            *_supporting_curves(store, points, metric),
+            _latency(measured),
+            _board_time([point for point in measured if point.sound[0].result.board_ms]),
+            _results(points, metric),
+            _left_out(points),
+            _notes(measured),
+            settings_section(design.fixed | design.place, "What every trial had in common."),
+        ],
+    )
+
+
+def _curves(along: Iterable[list[Curve]], metric: Metric, target: float | None = None) -> Section:
+    main = (family for family in along if not family[0].is_a_cross_section)
+    charts = (figure for family in main for figure in curve_charts(family, target))
+    figures = list(islice(charts, MOST_CHARTS + 1))
+    text = "Means over the repeats, with 95% intervals."
+    if len(figures) > MOST_CHARTS:
+        text += f" These are the first {MOST_CHARTS} charts; the tables have every setting."
+    return Section(metric.name, text, figures[:MOST_CHARTS])
+
+
+def _supporting_curves(store: Store, points: list[Measured], metric: Metric) -> Iterator[Section]:
+    if metric is THROUGHPUT:
+        yield _curves(families(store, points, P99), P99)
+    elif metric in (SCORE, P99):
+        along = families(store, points, THROUGHPUT)
+        yield _curves((family for family in along if family[0].axis.is_scaling), THROUGHPUT)
+
+
+def _effects(curves: list[Curve], metric: Metric, findings: list[str]) -> Section:
+    rows = [
+        {
+            "setting": effect.curve.axis.name.replace("+", " + "),
+            "change": effect.span,
+            "with": effect.curve.given or None,
+            metric.unit: "+" * (effect.change.mean > 0) + with_margin(effect.change),
+            "beyond noise": effect.is_beyond_noise,
+        }
+        for effect in effects(curves)
+    ]
+    table = _without_empty_columns(rows, labels=2 + any(row["with"] for row in rows))
+    return Section("What matters most", findings=findings, table=table)
+
+
+def _without_empty_columns(rows: Sequence[Record], labels: int = 1) -> DataTable:
+    filled = {name for row in rows for name, value in row.items() if value is not None}
+    return table_of(rows, {name: name for row in rows for name in row if name in filled}, labels)
+
+
+def _first_rows(points: list[Measured]) -> str:
+    return f" The first {MOST_ROWS} settings." if len(points) > MOST_ROWS else ""
+
+
+def _latency(points: list[Measured]) -> Section:
+    rows = [
+        (point.point.label, {metric.key: point.mean(metric.key) for metric in (P50, P99)})
+        for point in points[:MOST_ROWS]
+    ]
+    text = f"Means of each trial's percentiles, the injected wait included.{_first_rows(points)}"
+    title = points[0].sound[0].result.latency_title if points else ""
+    return Section("Latency percentiles", text, percentiles(title, rows))
+
+
+def _board_time(points: list[Measured]) -> Section:
+    def phases_ms(point: Measured) -> dict[str, float]:
+        boards = [trial.result.board_ms or {} for trial in point.sound]
+        return {phase: fmean(board[phase] for board in boards) for phase in boards[0]}
+
+    bars = [(point.point.label, phases_ms(point)) for point in points[:MOST_ROWS]]
+    figures = stacked_bars("The mean board", "ms", bars)
+    return Section("Where a board's time goes", BOARD_PHASES + _first_rows(points), figures)
+
+
+def _results(points: list[Measured], metric: Metric) -> Section:
+    def row(point: Measured) -> dict[str, object]:
+        value, perfect = point.estimate(metric.key), point.mean("perfect_share")
+        return {
+            "setting": point.point.label,
+            "trials": len(point.sound),
+            f"{metric.name.lower()}, {metric.unit}": value and with_margin(value),
+            "simulator": point.prediction and point.prediction[SCORE.key],
+            "perfect": None if perfect is None else percent(perfect),
+            "p99, ms": None if metric is P99 else point.mean(P99.key),
+            "errors": point.mean("errors"),
+            "limited by": point.limited_by,
+        }
+
+    table = _without_empty_columns(list(map(row, points)))
+    return Section("Results", f"Means, with 95% intervals. {TABLE} has every trial.", table=table)
+
+
+def _left_out(points: list[Measured]) -> Section:
+    rows = [
+        (
+            point.point.label,
+            "; ".join(trial.problems),
+            trial_file(TrialKey(trial.point, trial.repeat)),
+        )
+        for point in points
+        for trial in point.left_out
+    ]
+    text = "To try one again, delete its file and repeat the command."
+    return Section(
+        "Trials left out", text, table=DataTable(("setting", "why", "file"), rows, labels=3)
+    )
+
+
+def _notes(points: list[Measured]) -> Section:
+    rows = [
+        (point.point.label, note)
+        for point in points
+        for note in dict.fromkeys(note for trial in point.sound for note in trial.result.notes)
+    ]
+    return Section("Notes from the trials", table=DataTable(("setting", "note"), rows, labels=2))

@@ -1,0 +1,95 @@
+"""The result of an experiment: its exit code, its rows, and its summary in words."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from sweep_core.errors import ExitCode, InputError
+from sweep_core.files import writing
+from sweep_lab.display.terminal import text_table, wrapped
+from sweep_lab.display.wording import number
+from sweep_lab.experiments.store import DESIGN, Store
+from sweep_lab.experiments.summary import ExperimentSummary, summarise
+from sweep_lab.results.files import FORMAT_VERSION, REPORT, SUMMARY, well_formed, write_result
+from sweep_lab.results.result import Result, Row
+from sweep_lab.workloads.registry import read_measurement
+
+if TYPE_CHECKING:
+    from sweep_lab.reports.page import Page
+
+
+class ExperimentResult(ExperimentSummary, Result):
+    """What `experiment` found. Its `rows` are its trials, as in `results.csv`."""
+
+    folder: Path
+    _store: Store
+
+    @classmethod
+    def renew(cls, store: Store) -> Self:
+        """Work the result out from a store's trials, and rewrite the table and summary to match."""
+        result = cls(**vars(summarise(store)))
+        result.folder, result._store = store.folder, store
+        store.write_table()
+        with writing():
+            write_result(store.folder / SUMMARY, "experiment", result.summary())
+        return result
+
+    @property
+    def rows(self) -> list[dict[str, object]]:
+        return self._store.rows()
+
+    @property
+    def exit_code(self) -> ExitCode:
+        if self.trials_done < self.trials_planned:
+            return ExitCode.INTERRUPTED
+        if self.trials_left_out:
+            return ExitCode.INVALID_RUN
+        return ExitCode.THRESHOLD_FAILED if self.thresholds_failed else ExitCode.DONE
+
+    def as_json(self) -> dict[str, Any]:
+        stored = {"format_version": FORMAT_VERSION, "kind": "experiment", **self.summary()}
+        return stored | {"folder": str(self.folder)}
+
+    def describe(self) -> str:
+        other = "requests_per_second" if self.metric == "p99_ms" else "p99_ms"
+
+        def row(point: Row) -> list[str]:
+            value = point.get(self.metric, {})
+            return [
+                point["label"],
+                str(point["trials"]),
+                number(value.get("mean")),
+                " to ".join(map(number, value.get("interval") or [None])),
+                number(point.get(other, {}).get("mean")),
+                point["limited_by"] or "",
+            ]
+
+        first, second = (
+            key.replace("_per_second", "/s").replace("_ms", ", ms") for key in (self.metric, other)
+        )
+        headings = "setting", "trials", first, "95% interval", second, "limited by"
+        paragraphs = *self.findings.values(), [f"Warning: {each}" for each in self.warnings]
+        table = text_table(headings, map(row, self.points), range(1, 5))
+        return table + "\n\n".join(map(wrapped, filter(None, paragraphs)))
+
+    def page(self) -> "Page":
+        from sweep_lab.experiments.report import experiment_page
+
+        return experiment_page(self._store, self)
+
+
+def rebuild_report(folder: Path, *, pictures: bool = False) -> Path:
+    """Write the report of an experiment, or of one measurement, from its files alone."""
+    from sweep_lab.reports.page import save_pictures
+
+    if not ((folder / DESIGN).exists() or (folder / SUMMARY).exists()):
+        raise InputError(f"{folder} holds no results of run, load or experiment")
+    with well_formed(folder):
+        result: Result
+        if (folder / DESIGN).exists():
+            result = ExperimentResult.renew(Store.read(folder))
+        else:
+            result = read_measurement(folder / SUMMARY)
+        if pictures:
+            save_pictures(result.page, folder / "charts")
+        result.save_report()
+    return folder / REPORT

@@ -1,0 +1,101 @@
+"""Runs an experiment: the trials that its store still lacks, then the simulator, then a report."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime, timedelta
+from pathlib import Path
+from time import monotonic
+
+from sweep_core.errors import SweepfarmError
+from sweep_lab.contest import local_cores
+from sweep_lab.display.progress import console, progress
+from sweep_lab.display.wording import counted, number
+from sweep_lab.experiments.plan import Plan, read_plan
+from sweep_lab.experiments.plan_file import Typed
+from sweep_lab.experiments.result import ExperimentResult
+from sweep_lab.experiments.store import Store, Trial, open_store
+from sweep_lab.inputs.options import Placement
+from sweep_lab.runtime.interrupts import StopRequests, stop_requests
+from sweep_lab.workloads.workload import Context
+
+USUAL_OVERHEAD_S = 2
+SIMULATION_S_A_TRIAL = 0.4
+MOST_SIMULATION_S = 2
+
+
+def run_experiment(
+    source: Path | Typed, overrides: Typed, placement: Placement, out: Path | None, fresh: bool
+) -> ExperimentResult:
+    """Run or resume a plan. A stop before the first trial has ended is a `KeyboardInterrupt`."""
+    plan = read_plan(source, placement.ray_address, overrides)
+    with open_store(plan.design, out, fresh=fresh) as store, stop_requests() as stop:
+        if store.trials:
+            console.print(
+                f"{len(store.trials)} of {plan.design.trials} trials are already in "
+                f"{store.folder}; --fresh would measure them anew"
+            )
+        if store.pending:
+            with suppress(KeyboardInterrupt):
+                _run_trials(plan, store, placement, stop)
+        if not store.trials:
+            raise KeyboardInterrupt
+        _simulate(plan, store, None if placement.ray_address else local_cores(), stop)
+        (result := ExperimentResult.renew(store)).save_report()
+    return result
+
+
+def _run_trials(plan: Plan, store: Store, placement: Placement, stop: StopRequests) -> None:
+    """Run the missing trials in one session. One that a stop cuts short is not kept."""
+    pending, workloads = store.pending, [setup.workload for setup in plan.setups]
+    costs_s = [workloads[key.point].expected_s + USUAL_OVERHEAD_S for key in pending]
+    length, done_s = timedelta(seconds=round(sum(costs_s))), 0.0
+    console.print(f"{counted(len(pending), 'trial')} to run, about {length}, into {store.folder}")
+    with (
+        workloads[0].session(workloads, placement) as run,
+        progress("Experiment", sum(costs_s)) as report,
+    ):
+
+        def ticker(title: str, before_s: float, cost_s: float) -> Callable[[object], None]:
+            began = monotonic()
+            return lambda _: report(before_s + min(monotonic() - began, cost_s), title)
+
+        for (point, repeat), cost_s in zip(pending, costs_s, strict=True):
+            if stop:
+                return
+            setup, label = plan.setups[point], plan.design.points[point].label
+            title, began = f"trial {len(store.trials) + 1}/{plan.design.trials}", monotonic()
+            started = datetime.now().astimezone().isoformat(timespec="milliseconds")
+            setup.check_unchanged()
+            settings, workload = setup.settings_for(repeat), setup.workload.as_trial(repeat)
+            result = run(workload, Context(settings, stop, ticker(title, done_s, cost_s), label))
+            if stop and result.problems:
+                return
+            seed = settings.seed if workload.own_shards else result.seed
+            wall_s = round(monotonic() - began, 3)
+            store.add(trial := Trial(point, repeat, seed, started, wall_s, result.problems, result))
+            report(done_s := done_s + cost_s, title)
+            console.print(f"{title}  {label}: {_outcome(plan, trial)}")
+
+
+def _outcome(plan: Plan, trial: Trial) -> str:
+    if trial.problems:
+        return "\n".join([f"LEFT OUT: {'; '.join(trial.problems)}", *trial.result.tracebacks[:1]])
+    metric = plan.design.headline
+    return f"{number(trial.result.figure(metric.key))} {metric.unit}"
+
+
+def _simulate(plan: Plan, store: Store, cores: int | None, stop: StopRequests) -> None:
+    """Predict each measured point. This comes after the trials, so as to take no CPU from them."""
+    sound = (trial for trial in store.trials.values() if not trial.problems)
+    wanted = {trial.point: trial.result for trial in sound if trial.point not in store.predictions}
+    effort_s = min(SIMULATION_S_A_TRIAL * plan.design.repeats, MOST_SIMULATION_S)
+    with progress("Simulating", len(wanted)) as report:
+        for done, (point, result) in enumerate(wanted.items()):
+            if stop:
+                return
+            report(done)
+            try:
+                if answer := plan.setups[point].workload.forecast(result, cores, effort_s):
+                    store.add_prediction(point, answer)
+            except SweepfarmError as error:
+                console.print(f"No prediction for {plan.design.points[point].label}: {error}")

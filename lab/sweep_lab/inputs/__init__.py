@@ -1,0 +1,1 @@
+"""What users type: options, and targets for a score."""

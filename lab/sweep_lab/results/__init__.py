@@ -1,0 +1,1 @@
+"""Results: their types, their files, and the figures and thresholds that judge them."""

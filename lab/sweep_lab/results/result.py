@@ -1,0 +1,135 @@
+"""The types that every command's result shares."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import msgspec
+
+from sweep_core.errors import ExitCode
+from sweep_lab.results.files import REPORT
+from sweep_lab.results.metrics import Metric
+from sweep_lab.results.thresholds import ThresholdCheck
+
+if TYPE_CHECKING:
+    from sweep_lab.reports.page import Page
+
+Row = Mapping[str, Any]
+
+
+class Result(ABC):
+    """What a command found. The keys of its `--json` are its attributes.
+
+    `print` shows it as the command does, and a notebook shows its report. A subclass also derives
+    from a dataclass, whose fields are those keys.
+
+    Attributes:
+        folder: Where its files were saved, if anywhere.
+        tracebacks: Those of a strategy that raised.
+    """
+
+    folder: Path | None = None
+    tracebacks: Sequence[str] = ()
+
+    @property
+    @abstractmethod
+    def rows(self) -> Sequence[Row]:
+        """Its main table, which `pandas.DataFrame` takes as it is."""
+
+    @property
+    @abstractmethod
+    def exit_code(self) -> ExitCode:
+        """What the command exits with: 0 unless something failed."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """The text that the command prints."""
+
+    @abstractmethod
+    def page(self) -> "Page":
+        """The content of its report."""
+
+    def summary(self) -> dict[str, Any]:
+        """Its fields as plain data."""
+        fields: dict[str, Any] = msgspec.to_builtins(self)
+        return fields
+
+    def as_json(self) -> dict[str, Any]:
+        """What the command prints with `--json`."""
+        return self.summary()
+
+    def save_report(self) -> None:
+        """Write `report.html` into its folder, if it has one."""
+        if self.folder:
+            from sweep_lab.reports.page import save_page  # late: matplotlib is slow to import
+
+            save_page(self.page, self.folder / REPORT)
+
+    def __str__(self) -> str:
+        raised = [f"The strategy raised:\n{each}" for each in self.tracebacks]
+        return "\n".join([*raised, self.describe()])
+
+    def _repr_html_(self) -> str:
+        from sweep_lab.reports.page import render
+
+        return render(self.page, is_fragment=True)
+
+
+class Measurement(Result):
+    """The result of a workload. Experiments and comparisons know results only as this.
+
+    The attributes here are defaults, for a workload whose summary has no such key.
+
+    Attributes:
+        timeline: A row for each second.
+    """
+
+    kind: ClassVar[str]
+    latency_title: ClassVar[str] = "All replies"
+
+    timeline: Sequence[Row] = ()
+    seed: int | None = None
+    duration_s: float
+    planned_duration_s: float | None = None
+    requests: int = 0
+    errors: int = 0
+    limited_by: str | None = None
+    limit_reason: str = ""
+    board_ms: Mapping[str, float] | None = None
+    thresholds: Sequence[ThresholdCheck] = ()
+    notes: Sequence[str] = ()
+
+    @classmethod
+    def read(cls, summary: object, timeline: Sequence[Row] = ()) -> Self:
+        """Build one from a summary, given as a dataclass or as plain data, checking its types."""
+        result = msgspec.convert(summary, cls, from_attributes=True)
+        result.timeline = timeline
+        return result
+
+    @property
+    def rows(self) -> Sequence[Row]:
+        return self.timeline
+
+    @property
+    @abstractmethod
+    def metrics(self) -> Sequence[Metric]:
+        """The figures by which it is compared."""
+
+    @property
+    @abstractmethod
+    def problems(self) -> list[str]:
+        """Why its figures must not be averaged or compared; empty if they may be."""
+
+    @property
+    @abstractmethod
+    def conditions(self) -> dict[str, object]:
+        """The options and settings in which two results must agree to be repeats."""
+
+    def figure(self, key: str) -> float | None:
+        """The value of a `Metric`'s key; None if it was not measured."""
+        return getattr(self, key, None)
+
+    def standard_error(self, key: str) -> float | None:
+        """That of a figure; None if it must be estimated from the timeline."""
+        return None

@@ -1,0 +1,1 @@
+"""The things that Sweepfarm measures: contests, load tests and classic games."""

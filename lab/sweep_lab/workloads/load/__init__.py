@@ -1,0 +1,55 @@
+"""The workload of `sweepfarm load`: Locust, in a child process, loads the contest server."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from typing import Self
+
+from sweep_core.errors import InputError
+from sweep_lab.display.progress import progress
+from sweep_lab.inputs.options import Placement
+from sweep_lab.results.metrics import CAPACITY, P99, THROUGHPUT, Metric
+from sweep_lab.runtime.probes import probe, resolve_shards
+from sweep_lab.runtime.servers import local_server
+from sweep_lab.workloads.load.capacity import find_capacity
+from sweep_lab.workloads.load.options import LoadOptions
+from sweep_lab.workloads.load.result import LoadResult
+from sweep_lab.workloads.load.runner import run_test
+from sweep_lab.workloads.workload import Context, Workload
+
+
+@dataclass(frozen=True)
+class LoadWorkload(LoadOptions, Workload[LoadResult]):
+    result_type = LoadResult
+
+    @classmethod
+    @contextmanager
+    def session(
+        cls, workloads: Sequence[Self], placement: Placement
+    ) -> Iterator[Callable[[Self, Context], LoadResult]]:
+        if placement.ray_address:
+            raise InputError("--ray-address is for plans that sweep run; load tests do not use Ray")
+        for url in resolve_shards({url for each in workloads for url in each.servers}):
+            probe(url)  # a dead server is found before the first trial
+        yield cls._test
+
+    @classmethod
+    def headline(cls, settings: Sequence[Mapping[str, str]]) -> Metric:
+        if all(each["find-capacity"] == "true" for each in settings):
+            return CAPACITY
+        # Where a plan dictates the rate, throughput says nothing, and latency is the result.
+        return P99 if all(each["rate"] for each in settings) else THROUGHPUT
+
+    def _test(self, context: Context) -> LoadResult:
+        with ExitStack() as stack:
+            urls = resolve_shards(self.servers)
+            urls = urls or stack.enter_context(local_server(context.settings, self.shards)).urls
+            bar = progress("Load test", self.expected_s, is_hidden=bool(context.trial))
+            report = stack.enter_context(bar)
+
+            def watch(so_far: LoadResult, done_s: float, note: str) -> None:
+                context.watch(so_far)
+                report(done_s, note)
+
+            run = find_capacity if self.find_capacity else run_test
+            return run(replace(self, servers=tuple(urls), shards=1), context.stop, watch)

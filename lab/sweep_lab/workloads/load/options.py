@@ -1,0 +1,103 @@
+"""The options of a load test, checked before anything starts."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self
+
+from sweep_core.durations import parse_duration
+from sweep_core.errors import InputError
+from sweep_core.wire import Endpoint
+from sweep_lab.inputs.options import Option, ServerOptions, one_of, true_or_false, whole_number
+from sweep_lab.results.thresholds import Threshold, parse_threshold
+from sweep_loadtest.engine.shapes import MAX_RATE, SHAPES
+from sweep_loadtest.workloads.players import PROFILES
+
+DEFAULT_USERS = 5  # as many as the default cap has boards
+MAX_USERS_A_PROCESS = 10_000
+MAX_PROCESSES = 256
+SOAK_S = 600.0
+CAPACITY_STEP_S = 4.0
+USUAL_CAPACITY_STEPS = 14
+
+
+def _read_rate(value: object) -> float:
+    try:
+        rate = float(str(value).strip().lower().removesuffix("/s"))
+    except ValueError:
+        raise InputError("a rate is a number of requests a second") from None
+    if not 0 < rate <= MAX_RATE:
+        raise InputError(f"a rate is above 0 and at most {MAX_RATE:,}")
+    return rate
+
+
+_PROFILE = Option(
+    one_of(PROFILES),
+    "|".join(PROFILES),
+    "How boards are played.  [default: realistic; flood with --find-capacity]",
+)
+_SHAPE = Option(one_of(SHAPES), "|".join(SHAPES), "How the load varies.")
+_USERS = Option(
+    whole_number(), "N", "Closed model: users that each await their reply.  [default: 5]"
+)
+_RATE = Option(_read_rate, "R", "Open model: requests a second, however slow the server.")
+_DURATION = Option(
+    parse_duration,
+    "DURATION",
+    "[default: 30s; 10m for a soak; 4s for each step of --find-capacity]",
+)
+_PROCESSES = Option(whole_number(1, MAX_PROCESSES), "N", "Locust processes that send.")
+_THRESHOLD = Option(
+    lambda value: parse_threshold(str(value), list(Endpoint)),
+    "CONDITION",
+    "Such as 'p99<80ms', 'hit.p50<40ms' or 'error_rate<0.1%'. Exit code 4 if one fails.",
+    each="threshold",
+)
+_FIND_CAPACITY = Option(true_or_false, "", "Search for the highest rate that holds the thresholds.")
+
+
+@dataclass(frozen=True)
+class LoadOptions(ServerOptions):
+    """The options of `sweepfarm load`; `sweepfarm.load` describes each."""
+
+    profile: Annotated[str, _PROFILE] = "realistic"
+    shape: Annotated[str, _SHAPE] = "steady"
+    users: Annotated[int | None, _USERS] = None
+    rate: Annotated[float | None, _RATE] = None
+    duration_s: Annotated[float, _DURATION] = 30.0
+    processes: Annotated[int, _PROCESSES] = 1
+    thresholds: Annotated[tuple[Threshold, ...], _THRESHOLD] = ()
+    find_capacity: Annotated[bool, _FIND_CAPACITY] = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.users and self.rate:
+            raise InputError("give users (a closed model) or rate (an open one), not both")
+        if (self.users or 0) > MAX_USERS_A_PROCESS * self.processes:
+            raise InputError(f"users is 1 to {MAX_USERS_A_PROCESS:,} a process, not {self.users}")
+        if self.find_capacity and (self.users or self.shape != "steady"):
+            raise InputError("find-capacity tries steady rates, so it takes no users or shape")
+        for threshold in self.thresholds:
+            if self.find_capacity and threshold.comparison.startswith(">"):
+                raise InputError(f"find-capacity takes upper limits, not {threshold.expression!r}")
+
+    @classmethod
+    def defaults_for(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        if given.get("find_capacity"):
+            return {"profile": "flood", "duration_s": CAPACITY_STEP_S}
+        soak = {"duration_s": SOAK_S} if given.get("shape") == "soak" else {}
+        return soak | {"users": None if "rate" in given else DEFAULT_USERS}
+
+    @property
+    def expected_s(self) -> float:
+        return self.duration_s * (USUAL_CAPACITY_STEPS if self.find_capacity else 1)
+
+    def with_default(self, expression: str, unless: tuple[str, ...]) -> Self:
+        """These options with one more threshold, unless the user set one on any of those keys."""
+        if any(threshold.key in unless for threshold in self.thresholds):
+            return self
+        return replace(self, thresholds=(*self.thresholds, parse_threshold(expression)))
+
+    def as_json(self) -> dict[str, Any]:
+        """The options that shape the load, whichever server takes it."""
+        options = vars(self) | {"thresholds": list(map(str, self.thresholds))}
+        return {name: each for name, each in options.items() if name not in ("servers", "shards")}

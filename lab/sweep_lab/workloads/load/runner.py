@@ -1,0 +1,92 @@
+"""Runs one load test, from probing its servers to its result."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from sweep_core.errors import UnreachableError
+from sweep_core.settings import Settings
+from sweep_farm.client.probe import ServerInfo, combined_settings
+from sweep_lab.runtime.interrupts import StopRequests
+from sweep_lab.runtime.probes import probe
+from sweep_lab.workloads.load.locust_process import locust_reports
+from sweep_lab.workloads.load.options import LoadOptions
+from sweep_lab.workloads.load.result import LoadResult
+from sweep_lab.workloads.load.summary import summarise
+from sweep_lab.workloads.load.timeline import Timeline
+
+# Called each second with the result so far, the seconds done, and a note for the progress bar.
+Watch = Callable[[LoadResult, float, str], None]
+
+# How long a reply may take beyond the longest wait that the server could inject.
+GRACE_S = 10
+
+
+def run_test(options: LoadOptions, stop: StopRequests, watch: Watch) -> LoadResult:
+    """Test the shards at `options.servers`."""
+    # Failures are in no percentile, so without this a dying server could pass on latency.
+    options = options.with_default("error_rate<1%", unless=("errors", "error_rate"))
+    before, timeline = list(map(probe, options.servers)), Timeline(options.processes)
+    settings, rows_shown = _variables(before), 0
+    for report in locust_reports(options, _timeout_s(before), stop):
+        timeline.add(report)
+        if len(timeline.rows) > rows_shown or not (report.span_s or report.worker):
+            # These are the figures that a killed command leaves.
+            summary = summarise(timeline, options, settings=settings, interrupted=True)
+            note = _progress_note(timeline, is_draining=bool(stop) or not report.span_s)
+            watch(LoadResult.read(summary, timeline.rows), timeline.duration_s, note)
+            rows_shown = len(timeline.rows)
+    timeline.close()
+    after = [] if stop.urgent else [_probe_again(each) for each in before]
+    # Users that fail send little, so the error rate alone would hardly show a server's death.
+    lost = [start.url for start, end in zip(before, after, strict=False) if not end]
+    summary = summarise(
+        timeline,
+        options,
+        settings=settings,
+        server_cpu=_server_cpu(before, after, timeline.duration_s),
+        lost_servers=lost,
+        interrupted=bool(stop),
+    )
+    return LoadResult.read(summary, timeline.rows)
+
+
+def _timeout_s(servers: list[ServerInfo]) -> float:
+    waits = (wait for each in servers for wait in (each.settings or Settings()).latency.values())
+    return 2 * max(wait.high_ms for wait in waits) / 1000 + GRACE_S  # a check may wait out a move
+
+
+def _progress_note(timeline: Timeline, is_draining: bool) -> str:
+    if is_draining or (row := timeline.rows[-1])["requests_per_second"] is None:
+        return "awaiting the last replies"
+    tail = "" if row["p99_ms"] is None else f", p99 {row['p99_ms']:,.1f} ms"
+    return f"{row['requests_per_second']:,.0f} requests/s{tail}, {row['errors']:,} errors"
+
+
+def _variables(servers: list[ServerInfo]) -> dict[str, str] | None:
+    """The servers' settings, if all report them."""
+    if not all(each.settings for each in servers):
+        return None
+    variables = combined_settings(servers).variables()
+    del variables["APP__SEED"]  # a server never reports it
+    return variables
+
+
+def _probe_again(before: ServerInfo) -> ServerInfo | None:
+    """None if the server has gone or restarted."""
+    with suppress(UnreachableError):
+        if (now := probe(before.url)).instance == before.instance:
+            return now
+    return None
+
+
+def _server_cpu(
+    before: list[ServerInfo], after: list[ServerInfo | None], duration_s: float
+) -> float | None:
+    """The busiest shard's share of a core, if all report it."""
+    used_s = [
+        end.cpu_s - start.cpu_s
+        for start, end in zip(before, after, strict=False)
+        if end and end.cpu_s is not None and start.cpu_s is not None
+    ]
+    is_known = duration_s and len(used_s) == len(before)
+    return round(min(max(used_s) / duration_s, 1), 3) if is_known else None

@@ -1,0 +1,86 @@
+"""Adds up the generators' reports: in all, and second by second."""
+
+from collections import Counter, defaultdict, deque
+from typing import Any
+
+from sweep_core.stats.requests import SHORTEST_RATE_S, Outcome
+from sweep_loadtest.engine.stats import GeneratorReport, LoadStats
+
+# A generator's load is judged over this many seconds, so that a spike cannot hide in the mean.
+BUSY_WINDOW_S = 3
+
+
+def score_of(stats: LoadStats) -> float | None:
+    """The points of the checked boards; None if the server did not report them all."""
+    counters = Counter(stats.counters)
+    return (
+        float(counters["score"]) if counters["boards_with_points"] == counters["boards"] else None
+    )
+
+
+class Timeline:
+    """A test's `total`, and `rows` that each count the requests that ended in one second."""
+
+    def __init__(self, workers: int) -> None:
+        self.total = LoadStats()
+        self.rows: list[dict[str, Any]] = []
+        self.duration_s = 0.0
+        self.unfinished = workers
+        self.peak_busy = 0.0
+        self._workers = workers
+        self._score: float | None = 0.0
+        self._seconds: defaultdict[int, list[GeneratorReport]] = defaultdict(list)
+        self._cpu_s = [0.0] * workers
+        self._recent = [deque[float](maxlen=BUSY_WINDOW_S) for _ in range(workers)]
+        self._busy_s = [0.0] * workers
+
+    @property
+    def generator_cpu(self) -> float:
+        """The busiest generator's share of a core."""
+        return min(max(self._cpu_s) / max(self.duration_s, 1e-6), 1)
+
+    @property
+    def generator_busy(self) -> float:
+        """The highest share of time that a generator spent on a core or waiting for one."""
+        return max(self.peak_busy, max(self._busy_s) / max(self.duration_s, 1))
+
+    def add(self, report: GeneratorReport) -> None:
+        self.total.merge(report.stats)
+        self.unfinished -= report.is_last
+        if not report.span_s:
+            return
+        self.duration_s = max(self.duration_s, report.second + report.span_s)
+        self._cpu_s[report.worker] += report.cpu_s
+        self._busy_s[report.worker] += report.busy_s
+        recent = self._recent[report.worker]
+        recent.append(report.busy_s)
+        self.peak_busy = max(self.peak_busy, sum(recent) / BUSY_WINDOW_S)
+        self._seconds[report.second].append(report)
+        if len(self._seconds[report.second]) == self._workers:
+            self._add_row(self._seconds.pop(report.second))
+
+    def close(self) -> None:
+        """Make rows of the seconds that a lost generator never reported."""
+        for second in sorted(self._seconds):
+            self._add_row(self._seconds.pop(second))
+
+    def _add_row(self, reports: list[GeneratorReport]) -> None:
+        second, span_s = LoadStats(), max(report.span_s for report in reports)
+        for report in reports:
+            second.merge(report.stats)
+        if self._score is not None:
+            self._score = None if (won := score_of(second)) is None else self._score + won
+        rate = round(second.requests.count() / span_s, 3) if span_s >= SHORTEST_RATE_S else None
+        latency = second.requests.answered().latency.summary()
+        self.rows.append(
+            {
+                "t_s": round(reports[0].second + span_s, 3),
+                "users": sum(report.users for report in reports) or None,
+                "target_rate": round(sum(report.target_rate for report in reports), 3) or None,
+                "requests_per_second": rate,
+                "errors": second.requests.count(Outcome.FAILED),
+                "p50_ms": latency.get("p50_ms"),
+                "p99_ms": latency.get("p99_ms"),
+                "score": self._score,
+            }
+        )

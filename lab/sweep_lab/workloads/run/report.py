@@ -1,0 +1,86 @@
+"""The report of one contest."""
+
+from collections.abc import Sequence
+
+from sweep_farm.driver.summary import RunSummary
+from sweep_lab.display.wording import counted, number, percent, sentence
+from sweep_lab.reports.drawing import BOARD_PHASES, Record, over_time, percentiles, stacked_bars
+from sweep_lab.reports.page import Page, Section, settings_section, table_of
+
+_ENDPOINT_COLUMNS = {
+    "endpoint": "endpoint",
+    "ok": "answered",
+    "unavailable": "503",
+    "refused": "refused",
+    "failed": "failed",
+    "injected_ms": "injected, ms",
+    **{f"{name}_ms": name for name in ("mean", "p50", "p90", "p99", "max")},
+}
+
+
+def run_page(s: RunSummary, timeline: Sequence[Record], problems: list[str]) -> Page:
+    # The first row and the last span a sliver of a second, in which a rate means nothing.
+    seconds = [row for row in timeline[:-1] if row["t_s"] >= 0.5]
+    options = {
+        name: getattr(s, name) for name in ("strategy", "solver", "workers", "boards_outstanding")
+    }
+    is_confirmed = s.settings_source == "told" and not s.score_difference
+    return Page(
+        title=f"Contest: {number(s.score)} points",
+        subtitle=f"{s.strategy} for {number(s.duration_s)} s, with "
+        f"{counted(s.workers, 'worker')}, {counted(s.boards_outstanding, 'board')} "
+        f"outstanding and {counted(len(s.servers), 'server shard')}",
+        warnings=list(map(sentence, problems)),
+        tiles={
+            "points a second": s.points_per_second,
+            "boards": s.boards,
+            "perfect": percent(s.perfect_share),
+            "requests a second": s.requests_per_second,
+            "errors": s.errors,
+        },
+        findings=[
+            f"The score was limited by {s.limited_by}. {s.limit_reason}",
+            *filter(None, [s.strategy_reason]),
+            *(["The server counted the same score."] if is_confirmed else []),
+            *s.notes,
+        ],
+        sections=[
+            Section(
+                "Second by second",
+                "A board's points count in the second in which it is checked.",
+                [
+                    *over_time("Score", "points a second", seconds, {"points_per_second": ""}),
+                    *over_time("Requests", "a second", seconds, {"requests_per_second": ""}),
+                    *over_time("Hits and flags", "ms", seconds, {"p50_ms": "p50", "p99_ms": "p99"}),
+                ],
+            ),
+            Section(
+                "Latency",
+                "As the workers saw it, the injected wait included.",
+                percentiles("By endpoint", [(f"/{e['endpoint']}", e) for e in s.endpoints]),
+                table_of(s.endpoints, _ENDPOINT_COLUMNS),
+            ),
+            Section(
+                "Where a board's time goes",
+                BOARD_PHASES,
+                stacked_bars("The mean board", "ms", [("", s.board_ms)] if s.boards else []),
+            ),
+            _processors(s),
+            settings_section(options | s.settings, f"Servers: {', '.join(s.servers)}"),
+        ],
+    )
+
+
+def _processors(s: RunSummary) -> Section:
+    spent = {"server": s.server_cpu_s, "driver": s.driver_cpu_s, "worker": s.worker_cpu_s}
+    rows: list[Record] = [{"what": name, "cpu_s": cpu_s} for name, cpu_s in spent.items()]
+    rows += [
+        {"what": f"worker, in {engine}", "cpu_s": s.solver_seconds.get(engine), "calls": calls}
+        for engine, calls in s.solves.items()
+    ]
+    return Section(
+        "CPU",
+        f"Share of a core: the busiest worker {percent(s.worker_cpu)}, "
+        f"the busiest server {percent(s.server_cpu)}.",
+        table=table_of(rows, {"what": "spent by", "cpu_s": "seconds", "calls": "solver calls"}),
+    )

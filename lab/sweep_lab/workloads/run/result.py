@@ -1,0 +1,91 @@
+"""The result of a contest: whether it is sound, its exit code, and its summary in words."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from sweep_core.errors import ExitCode
+from sweep_farm.driver.state import Status
+from sweep_farm.driver.summary import RunSummary
+from sweep_farm.worker.stats import Fault
+from sweep_lab.display.terminal import labelled
+from sweep_lab.display.wording import percent
+from sweep_lab.results.metrics import P50, P99, SCORE, Metric
+from sweep_lab.results.result import Measurement
+
+if TYPE_CHECKING:
+    from sweep_lab.reports.page import Page
+
+_EXIT_CODES = {
+    Status.INTERRUPTED: ExitCode.INTERRUPTED,
+    Status.SERVER_LOST: ExitCode.UNREACHABLE,
+    Status.WORKERS_LOST: ExitCode.FAILED,
+}
+# After any of these, the score is no longer that of the settings alone.
+_SPOILING_FAULTS = {
+    Fault.WORKERS_LOST: "workers were lost",
+    Fault.BOARDS_LOST: "the server lost or dropped boards",
+    Fault.BOARDS_CUT_SHORT: "boards were checked in unfinished",
+    Fault.STRATEGY_FAILURES: "the strategy raised",
+}
+
+
+class RunResult(RunSummary, Measurement):  # type: ignore[misc]  # it narrows the defaults
+    """What `run` measured. Its `rows` are its seconds."""
+
+    kind = "run"
+    latency_title = "Hits and flags"
+
+    @property
+    def metrics(self) -> list[Metric]:
+        # A change may well raise the score by queueing more moves.
+        return [SCORE, replace(P50, is_gated=False), replace(P99, is_gated=False)]
+
+    @property
+    def problems(self) -> list[str]:
+        found = []
+        if self.status != Status.FINISHED:
+            found.append(f"the run did not finish (status: {self.status})")
+        elif not self.boards:
+            found.append("no board was checked")
+        if difference := self.score_difference:
+            cause = self.score_difference_cause
+            found.append(f"the server's score differs by {difference:+,g}: {cause}")
+        return found + [text for fault, text in _SPOILING_FAULTS.items() if self.faults.get(fault)]
+
+    @property
+    def exit_code(self) -> ExitCode:
+        usual = ExitCode.DONE if self.boards else ExitCode.INVALID_RUN
+        return _EXIT_CODES.get(self.status, ExitCode.FAILED if self.tracebacks else usual)
+
+    @property
+    def conditions(self) -> dict[str, object]:
+        names = "strategy", "solver", "workers", "boards_outstanding", "planned_duration_s"
+        # Latencies that were measured, and not reported, come out a little differently each time.
+        reported = self.settings if self.settings_source == "told" else {}
+        return {"shards": len(self.servers), **{n: getattr(self, n) for n in names}, **reported}
+
+    def describe(self) -> str:
+        ending = "" if self.status == Status.FINISHED else f" ({self.status})"
+        moves = f", move p50 {self.p50_ms:.1f} ms, p99 {self.p99_ms:.1f} ms" if self.p50_ms else ""
+        perfect = percent(self.perfect_boards / self.boards if self.boards else None)
+        lines = {
+            "Score": f"{self.score:,} in {self.duration_s:.1f} s{ending}; {self._cross_check()}",
+            "Rate": f"{self.points_per_second:,.0f} points/s",
+            "Boards": f"{self.boards:,}, {perfect} perfect",
+            "Requests": f"{self.requests_per_second:,.0f}/s, {self.errors:,} errors{moves}",
+            "Strategy": f"{self.strategy}. {self.strategy_reason}".removesuffix(". "),
+            "Limit": f"{self.limited_by}. {self.limit_reason}",
+        }
+        return labelled([*lines.items(), *(("Note", note) for note in self.notes)], indent=10)
+
+    def page(self) -> "Page":
+        from sweep_lab.workloads.run.report import run_page
+
+        return run_page(self, self.timeline, self.problems)
+
+    def _cross_check(self) -> str:
+        if difference := self.score_difference:
+            counted = f"{int(self.server_score):,} ({difference:+,.12g})"
+            return f"the server counted {counted}: {self.score_difference_cause}"
+        is_checked = self.settings_source == "told"
+        return "the server counted the same" if is_checked else "the rise in the server's /score"

@@ -1,0 +1,126 @@
+"""The protocol behind `run`, `load` and `bench`, and the one way in which any of them is run."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Generic, Self, TypeVar
+
+from sweep_core.errors import InputError
+from sweep_core.settings import Settings
+from sweep_lab.inputs.options import Options, Placement
+from sweep_lab.inputs.variables import settings_with
+from sweep_lab.results.files import result_folder
+from sweep_lab.results.metrics import Metric
+from sweep_lab.results.result import Measurement, Row
+from sweep_lab.results.writer import ResultWriter
+from sweep_lab.runtime.interrupts import StopRequests, stop_requests
+from sweep_lab.runtime.servers import shard_settings
+
+R = TypeVar("R", bound=Measurement)
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a workload is given for one measurement.
+
+    Attributes:
+        settings: For a server of its own.
+        stop: Becomes true when the user asks to stop.
+        watch: To be called with the result so far, about once a second.
+        trial: The setting's label in an experiment, which then shows the progress.
+    """
+
+    settings: Settings
+    stop: StopRequests
+    watch: Callable[[Measurement], None]
+    trial: str = ""
+
+
+class Workload(Options, ABC, Generic[R]):
+    """Something to measure. A subclass is a frozen dataclass of its options."""
+
+    result_type: type[R]
+    plan_defaults: ClassVar[Mapping[str, object]] = {}
+    saves_by_default: ClassVar[bool] = True
+
+    @classmethod
+    @abstractmethod
+    def session(
+        cls, workloads: Sequence[Self], placement: Placement
+    ) -> AbstractContextManager[Callable[[Self, Context], R]]:
+        """Start what `workloads` share, such as Ray, and yield a function that measures one."""
+
+    @classmethod
+    @abstractmethod
+    def headline(cls, settings: Sequence[Mapping[str, str]]) -> Metric:
+        """The main figure of an experiment whose points have these settings."""
+
+    @property
+    @abstractmethod
+    def expected_s(self) -> float:
+        """About how long it takes."""
+
+    @property
+    def own_shards(self) -> int:
+        """How many shards of a server it starts; 0 if it needs no server, or was given one."""
+        return 0
+
+    def check(self) -> dict[str, str]:
+        """Load the files that the options name, or refuse them. Returns their digests by name."""
+        return {}
+
+    def as_trial(self, repeat: int) -> Self:
+        """This workload as an experiment runs it in a repeat, which counts from zero."""
+        return self
+
+    def forecast(self, result: R, cores: int | None, effort_s: float) -> Row | None:
+        """The simulator's answer for the setting that gave `result`; None if it has no model."""
+        return None
+
+    def settings(self, variables: Mapping[str, object]) -> Settings:
+        """Those of its own server: `variables` over the environment, over `.env`."""
+        if not self.own_shards:
+            if variables:
+                raise InputError(f"{min(variables)} is for its own server, and it starts none")
+            return Settings()
+        shard_settings(settings := settings_with(variables), self.own_shards)
+        return settings
+
+
+def measure(
+    kind: type[Workload[R]],
+    typed: Mapping[str, object],
+    out: Path | None,
+    variables: Mapping[str, object] | None = None,
+    show: Callable[[R], None] = lambda _: None,
+) -> R:
+    """Run a workload, keep its files current in a new folder, and then write its report.
+
+    Args:
+        kind: The workload.
+        typed: Its options and those of `Placement`, by name.
+        out: Where its folder goes.
+        variables: For its own server, over those of the environment.
+        show: Gets the result as soon as there is one, even if it cannot be saved.
+    """
+    placing = typed.keys() & vars(Placement())
+    placement = Placement.parse({name: typed[name] for name in placing})
+    workload = kind.parse({name: value for name, value in typed.items() if name not in placing})
+    workload.check()
+    settings, is_saved = workload.settings(variables or {}), out or workload.saves_by_default
+    with (
+        result_folder(out, workload.result_type.kind) if is_saved else nullcontext() as folder,
+        stop_requests() as stop,
+        workload.session([workload], placement) as run,
+    ):
+        writer = ResultWriter(folder)
+        result = run(workload, Context(settings, stop, writer.update))
+        try:
+            writer.close(result)
+        finally:
+            show(result)
+    result.folder = folder
+    result.save_report()
+    return result

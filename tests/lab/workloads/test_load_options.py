@@ -1,0 +1,86 @@
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sweep_core.errors import InputError
+from sweep_core.wire import Endpoint
+from sweep_lab.results.thresholds import parse_threshold
+from sweep_lab.workloads.load.options import LoadOptions
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        ("p99<80ms", (None, "p99_ms", "<", 80)),
+        (" P99 <= 0.08 s ", (None, "p99_ms", "<=", 80)),
+        ("p99_ms<80", (None, "p99_ms", "<", 80)),
+        ("/hit:median<.5", ("hit", "p50_ms", "<", 0.5)),
+        ("is_space_blank.overhead_p99<2ms", ("is_space_blank", "overhead_p99_ms", "<", 2)),
+        ("error_rate<0.001", (None, "error_rate", "<", 0.001)),
+        ("errors<0.7%", (None, "error_rate", "<", 0.007)),
+        ("errors<=0", (None, "errors", "<=", 0)),
+        ("rps>=1000/s", (None, "requests_per_second", ">=", 1000)),
+        ("score>-5", (None, "score", ">", -5)),
+    ],
+)
+def test_thresholds_as_people_type_them(typed, expected):
+    assert parse_threshold(typed, list(Endpoint)) == (typed.strip(), *expected)
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [
+        ("p99", "in quotes"),
+        ("p99=80", "in quotes"),
+        ("p98<80", "not one of mean, p50"),
+        ("p99.9<80", "not one of"),
+        ("p99<80%", "takes ms or s"),
+        ("p99<1,000ms", "takes ms or s"),
+        ("error_rate<5", "write 5%"),
+        ("hits.p99<80", "not one of board, hit"),
+        ("hit.errors<1", "only a latency"),
+    ],
+)
+def test_an_unclear_threshold_is_refused(typed, cause):
+    with pytest.raises(InputError, match=cause):
+        parse_threshold(typed, list(Endpoint))
+
+
+@given(st.lists(st.sampled_from([*"<>=.-%/: 09s", "p99", "hit", "errors", "ms", "\u0663"])))
+def test_any_threshold_is_refused_or_fails_what_was_not_measured(pieces):
+    with suppress(InputError):
+        threshold = parse_threshold("".join(pieces), ["hit"])
+        assert not threshold.check({threshold.key: None})["passed"]
+
+
+def test_options_from_a_plan_and_their_defaults():
+    typed = {"Rate": "500/s", "profile": " Flood", "duration": 5, "threshold": "p99<1s"}
+    assert LoadOptions.parse(typed) == LoadOptions(
+        "flood", rate=500, duration_s=5, thresholds=(parse_threshold("p99<1s"),)
+    )
+    assert LoadOptions.parse({}) == LoadOptions("realistic", "steady", users=5, duration_s=30)
+    assert LoadOptions.parse({"shape": "soak"}).duration_s == 600
+    assert LoadOptions.parse({"find-capacity": True}).profile == "flood"
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [
+        ({"users": 1, "rate": 1}, "not both"),
+        *(({"rate": rate}, "rate is") for rate in (0, "nan", "inf", "1,000", True)),
+        ({"users": 0}, "users=0: the least is 1"),
+        ({"users": 1.5}, "users=1.5: expected a whole number"),
+        ({"users": 10_001}, "users is 1 to 10,000"),
+        ({"server": "localhost", "shards": 2}, "server of its own"),
+        ({"processes": 0}, "processes=0: the least is 1"),
+        ({"profile": "calm"}, "realistic, discovery, flood"),
+        ({"user": 1}, "user is not an option"),
+        ({"find_capacity": True, "shape": "ramp"}, "steady"),
+        ({"find_capacity": True, "threshold": ["rps>5"]}, "upper limits"),
+    ],
+)
+def test_bad_options_are_named(typed, cause):
+    with pytest.raises(InputError, match=cause):
+        LoadOptions.parse(typed)
