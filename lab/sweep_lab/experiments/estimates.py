@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from math import hypot, inf, sqrt
 from statistics import fmean, stdev
 
-from scipy.special import stdtrit
-
 CONFIDENCE = 0.95
 
 
@@ -20,6 +18,8 @@ class Estimate:
 
     def margin(self, confidence: float = CONFIDENCE) -> float | None:
         """Half the width of Student's interval."""
+        from scipy.special import stdtrit  # slow to import, and most commands never need it
+
         if not self.freedom:
             return None
         return float(stdtrit(self.freedom, (1 + confidence) / 2)) * self.error
