@@ -31,7 +31,11 @@ def url_to_reach(host: str, port: int) -> str:
 
 
 def shards_behind(urls: Iterable[str], getaddrinfo: _GetAddrInfo) -> list[str]:
-    """Resolve URLs to one for each shard: a name with several addresses becomes those addresses."""
+    """Resolve URLs to one for each shard.
+
+    A name with several addresses gives a URL for each, as in `http://game:8000#10.0.0.2`. The name
+    stays, for proxies that route by it and for certificates.
+    """
     return list(dict.fromkeys(shard for url in urls for shard in _shards_of(url, getaddrinfo)))
 
 
@@ -44,9 +48,4 @@ def _shards_of(url: str, getaddrinfo: _GetAddrInfo) -> list[str]:
     addresses = {ip_address(entry[4][0]) for entry in found}
     # A host's IPv4 and IPv6 addresses are the same servers twice.
     addresses = {address for address in addresses if address.version == 4} or addresses
-    # A certificate names the host, so behind HTTPS the name must stay.
-    if len(addresses) == 1 or parts.scheme == "https":
-        return [url]
-    port = f":{parts.port}" if parts.port else ""
-    hosts = [f"[{each}]" if each.version == 6 else str(each) for each in sorted(addresses, key=int)]
-    return [f"http://{host}{port}{parts.path}" for host in hosts]
+    return [f"{url}#{each}" for each in sorted(addresses, key=int)] if len(addresses) > 1 else [url]

@@ -2,14 +2,14 @@
 
 from functools import cache
 from typing import Annotated, Literal
-from urllib.parse import urlsplit
 from uuid import UUID
 
 from msgspec import Meta, Struct
 from msgspec.json import Decoder
 
 from sweep_core.game.geometry import Cell, Shape
-from sweep_core.wire import Endpoint
+from sweep_core.http import OPEN_ACCESS, HttpAccess, route_to
+from sweep_core.wire import QUESTIONS, Endpoint
 
 # msgspec's errors and a bad UTF-8 byte's are all of this kind.
 Garbled = ValueError
@@ -65,25 +65,45 @@ read_answered = Decoder(Answered).decode
 read_scored = Decoder(Scored).decode
 
 
-class Requests:
-    """Encodes HTTP requests for one server."""
+def is_from_the_game(body: bytes) -> bool:
+    """Whether a 400 or 503 is the game's own, which has a `detail`, and not a proxy's."""
+    return body.lstrip().startswith(b"{") and b'"detail"' in body
 
-    def __init__(self, url: str) -> None:
-        parts = urlsplit(url)
-        self._prefix, self._host = parts.path, parts.netloc
-        self._heads = {
-            each: f"{each.method} {parts.path}{each.path}?board_id=".encode() for each in Endpoint
+
+class Requests:
+    """Encodes HTTP requests for one server.
+
+    With `asks_in_query`, a question names its space in the query, as only our server allows. Many
+    proxies refuse a GET that has a body.
+    """
+
+    def __init__(
+        self, url: str, access: HttpAccess = OPEN_ACCESS, *, asks_in_query: bool = False
+    ) -> None:
+        *_, self._prefix, self._head = route_to(url, access)
+        self._starts = {
+            each: f"{each.method} {self._prefix}{each.path}?board_id=".encode() for each in Endpoint
         }
-        self._tail = cache(self._encode_tail)
+        self._middle = f" HTTP/1.1\r\n{self._head}".encode()
+        self._in_query = QUESTIONS if asks_in_query else frozenset()
 
     def bare(self, method: str, target: str) -> bytes:
-        head = f"{method} {self._prefix}{target} HTTP/1.1\r\nhost: {self._host}\r\n"
-        return f"{head}content-length: 0\r\n\r\n".encode()
+        length = "" if method == "GET" else "content-length: 0\r\n"
+        return f"{method} {self._prefix}{target} HTTP/1.1\r\n{self._head}{length}\r\n".encode()
 
     def on_space(self, endpoint: Endpoint, board_id: bytes, cell: Cell, width: int) -> bytes:
-        return self._heads[endpoint] + board_id + self._tail(cell, width)
+        query, body = _space(cell, width, endpoint in self._in_query)
+        return b"".join((self._starts[endpoint], board_id, query, self._middle, body))
 
-    def _encode_tail(self, cell: Cell, width: int) -> bytes:
-        body = f'{{"x":{cell % width},"y":{cell // width}}}'
-        headers = f"content-type: application/json\r\ncontent-length: {len(body)}"
-        return f" HTTP/1.1\r\nhost: {self._host}\r\n{headers}\r\n\r\n{body}".encode()
+
+@cache
+def _space(cell: Cell, width: int, is_in_query: bool) -> tuple[bytes, bytes]:
+    """What names a space: the end of the query, and the end of the request."""
+    x, y = cell % width, cell // width
+    if is_in_query:
+        return f"&x={x}&y={y}".encode(), b"\r\n"
+    body = f'{{"x":{x},"y":{y}}}'
+    return (
+        b"",
+        f"content-type: application/json\r\ncontent-length: {len(body)}\r\n\r\n{body}".encode(),
+    )

@@ -203,4 +203,5 @@ class Stage:
             AUTOSCALING_TIMEOUT_S if can_grow else PLACEMENT_TIMEOUT_S,
             options.boards,
             options.connections,
+            options.access,
         )

@@ -65,6 +65,8 @@ def run(
     strategy: str | type[Strategy] | None = None,
     solver: str | None = None,
     server: str | Sequence[str] = (),
+    header: str | Sequence[str] = (),
+    ca_cert: str | Path | None = None,
     shards: int | None = None,
     boards: int | None = None,
     workers: int | None = None,
@@ -83,6 +85,8 @@ def run(
         strategy: A built-in's name ("perfect" by default), "file.py:Class", or a class.
         solver: "auto", the default, or "cpsat" to leave every proof to CP-SAT.
         server: The URL of a running server, or of each shard. By default it starts its own.
+        header: "Name: value" for every request, or several. Values are never shown or saved.
+        ca_cert: A PEM file of the certificates to trust instead of the system's.
         shards: Processes of its own server; one by default.
         boards: Boards outstanding, over all workers; by default the server's cap.
         workers: Ray actors; by default, as the CPUs allow.
@@ -108,6 +112,8 @@ def load(
     threshold: str | Sequence[str] = (),
     find_capacity: bool = False,
     server: str | Sequence[str] = (),
+    header: str | Sequence[str] = (),
+    ca_cert: str | Path | None = None,
     shards: int | None = None,
     out: str | Path | None = None,
     settings: Mapping[str, object] | None = None,
@@ -124,6 +130,8 @@ def load(
         threshold: A condition such as "p99<80ms", or several.
         find_capacity: Search for the highest rate that holds the thresholds.
         server: The URL of a running server, or of each shard. By default it starts its own.
+        header: "Name: value" for every request, or several. Values are never shown or saved.
+        ca_cert: A PEM file of the certificates to trust instead of the system's.
         shards: Processes of its own server; one by default.
         out: The folder for the results; by default a new one in `results/`.
         settings: Variables for its own server, such as `{"APP__MAX_BOARDS": 1000}`.

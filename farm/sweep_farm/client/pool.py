@@ -6,12 +6,13 @@ A call is written once at most. While the server cannot be reached, calls stay i
 import asyncio
 import ssl
 from collections import deque
+from functools import cache
 from random import uniform
 from time import monotonic
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
-from sweep_core.errors import UnreachableError
+from sweep_core.errors import InputError, UnreachableError
+from sweep_core.http import OPEN_ACCESS, HttpAccess, route_to
 from sweep_farm.client.connection import Call, Connection
 
 REACH_TIMEOUT_S = 5
@@ -29,6 +30,14 @@ LONGEST_BACKOFF_S = 1.0
 def backoff_s(failures: int) -> float:
     """The wait before a retry: doubled by each failure, and jittered to keep clients apart."""
     return min(FIRST_BACKOFF_S * 2.0 ** min(failures, 16), LONGEST_BACKOFF_S) * uniform(0.5, 1)
+
+
+@cache
+def _tls_context(ca_pem: str) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cadata=ca_pem or None)
+    except ssl.SSLError as error:
+        raise InputError(f"the certificates to trust cannot be read: {error}") from None
 
 
 class Response(NamedTuple):
@@ -52,15 +61,14 @@ class _AwaitedCall:
 
 
 class Pool:
-    def __init__(self, url: str, limit: int) -> None:
+    def __init__(self, url: str, limit: int, access: HttpAccess = OPEN_ACCESS) -> None:
         self.url = url
         self.limit = limit
         self.breaks = 0  # connections that failed, or that the server ended without notice
         self.failed_connects = 0
         self.full_s = 0.0  # how long calls have waited for want of a connection
-        parts = urlsplit(url)
-        self._tls = ssl.create_default_context() if parts.scheme == "https" else None
-        self._address = parts.hostname or "", parts.port or (443 if self._tls else 80)
+        self._route = route_to(url, access)
+        self._tls = _tls_context(access.ca_pem) if self._route.tls_name else None
         self._loop = asyncio.get_running_loop()
         self._urgent: deque[Call] = deque()
         self._normal: deque[Call] = deque()
@@ -154,7 +162,11 @@ class Pool:
         try:
             async with asyncio.timeout(within_s):
                 transport, connection = await self._loop.create_connection(
-                    lambda: Connection(self._free, self._lose), *self._address, ssl=self._tls
+                    lambda: Connection(self._free, self._lose),
+                    self._route.address,
+                    self._route.port,
+                    ssl=self._tls,
+                    server_hostname=self._route.tls_name,
                 )
         except OSError as error:
             self.failed_connects += 1

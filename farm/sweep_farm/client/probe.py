@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.json import Decoder
 
 from sweep_core.errors import InputError, UnreachableError
+from sweep_core.http import OPEN_ACCESS, HttpAccess
 from sweep_core.messages import Garbled, Requests, read_scored
 from sweep_core.settings import Settings, parse_settings
 from sweep_core.wire import Endpoint
@@ -58,13 +59,13 @@ read_counters = Decoder(ServerCounters).decode
 class ServerClient:
     """Makes the requests to one server that are not play, and retries those that fail."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, access: HttpAccess = OPEN_ACCESS) -> None:
         self.url = url
         self.settings = Settings()
         self.has_ops_api = False
         self.connections = DEFAULT_CONNECTIONS
-        self.requests = Requests(url)
-        self.pool = Pool(url, 256)
+        self.requests = Requests(url, access)
+        self.pool = Pool(url, 256, access)
         # The longest that reading the counters took before play.
         self.poll_wait_s = 0.0
 
@@ -109,9 +110,9 @@ class ServerClient:
         self.pool.close()
 
 
-async def probe_server(url: str) -> ServerInfo:
+async def probe_server(url: str, access: HttpAccess = OPEN_ACCESS) -> ServerInfo:
     """Ask a server about itself. Raises `UnreachableError` if no contest server answers."""
-    with closing(ServerClient(url)) as server:
+    with closing(ServerClient(url, access)) as server:
         stats = await server.identify()
     settings = server.settings if server.has_ops_api else None
     if stats is None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Protocol
 
+from sweep_core.http import OPEN_ACCESS, HttpAccess
 from sweep_core.settings import Settings
 from sweep_farm.tuning import StrategyChoice, StrategySpec
 from sweep_farm.worker.stats import PlayStats
@@ -21,6 +22,7 @@ class RunConfig:
     placement_timeout_s: float
     boards: int | None = None
     connections: int | None = None
+    access: HttpAccess = OPEN_ACCESS
 
 
 class Status(StrEnum):

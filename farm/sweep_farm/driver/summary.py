@@ -8,6 +8,7 @@ from sweep_core.wire import MOVES, Endpoint
 from sweep_farm.driver.limits import Utilisation, find_limit
 from sweep_farm.driver.state import RunState, Status
 from sweep_farm.strategy import ENGINES
+from sweep_farm.tuning import STRATEGY_NAMES
 from sweep_farm.worker.stats import Fault, PlayStats
 
 _FAULT_NOTES = {
@@ -88,6 +89,8 @@ class RunSummary:
     faults: dict[str, int]
     notes: list[str]
     tracebacks: list[str]
+    # Results from 0.1.0 have none of the rest.
+    played_as: str = ""
 
 
 def summarise(state: RunState) -> RunSummary:
@@ -145,6 +148,7 @@ def summarise(state: RunState) -> RunSummary:
         faults={str(fault): count for fault, count in total.faults.items() if count},
         notes=_notes(state),
         tracebacks=list(total.tracebacks),
+        played_as=str(state.choice.config) if state.choice.name in STRATEGY_NAMES else "",
     )
 
 

@@ -1,11 +1,13 @@
 """Typed options, declared once for the command line, for plans and for the Python API."""
 
+import os
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, fields
 from typing import Annotated, Any, ClassVar, Self
 
 from sweep_core.addresses import parse_server_url
 from sweep_core.errors import InputError
+from sweep_core.http import Headers, HttpAccess, parse_headers, read_certificates
 
 MAX_WORKERS = 10_000
 MAX_SHARDS = 1024
@@ -21,6 +23,7 @@ class Option:
         help: Its line in `--help`.
         each: For a tuple, the name under which each of its items is given.
         names_a_file: Whether a plan should look for the value beside itself.
+        is_secret: Whether the value must stay out of error messages.
     """
 
     read: Callable[[Any], object]
@@ -28,6 +31,7 @@ class Option:
     help: str
     each: str = ""
     names_a_file: bool = False
+    is_secret: bool = False
 
 
 class Options:
@@ -68,7 +72,8 @@ def _read(name: str, option: Option, value: object) -> object:
     try:
         return option.read(value)
     except InputError as error:
-        raise InputError(f"{name}={value!r}: {error}") from None
+        shown = name if option.is_secret else f"{name}={value!r}"
+        raise InputError(f"{shown}: {error}") from None
 
 
 def whole_number(least: int = 1, most: int = 2**63) -> Callable[[object], int]:
@@ -106,6 +111,16 @@ def text(read: Callable[[str], object] = str) -> Callable[[object], object]:
 
 WORKERS = whole_number(1, MAX_WORKERS)
 SHARDS = whole_number(1, MAX_SHARDS)
+_HEADER = Option(
+    text(parse_headers),
+    "'NAME: VALUE'",
+    "For every request, and never shown or saved; @FILE reads one a line. It can be repeated.",
+    each="header",
+    is_secret=True,
+)
+_CA_CERT = Option(
+    str, "FILE", "The certificates to trust, in PEM.  [default: the system's]", names_a_file=True
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,10 +137,20 @@ class ServerOptions(Options):
         ),
     ] = ()
     shards: Annotated[int, Option(SHARDS, "N", "Shards of its own server.")] = 1
+    headers: Annotated[tuple[Headers, ...], _HEADER] = ()
+    ca_cert: Annotated[str | None, _CA_CERT] = None
 
     def __post_init__(self) -> None:
         if self.servers and self.shards > 1:
             raise InputError("--shards is for a server of its own; name each shard with --server")
+
+    @property
+    def access(self) -> HttpAccess:
+        """The headers and certificates. Their content travels, so workers need no files."""
+        headers = Headers(tuple(line for each in self.headers for line in each.lines))
+        is_tls = any(url.startswith("https:") for url in self.servers)
+        path = self.ca_cert or (is_tls and os.environ.get("SSL_CERT_FILE"))
+        return HttpAccess(headers, read_certificates(path) if path else "")
 
     @property
     def own_shards(self) -> int:

@@ -10,18 +10,23 @@ from typing import Any, TypeVar
 import uvloop
 
 from sweep_core.addresses import shards_behind
+from sweep_core.http import HttpAccess
 from sweep_farm.client.probe import ServerInfo, probe_server
 
 T = TypeVar("T")
 
 
-def resolve_shards(urls: Iterable[str]) -> list[str]:
-    """One URL a shard: a name with several addresses becomes those addresses."""
-    return shards_behind(urls, socket.getaddrinfo)
+def find_servers(urls: Iterable[str], access: HttpAccess) -> list[ServerInfo]:
+    """Probe each address behind `urls`. A server that answers at several counts once."""
+    found: dict[str, ServerInfo] = {}
+    for url in shards_behind(urls, socket.getaddrinfo):
+        server = probe(url, access)
+        found.setdefault(server.instance or url, server)
+    return list(found.values())
 
 
-def probe(url: str) -> ServerInfo:
-    return run_async(probe_server(url))
+def probe(url: str, access: HttpAccess) -> ServerInfo:
+    return run_async(probe_server(url, access))
 
 
 def run_async(work: Coroutine[Any, Any, T]) -> T:

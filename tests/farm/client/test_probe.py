@@ -10,7 +10,7 @@ from sweep_core.settings import Settings, parse_settings
 from sweep_farm.client.probe import ServerInfo, combined_settings, probe_server
 from sweep_lab.runtime.servers import local_server
 from tests.farm.contests import QUICK, get, original_server
-from tests.farm.faulty_proxy import faulty_proxy
+from tests.faulty_proxy import faulty_proxy
 from tests.support import free_port
 
 SETTINGS = parse_settings(QUICK)

@@ -12,7 +12,7 @@ from sweep_lab.contest import RunOptions, contest_stage
 from sweep_lab.runtime.interrupts import StopRequests
 from sweep_lab.runtime.servers import local_server
 from tests.farm.contests import QUICK, get, original_server, workers_under
-from tests.farm.faulty_proxy import FAULTS, at_random, faulty_proxy
+from tests.faulty_proxy import FAULTS, at_random, faulty_proxy
 from tests.server.contest.client import Client, raw_request
 from tests.support import free_port
 

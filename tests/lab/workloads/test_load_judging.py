@@ -79,7 +79,7 @@ def test_a_search_that_loses_its_server_keeps_its_steps(monkeypatch):
         lost = options.servers if options.rate > 1000 else []
         return LoadResult.read(summarise(timeline_of([0.1]), options, lost_servers=lost))
 
-    monkeypatch.setattr(capacity, "probe", lambda url: ServerInfo(url, None, None, None))
+    monkeypatch.setattr(capacity, "probe", lambda url, _: ServerInfo(url, None, None, None))
     monkeypatch.setattr(capacity, "run_test", run_test)
     options = LoadOptions(find_capacity=True, servers=("http://game",))
     result = find_capacity(options, StopRequests(), print)

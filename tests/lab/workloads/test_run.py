@@ -10,10 +10,10 @@ from select import select
 
 import pytest
 
+from sweep_core.addresses import shards_behind
 from sweep_core.errors import UnreachableError
 from sweep_core.settings import parse_settings
 from sweep_lab.results.writer import read_timeline
-from sweep_lab.runtime.probes import resolve_shards
 from sweep_lab.runtime.ray_session import loopback_environment
 from sweep_lab.runtime.servers import local_server
 from tests.farm.contests import QUICK, Run, get
@@ -113,6 +113,10 @@ def test_a_process_s_ray_sessions_share_the_token_that_ray_remembers(tmp_path):
     assert loopback_environment(tmp_path) == loopback_environment(tmp_path)
 
 
+def resolve_shards(urls):
+    return shards_behind(urls, socket.getaddrinfo)
+
+
 def resolving_to(monkeypatch, *addresses):
     found = [(0, 0, 0, "", (address, 8000)) for address in addresses]
     monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: found)
@@ -120,7 +124,7 @@ def resolving_to(monkeypatch, *addresses):
 
 def test_a_name_with_several_addresses_is_a_shard_for_each(monkeypatch):
     resolving_to(monkeypatch, "127.0.0.3", "127.0.0.2", "::1")
-    shards = ["http://127.0.0.2:8000/game", "http://127.0.0.3:8000/game"]
+    shards = ["http://shards:8000/game#127.0.0.2", "http://shards:8000/game#127.0.0.3"]
     assert resolve_shards(["http://shards:8000/game", "http://shards:8000/game"]) == shards
 
 

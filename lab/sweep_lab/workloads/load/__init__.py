@@ -9,7 +9,7 @@ from sweep_core.errors import InputError
 from sweep_lab.display.progress import progress
 from sweep_lab.inputs.options import Placement
 from sweep_lab.results.metrics import CAPACITY, P99, THROUGHPUT, Metric
-from sweep_lab.runtime.probes import probe, resolve_shards
+from sweep_lab.runtime.probes import find_servers
 from sweep_lab.runtime.servers import local_server
 from sweep_lab.workloads.load.capacity import find_capacity
 from sweep_lab.workloads.load.options import LoadOptions
@@ -29,8 +29,8 @@ class LoadWorkload(LoadOptions, Workload[LoadResult]):
     ) -> Iterator[Callable[[Self, Context], LoadResult]]:
         if placement.ray_address:
             raise InputError("--ray-address is for plans that sweep run; load tests do not use Ray")
-        for url in resolve_shards({url for each in workloads for url in each.servers}):
-            probe(url)  # a dead server is found before the first trial
+        for servers, access in {(each.servers, each.access) for each in workloads}:
+            find_servers(servers, access)  # a dead one is found before the first trial
         yield cls._test
 
     @classmethod
@@ -42,7 +42,7 @@ class LoadWorkload(LoadOptions, Workload[LoadResult]):
 
     def _test(self, context: Context) -> LoadResult:
         with ExitStack() as stack:
-            urls = resolve_shards(self.servers)
+            urls = [server.url for server in find_servers(self.servers, self.access)]
             urls = urls or stack.enter_context(local_server(context.settings, self.shards)).urls
             bar = progress("Load test", self.expected_s, is_hidden=bool(context.trial))
             report = stack.enter_context(bar)

@@ -50,7 +50,7 @@ class _StoppedError(Exception):
 
 def find_capacity(options: LoadOptions, stop: StopRequests, watch: Watch) -> LoadResult:
     """Search, and return the best step that passed, or else the last, with all the `steps`."""
-    reports_its_waits = all(probe(url).settings for url in options.servers)
+    reports_its_waits = all(probe(url, options.access).settings for url in options.servers)
     latency_limit = "overhead_p99<50ms" if reports_its_waits else "p99<1s"
     options = options.with_default(latency_limit, unless=LATENCY_KEYS)
     # A refusal costs the server next to nothing, so a rate made of them is no capacity.

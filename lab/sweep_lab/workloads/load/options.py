@@ -100,4 +100,4 @@ class LoadOptions(ServerOptions):
     def as_json(self) -> dict[str, Any]:
         """The options that shape the load, whichever server takes it."""
         options = vars(self) | {"thresholds": list(map(str, self.thresholds))}
-        return {name: each for name, each in options.items() if name not in ("servers", "shards")}
+        return {name: each for name, each in options.items() if name not in vars(ServerOptions())}

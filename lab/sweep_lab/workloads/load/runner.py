@@ -25,7 +25,8 @@ def run_test(options: LoadOptions, stop: StopRequests, watch: Watch) -> LoadResu
     """Test the shards at `options.servers`."""
     # Failures are in no percentile, so without this a dying server could pass on latency.
     options = options.with_default("error_rate<1%", unless=("errors", "error_rate"))
-    before, timeline = list(map(probe, options.servers)), Timeline(options.processes)
+    before = [probe(url, options.access) for url in options.servers]
+    timeline = Timeline(options.processes)
     settings, rows_shown = _variables(before), 0
     for report in locust_reports(options, _timeout_s(before), stop):
         timeline.add(report)
@@ -36,7 +37,7 @@ def run_test(options: LoadOptions, stop: StopRequests, watch: Watch) -> LoadResu
             watch(LoadResult.read(summary, timeline.rows), timeline.duration_s, note)
             rows_shown = len(timeline.rows)
     timeline.close()
-    after = [] if stop.urgent else [_probe_again(each) for each in before]
+    after = [] if stop.urgent else [_probe_again(each, options) for each in before]
     # Users that fail send little, so the error rate alone would hardly show a server's death.
     lost = [start.url for start, end in zip(before, after, strict=False) if not end]
     summary = summarise(
@@ -71,10 +72,10 @@ def _variables(servers: list[ServerInfo]) -> dict[str, str] | None:
     return variables
 
 
-def _probe_again(before: ServerInfo) -> ServerInfo | None:
+def _probe_again(before: ServerInfo, options: LoadOptions) -> ServerInfo | None:
     """None if the server has gone or restarted."""
     with suppress(UnreachableError):
-        if (now := probe(before.url)).instance == before.instance:
+        if (now := probe(before.url, options.access)).instance == before.instance:
             return now
     return None
 

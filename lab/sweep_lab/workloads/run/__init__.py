@@ -22,7 +22,7 @@ from sweep_lab.inputs.options import Placement
 from sweep_lab.predictions.calibration import calibrated_costs, stored_costs
 from sweep_lab.results.metrics import SCORE, Metric
 from sweep_lab.results.result import Row
-from sweep_lab.runtime.probes import probe, resolve_shards
+from sweep_lab.runtime.probes import find_servers
 from sweep_lab.workloads.run.result import RunResult
 from sweep_lab.workloads.run.scoreboard import scoreboard
 from sweep_lab.workloads.workload import Context, Workload
@@ -38,8 +38,8 @@ class RunWorkload(RunOptions, Workload[RunResult]):
     def session(
         cls, workloads: Sequence[Self], placement: Placement
     ) -> Iterator[Callable[[Self, Context], RunResult]]:
-        for url in resolve_shards({url for each in workloads for url in each.servers}):
-            probe(url)  # a dead server is found before Ray has to start
+        for servers, access in {(each.servers, each.access) for each in workloads}:
+            find_servers(servers, access)  # a dead one is found before Ray has to start
         most = max(each.workers or each.min_workers or 0 for each in workloads)
         console.print(
             f"{'Joining' if placement.ray_address else 'Starting'} Ray and its workers..."
@@ -74,7 +74,9 @@ class RunWorkload(RunOptions, Workload[RunResult]):
         # On a cluster that grows, a trial would otherwise begin with only some of its workers.
         return replace(self, min_workers=self.min_workers or self.workers)
 
-    def forecast(self, result: RunResult, cores: int | None, effort_s: float) -> Row:
+    def forecast(self, result: RunResult, cores: int | None, effort_s: float) -> Row | None:
+        if self.servers:  # what lies between us and them, and how fast they are, is not known
+            return None
         # Only what the trial was given is read from its result, and nothing that it measured.
         cluster = result.workers, len(result.servers), result.boards_outstanding, cores
         question = Question(self.strategy, self.solver, *cluster, self.duration_s)
@@ -84,8 +86,9 @@ class RunWorkload(RunOptions, Workload[RunResult]):
         return {**answer, "calibrated": calibrated_costs() is not None}
 
     def _play(self, context: Context, stage: Stage) -> RunResult:
-        urls, timeline = resolve_shards(self.servers), list[Row]()
-        settings = combined_settings(list(map(probe, urls))) if urls else context.settings
+        servers, timeline = find_servers(self.servers, self.access), list[Row]()
+        urls = [server.url for server in servers]
+        settings = combined_settings(servers) if servers else context.settings
         with scoreboard(is_hidden=bool(context.trial)) as show:
 
             def watch(state: RunState) -> None:
