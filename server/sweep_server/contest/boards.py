@@ -1,5 +1,6 @@
 """The outstanding boards, their cap, and the eviction of idle ones."""
 
+from collections.abc import Callable
 from heapq import heapify, heappop, heappush
 from random import Random, SystemRandom
 from uuid import uuid4
@@ -29,7 +30,8 @@ class OpenBoard(ContestBoard):
 
 
 class Boards:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, on_new_ticket: Callable[[str], None]) -> None:
+        self._on_new_ticket = on_new_ticket
         self._settings = settings
         self._rng = SystemRandom() if settings.seed is None else Random(settings.seed)
         self._open: dict[str, OpenBoard] = {}
@@ -62,6 +64,7 @@ class Boards:
         self._open[board_id] = OpenBoard(layout, due, ticket)
         if ticket:
             self._id_by_ticket[ticket] = board_id
+            self._on_new_ticket(ticket)
         heappush(self._by_idleness, (due, board_id))
         return board_id
 

@@ -11,7 +11,9 @@ from sweep_core.wire import Endpoint
 from sweep_server.contest.delay_queue import DelayQueue
 from sweep_server.contest.metrics import ServerMetrics
 from sweep_server.contest.models import ServerStats
+from sweep_server.contest.queue_time import QueueTime
 from sweep_server.contest.referee import Referee
+from sweep_server.contest.totals import Totals
 
 LAG_PROBE_EVERY_S = 0.1
 
@@ -23,6 +25,7 @@ class Dispatcher:
     def __init__(self, settings: Settings) -> None:
         self.referee = Referee(settings)
         self.metrics = ServerMetrics(self.referee)
+        self.queue_time = QueueTime()
         self._delay_queue = DelayQueue()
         self._instance = uuid4().hex
 
@@ -48,9 +51,9 @@ class Dispatcher:
         next_due = now + LAG_PROBE_EVERY_S
         self._delay_queue.call_at(next_due, self.watch_loop_lag, next_due)
 
-    def stats(self) -> ServerStats:
+    def stats(self, group: str | None = None) -> ServerStats:
         totals, boards = self.referee.totals, self.referee.boards
-        return {
+        stats: ServerStats = {
             "score": totals.score,
             "outstanding": boards.outstanding,
             "checked": totals.checked,
@@ -58,5 +61,10 @@ class Dispatcher:
             "dropped": boards.dropped,
             "requests": self.metrics.game_requests,
             "cpu_s": process_time(),
+            "queued_s": self.queue_time.total_s,
             "instance": self._instance,
         }
+        if group:
+            own = self.referee.ticket_totals.find(group) or Totals()
+            stats["ticket"] = {"score": own.score, "checked": own.checked, "perfect": own.perfect}
+        return stats

@@ -1,13 +1,15 @@
 """The bodies of requests and replies, from which the OpenAPI document is made."""
 
-from typing import Literal
+from typing import Literal, NotRequired
 
 from pydantic import BaseModel
 from typing_extensions import TypedDict
 
 SpaceType = Literal["BLANK", "VALUE", "MINE"]
 
-TICKET = "[0-9a-z-]{16,64}"
+GROUP_LENGTH = 16
+TICKET = f"[0-9a-z-]{{{GROUP_LENGTH},64}}"
+TICKET_GROUP = f"[0-9a-z-]{{{GROUP_LENGTH}}}"
 
 
 class Space(BaseModel):
@@ -95,8 +97,19 @@ class PublicSettings(TypedDict):
     max_connections: int
 
 
+class TicketStats(TypedDict):
+    """Exact totals of the checked boards that were dealt under one group of tickets."""
+
+    score: float
+    checked: int
+    perfect: int
+
+
 class ServerStats(TypedDict):
-    """Exact totals since this process started. `instance` changes when it restarts."""
+    """Exact totals since this process started. `instance` changes when it restarts.
+
+    `queued_s` is an estimate: the seconds that game requests have lain unread, all added up.
+    """
 
     score: float
     outstanding: int
@@ -105,4 +118,6 @@ class ServerStats(TypedDict):
     dropped: int
     requests: int
     cpu_s: float
+    queued_s: float | None
     instance: str
+    ticket: NotRequired[TicketStats]

@@ -1,6 +1,5 @@
 """Applies each request and decides when it is answered. No sockets or clock: time is passed in."""
 
-from dataclasses import dataclass
 from functools import partial
 from random import Random
 
@@ -9,6 +8,7 @@ from sweep_core.settings import Settings
 from sweep_core.wire import QUESTIONS, Endpoint
 from sweep_server.contest import models
 from sweep_server.contest.boards import Boards, OpenBoard, RefusalError
+from sweep_server.contest.totals import TicketTotals, Totals
 
 # When the reply is due, its status, and its content or a function to call for it at that time.
 Ruling = tuple[float, int, object]
@@ -17,23 +17,12 @@ Ruling = tuple[float, int, object]
 _HIT, _FLAG, _SCORE = Endpoint.HIT, Endpoint.FLAG, Endpoint.SCORE
 
 
-@dataclass(slots=True)
-class Totals:
-    won: float = 0.0
-    lost: float = 0.0
-    checked: int = 0
-    perfect: int = 0
-
-    @property
-    def score(self) -> float:
-        return self.won - self.lost
-
-
 class Referee:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.boards = Boards(settings)
         self.totals = Totals()
+        self.ticket_totals = TicketTotals()
+        self.boards = Boards(settings, self.ticket_totals.count_deal)
         # Never the layouts' generator: a player can time the waits.
         self._rng = Random()
 
@@ -90,12 +79,11 @@ class Referee:
         }
 
     def _score_board(self, board: OpenBoard) -> models.CheckedBoard:
-        points, won, lost, perfect = board.score()
+        points, won, lost, perfect = score = board.score()
         self.boards.release()
-        self.totals.won += won
-        self.totals.lost += lost
-        self.totals.checked += 1
-        self.totals.perfect += perfect
+        self.totals.add(score)
+        if board.ticket:
+            self.ticket_totals.add(board.ticket, score)
         return {
             "score": int(self.totals.score),
             "board": {"points": points, "won": won, "lost": lost, "perfect": perfect},

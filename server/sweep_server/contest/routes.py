@@ -1,6 +1,7 @@
 """The FastAPI routes, which validate and document requests and hold no rules."""
 
 import asyncio
+from time import monotonic
 from typing import Annotated, Any
 from uuid import UUID
 
@@ -13,7 +14,7 @@ from sweep_core.file_limit import max_connections
 from sweep_core.wire import Endpoint
 from sweep_server.contest import models
 from sweep_server.contest.dispatcher import Dispatcher
-from sweep_server.contest.models import TICKET, Space
+from sweep_server.contest.models import TICKET, TICKET_GROUP, Space
 
 _NO_SPACE = Space(x=0, y=0)
 _REFUSED: dict[int | str, dict[str, Any]] = {
@@ -41,8 +42,10 @@ async def _play(
         if not reply.cancelled():
             reply.set_result(Response(body, status, media_type="application/json"))
 
-    arrived = request.state.arrived
-    _dispatcher(request).submit(respond, arrived, endpoint, str(key), space.x, space.y)
+    dispatcher, arrived = _dispatcher(request), request.state.arrived
+    if transport := request.scope["state"].get("transport"):
+        dispatcher.queue_time.count(monotonic(), transport)
+    dispatcher.submit(respond, arrived, endpoint, str(key), space.x, space.y)
     return await reply
 
 
@@ -61,6 +64,7 @@ async def _space_from_body_or_query(
 
 AskedSpace = Annotated[Space, Depends(_space_from_body_or_query)]
 _TICKET = Query(pattern=f"^{TICKET}$")
+_GROUP = Query(pattern=f"^{TICKET_GROUP}$")
 
 
 @game.post("/board", response_model=models.NewBoard)
@@ -135,9 +139,11 @@ async def find_boards(request: Request, ticket: Annotated[str, _TICKET]) -> mode
 
 
 @operations.get("/stats")
-async def stats(request: Request) -> models.ServerStats:
-    """Exact totals, with no injected wait."""
-    return _dispatcher(request).stats()
+async def stats(
+    request: Request, ticket: Annotated[str | None, _GROUP] = None
+) -> models.ServerStats:
+    """Exact totals. Given the first 16 characters of some tickets, also those of their boards."""
+    return _dispatcher(request).stats(ticket)
 
 
 @operations.get("/metrics", response_class=PlainTextResponse)

@@ -25,6 +25,7 @@ UVICORN_INTERNALS = (
     "on_message_begin", "on_headers_complete", "on_message_complete", "loop", "transport",
     "timeout_keep_alive", "timeout_keep_alive_task", "_unset_keepalive_if_required",
     "cycle.response_complete", "flow.write_paused", "flow.pause_reading", "flow.resume_reading",
+    "app_state",
 )  # fmt: skip
 
 _REPLY = {
@@ -59,6 +60,7 @@ class ShortcutProtocol(HttpToolsProtocol):
             self._pass_to_uvicorn(data)
         elif request := recognise(data):
             self._unanswered = request[0]
+            self._dispatcher.queue_time.count(self._arrived, self.transport)
             self._dispatcher.submit(self._respond, self._arrived, *request)
         elif is_head_awaiting_body(data):
             self._held = data
@@ -109,6 +111,7 @@ class ShortcutProtocol(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self.app_state = {**self.app_state, "transport": transport}  # for the routes
         self._watch_idleness(monotonic())
 
     def connection_lost(self, exc: Exception | None) -> None:

@@ -2,14 +2,16 @@
 
 import subprocess
 import sys
-from time import monotonic
+from time import monotonic, sleep
 from uuid import UUID, uuid4
 
+import psutil
 import pytest
 
 from sweep_core.settings import parse_settings
 from sweep_lab.runtime.servers import local_server
 from tests.server.contest.client import THE_LONG_WAY, Client, raw_request, request, settings_with
+from tests.support import has_ended, wait_until
 
 SETTINGS = settings_with(BOARD__HEIGHT=5, LATENCY__FLAG=2.5, APP__MAX_BOARDS=100_000, APP__SEED=3)
 
@@ -75,6 +77,7 @@ def test_the_latency_is_a_floor_and_each_reply_reports_it(client, headers):
         ("GET", "/is_space_blank?board_id={}&y=0&x=" + "9" * 5000, "", 422),
         ("POST", "/board?ticket=short", "", 422),
         ("GET", "/boards?ticket=", "", 422),
+        ("GET", "/stats?ticket=0123456789abcdef0", "", 422),
         ("GET", "/hit", "", 405),
         ("GET", "/static-offline-docs/%00", "", 404),
     ],
@@ -123,6 +126,42 @@ def test_a_ticket_finds_its_board_again_until_it_is_checked(client):
     client.call("check", first)
     assert client.get(f"/boards?ticket={owner}").json == {"ids": [second]}
     assert deal(1) != first
+
+
+def test_stats_total_the_boards_of_one_group_of_tickets(client):
+    ours, theirs, points = uuid4().hex[:16], uuid4().hex[:16], []
+    for ticket in (f"{ours}-1", f"{theirs}-1", ours, f"{ours}-open"):
+        board = client.exchange(raw_request("POST", f"/board?ticket={ticket}")).json["id"]
+        if not ticket.endswith("open"):
+            points.append(client.call("check", board).json["board"]["points"])
+    totals = [client.get(f"/stats?ticket={group}").json["ticket"] for group in (ours, "0" * 16)]
+    assert totals == [
+        {"score": points[0] + points[2], "checked": 2, "perfect": 0},
+        {"score": 0, "checked": 0, "perfect": 0},
+    ]
+    assert "ticket" not in client.get("/stats").json
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells")
+@pytest.mark.parametrize("headers", ["", THE_LONG_WAY])
+def test_stats_count_the_time_that_a_request_lay_unread(client, headers):
+    before, port = client.get("/stats").json["queued_s"], client.getpeername()[1]
+    (server,) = (
+        child
+        for child in psutil.Process().children()
+        if not has_ended(child) and any(each.laddr.port == port for each in child.net_connections())
+    )
+    sleep(0.2)  # an idle connection is no queue
+    started = monotonic()
+    server.suspend()
+    try:
+        wait_until(lambda: server.status() == psutil.STATUS_STOPPED)
+        client.sendall(request("score", headers=headers))
+        sleep(0.2)
+    finally:
+        server.resume()
+    client.reply()
+    assert 0.18 < client.get("/stats").json["queued_s"] - before < monotonic() - started + 0.02
 
 
 def test_an_unknown_board_is_refused(client):

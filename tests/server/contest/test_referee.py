@@ -151,6 +151,21 @@ def test_a_ticket_is_honoured_at_the_cap_and_goes_with_its_dropped_board():
     assert contest.referee.boards.with_tickets_from("tick") == []
 
 
+def test_a_new_group_for_every_deal_pushes_out_no_group_in_use(monkeypatch):
+    monkeypatch.setattr("sweep_server.contest.totals.MAX_GROUPS", 10)
+    contest = Contest(BOARD__LENGTH=1, BOARD__HEIGHT=1, BOARD__MINES=0)
+
+    def play(ticket):
+        contest.rule("hit", board := contest.answer("board", ticket)["id"])
+        contest.answer("check", board)
+
+    for ticket in ("a" * 16 + "-1", "a" * 16 + "-2", *(f"{number:016}" for number in range(50))):
+        play(ticket)
+    find = contest.referee.ticket_totals.find
+    assert (find("a" * 16).score, find("a" * 16).perfect) == (5, 2)
+    assert [number for number in range(50) if find(f"{number:016}")] == list(range(40, 50))
+
+
 def test_a_seed_repeats_layouts_but_not_ids():
     def first_board(**seed):
         contest = Contest(**seed)
