@@ -19,6 +19,8 @@ def read_at_most(path: Path, max_bytes: int, kind: str) -> bytes:
             content = file.read(max_bytes + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except ValueError:
+        raise InputError(f"{str(path)!r} is not a file's name") from None
     if len(content) > max_bytes:
         raise InputError(f"{path} is over {max_bytes >> 20} MiB, which no {kind} is")
     return content
