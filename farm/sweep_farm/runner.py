@@ -3,6 +3,7 @@
 import traceback
 from collections.abc import Iterable, Sequence
 from heapq import heappop, heappush
+from itertools import islice
 from math import isfinite
 from numbers import Integral, Real
 from types import GeneratorType
@@ -20,6 +21,8 @@ _PLAYABLE = MOVES | QUESTIONS
 _SINGLE_ORDERS = (Request, Wake, str)
 # Event loops keep time in whole milliseconds, so a timer may fire this much before it is due.
 _EARLY_S = 0.002
+# A board may have this many orders outstanding. No built-in strategy needs half as many.
+ORDERS_A_CELL, LEAST_ORDER_LIMIT = 16, 20_000
 
 
 class OrderError(Exception):
@@ -40,7 +43,9 @@ class StrategyRunner:
         self._elapsed_s = 0.0
         self._wakes_due_s: list[float] = []
         self._stopped = self._exploded = False
-        self._cleared: set[Cell] = set()
+        self._most_orders = max(ORDERS_A_CELL * table.shape.cells, LEAST_ORDER_LIMIT)
+        self._values: dict[Cell, int] = {}
+        self._hit_unanswered: set[Cell] = set()
         self._flagged: set[Cell] = set()
         try:
             self._strategy = factory(table)
@@ -55,13 +60,19 @@ class StrategyRunner:
     @property
     def perfect(self) -> bool:
         """Whether the replies show a perfect board, for servers that do not say."""
-        shape = self._shape
-        return (
-            not self._exploded
-            and len(self._cleared) == shape.cells - shape.mines
-            # A hit clears a flag, whichever of the two was answered first.
-            and len(self._flagged - self._cleared) == shape.mines
+        shape, hit = self._shape, self._values.keys() | self._hit_unanswered
+        flags = self._flagged - hit  # a hit clears a flag, whichever of the two was answered first
+        if self._exploded or (len(hit), len(flags)) != (shape.cells - shape.mines, shape.mines):
+            return False
+        # A hit whose reply was lost may have found a mine. The other values would then be off.
+        return len(hit) == len(self._values) or all(
+            len(flags.intersection(shape.blocks[cell])) == value
+            for cell, value in self._values.items()
         )
+
+    def has_flag(self, cell: Cell) -> bool:
+        """Whether the flags answered so far leave one on `cell`."""
+        return cell in self._flagged
 
     def step(
         self, replies: Sequence[Reply], elapsed_s: float, wakeups: int = 0
@@ -109,7 +120,8 @@ class StrategyRunner:
     def _accept(self, orders: Iterable[object]) -> list[PendingOrder]:
         pending: list[PendingOrder] = []
         moves, cells = 0, self._shape.cells
-        for order in orders:
+        unread = iter(orders)
+        for order in islice(unread, self._most_orders - self._orders_out):
             if isinstance(order, Request):
                 endpoint, cell = order
                 if not (type(cell) is int and 0 <= cell < cells):
@@ -131,6 +143,8 @@ class StrategyRunner:
                     "or Wake(seconds), Think(job) or Check()"
                 )
             pending.append(order)
+        for _ in unread:
+            raise OrderError(f"a board may have at most {self._most_orders:,} orders outstanding")
         self._moves_out += moves
         return pending
 
@@ -145,11 +159,12 @@ class StrategyRunner:
     def _note_move(self, reply: Reply) -> None:
         self._moves_out -= 1
         if reply.answer is None:
-            return
-        if reply.endpoint is Endpoint.FLAG:
+            if reply.endpoint is Endpoint.HIT:
+                self._hit_unanswered.add(reply.cell)
+        elif reply.endpoint is Endpoint.FLAG:
             # Toggled rather than set: two flags of one cell may be answered in either order.
             self._flagged ^= {reply.cell}
         elif reply.mine:
             self._exploded = True
         else:
-            self._cleared.add(reply.cell)
+            self._values[reply.cell] = reply.answer

@@ -1,15 +1,30 @@
 """One keep-alive HTTP connection that carries one call at a time. llhttp does the parsing."""
 
 import asyncio
+import re
+import socket
+import struct
 from collections.abc import Callable
-from time import monotonic
+from contextlib import suppress
+from time import monotonic, time
 from typing import Protocol, cast
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
+from sweep_core.http import retry_after_s
+from sweep_core.messages import is_from_the_game
+
 # In place of a status: the request was written, and may have been applied, but no reply came.
 LOST = 0
 MAX_REPLY_BYTES = 64 * 2**20
+
+# Linux's `tcpi_last_data_recv`: milliseconds since data last arrived.
+_LAST_DATA = struct.Struct("52xI")
+
+
+def is_transient(status: int) -> bool:
+    """Whether a request that failed with this status may succeed if it is sent again."""
+    return status < 300 or status >= 500 or status in (408, 425, 429)
 
 
 class Call(Protocol):
@@ -20,87 +35,117 @@ class Call(Protocol):
 
     def is_wanted(self) -> bool: ...
 
-    def settle(self, status: int, body: bytes, seconds: float) -> None: ...
+    def drop(self) -> None:
+        """Called instead of `settle`, if it was no longer wanted when its turn came."""
+
+    def settle(
+        self, status: int, body: bytes, seconds: float, connection: "Connection"
+    ) -> None: ...
 
 
 class Connection(asyncio.Protocol):
     """A connection that passes each reply to its call.
 
-    `on_free` gets the seconds by which the reply was late. After `on_lost` it cannot be used.
+    `on_reply` gets the seconds by which the reply was late, and whether it was a failure of the
+    server or a proxy. After `on_lost` the connection cannot be used.
+
+    Attributes:
+        reply: The last reply as it came. Few need their headers read, so that is left to `header`.
+        failure: Why the last call was `LOST`.
     """
 
     def __init__(
         self,
-        on_free: Callable[["Connection", float], None],
+        on_reply: Callable[["Connection", float, bool], None],
         on_lost: Callable[["Connection"], None],
     ) -> None:
         self.call: Call | None = None
         self.since = monotonic()
         self.is_broken = False
-        self._on_free, self._on_lost = on_free, on_lost
+        self.stays_open = True
+        self.reply = self._received = self._body = b""
+        self.failure = ""
+        self._on_reply, self._on_lost = on_reply, on_lost
         self._parser = HttpResponseParser(self)
-        self._body = b""
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
+        self._socket = transport.get_extra_info("socket")
 
     def send(self, call: Call) -> None:
         self.call = call
         self.since = monotonic()
         self._transport.write(call.data)
 
+    def header(self, name: bytes) -> bytes:
+        """A header of the last reply; empty if it had none."""
+        found = re.search(rb"(?im)^%b:[ \t]*([^\r\n]*)" % name, self.reply)
+        return found[1] if found else b""
+
+    def retry_after_s(self) -> float:
+        return retry_after_s(self.header(b"retry-after"), time())
+
+    def unread_s(self) -> float:
+        """How long the last reply lay in this socket; 0 where the system does not say."""
+        with suppress(AttributeError, OSError):
+            info = self._socket.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _LAST_DATA.size)
+            return int(_LAST_DATA.unpack(info)[0]) / 1000
+        return 0
+
     def data_received(self, data: bytes) -> None:
-        self._reply: tuple[int, bool] | None = None
+        self._status = 0
+        self._received += data
         try:
             self._parser.feed_data(data)
         except (HttpParserError, HttpParserUpgrade):
-            return self.close()
-        if self.call is None:
-            return self.close()
-        if self._reply:
-            self._deliver(self.call, *self._reply)
+            return self.close("the reply is not HTTP")
+        if self.call is None or len(self._received) > MAX_REPLY_BYTES:
+            return self.close("the reply is too long")
+        if self._status:
+            self._deliver(self.call, self._status)
         return None
 
     def on_body(self, body: bytes) -> None:
         self._body += body
-        if len(self._body) > MAX_REPLY_BYTES:
-            raise ValueError("the reply is too long")
 
     def on_message_complete(self) -> None:
-        if self._reply:
+        if self._status:
             raise ValueError("two replies came to one request")
-        self._reply = self._parser.get_status_code(), self._parser.should_keep_alive()
+        if (status := self._parser.get_status_code()) >= 200:  # the real one follows a 1xx
+            self._status, self.stays_open = status, self._parser.should_keep_alive()
 
-    def _deliver(self, call: Call, status: int, stays_open: bool) -> None:
-        body, self._body, self.call = self._body, b"", None
+    def _deliver(self, call: Call, status: int) -> None:
+        body, self.reply, self.call = self._body, self._received, None
+        self._body = self._received = b""
         sent_at, self.since = self.since, monotonic()
         seconds = self.since - sent_at
-        if stays_open:
-            self._on_free(self, seconds - call.expected_s)
-        else:
+        is_failure = status > 400 and is_transient(status) and not is_from_the_game(body)
+        self._on_reply(self, seconds - call.expected_s, is_failure)
+        if not self.stays_open:
             self.close()
-        call.settle(status, body, seconds)
+        call.settle(status, body, seconds, self)
 
     def eof_received(self) -> None:
         if self.call and self._body and not self._parser.should_keep_alive():
             # A reply may state no length, and end with its connection. Half of one is no JSON.
-            self._deliver(self.call, self._parser.get_status_code(), stays_open=False)
+            self.stays_open = False
+            self._deliver(self.call, self._parser.get_status_code())
         else:
             self._break()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._break()
         # They refer back to us, and a worker goes minutes between full garbage collections.
-        del self._parser, self._transport
+        del self._parser, self._transport, self._socket
 
     def _break(self) -> None:
         self.is_broken = True
-        self.close()
+        self.close("the server closed the connection")
 
-    def close(self) -> None:
+    def close(self, failure: str = "") -> None:
         """Abort at once, so that no call is written to a closing connection."""
         self._on_lost(self)
         self._transport.abort()
         if call := self.call:
-            self.call = None
-            call.settle(LOST, b"", monotonic() - self.since)
+            self.call, self.reply, self.failure = None, b"", failure
+            call.settle(LOST, b"", monotonic() - self.since, self)

@@ -5,7 +5,7 @@ A call is written once at most. While the server cannot be reached, calls stay i
 
 import asyncio
 import ssl
-from collections import deque
+from collections import Counter, deque
 from functools import cache
 from random import uniform
 from time import monotonic
@@ -14,14 +14,16 @@ from typing import NamedTuple
 from sweep_core.errors import InputError, UnreachableError
 from sweep_core.http import OPEN_ACCESS, HttpAccess, route_to
 from sweep_farm.client.connection import Call, Connection
+from sweep_farm.client.window import ConnectionWindow
 
 REACH_TIMEOUT_S = 5
 CONNECT_TIMEOUT_S = 30  # long, for it also runs while the event loop is busy
 MAX_CONNECTING = 128  # well inside a listener's backlog
-# uvicorn hangs up after five idle seconds; a flag written just then would have an unknown fate.
+# uvicorn hangs up after five idle seconds, and a request written just then would be lost.
 MAX_IDLE_S = 3
 # How far past its expected wait a reply may be before it counts as lost.
 REPLY_GRACE_S = 5
+OPEN_AHEAD_LIMIT_S = 15
 EXPIRY_CHECK_S = 0.5
 FIRST_BACKOFF_S = 0.02
 LONGEST_BACKOFF_S = 1.0
@@ -40,10 +42,18 @@ def _tls_context(ca_pem: str) -> ssl.SSLContext:
         raise InputError(f"the certificates to trust cannot be read: {error}") from None
 
 
+def _cause_of(error: OSError) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its certificate is not trusted ({error.verify_message}); see --ca-cert"
+    return error.strerror or str(error) or "no answer"
+
+
 class Response(NamedTuple):
     status: int
     body: bytes
     seconds: float
+    retry_after_s: float = 0
+    location: bytes = b""
 
 
 class _AwaitedCall:
@@ -55,17 +65,28 @@ class _AwaitedCall:
     def is_wanted(self) -> bool:
         return not self.response.done()
 
-    def settle(self, status: int, body: bytes, seconds: float) -> None:
+    def drop(self) -> None:
+        pass
+
+    def settle(self, status: int, body: bytes, seconds: float, connection: Connection) -> None:
         if self.is_wanted():
-            self.response.set_result(Response(status, body, seconds))
+            rest = (
+                ()
+                if status == 200
+                else (connection.retry_after_s(), connection.header(b"location"))
+            )
+            self.response.set_result(Response(status, body, seconds, *rest))
 
 
 class Pool:
+    """Up to `limit` connections to one shard, or as many as its `window` allows."""
+
     def __init__(self, url: str, limit: int, access: HttpAccess = OPEN_ACCESS) -> None:
         self.url = url
-        self.limit = limit
+        self.window = ConnectionWindow(limit)
+        self.keeps_idle = False
         self.breaks = 0  # connections that failed, or that the server ended without notice
-        self.failed_connects = 0
+        self.failed_connects: Counter[str] = Counter()  # by cause
         self.full_s = 0.0  # how long calls have waited for want of a connection
         self._route = route_to(url, access)
         self._tls = _tls_context(access.ca_pem) if self._route.tls_name else None
@@ -89,13 +110,14 @@ class Pool:
     def is_down(self) -> bool:
         return self._failures_in_a_row > 0 and not self._open
 
-    def send(self, call: Call, *, urgent: bool) -> None:
-        """Send or queue a call. Urgent ones go first, and have an eighth of the pool reserved."""
+    def send(self, call: Call, *, urgent: bool) -> bool:
+        """Send a call, or queue it and return False. Urgent ones have an eighth of the pool."""
         if self._idle and (urgent or self._has_room_for_normal()):
             self._idle.popitem()[0].send(call)
-        else:
-            (self._urgent if urgent else self._normal).append(call)
-            self._grow()
+            return True
+        (self._urgent if urgent else self._normal).append(call)
+        self._grow()
+        return False
 
     def request(self, data: bytes, expected_s: float = 0) -> asyncio.Future[Response]:
         """Send an urgent call that can be awaited. Play uses `send`, which costs no future."""
@@ -109,6 +131,20 @@ class Pool:
         if not self._open:
             raise UnreachableError(f"cannot reach {self.url}: {self._last_failure}")
 
+    async def open_ahead(self, connections: int) -> None:
+        """Do the TLS handshakes for this many connections now, and keep them until they are used.
+
+        A failure only ends that early, since play opens whatever it lacks.
+        """
+        self.keeps_idle, deadline = bool(self._tls), monotonic() + OPEN_AHEAD_LIMIT_S
+        wanted = min(connections, self.window.size) if self._tls else 0
+        while (had := len(self._open)) < wanted and monotonic() < deadline:
+            batch = min(wanted - had, MAX_CONNECTING)
+            await asyncio.gather(*(self._connect(REACH_TIMEOUT_S) for _ in range(batch)))
+            if len(self._open) < had + batch:
+                break
+        self.failed_connects.clear()
+
     def close(self) -> None:
         self._closed = True
         for task in self._connecting:
@@ -117,15 +153,22 @@ class Pool:
             connection.close()
 
     def _has_room_for_normal(self) -> bool:
-        return len(self._open) - len(self._idle) < self.limit - self.limit // 8
+        return len(self._open) - len(self._idle) < self.window.size * 7 // 8
 
-    def _free(self, connection: Connection, lateness_s: float) -> None:
+    def _on_reply(self, connection: Connection, lateness_s: float, is_failure: bool) -> None:
         if lateness_s > self._lateness_s:
             self._lateness_s = lateness_s
-        self._idle[connection] = None
         self._failures_in_a_row = 0
-        if self._urgent or self._normal:
-            self._dispatch()
+        if is_failure:
+            self.window.failed += 1
+        else:
+            self.window.served += 1
+        if len(self._open) > self.window.size:
+            connection.stays_open = False
+        if connection.stays_open:
+            self._idle[connection] = None
+            if self._urgent or self._normal:
+                self._dispatch()
 
     def _dispatch(self) -> None:
         while self._idle:
@@ -137,8 +180,11 @@ class Pool:
                 return
             if call.is_wanted():
                 self._idle.popitem()[0].send(call)
+            else:
+                call.drop()
 
     def _lose(self, connection: Connection) -> None:
+        self.window.failed += connection.call is not None
         self.breaks += connection.is_broken and connection in self._open
         self._open.discard(connection)
         self._idle.pop(connection, None)
@@ -150,7 +196,7 @@ class Pool:
         if self._closed or self._idle or len(self._connecting) >= at_once:
             return
         for _ in range(
-            min(at_once, self.backlog, self.limit - len(self._open)) - len(self._connecting)
+            min(at_once, self.backlog, self.window.size - len(self._open)) - len(self._connecting)
         ):
             task = self._loop.create_task(self._connect(CONNECT_TIMEOUT_S))
             task.add_done_callback(self._connected)
@@ -162,16 +208,16 @@ class Pool:
         try:
             async with asyncio.timeout(within_s):
                 transport, connection = await self._loop.create_connection(
-                    lambda: Connection(self._free, self._lose),
+                    lambda: Connection(self._on_reply, self._lose),
                     self._route.address,
                     self._route.port,
                     ssl=self._tls,
                     server_hostname=self._route.tls_name,
                 )
         except OSError as error:
-            self.failed_connects += 1
             self.breaks += 1
-            self._last_failure = error.strerror or str(error) or "no answer"
+            self._last_failure = _cause_of(error)
+            self.failed_connects[self._last_failure] += 1
         else:
             if not transport.is_closing():
                 self._open.add(connection)
@@ -194,9 +240,17 @@ class Pool:
         # as of the last check: had this loop stalled, its reply could be here and unread.
         overdue = last_check - REPLY_GRACE_S - 3 * self._lateness_s
         self._lateness_s *= 0.9
+        is_short = bool(self.backlog) and not self._has_room_for_normal()
+        self.full_s += is_short * (now - last_check)
+        self.window.adjust(len(self._open), is_short=is_short)
         for each in list(self._open):
-            if each.since < (overdue - each.call.expected_s if each.call else now - MAX_IDLE_S):
+            if each.call:
+                if each.since < overdue - each.call.expected_s:
+                    each.close("no reply in time")
+            elif self.keeps_idle:
+                each.since = now
+            elif each.since < now - MAX_IDLE_S or len(self._open) > self.window.size:
                 each.close()
-        if self.backlog and not self._has_room_for_normal():
-            self.full_s += now - last_check
+        self._dispatch()
+        self._grow()
         self._loop.call_later(EXPIRY_CHECK_S, self._close_expired, now)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from http import HTTPStatus
+from http.client import responses
 from typing import TypeVar
 
 from msgspec import Struct
@@ -15,8 +16,8 @@ from sweep_core.http import OPEN_ACCESS, HttpAccess
 from sweep_core.messages import Garbled, Requests, read_scored
 from sweep_core.settings import Settings, parse_settings
 from sweep_core.wire import Endpoint
-from sweep_farm.client.connection import LOST
-from sweep_farm.client.pool import Pool, backoff_s
+from sweep_farm.client.connection import LOST, is_transient
+from sweep_farm.client.pool import Pool, Response, backoff_s
 
 ATTEMPTS = 6
 CONTACT_TIMEOUT_S = 15
@@ -36,11 +37,20 @@ class ServerInfo:
     settings: Settings | None
     instance: str | None
     cpu_s: float | None
+    queued_s: float | None = None
 
 
 class _SettingsReply(Struct):
     variables: dict[str, str]
     max_connections: int
+
+
+class TicketTotals(Struct):
+    """What a server has scored on the boards dealt under one group of tickets."""
+
+    score: float
+    checked: int
+    perfect: int
 
 
 class ServerCounters(Struct):
@@ -51,6 +61,8 @@ class ServerCounters(Struct):
     checked: int = 0
     outstanding: int | None = None
     cpu_s: float = 0
+    queued_s: float | None = None
+    ticket: TicketTotals | None = None
 
 
 read_counters = Decoder(ServerCounters).decode
@@ -68,27 +80,53 @@ class ServerClient:
         self.pool = Pool(url, 256, access)
         # The longest that reading the counters took before play.
         self.poll_wait_s = 0.0
+        self._last_response = Response(LOST, b"", 0)
 
     async def identify(self) -> ServerCounters | None:
         """Read the server's settings and return its counters, as far as it reports them."""
         await self.pool.reach()
         try:
             async with asyncio.timeout(CONTACT_TIMEOUT_S):
-                await self._read_settings()
+                # A failure must not pass for the original server, which has no such page.
+                if not await self.read_settings() and self._is_failing:
+                    raise self._not_reached()
                 if self.has_ops_api and (stats := await self.fetch("GET", "/stats", read_counters)):
                     return stats
                 # A proxy may answer for a server that is gone, so any reply is not enough.
                 if await self.fetch("GET", "/score", read_scored):
                     return None
         except TimeoutError:
+            if self._is_failing and self._last_response.status != LOST:
+                raise self._not_reached() from None
             raise UnreachableError(f"{self.url} takes connections but does not answer") from None
-        raise UnreachableError(f"{self.url} is not a contest server: it has no /score")
+        raise self._not_reached()
 
-    async def _read_settings(self) -> None:
+    @property
+    def _is_failing(self) -> bool:
+        status = self._last_response.status
+        return status != HTTPStatus.OK and is_transient(status)
+
+    def _not_reached(self) -> UnreachableError:
+        status, *_, location = self._last_response
+        if status in (HTTPStatus.OK, HTTPStatus.NOT_FOUND):
+            return UnreachableError(f"{self.url} is not a contest server: it has no /score")
+        if status == LOST:
+            return UnreachableError(f"{self.url} takes connections but gives no HTTP reply")
+        answer = f"{self.url} answered {status} {responses.get(status, '')}".rstrip()
+        if location:
+            answer += f", to {location[:200].decode('latin-1')!a}; give --server that address"
+        elif status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            answer += "; give its credentials with --header"
+        return UnreachableError(answer)
+
+    async def read_settings(self) -> bool:
+        """Read the server's settings anew; False if it reports none."""
         if reply := await self.fetch("GET", "/settings", Decoder(_SettingsReply).decode):
             with suppress(InputError):
                 self.settings, self.has_ops_api = parse_settings(reply.variables), True
                 self.connections = min(reply.max_connections * 4 // 5, MOST_CONNECTIONS)
+                return True
+        return False
 
     async def fetch(
         self, method: str, target: str, read: Callable[[bytes], T], pool: Pool | None = None
@@ -97,13 +135,13 @@ class ServerClient:
         request = self.requests.bare(method, target)
         longest_s = max(self.poll_wait_s, self.settings.latency[Endpoint.CHECK].high_ms / 1000)
         for failures in range(ATTEMPTS):
-            status, body, _ = await (pool or self.pool).request(request, longest_s)
-            if status == HTTPStatus.OK:
+            self._last_response = response = await (pool or self.pool).request(request, longest_s)
+            if response.status == HTTPStatus.OK:
                 with suppress(Garbled):
-                    return read(body)
-            elif LOST < status < HTTPStatus.INTERNAL_SERVER_ERROR:
+                    return read(response.body)
+            if not is_transient(response.status) or failures + 1 == ATTEMPTS:
                 break
-            await asyncio.sleep(backoff_s(failures))
+            await asyncio.sleep(response.retry_after_s + backoff_s(failures))
         return None
 
     def close(self) -> None:
@@ -117,7 +155,7 @@ async def probe_server(url: str, access: HttpAccess = OPEN_ACCESS) -> ServerInfo
     settings = server.settings if server.has_ops_api else None
     if stats is None:
         return ServerInfo(url, settings, None, None)
-    return ServerInfo(url, settings, stats.instance, stats.cpu_s)
+    return ServerInfo(url, settings, stats.instance, stats.cpu_s, stats.queued_s)
 
 
 def combined_settings(servers: Sequence[ServerInfo]) -> Settings:

@@ -1,6 +1,7 @@
 """One contest from start to end. The driver polls each worker and server once a second."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable, Sequence, Sized
 from contextlib import closing
 from math import floor
@@ -8,15 +9,17 @@ from time import monotonic, process_time
 from typing import Any
 
 from sweep_core.errors import SweepfarmError, UnreachableError
+from sweep_core.stats.requests import SHORTEST_RATE_S
 from sweep_core.wire import QUESTIONS
 from sweep_farm.client.pool import REPLY_GRACE_S
+from sweep_farm.driver.outages import note_outages
 from sweep_farm.driver.pool import WorkerPool
 from sweep_farm.driver.servers import Servers
 from sweep_farm.driver.state import RunConfig, RunState, Status, Stop
 from sweep_farm.driver.supervisor import MOST_FAILED_STARTS, Supervisor
 from sweep_farm.tuning import choose_strategy
 from sweep_farm.worker.actor import WorkerConfig
-from sweep_farm.worker.stats import Fault
+from sweep_farm.worker.stats import Fault, PlayStats
 
 LOADING_LIMIT_S = 600  # a machine's first use of a strategy may compile it
 REPORTS_AWAITED_S = 0.5
@@ -27,6 +30,8 @@ CUT_SHORT_SILENCE_S = REPLY_GRACE_S + 2
 # When the strategy is tuned anew, to the latencies measured at a server that reports none.
 RETUNE_AT_S = (2, 12)
 MOST_STRATEGY_FAILURES = 20
+# The driver publishes at least every two seconds, unless it is itself stopped or starved.
+STALLED_AFTER_S = 3
 
 
 async def play_contest(
@@ -38,8 +43,8 @@ async def play_contest(
 ) -> RunState:
     """Play one contest at `urls`, calling `show` every second and once more at the end."""
     pool.resize(config.workers)
-    with closing(Servers(urls)) as servers:
-        supervisor = Supervisor(pool, on_loss=servers.reclaim)
+    with closing(Servers(urls, config.access)) as servers:
+        supervisor = Supervisor(pool, servers.ticket_group, on_loss=servers.reclaim)
         driver = _Driver(config, servers, supervisor, stop, show)
         try:
             await driver.prepare()
@@ -50,7 +55,7 @@ async def play_contest(
                 await driver.clean_up()
             raise
         await driver.clean_up()
-    driver.publish(ending)
+    driver.conclude(ending)
     return driver.state
 
 
@@ -66,6 +71,8 @@ class _Driver:
         self._config, self._servers, self._supervisor = config, servers, supervisor
         self._stop, self._show = stop, show
         self._ended_at: float | None = None
+        self._faults: Counter[Fault] = Counter()
+        self._is_in_doubt = False
         self._score = self._last_answer_at_s = 0.0
 
     async def prepare(self) -> None:
@@ -84,6 +91,7 @@ class _Driver:
         await self._servers.take_baseline()
         boards = worker_config.boards
         self.state = RunState(config, worker_config.choice, self._servers.settings, boards)
+        self.state.connections = config.connections or self._servers.shards[0].connections
         self.state.notes = self._servers.notes
         if (idle := config.workers - boards) > 0:
             self.state.notes.append(f"{idle} of the workers had no board to play.")
@@ -111,14 +119,32 @@ class _Driver:
             boards=boards,
         )
         boards = boards if config.boards else choice.boards
-        return WorkerConfig(choice, servers.shard_configs(boards, config), boards)
+        return WorkerConfig(
+            choice, servers.shard_configs(boards, config), boards, config.duration_s
+        )
 
     async def _retune(self) -> None:
-        for moment in RETUNE_AT_S if self._servers.estimators else ():
-            await asyncio.sleep(moment - self._elapsed_s)
+        """Tune anew as latencies are measured, and whenever a restart has changed the settings."""
+        moments = list(RETUNE_AT_S if self._servers.estimators else ())
+        while True:
+            await asyncio.sleep(0.1)
+            if moments and self._elapsed_s >= moments[0]:
+                moments.pop(0)
+            elif not self._note_changes():
+                continue
             worker_config = await self._worker_config()
             self._supervisor.configure(worker_config)
             self.state.choice, self.state.boards_wanted = worker_config.choice, worker_config.boards
+
+    def _note_changes(self) -> bool:
+        changed = [shard for shard in self._servers.shards if shard.changes]
+        for shard in changed:
+            self.state.notes.append(
+                f"At {self._elapsed_s:.0f} s {shard.url} came back with other settings, which are "
+                f"the ones shown: {'; '.join(shard.changes)}."
+            )
+            shard.changes = []
+        return bool(changed)
 
     @property
     def _elapsed_s(self) -> float:
@@ -177,7 +203,21 @@ class _Driver:
 
     async def clean_up(self) -> None:
         await self._supervisor.shut_down()
-        await self._servers.finish()
+        faults = self._supervisor.new_stats.faults + self._faults
+        is_in_doubt = bool(faults[Fault.WORKERS_LOST] or faults[Fault.CHECKS_IN_DOUBT])
+        await self._servers.finish(may_be_scoring=is_in_doubt)
+        self._is_in_doubt = is_in_doubt
+
+    def conclude(self, ending: Status) -> None:
+        """Publish the last figures, with the points that a lost worker or reply did not report."""
+        reported = PlayStats()
+        for each in self.state.total, self._supervisor.new_stats, self._servers.reclaimed:
+            reported.add(each)
+        if self._is_in_doubt and (unreported := self._servers.unreported(reported)):
+            self._supervisor.new_stats.add(unreported)
+            self.state.is_reconciled = True
+        self._note_changes()
+        self.publish(ending)
 
     async def _tick_until(
         self, finished: asyncio.Future[Any], within_s: float, should_stop: Callable[[], bool]
@@ -213,6 +253,12 @@ class _Driver:
         state.recent = supervisor.new_stats.take()
         state.recent.add(self._servers.reclaimed.take())
         state.total.add(state.recent)
+        state.printed, self._faults = supervisor.take_printed(), state.total.faults
+        if state.recent_s > STALLED_AFTER_S:
+            state.overrun_s += min(max(at_s - self._config.duration_s, 0), state.recent_s)
+        if state.recent_s >= SHORTEST_RATE_S:
+            silence_s = {shard.url: shard.silence_s for shard in self._servers.shards}
+            note_outages(state.outages, state.recent, silence_s, (at_s - state.recent_s, at_s))
         if state.recent.has_answers:
             self._last_answer_at_s = at_s
         if status is Status.FINISHED and state.total.has_only_lost_workers:

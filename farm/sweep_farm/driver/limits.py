@@ -1,74 +1,207 @@
-"""What limited a contest, judged from where the time went."""
+"""What limited a contest, judged from where its boards' time went, and what would lift it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
+
+from sweep_core.settings import Latency, latency_variable
+from sweep_core.stats.requests import Outcome
+from sweep_core.wire import Endpoint
+from sweep_farm.driver.state import RunState, Status
+from sweep_farm.tuning import STRATEGY_NAMES
+from sweep_farm.worker.path import Part
+from sweep_farm.worker.stats import Fault
 
 SATURATED = 0.8  # of a core; the start and the end keep a whole run's share below 1
+# Below this share of a board's time, a part is no limit, even if each injected wait is less.
 SLIGHT = 0.25
+MOST_FAILED = 0.1
+
+_ON_THE_WORKER = Part.WORKER, Part.STRATEGY, Part.PAUSES, Part.MACHINE
+
+
+class Advice(TypedDict):
+    """A setting to change, a value to try, and the share that the simulator says it would add."""
+
+    setting: str
+    value: str
+    predicted_gain: float | None
 
 
 class Limit(NamedTuple):
     name: str
     reason: str
+    advice: list[Advice]
+
+
+def find_limit(state: RunState, board_s: Mapping[str, float]) -> Limit:
+    """Name the limit. `board_s` is the mean board's time, from `board_seconds`."""
+    if failure := _failure(state):
+        return Limit("failures", failure, [])
+    if not (whole_s := sum(board_s.values())):
+        return Limit("unknown", "No board was played to its end, so there is nothing to judge.", [])
+    shares = {part: board_s.get(part, 0) / whole_s for part in (*Endpoint, *Part)}
+    return _Diagnosis(state, shares).limit()
+
+
+def _failure(state: RunState) -> str:
+    """What went so wrong that the score says nothing of the settings, if anything did."""
+    total, faults = state.total, state.total.faults
+    down_s = sum(each["to_s"] - each["from_s"] for each in state.outages) / len(state.shards or [0])
+    unfinished = faults[Fault.BOARDS_CUT_SHORT] + faults[Fault.BOARDS_RECLAIMED]
+    failed = total.requests.count(Outcome.FAILED) / max(total.requests.count(), 1)
+    if faults[Fault.STRATEGY_FAILURES] > SLIGHT * total.boards:
+        return f"The strategy raised on {faults[Fault.STRATEGY_FAILURES]:,} boards."
+    if state.status is Status.SERVER_LOST:
+        return "A server was lost."
+    if down_s > SLIGHT * state.elapsed_s:
+        return f"A server was down for {down_s / state.elapsed_s:.0%} of the run."
+    if state.status is Status.WORKERS_LOST or (
+        faults[Fault.WORKERS_LOST] and unfinished > SLIGHT * total.boards
+    ):
+        return "Workers were lost."
+    if state.overrun_s > SLIGHT * state.elapsed_s:
+        return f"The driver was stalled for {state.overrun_s:.0f} s past the deadline."
+    if failed > MOST_FAILED:
+        cause = max(total.requests.failures, key=total.requests.failures.__getitem__, default="")
+        return f"{failed:.0%} of the requests failed, most often at {cause}."
+    return ""
 
 
 @dataclass(frozen=True)
-class Utilisation:
-    """Busy shares of the run's time. Each CPU figure is the busiest process's, or machine's."""
+class _Diagnosis:
+    state: RunState
+    shares: Mapping[str, float]
 
-    server_cpu: float | None
-    worker_cpu: float
-    node_cpu: float
-    connections_full: float
-    # The part of a move's round trip that was not injected; None if no move was answered.
-    overhead: float | None
+    def limit(self) -> Limit:
+        shares, state = self.shares, self.state
+        on_the_worker = sum(shares[part] for part in _ON_THE_WORKER)
+        rivals = {
+            self._worker: on_the_worker,
+            self._server: shares[Part.SERVER],
+            self._network: shares[Part.NETWORK],
+            self._retries: shares[Part.RETRIES],
+            self._unknown: shares[Part.UNKNOWN],
+        }
+        # Past a full core, a shorter wait would only lengthen the queue.
+        full = {self._worker: state.worker_busy, self._server: state.server_cpu or 0}
+        if saturated := [each for each, busy in full.items() if busy >= SATURATED]:
+            return max(saturated, key=rivals.__getitem__)()
+        largest = max(rivals, key=rivals.__getitem__)
+        # A connection is waited for because others are held, so the rest is judged without that.
+        in_flight = max(1 - shares[Part.CONNECTIONS], 1e-9)
+        stands_out = rivals[largest] > max(SLIGHT * in_flight, *map(shares.__getitem__, Endpoint))
+        if stands_out and (largest != self._network or rivals[largest] > shares[Part.CONNECTIONS]):
+            return largest()
+        if shares[Part.CONNECTIONS] > max(SLIGHT, *map(shares.__getitem__, Endpoint)):
+            return self._connections()
+        return self._injected()
 
+    def _share(self, *parts: str) -> str:
+        return f"{sum(self.shares[part] for part in parts):.0%} of a board's time"
 
-def find_limit(usage: Utilisation) -> Limit:
-    server_cpu = usage.server_cpu or 0
-    is_server, share = server_cpu > usage.worker_cpu, max(server_cpu, usage.worker_cpu)
-    process, remedy = ("server", "shards") if is_server else ("worker", "workers")
-    busier = Limit(
-        f"{process} CPU",
-        f"The busiest {process} used {share:.0%} of a core. More {remedy}, each with a core of its "
-        "own, would raise the score.",
-    )
-    if share >= SATURATED:
-        return busier
-    if usage.overhead is None:
-        return Limit("unknown", "No hit or flag was answered, so there is nothing to judge by.")
-    if usage.overhead <= SLIGHT and usage.connections_full <= 2 * SLIGHT:
+    def _more_boards(self) -> Advice:
+        state = self.state
+        is_below_the_cap = state.config.boards and state.boards_wanted < state.settings.max_boards
+        if is_below_the_cap:
+            return _advice("--boards", min(2 * state.boards_wanted, state.settings.max_boards))
+        return _advice("APP__MAX_BOARDS", 2 * state.settings.max_boards)
+
+    def _injected(self) -> Limit:
+        endpoint = max(Endpoint, key=self.shares.__getitem__)
+        variable, (low_ms, high_ms) = (
+            latency_variable(endpoint),
+            self.state.settings.latency[endpoint],
+        )
+        advice = [_advice(variable, Latency(low_ms / 2, high_ms / 2)), self._more_boards()]
+        in_all = sum(map(self.shares.__getitem__, Endpoint))
         return Limit(
             "injected latency",
-            f"{1 - usage.overhead:.0%} of a move's round trip was the injected wait. "
-            "More boards at once (APP__MAX_BOARDS) or lower latencies would raise the score.",
+            f"The wait of {variable} was {self._share(endpoint)}, and all injected waits "
+            f"{in_all:.0%}. More boards at once would hide them.",
+            advice[::-1] if advice[1]["setting"] == "--boards" else advice,
         )
-    if usage.overhead <= SLIGHT:
+
+    def _worker(self) -> Limit:
+        state, shares = self.state, self.shares
+        strategy = shares[Part.STRATEGY] + shares[Part.PAUSES]
+        more_workers = _advice("--workers", 2 * max(state.peak_workers, 1))
+        if shares[Part.MACHINE] > max(strategy, shares[Part.WORKER]):
+            return Limit(
+                "machine CPU",
+                f"Workers waited for a core {self._share(Part.MACHINE)}, on a machine that was "
+                f"{state.node_cpu:.0%} busy. Stop other processes there, or add cores.",
+                [],
+            )
+        is_busy = state.worker_busy >= SATURATED
+        if strategy > shares[Part.WORKER] and state.config.solver == "cpsat":
+            reason = f"CP-SAT's proofs took {self._share(Part.STRATEGY, Part.PAUSES)}."
+            return Limit("solver", reason, [_advice("--solver", "auto"), *[more_workers] * is_busy])
+        is_the_user_s = state.choice.name not in STRATEGY_NAMES
+        if strategy > shares[Part.WORKER] and (is_the_user_s or shares[Part.PAUSES] > strategy / 2):
+            return Limit(
+                "strategy",
+                f"The strategy took {self._share(Part.STRATEGY, Part.PAUSES)}: "
+                f"{shares[Part.STRATEGY]:.0%} in play(), which holds up all of a worker's boards, "
+                f"and {shares[Part.PAUSES]:.0%} in Wake and Think. Make it quicker.",
+                [
+                    more_workers
+                    if is_busy or shares[Part.STRATEGY] > strategy / 2
+                    else self._more_boards()
+                ],
+            )
+        if state.boards_wanted <= state.peak_workers:  # another worker would have no board
+            more_workers = self._more_boards()
         return Limit(
-            "connections",
-            f"Requests waited for a connection {usage.connections_full:.0%} of the time. "
-            "Raise --connections and the limits on open files, or add shards.",
+            "worker CPU",
+            f"Workers took {self._share(*_ON_THE_WORKER)}, and the busiest used "
+            f"{state.worker_cpu:.0%} of a core. Each further worker needs a core of its own.",
+            [more_workers],
         )
-    if usage.node_cpu >= SATURATED and share < 0.5:
+
+    def _server(self) -> Limit:
+        state, queueing = self.state, f"Queueing at the server was {self._share(Part.SERVER)}"
+        more_shards = [_advice("--shards", 2 * len(state.shards))]
+        if state.server_cpu is None:
+            reason = f"{queueing}. It reports no timings, so that includes any proxy before it."
+            return Limit("server", reason, more_shards)
+        if state.server_cpu >= 0.5 or state.server_cpu >= self.shares[Part.SERVER]:
+            reason = f"{queueing}, and the busiest shard used {state.server_cpu:.0%} of a core."
+            return Limit("server CPU", f"{reason} Each further shard needs a core.", more_shards)
+        if state.node_cpu >= SATURATED and self.shares[Part.MACHINE] > self.shares[Part.WORKER]:
+            return self._worker()  # the workers are short of cores too
+        reason = f"{queueing}, though it used only {state.server_cpu:.0%} of a core."
+        return Limit("server", f"{reason} It was blocked, paused or kept from a core.", more_shards)
+
+    def _connections(self) -> Limit:
+        state, waited = self.state, f"Waiting for a connection was {self._share(Part.CONNECTIONS)}"
+        if state.total.faults[Fault.CONNECTION_CUTS]:
+            reason = f"{waited}: requests failed while more were open, so the workers held back."
+            advice = "Raise the limit on connections, or on the rate, of the server's proxy."
+            return Limit("connections", f"{reason} {advice}", [])
+        if state.total.seconds["connections_full"] > SLIGHT * state.elapsed_s * state.peak_workers:
+            reason = f"{waited}, because all were in use. More need higher limits on open files."
+            return Limit("connections", reason, [_advice("--connections", 4 * state.connections)])
+        reason = f"{waited}, because new ones were slow to open. Have the server keep them alive."
+        return Limit("connections", reason, [])
+
+    def _network(self) -> Limit:
+        reason = f"The round trip to the idle server was {self._share(Part.NETWORK)}."
+        advice = "Move the workers nearer to it, or hide it with more boards at once."
+        return Limit("network", f"{reason} {advice}", [self._more_boards()])
+
+    def _retries(self) -> Limit:
+        reason = f"Sending failed or refused requests again was {self._share(Part.RETRIES)}."
+        return Limit("failures", reason, [])
+
+    def _unknown(self) -> Limit:
         return Limit(
-            "machine CPU",
-            f"All the cores of a worker's machine were {usage.node_cpu:.0%} busy, though no worker "
-            "had half of one. Other processes, or too many workers, share them: free or add cores.",
+            "unknown",
+            f"Neither the workers nor the server saw where {self._share(Part.UNKNOWN)} went, and "
+            "the idle network was quicker. Look between them, at a proxy or a loaded network.",
+            [],
         )
-    if usage.server_cpu is None and usage.worker_cpu < 0.5:
-        return Limit(
-            "server CPU",
-            f"{usage.overhead:.0%} of a move's round trip was queueing while the workers had CPU "
-            "to spare. This server does not report its CPU time, so it may also be the network.",
-        )
-    if usage.node_cpu >= SATURATED:
-        crowded = f" All the cores of a worker's machine were {usage.node_cpu:.0%} busy."
-        return Limit(busier.name, busier.reason + crowded)
-    # With few boards and no wait, the two take turns, and neither is ever saturated.
-    if server_cpu + usage.worker_cpu >= 0.5:
-        return busier
-    return Limit(
-        "network",
-        f"{usage.overhead:.0%} of a move's round trip was not injected, and no CPU was busy. "
-        "More boards at once would hide it.",
-    )
+
+
+def _advice(setting: str, value: object) -> Advice:
+    return {"setting": setting, "value": str(value), "predicted_gain": None}

@@ -1,13 +1,16 @@
 """All the shards of one contest, from first contact to the last count."""
 
 import asyncio
+import secrets
 from collections import Counter
 from collections.abc import Coroutine, Iterable, Sequence
 from dataclasses import replace
+from itertools import combinations
 from time import monotonic
 from typing import Any
 
 from sweep_core.errors import InputError, UnreachableError
+from sweep_core.http import OPEN_ACCESS, HttpAccess
 from sweep_core.settings import Settings
 from sweep_core.stats.requests import RequestStats
 from sweep_core.wire import Endpoint
@@ -23,17 +26,23 @@ from sweep_farm.worker.stats import PlayStats
 SECOND_SEARCH_AFTER_S = 1
 LAST_COUNT_AWAITED_S = 5
 
-_CLOSING = (Endpoint.HIT, Endpoint.CHECK)
+# Boards of `perfect` have up to this many requests in flight for each cell.
+REQUESTS_A_CELL = 4
+MOST_CONNECTIONS_AHEAD = 2000
+
+_CLOSING = (Endpoint.BOARD, Endpoint.HIT, Endpoint.CHECK)
 
 
 class Servers:
     """A contest's shards.
 
     `unplayed` boards were dealt to estimate settings. `reclaimed` counts those checked in here.
+    Every ticket of the contest begins with `ticket_group`.
     """
 
-    def __init__(self, urls: Sequence[str]) -> None:
-        self.shards = [Shard(url) for url in urls]
+    def __init__(self, urls: Sequence[str], access: HttpAccess = OPEN_ACCESS) -> None:
+        self.ticket_group = secrets.token_hex(8)
+        self.shards = [Shard(url, access, self.ticket_group) for url in urls]
         self.estimators: dict[Shard, SettingsEstimator] = {}
         self.unplayed: BoardsByShard = {}
         self.reclaimed = PlayStats()
@@ -75,6 +84,9 @@ class Servers:
         }
         self.unplayed.update({shard.url: each.boards for shard, each in self.estimators.items()})
         await _all(each.measure(boards) for each in self.estimators.values())
+        for one, other in combinations(self.estimators.values(), 2):  # these report no instance
+            if await other.has_board(one.boards[0]):
+                raise InputError(f"{one.shard.url} and {other.shard.url} are the same server")
         first = self.shards[0]
         for shard in self.shards:
             if shard.settings.shape != first.settings.shape:
@@ -97,6 +109,8 @@ class Servers:
         sharers = Counter(
             url for each in share_quotas(boards, caps, config.workers) for url in each
         )
+        in_flight = REQUESTS_A_CELL * boards * self.settings.shape.cells / len(self.shards)
+        ahead = int(min(in_flight, MOST_CONNECTIONS_AHEAD))
         return [
             ShardConfig(
                 shard.url,
@@ -105,6 +119,8 @@ class Servers:
                 {endpoint: self._longest_wait_s(shard, endpoint) for endpoint in Endpoint},
                 (config.connections or shard.connections) // (sharers[shard.url] or 1),
                 paced=config.boards is None,
+                access=config.access,
+                connections_ahead=ahead // (sharers[shard.url] or 1),
             )
             for shard in self.shards
         ]
@@ -137,6 +153,7 @@ class Servers:
                 shard.checked,
                 shard.stats.outstanding if shard.stats else None,
                 shard.cpu_s,
+                shard.queued_s,
                 shard.restarts,
                 is_current=shard.counted_since >= self._last_count_at,
             )
@@ -150,18 +167,37 @@ class Servers:
             await shard.check_in(board_ids.get(shard.url, ()), self.reclaimed)
             if shard.has_ops_api and ticket:
                 await shard.check_in(await shard.boards_under(ticket), self.reclaimed)
-                await asyncio.sleep(SECOND_SEARCH_AFTER_S)
+                # A board is listed only once its deal is due.
+                deal_s = shard.settings.latency[Endpoint.BOARD].high_ms / 1000
+                await asyncio.sleep(SECOND_SEARCH_AFTER_S + deal_s)
                 await shard.check_in(await shard.boards_under(ticket), self.reclaimed)
 
         self._reclaims += [asyncio.create_task(reclaim_at(shard)) for shard in self.shards]
 
-    async def finish(self) -> None:
-        """Leave no board open where that can be helped, and take the last count."""
+    def unreported(self, reported: PlayStats) -> PlayStats | None:
+        """What the servers scored under our tickets beyond `reported`; None if they cannot say."""
+        totals = [each.stats and each.stats.ticket for each in self.shards]
+        known = [each for each in totals if each]
+        if len(known) < len(totals) or any(c.restarts or not c.is_current for c in self.counts()):
+            return None
+        return PlayStats(
+            points=sum(each.score for each in known) - reported.points,
+            boards=sum(each.checked for each in known) - reported.boards,
+            perfect_boards=sum(each.perfect for each in known) - reported.perfect_boards,
+        )
+
+    async def finish(self, *, may_be_scoring: bool = False) -> None:
+        """Leave no board open where that can be helped, and take the last count.
+
+        With `may_be_scoring`, a check that nobody awaits may still be serving its wait.
+        """
         if self.unplayed:
             self.reclaim("", self.unplayed)
         waits_s = sum(self.settings.latency[each].high_ms for each in _CLOSING) / 1000
         if self._reclaims:
             await asyncio.wait(self._reclaims, timeout=LAST_COUNT_AWAITED_S + 2 * waits_s)
+        if may_be_scoring:
+            await asyncio.sleep(waits_s)
         self._last_count_at = monotonic()
         polls = [asyncio.create_task(shard.poll()) for shard in self.shards if shard.stats]
         if polls:

@@ -10,6 +10,7 @@ from uuid import UUID
 from msgspec import Struct
 from msgspec.json import Decoder
 
+from sweep_core.http import HttpAccess
 from sweep_core.messages import read_scored
 from sweep_farm.client.pool import Pool
 from sweep_farm.client.probe import ServerClient, ServerCounters, read_counters
@@ -25,16 +26,19 @@ class _BoardList(Struct):
 class Shard(ServerClient):
     """One server. `score`, `checked` and `cpu_s` count from the first `poll`, across restarts."""
 
-    def __init__(self, url: str) -> None:
-        super().__init__(url)
-        self.score = self.cpu_s = 0.0
+    def __init__(self, url: str, access: HttpAccess, ticket_group: str) -> None:
+        super().__init__(url, access)
+        self.score = self.cpu_s = self.queued_s = 0.0
+        # What a restart changed, as `NAME from old to new`, until someone takes it.
+        self.changes: list[str] = []
+        self._ticket_group = ticket_group
         self.checked = self.restarts = 0
         self.stats: ServerCounters | None = None
         # `stats` hold all that the server had scored by this moment.
         self.counted_since = self._seen_at = monotonic()
         self._polls_in_play_s: deque[float] = deque(maxlen=POLLS_KEPT)
         # A connection of its own, whose loss is the only sign that the original has restarted.
-        self._poll_pool = Pool(url, 1)
+        self._poll_pool = Pool(url, 1, access)
         self._breaks_seen = 0
         self._poll_lock = asyncio.Lock()
 
@@ -52,7 +56,8 @@ class Shard(ServerClient):
     async def poll(self) -> None:
         """Bring the counts up to date, if the server answers."""
         async with self._poll_lock:
-            path, asked_at = "/stats" if self.has_ops_api else "/score", monotonic()
+            path = f"/stats?ticket={self._ticket_group}" if self.has_ops_api else "/score"
+            asked_at, restarts = monotonic(), self.restarts
             if stats := await self.fetch("GET", path, read_counters, self._poll_pool):
                 self.counted_since, self._seen_at = asked_at, monotonic()
                 if self.stats:
@@ -60,6 +65,14 @@ class Shard(ServerClient):
                 else:
                     self.poll_wait_s = max(self.poll_wait_s, self._seen_at - asked_at)
                 self._count(stats)
+                if self.restarts > restarts and self.has_ops_api:
+                    await self._note_changes()
+
+    async def _note_changes(self) -> None:
+        before = self.settings.variables()
+        await self.read_settings()
+        now = self.settings.variables()
+        self.changes += [f"{n} from {before[n]} to {now[n]}" for n in now if now[n] != before[n]]
 
     def _count(self, stats: ServerCounters) -> None:
         before = self.stats or stats
@@ -69,6 +82,7 @@ class Shard(ServerClient):
         self.score += stats.score - before.score
         self.checked += stats.checked - before.checked
         self.cpu_s += stats.cpu_s - before.cpu_s
+        self.queued_s += (stats.queued_s or 0) - (before.queued_s or 0)
         self.stats, self._breaks_seen = stats, self._poll_pool.breaks
 
     def _has_restarted(self, before: ServerCounters, now: ServerCounters) -> bool:

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from sweep_core.http import OPEN_ACCESS, HttpAccess
 from sweep_core.settings import Settings
+from sweep_farm.driver.outages import Outage
 from sweep_farm.tuning import StrategyChoice, StrategySpec
 from sweep_farm.worker.stats import PlayStats
 
@@ -54,6 +55,7 @@ class ShardCount:
     checked: int
     outstanding: int | None
     cpu_s: float
+    queued_s: float
     restarts: int
     is_current: bool
 
@@ -66,6 +68,7 @@ class RunState:
     choice: StrategyChoice
     settings: Settings
     boards_wanted: int
+    connections: int = 0  # the most to each shard
     status: Status = Status.PLAYING
     elapsed_s: float = 0
     recent_s: float = 0
@@ -82,6 +85,35 @@ class RunState:
     node_busy_s: float = 0
     driver_cpu_s: float = 0
     notes: list[str] = field(default_factory=list)
+    outages: list[Outage] = field(default_factory=list)
+    # How long the driver was stalled past the deadline, which `elapsed_s` includes.
+    overrun_s: float = 0
+    # Whether the totals were made up from what the servers scored under our tickets.
+    is_reconciled: bool = False
+    # What strategies printed in the last `recent_s`.
+    printed: list[str] = field(default_factory=list)
+
+    @property
+    def server_cpu(self) -> float | None:
+        """The busiest shard's share of a core; None if none reports it."""
+        used_s = [shard.cpu_s for shard in self.shards if shard.has_ops_api]
+        return max(used_s) / (self.elapsed_s or 1) if used_s else None
+
+    @property
+    def worker_cpu(self) -> float:
+        """The busiest worker's share of a core."""
+        return max(self.worker_cpu_s, default=0) / (self.elapsed_s or 1)
+
+    @property
+    def worker_busy(self) -> float:
+        """The share of time that a worker could take no reply, as under a strategy that sleeps."""
+        in_strategy_s = self.total.seconds["strategy"] / (self.peak_workers or 1)
+        return max(self.worker_cpu, in_strategy_s / (self.elapsed_s or 1))
+
+    @property
+    def node_cpu(self) -> float:
+        """The busy share of all the cores of the workers' busiest machine."""
+        return min(self.node_busy_s / (self.elapsed_s or 1), 1)
 
     @property
     def score(self) -> float:

@@ -1,23 +1,33 @@
 """A contest's state as plain data: its summary, and a row of its timeline."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 from typing import NotRequired, TypedDict, cast
 
-from sweep_core.stats.requests import SHORTEST_RATE_S, Outcome
+from sweep_core.stats.requests import ANSWERED, SHORTEST_RATE_S, Outcome
 from sweep_core.wire import MOVES, Endpoint
-from sweep_farm.driver.limits import Utilisation, find_limit
+from sweep_farm.driver.accounting import board_seconds
+from sweep_farm.driver.limits import Advice, find_limit
+from sweep_farm.driver.outages import Outage
 from sweep_farm.driver.state import RunState, Status
 from sweep_farm.strategy import ENGINES
 from sweep_farm.tuning import STRATEGY_NAMES
+from sweep_farm.worker.path import Part
 from sweep_farm.worker.stats import Fault, PlayStats
+
+MOST_CAUSES_NOTED = 3
+ANOTHER_CLIENT = "the server scored more boards than this run checked, so another client played too"
 
 _FAULT_NOTES = {
     Fault.WORKERS_LOST: "Workers that died, fell silent or got stuck",
     Fault.BOARDS_RECLAIMED: "Boards that the driver checked in unfinished",
     Fault.BOARDS_CUT_SHORT: "Boards checked in unfinished to end the run",
+    Fault.BOARDS_SPOILT: "Boards that were not perfect after a request kept failing",
+    Fault.CONNECTION_CUTS: "Times that a worker cut its connections because over a tenth of its "
+    "requests failed, as they do at a proxy's limit on connections or on the rate",
     Fault.BOARDS_LOST: "Boards lost because their server went down or dropped them",
-    Fault.FLAGS_IN_DOUBT: "Flags that got no reply and, since a flag toggles, were not sent again",
-    Fault.CHECKS_IN_DOUBT: "Checks that got no reply, so that their points are unconfirmed",
+    Fault.FLAGS_IN_DOUBT: "Flags that kept failing, so that their spaces may be either way",
+    Fault.CHECKS_IN_DOUBT: "Checks that were made but got no reply",
     Fault.DEALS_IN_DOUBT: "Deals that got no reply, and may each hold a slot that nobody can free",
     Fault.FAILED_CONNECTS: "Failed attempts to connect",
     Fault.STRATEGY_FAILURES: "Boards checked in as they stood because the strategy raised",
@@ -91,12 +101,18 @@ class RunSummary:
     tracebacks: list[str]
     # Results from 0.1.0 have none of the rest.
     played_as: str = ""
+    served_per_second: float | None = None
+    failures: dict[str, int] = field(default_factory=dict)
+    outages: list[Outage] = field(default_factory=list)
+    overrun_s: float = 0
+    time_ms: dict[str, float] = field(default_factory=dict)
+    advice: list[Advice] = field(default_factory=list)
 
 
 def summarise(state: RunState) -> RunSummary:
     total, config, seconds = state.total, state.config, state.elapsed_s
-    usage, requests = _utilisation(state), total.requests.count()
-    limit, moves = find_limit(usage), _move_latency(total)
+    board_s, requests = board_seconds(state), total.requests.count()
+    limit, moves = find_limit(state, board_s), _move_latency(total)
     server_score = sum(shard.score for shard in state.shards)
     have_ops_api = all(shard.has_ops_api for shard in state.shards)
     outstanding = sum(shard.outstanding or 0 for shard in state.shards)
@@ -135,8 +151,8 @@ def summarise(state: RunState) -> RunSummary:
         score_difference=server_score - state.score,
         score_difference_cause=_cause_of_difference(state, server_score - state.score),
         server_boards_outstanding=outstanding if have_ops_api else None,
-        server_cpu=None if usage.server_cpu is None else round(usage.server_cpu, 4),
-        worker_cpu=round(usage.worker_cpu, 4),
+        server_cpu=None if state.server_cpu is None else round(state.server_cpu, 4),
+        worker_cpu=round(state.worker_cpu, 4),
         server_cpu_s=round(sum(s.cpu_s for s in state.shards), 3) if have_ops_api else None,
         worker_cpu_s=round(sum(state.worker_cpu_s), 3),
         driver_cpu_s=round(state.driver_cpu_s, 3),
@@ -149,6 +165,16 @@ def summarise(state: RunState) -> RunSummary:
         notes=_notes(state),
         tracebacks=list(total.tracebacks),
         played_as=str(state.choice.config) if state.choice.name in STRATEGY_NAMES else "",
+        served_per_second=_ratio(total.requests.count(*ANSWERED), seconds),
+        failures=dict(total.requests.failures),
+        outages=[each.copy() for each in state.outages],
+        overrun_s=round(state.overrun_s, 1),
+        time_ms={
+            str(part): round(1000 * max(board_s[part], 0), 2)
+            for part in (*Endpoint, *Part)
+            if board_s and part is not Endpoint.SCORE
+        },
+        advice=limit.advice,
     )
 
 
@@ -166,6 +192,7 @@ def timeline_row(state: RunState) -> dict[str, float | None]:
         "boards": total.boards,
         "perfect_boards": total.perfect_boards,
         "requests_per_second": rate(recent.requests.count()),
+        "served_per_second": rate(recent.requests.count(*ANSWERED)),
         "errors": total.errors,
         **_move_latency(recent),
         "open_boards": state.open_boards,
@@ -195,26 +222,12 @@ def _endpoint_row(state: RunState, endpoint: Endpoint) -> RunEndpointRow:
     return cast(RunEndpointRow, row)
 
 
-def _utilisation(state: RunState) -> Utilisation:
-    total, seconds = state.total, state.elapsed_s or 1
-    server_cpu_s = [shard.cpu_s for shard in state.shards if shard.has_ops_api]
-    return Utilisation(
-        server_cpu=max(server_cpu_s) / seconds if server_cpu_s else None,
-        worker_cpu=max(state.worker_cpu_s, default=0) / seconds,
-        node_cpu=min(state.node_busy_s / seconds, 1),
-        connections_full=total.seconds.get("connections_full", 0)
-        / seconds
-        / (state.peak_workers or 1),
-        overhead=total.move_overhead(state.settings.latency),
-    )
-
-
 def _cause_of_difference(state: RunState, difference: float) -> str | None:
     if not difference:
         return None
     if state.status in (Status.PLAYING, Status.FINISHING):
         return "the run was still going, and the two were counted at different moments"
-    faults, shards = state.total.faults, state.shards
+    faults, shards = Counter[Fault]() if state.is_reconciled else state.total.faults, state.shards
     causes = {
         "a lost worker checked boards after its last report": faults[Fault.WORKERS_LOST],
         "the replies to some checks were lost": faults[Fault.CHECKS_IN_DOUBT],
@@ -228,7 +241,7 @@ def _cause_of_difference(state: RunState, difference: float) -> str | None:
     if found := [cause for cause, applies in causes.items() if applies]:
         return "; ".join(found)
     if sum(shard.checked for shard in shards) > state.total.boards:
-        return "the server scored more boards than this run checked, so another client played too"
+        return ANOTHER_CLIENT
     return "unknown: a reply may have been altered on its way"
 
 
@@ -240,6 +253,8 @@ def _notes(state: RunState) -> list[str]:
     ]
     if refused := total.requests.count(Outcome.REFUSED, name=Endpoint.BOARD):
         notes.append(f"Deals refused because other boards held the server's slots: {refused:,}.")
+    worst = Counter(total.requests.failures).most_common(MOST_CAUSES_NOTED)
+    notes += [f"Failed at {cause}: {times:,}." for cause, times in worst]
     notes += [f"{warning} ({times:,} times)." for warning, times in total.warnings.items()]
     notes += [f"{shard.url} restarted." for shard in state.shards if shard.restarts]
     if any(shard.restarts and not shard.has_ops_api for shard in state.shards):

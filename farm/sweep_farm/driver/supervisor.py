@@ -3,8 +3,10 @@
 import asyncio
 import secrets
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import count
+from time import monotonic
 from typing import Any
 
 from ray.exceptions import RayError, RayTaskError
@@ -15,6 +17,7 @@ from sweep_farm.driver.pool import WorkerHandle, WorkerPool, WorkerSession
 from sweep_farm.driver.quotas import share_boards, share_quotas
 from sweep_farm.worker.actor import WorkerConfig, WorkerReport
 from sweep_farm.worker.context import BoardsByShard
+from sweep_farm.worker.output import LINES_A_REPORT
 from sweep_farm.worker.stats import Fault, PlayStats
 
 MOST_FAILED_STARTS = 3
@@ -28,13 +31,18 @@ class Supervisor:
     `on_loss` gets the ticket and board ids of a worker whose boards need checking in.
     """
 
-    def __init__(self, pool: WorkerPool, on_loss: Callable[[str, BoardsByShard], None]) -> None:
+    def __init__(
+        self, pool: WorkerPool, ticket_group: str, on_loss: Callable[[str, BoardsByShard], None]
+    ) -> None:
         self.placed: set[WorkerHandle] = set()
         self.sessions: list[WorkerSession] = []
         self.new_stats = PlayStats()
         self.cpu_s_by_index = [0.0] * len(pool.handles)
         self.failure: SweepfarmError | None = None
+        self._printed: list[str] = []
+        self._lines_dropped = 0
         self._pool = pool
+        self._ticket_group = ticket_group
         self._on_loss = on_loss
         self._is_configured = asyncio.Event()
         self._unplayed: BoardsByShard = {}
@@ -53,12 +61,22 @@ class Supervisor:
 
     def start(self, unplayed: BoardsByShard) -> None:
         """Begin play. The workers take over the boards in `unplayed`, which is then emptied."""
-        self._unplayed, self._is_playing = unplayed, True
+        self._unplayed, self._is_playing, self._started_at = unplayed, True, monotonic()
         self._rebalance()
 
     async def collect(self, within_s: float) -> None:
         """Ask for reports; one that comes later is counted then."""
         await _wait([session.ask_for_report() for session in self.sessions], within_s)
+
+    def take_printed(self) -> list[str]:
+        """The first lines that strategies have printed since the last call."""
+        lines, dropped, self._printed, self._lines_dropped = (
+            self._printed,
+            self._lines_dropped,
+            [],
+            0,
+        )
+        return [*lines, f"(and {dropped:,} more lines, not shown)"] if dropped else lines
 
     def finish(self) -> "asyncio.Future[Any]":
         """Deal no more; the future is done when every open board is checked or its worker lost."""
@@ -97,11 +115,15 @@ class Supervisor:
         """Keep one worker in play until it is lost or, by cancellation, the contest ends."""
         await handle.actor.await_placement.remote()
         self.placed.add(handle)
-        session = WorkerSession(handle, secrets.token_hex(12), partial(self._count, index))
+        session = WorkerSession(
+            handle, self._ticket_group + secrets.token_hex(4), partial(self._count, index)
+        )
         try:
             await self._is_configured.wait()
             given = self._config
-            await handle.actor.join.remote(given, session.ticket, is_late=self._is_playing)
+            played_s = monotonic() - self._started_at if self._is_playing else 0
+            its_config = replace(given, duration_s=given.duration_s - played_s)
+            await handle.actor.join.remote(its_config, session.ticket, is_late=self._is_playing)
             if given is not self._config:
                 session.retune(self._config)
             if not all(shard.has_ops_api for shard in given.shards):
@@ -128,6 +150,9 @@ class Supervisor:
     def _count(self, index: int, report: WorkerReport) -> None:
         self.new_stats.add(report.stats)
         self.cpu_s_by_index[index] += report.cpu_s
+        (lines, dropped), room = report.printed, LINES_A_REPORT - len(self._printed)
+        self._printed += lines[:room]
+        self._lines_dropped += dropped + len(lines[room:])
 
     def _rebalance(self) -> None:
         if not (self._is_playing and self.sessions) or self._is_ending:

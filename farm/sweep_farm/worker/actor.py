@@ -5,6 +5,7 @@ import gc
 import sys
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -16,29 +17,39 @@ import psutil
 from sweep_core.file_limit import max_connections, raise_file_limit
 from sweep_core.game.geometry import Shape
 from sweep_core.messages import Requests
+from sweep_core.run_queue import seconds_awaiting_a_core
+from sweep_farm.client.connection import LOST
 from sweep_farm.client.pool import Pool
 from sweep_farm.runner import StrategyRunner
 from sweep_farm.strategy import Ledger, Table
 from sweep_farm.tuning import StrategyChoice
 from sweep_farm.worker.context import BoardsByShard, ShardConfig, ShardContext
+from sweep_farm.worker.output import CapturedOutput
 from sweep_farm.worker.slots import BoardSlots, StartPacer
 from sweep_farm.worker.stats import Fault, PlayStats
 
 QUEUEING_OVERHEAD = 0.25
+NETWORK_SAMPLES = 5
 
 
 @dataclass(frozen=True)
 class WorkerConfig:
-    """What every worker plays by. `boards` is the number to keep open, over all workers."""
+    """What every worker plays by: `boards` to keep open, over all workers, for `duration_s`."""
 
     choice: StrategyChoice
     shards: Sequence[ShardConfig]
     boards: int
+    duration_s: float
 
 
 @dataclass(frozen=True)
 class WorkerReport:
-    """A worker's figures since its last report. `node_cpu` is the busy share of all cores."""
+    """A worker's figures since its last report.
+
+    Attributes:
+        node_cpu: The busy share of all the cores of its machine.
+        printed: The first lines that its strategy printed, and the number of others.
+    """
 
     stats: PlayStats
     open_boards: int
@@ -46,6 +57,7 @@ class WorkerReport:
     cpu_s: float
     node_cpu: float
     memory_bytes: int
+    printed: tuple[list[str], int]
 
 
 class Worker:
@@ -55,7 +67,10 @@ class Worker:
         self._ledger = Ledger()
         self._rng = Random()
         self._executor = ThreadPoolExecutor(2, "think")
-        self._cpu_s = 0.0
+        self._cpu_s = self._awaited_core_s = 0.0
+        self._output = CapturedOutput()
+        self._contest = ExitStack()
+        self._deadline: float | None = None
         # By default a solver thread would hold the interpreter from the loop for 5 ms at a time.
         sys.setswitchinterval(0.0005)
 
@@ -73,12 +88,13 @@ class Worker:
         files = max_connections()
         tickets, pacer = (f"{ticket}-{number}" for number in count()), StartPacer()
         for each in shards:
-            pool = Pool(each.url, max(min(each.connections, files // len(shards)), 8))
-            shard = ShardContext(each, pool, Requests(each.url), self._stats, self._executor)
+            pool = Pool(each.url, max(min(each.connections, files // len(shards)), 8), each.access)
+            requests = Requests(each.url, each.access, asks_in_query=each.has_ops_api)
+            shard = ShardContext(each, pool, requests, self._stats, self._executor)
             self._slots[each.url] = BoardSlots(
                 shard, partial(self._new_runner, shard), tickets, pacer
             )
-        reaching = [slots.shard.pool.reach() for slots in self._slots.values()]
+        reaching = [_connect(slots.shard) for slots in self._slots.values()]
         failures = [
             each for each in await asyncio.gather(*reaching, return_exceptions=True) if each
         ]
@@ -89,7 +105,10 @@ class Worker:
         gc.freeze()
         gc.set_threshold(20_000)
         self._stats.take()
-        self._cpu_s = process_time()
+        self._cpu_s, self._awaited_core_s = process_time(), seconds_awaiting_a_core()
+        self._duration_s, self._deadline = config.duration_s, None
+        self._contest.enter_context(redirect_stdout(self._output))
+        self._contest.enter_context(redirect_stderr(self._output))
         psutil.cpu_percent()
 
     async def retune(self, config: WorkerConfig) -> None:
@@ -107,15 +126,24 @@ class Worker:
 
     async def set_quota(self, quotas: Mapping[str, int], inherited: BoardsByShard) -> None:
         """Keep this many boards open at each shard. Any beyond it are finished, not dropped."""
+        loop = asyncio.get_running_loop()
+        if self._deadline is None:  # our own, in case the driver is too late to call `finish`
+            self._deadline = loop.time() + self._duration_s
+            self._contest.callback(loop.call_at(self._deadline, self._stop_dealing).cancel)
         for url, slots in self._slots.items():
+            slots.shard.pool.keeps_idle = False
             for board_id in inherited.get(url, ()):
                 slots.play(board_id, slots.shard.config.settings.shape)
-            slots.quota = quotas.get(url, 0)
+            slots.quota = quotas.get(url, 0) if loop.time() < self._deadline else 0
             slots.fill()
+
+    def _stop_dealing(self) -> None:
+        for slots in self._slots.values():
+            slots.quota = 0
 
     async def finish(self) -> None:
         """Take no more boards, and return when the last is checked."""
-        await self.set_quota({}, {})
+        self._stop_dealing()
         while any(slots.taken for slots in self._slots.values()):
             await asyncio.sleep(0.002)
 
@@ -133,13 +161,18 @@ class Worker:
 
     async def report(self) -> WorkerReport:
         stats, ledger = self._stats.take(), self._ledger
-        for slots in self._slots.values():
+        for url, slots in self._slots.items():
             pool = slots.shard.pool
             overhead = stats.move_overhead(slots.shard.config.settings.latency) or 0
             slots.pace(is_queueing=pool.full_s > 0 or overhead > QUEUEING_OVERHEAD)
-            stats.faults[Fault.FAILED_CONNECTS] += pool.failed_connects
             stats.seconds["connections_full"] += pool.full_s / len(self._slots)
-            pool.failed_connects, pool.full_s = 0, 0
+            stats.served[url], stats.failed[url], cuts = pool.window.take_counts()
+            stats.faults[Fault.CONNECTION_CUTS] += cuts
+            for cause, times in pool.failed_connects.items():
+                stats.faults[Fault.FAILED_CONNECTS] += times
+                stats.requests.note_failure(f"connecting: {cause}", times)
+            pool.failed_connects.clear()
+            pool.full_s = 0
         for name in ("solves", "solve_seconds", "warnings"):
             # Subtracted rather than cleared: a solver thread may be adding to it.
             sums = getattr(ledger, name)
@@ -148,6 +181,8 @@ class Worker:
                     sums[key] -= amount
                     getattr(stats, name)[key] = amount
         cpu_before, self._cpu_s = self._cpu_s, process_time()
+        awaited_before, self._awaited_core_s = self._awaited_core_s, seconds_awaiting_a_core()
+        stats.seconds["awaiting_a_core"] = self._awaited_core_s - awaited_before
         return WorkerReport(
             stats,
             open_boards=sum(len(slots.boards) for slots in self._slots.values()),
@@ -155,6 +190,7 @@ class Worker:
             cpu_s=self._cpu_s - cpu_before,
             node_cpu=psutil.cpu_percent() / 100,
             memory_bytes=psutil.Process().memory_info().rss,
+            printed=self._output.take(),
         )
 
     async def leave(self) -> WorkerReport:
@@ -163,5 +199,15 @@ class Worker:
             slots.abandon()
         report = await self.report()
         self._slots = {}
+        self._contest.close()
         gc.unfreeze()
         return report
+
+
+async def _connect(shard: ShardContext) -> None:
+    """Reach a shard, and time the network while it is idle. Any status will do for that."""
+    await shard.pool.reach()
+    request = shard.requests.bare("GET", "/health")
+    trips = [await shard.pool.request(request) for _ in range(NETWORK_SAMPLES)]
+    shard.network_s = min((each.seconds for each in trips if each.status != LOST), default=0)
+    await shard.pool.open_ahead(shard.config.connections_ahead)

@@ -7,24 +7,32 @@ cost as much as the request.
 import asyncio
 from collections.abc import Callable
 from functools import partial
-from http import HTTPStatus
 from time import monotonic
 from typing import Any
 
 from sweep_core.game.geometry import Shape
-from sweep_core.messages import Garbled, read_answered, read_flagged, read_hit, read_scored
+from sweep_core.messages import (
+    Garbled,
+    is_from_the_game,
+    read_answered,
+    read_flagged,
+    read_hit,
+    read_scored,
+)
 from sweep_core.stats.requests import Outcome
 from sweep_core.wire import MOVES, Endpoint
-from sweep_farm.client.pool import backoff_s
+from sweep_farm.client.connection import Connection, is_transient
 from sweep_farm.runner import StrategyRunner
 from sweep_farm.strategy import Reply, Request, Think, Wake
+from sweep_farm.worker.calls import OK, REFUSED, UNAVAILABLE, GameCall
 from sweep_farm.worker.context import ShardContext
+from sweep_farm.worker.path import CriticalPath, Part, RoundTrip
 from sweep_farm.worker.stats import Fault
 
-MAX_RESENDS = 5
+# About half a minute of backing off. A failure that is not transient gets one more try.
+MAX_RESENDS = 35
 
-OK, REFUSED = HTTPStatus.OK.value, HTTPStatus.BAD_REQUEST.value
-UNAVAILABLE = HTTPStatus.SERVICE_UNAVAILABLE.value
+_ANSWERED = Outcome.OK
 
 
 class ActiveBoard:
@@ -34,45 +42,52 @@ class ActiveBoard:
         board_id: str,
         shape: Shape,
         runner: StrategyRunner,
+        path: CriticalPath,
         on_end: Callable[[], None],
     ) -> None:
         self.shard = shard
         self.id = board_id.encode()
         self.width = shape.width
         self.closed = False
-        self._runner = runner
+        self.runner = runner
         self._on_end = on_end
         self._loop = asyncio.get_running_loop()
         self._replies: list[Reply] = []
-        self._alarms = 0
-        self._is_due = self._is_cut_short = False
+        self._wakeups = 0
+        self._is_due = self._is_cut_short = self._is_spoilt = False
+        # What makes the next turn due: a reply, or else whatever ended this path.
+        self._trigger: tuple[GameCall, RoundTrip] | None = None
+        self._path = path
         self._failures_left = 2 * shape.cells
         self._started = self._closed_at = monotonic()
         self._advance_soon()
 
-    def deliver(self, reply: Reply) -> None:
+    def deliver(self, reply: Reply, call: GameCall, seconds: float, connection: Connection) -> None:
         self._replies.append(reply)
         if not self._is_due:
+            self._trigger = call, call.trip(seconds, connection)
             self._advance_soon()
 
-    def give_up_on(self, request: Request) -> None:
-        """Deliver an empty reply. Too many stop the board, or its strategy might ask for ever."""
+    def note_unanswered(self, *, is_failure: bool) -> None:
+        """Count a refusal or failure. Too many stop the board, or it might ask for ever."""
+        self._is_spoilt |= is_failure
         self._failures_left -= 1
         if self._failures_left < 0:
             self.stop()
-        self.deliver(Reply(*request, None))
 
     def stop(self) -> None:
         """Check in as soon as the moves in flight are answered."""
-        self._runner.stop()
-        self._advance_soon()
+        self.runner.stop()
+        if not self._is_due:
+            self._path = self._path.then(Part.UNKNOWN, monotonic())
+            self._advance_soon()
 
     def cut_short(self) -> None:
         self._is_cut_short = not self.closed
         self.stop()
 
     def _advance_soon(self) -> None:
-        # Replies that await_placement in one turn of the loop reach the strategy together.
+        # Replies that arrive in one turn of the loop reach the strategy together.
         if not self._is_due:
             self._is_due = True
             self._loop.call_soon(self._advance)
@@ -80,100 +95,121 @@ class ActiveBoard:
     def _advance(self) -> None:
         if self.closed:
             return
-        replies, alarms = self._replies, self._alarms
-        self._replies, self._alarms, self._is_due = [], 0, False
-        send = self.shard.pool.send
-        for order in self._runner.step(replies, monotonic() - self._started, alarms):
+        replies, wakeups, trigger = self._replies, self._wakeups, self._trigger
+        self._replies, self._wakeups, self._trigger, self._is_due = [], 0, None, False
+        began = monotonic()
+        orders = self.runner.step(replies, began - self._started, wakeups)
+        ended = monotonic()
+        self.shard.stats.seconds["strategy"] += ended - began
+        if not (orders or self.runner.finished):
+            return
+        path = trigger[0].path_after(trigger[1]) if trigger else self._path
+        self._path = path = path.then(Part.WORKER, began).then(Part.STRATEGY, ended)
+        for order in orders:
             if isinstance(order, Request):
-                send(_PlayCall(self, order), urgent=order.endpoint in MOVES)
+                _PlayCall(self, order, path)
             elif isinstance(order, Wake):
-                self._loop.call_later(order.after_s, self._on_alarm)
+                self._loop.call_later(order.after_s, self._on_wakeup, path)
             else:
                 job = self._loop.run_in_executor(self.shard.executor, order.job)
-                job.add_done_callback(partial(self._on_think_done, order))
-        if self._runner.finished:
+                job.add_done_callback(partial(self._on_think_done, order, path))
+        if self.runner.finished:
             self.closed, self._closed_at = True, monotonic()
-            send(_CheckCall(self), urgent=True)
+            _CheckCall(self, path)
 
-    def _on_alarm(self) -> None:
-        self._alarms += 1
-        self._advance_soon()
+    def _on_wakeup(self, path: CriticalPath) -> None:
+        self._wakeups += 1
+        if not self._is_due:
+            self._path = path.then(Part.PAUSES, monotonic())
+            self._advance_soon()
 
-    def _on_think_done(self, think: Think[Any], job: asyncio.Future[Any]) -> None:
+    def _on_think_done(
+        self, think: Think[Any], path: CriticalPath, job: asyncio.Future[Any]
+    ) -> None:
         if error := job.exception():
-            self._runner.fail(error)
+            self.runner.fail(error)
         else:
             think.result, think.done = job.result(), True
-        self._on_alarm()
+        self._on_wakeup(path)
 
-    def note_score(self, points: float, perfect: bool | None) -> None:
+    def note_score(self, points: float, perfect: bool | None, path: CriticalPath) -> None:
+        """Count the checked board. If the server did not say whether it is perfect, replies do."""
         stats = self.shard.stats
         stats.points += points
         stats.boards += 1
-        stats.perfect_boards += self._runner.perfect if perfect is None else perfect
-        if self._is_cut_short:
-            stats.faults[Fault.BOARDS_CUT_SHORT] += 1
+        if perfect is None:
+            perfect = not self._is_spoilt and self.runner.perfect
+        stats.perfect_boards += perfect
         stats.seconds["play"] += self._closed_at - self._started
         stats.seconds["check"] += monotonic() - self._closed_at
+        stats.timed_boards += 1
+        stats.path_requests += path.requests
+        for part, seconds in path.seconds.items():
+            stats.path_seconds[part] += seconds
+        if self._is_cut_short:
+            stats.faults[Fault.BOARDS_CUT_SHORT] += 1
+        elif self._is_spoilt and not perfect:
+            stats.faults[Fault.BOARDS_SPOILT] += 1
 
     def end(self) -> None:
-        if self._runner.failure:
+        if self.runner.failure:
             self.shard.stats.faults[Fault.STRATEGY_FAILURES] += 1
-            self.shard.stats.note_traceback(self._runner.failure)
+            self.shard.stats.note_traceback(self.runner.failure)
         self._on_end()
 
 
-class _PlayCall:
-    """A move or a question."""
+class _PlayCall(GameCall):
+    """A move or a question, sent as it is made and again if it fails."""
 
-    __slots__ = ("board", "data", "expected_s", "request", "resends")
+    __slots__ = ("board", "cell")
 
-    def __init__(self, board: ActiveBoard, request: Request) -> None:
+    def __init__(self, board: ActiveBoard, request: Request, path: CriticalPath) -> None:
         shard, (endpoint, cell) = board.shard, request
-        self.board, self.request, self.resends = board, request, 0
+        self.board, self.cell = board, cell
         self.data = shard.requests.on_space(endpoint, board.id, cell, board.width)
-        self.expected_s = shard.config.longest_wait_s[endpoint]
+        self.start(shard, endpoint, path)
 
     def is_wanted(self) -> bool:
         return not self.board.closed
 
-    def settle(self, status: int, body: bytes, seconds: float) -> None:
-        board, (endpoint, cell) = self.board, self.request
-        requests = board.shard.stats.requests
-        if status == OK and (reply := _read(endpoint, cell, body)):
-            outcome = Outcome.OK
-        elif status == UNAVAILABLE and endpoint is Endpoint.IS_SPACE_A_MINE:
-            outcome, reply = Outcome.UNAVAILABLE, Reply(endpoint, cell, None)
-        else:
-            requests.record(endpoint, self._recover(status), seconds)
-            return
-        requests.record(endpoint, outcome, seconds)
-        board.deliver(reply)
+    def settle(self, status: int, body: bytes, seconds: float, connection: Connection) -> None:
+        board, endpoint = self.board, self.endpoint
+        if status == OK and (reply := _read(endpoint, self.cell, body)):
+            self.shard.stats.requests.record(endpoint, _ANSWERED, seconds)
+            if self.resends and self._undid_itself(reply):
+                self.resend()
+            else:
+                board.deliver(reply, self, seconds, connection)
+        elif self._is_final(status, body, seconds, connection):
+            board.deliver(Reply(endpoint, self.cell, None), self, seconds, connection)
 
-    def _recover(self, status: int) -> Outcome:
-        board, endpoint = self.board, self.request.endpoint
-        if board.closed:
-            return Outcome.ABANDONED
-        if status == REFUSED:
+    def _undid_itself(self, reply: Reply) -> bool:
+        """Whether a resent flag left its space as it began, so the lost one had been applied."""
+        return self.endpoint is Endpoint.FLAG and reply.answer == self.board.runner.has_flag(
+            self.cell
+        )
+
+    def _is_final(self, status: int, body: bytes, seconds: float, connection: Connection) -> bool:
+        """Count a reply that is no answer. Unless that is the end of the request, resend it."""
+        board, endpoint, stats = self.board, self.endpoint, self.shard.stats
+        is_the_game_s = is_from_the_game(body)
+        if status == UNAVAILABLE and is_the_game_s and endpoint is Endpoint.IS_SPACE_A_MINE:
+            stats.requests.record(endpoint, Outcome.UNAVAILABLE, seconds)
+        elif board.closed:
+            stats.requests.record(endpoint, Outcome.ABANDONED, seconds)
+        elif status == REFUSED and is_the_game_s:
+            stats.requests.record(endpoint, Outcome.REFUSED, seconds)
+            board.note_unanswered(is_failure=False)
             if endpoint not in MOVES:  # a question is refused only once its board is gone
                 board.stop()
-            board.give_up_on(self.request)
-            return Outcome.REFUSED
-        # A second hit is refused and a second question is harmless, but a second flag undoes
-        # the first.
-        if endpoint is Endpoint.FLAG:
-            board.shard.stats.faults[Fault.FLAGS_IN_DOUBT] += 1
-            board.give_up_on(self.request)
-        elif self.resends < MAX_RESENDS:
-            asyncio.get_running_loop().call_later(backoff_s(self.resends), self._resend)
         else:
-            board.give_up_on(self.request)
-        return Outcome.FAILED
-
-    def _resend(self) -> None:
-        self.resends += 1
-        if self.is_wanted():
-            self.board.shard.pool.send(self, urgent=self.request.endpoint in MOVES)
+            self.note_failure(status, seconds, connection)
+            if self.resends < (MAX_RESENDS if is_transient(status) else 1):
+                self.resend_later(connection)
+                return False
+            stats.faults[Fault.FLAGS_IN_DOUBT] += endpoint is Endpoint.FLAG
+            board.note_unanswered(is_failure=True)
+        return True
 
 
 def _read(endpoint: Endpoint, cell: int, body: bytes) -> Reply | None:
@@ -188,42 +224,33 @@ def _read(endpoint: Endpoint, cell: int, body: bytes) -> Reply | None:
         return None
 
 
-class _CheckCall:
+class _CheckCall(GameCall):
     """A check, resent until answered. That is safe: a server scores a board only once."""
 
-    def __init__(self, board: ActiveBoard) -> None:
+    def __init__(self, board: ActiveBoard, path: CriticalPath) -> None:
         self.data = board.shard.requests.bare("POST", f"/check?board_id={board.id.decode()}")
-        self.expected_s = board.shard.config.longest_wait_s[Endpoint.CHECK]
         self._board = board
-        self._resends = 0
+        self.start(board.shard, Endpoint.CHECK, path)
 
-    def is_wanted(self) -> bool:
-        return True
-
-    def settle(self, status: int, body: bytes, seconds: float) -> None:
-        shard = self._board.shard
-        if status == OK and self._note_score(body):
-            shard.stats.requests.record(Endpoint.CHECK, Outcome.OK, seconds)
+    def settle(self, status: int, body: bytes, seconds: float, connection: Connection) -> None:
+        stats = self.shard.stats
+        if status == OK and (score := self._read_score(body)):
+            stats.requests.record(Endpoint.CHECK, Outcome.OK, seconds)
+            self._board.note_score(*score, self.path_after(self.trip(seconds, connection)))
             self._board.end()
-        elif status == REFUSED:
-            shard.stats.requests.record(Endpoint.CHECK, Outcome.REFUSED, seconds)
-            shard.stats.faults[Fault.CHECKS_IN_DOUBT if self._resends else Fault.BOARDS_LOST] += 1
+        elif status == REFUSED and is_from_the_game(body):
+            stats.requests.record(Endpoint.CHECK, Outcome.REFUSED, seconds)
+            stats.faults[Fault.CHECKS_IN_DOUBT if self.resends else Fault.BOARDS_LOST] += 1
             self._board.end()
         else:
-            shard.stats.requests.record(Endpoint.CHECK, Outcome.FAILED, seconds)
-            resend = partial(shard.pool.send, self, urgent=True)
-            asyncio.get_running_loop().call_later(backoff_s(self._resends), resend)
-            self._resends += 1
+            self.note_failure(status, seconds, connection)
+            self.resend_later(connection)
 
-    def _note_score(self, body: bytes) -> bool:
+    def _read_score(self, body: bytes) -> tuple[float, bool | None] | None:
         try:
             breakdown = read_scored(body).board
         except Garbled:
-            return False
-        if not self._board.shard.config.has_ops_api:
-            self._board.note_score(0, None)
-        elif breakdown:
-            self._board.note_score(breakdown.points, breakdown.perfect)
-        else:
-            return False
-        return True
+            return None
+        if not self.shard.config.has_ops_api:
+            return 0, None
+        return (breakdown.points, breakdown.perfect) if breakdown else None

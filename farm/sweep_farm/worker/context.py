@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
 
+from sweep_core.http import OPEN_ACCESS, HttpAccess
 from sweep_core.messages import Requests
 from sweep_core.settings import Settings
 from sweep_core.wire import Endpoint
@@ -25,6 +26,9 @@ class ShardConfig:
     connections: int
     # Whether to hold fewer boards than the quota, where more would only queue.
     paced: bool
+    access: HttpAccess = OPEN_ACCESS
+    # How many to open before play, where each costs a TLS handshake.
+    connections_ahead: int = 0
 
 
 @dataclass(slots=True)
@@ -34,3 +38,5 @@ class ShardContext:
     requests: Requests
     stats: PlayStats
     executor: Executor
+    # The quickest round trip before play.
+    network_s: float = 0

@@ -7,18 +7,22 @@ from functools import partial
 from time import monotonic, process_time
 
 from sweep_core.game.geometry import Shape
-from sweep_core.messages import Garbled, read_dealt
+from sweep_core.messages import Garbled, is_from_the_game, read_dealt
 from sweep_core.stats.requests import Outcome
 from sweep_core.wire import Endpoint
-from sweep_farm.client.pool import backoff_s
+from sweep_farm.client.connection import Connection
 from sweep_farm.runner import StrategyRunner
-from sweep_farm.worker.board import OK, REFUSED, ActiveBoard
+from sweep_farm.worker.board import ActiveBoard
+from sweep_farm.worker.calls import OK, REFUSED, GameCall
 from sweep_farm.worker.context import ShardContext
+from sweep_farm.worker.path import CriticalPath, Part
 from sweep_farm.worker.stats import Fault
 
 # A few seconds' work for a worker and a shard, which pacing always allows.
 CELLS_AT_FIRST = 100_000
 BOARDS_AT_FIRST = 8
+# With this many requests waiting for a connection, more boards would only take memory.
+LONGEST_BACKLOG = 50_000
 # The gap between deals, as a share of a board's CPU time. Under 1, so it never limits the rate.
 SPACING = 0.9
 # The event loop's timers count whole milliseconds.
@@ -90,7 +94,9 @@ class BoardSlots:
 
     def fill(self) -> None:
         most = min(self.quota, self._allowed) if self.shard.config.paced else self.quota
-        while self.taken < most:
+        if self.shard.pool.backlog > LONGEST_BACKLOG:
+            most = min(most, self._always_allowed)
+        while self.taken < most and self._dealing < self._allowed:
             self._dealing += 1
             self._pacer.schedule(_DealCall(self, next(self._tickets)).send)
 
@@ -100,11 +106,12 @@ class BoardSlots:
         self._allowed = max(allowed, self._always_allowed)
         self.fill()
 
-    def play(self, board_id: str, shape: Shape) -> None:
+    def play(self, board_id: str, shape: Shape, path: CriticalPath | None = None) -> None:
         self._pacer.note_board()
+        path = path or CriticalPath({}, monotonic())
         on_end = partial(self._release, board_id)
         self.boards[board_id] = ActiveBoard(
-            self.shard, board_id, shape, self._new_runner(shape), on_end
+            self.shard, board_id, shape, self._new_runner(shape), path, on_end
         )
         if self._is_cut_short:
             self.boards[board_id].cut_short()
@@ -133,54 +140,57 @@ class BoardSlots:
         self.fill()
 
 
-class _DealCall:
+class _DealCall(GameCall):
     """A request for a board. Resent under its ticket, it gets the same board from our server."""
 
     def __init__(self, slots: BoardSlots, ticket: str) -> None:
         shard = slots.shard
         target = f"/board?ticket={ticket}" if shard.config.has_ops_api else "/board"
         self.data = shard.requests.bare("POST", target)
-        self.expected_s = shard.config.longest_wait_s[Endpoint.BOARD]
         self._slots = slots
-        self._resends = 0
         self._started = monotonic()
+        self._may_hold_a_board = False
+
+    def send(self) -> bool:
+        if is_sent := self.is_wanted():
+            self.start(
+                self._slots.shard,
+                Endpoint.BOARD,
+                CriticalPath({}, self._started).then(Part.WORKER, monotonic()),
+            )
+        else:
+            self.drop()
+        return is_sent
 
     def is_wanted(self) -> bool:
-        return True
+        return self._may_hold_a_board or self._slots.taken <= self._slots.quota
 
-    def settle(self, status: int, body: bytes, seconds: float) -> None:
-        shard = self._slots.shard
-        if status == OK and self._take_board(body):
-            shard.stats.requests.record(Endpoint.BOARD, Outcome.OK, seconds)
-            shard.stats.seconds["deal"] += monotonic() - self._started
+    def drop(self) -> None:
+        self._slots.end_deal()
+
+    def settle(self, status: int, body: bytes, seconds: float, connection: Connection) -> None:
+        stats, has_tickets = self.shard.stats, self.shard.config.has_ops_api
+        if status == OK and (dealt := _read_deal(body)):
+            stats.requests.record(Endpoint.BOARD, Outcome.OK, seconds)
+            stats.seconds["deal"] += monotonic() - self._started
+            self._slots.play(*dealt, self.path_after(self.trip(seconds, connection)))
             self._slots.end_deal()
             return
-        may_be_dealt = status != REFUSED
-        outcome = Outcome.FAILED if may_be_dealt else Outcome.REFUSED
-        shard.stats.requests.record(Endpoint.BOARD, outcome, seconds)
-        if may_be_dealt and not shard.config.has_ops_api:
-            shard.stats.faults[Fault.DEALS_IN_DOUBT] += 1
-        can_be_recovered = may_be_dealt and shard.config.has_ops_api
-        asyncio.get_running_loop().call_later(
-            backoff_s(self._resends), self._resend, can_be_recovered
-        )
-
-    def _take_board(self, body: bytes) -> bool:
-        try:
-            dealt = read_dealt(body)
-            shape = dealt.shape
-        except Garbled:
-            return False
-        self._slots.play(str(dealt.id), shape)
-        return True
-
-    def _resend(self, even_if_unwanted: bool) -> None:
-        self._resends += 1
-        self.send(even_if_unwanted)
-
-    def send(self, even_if_unwanted: bool = False) -> bool:
-        if is_sent := even_if_unwanted or self._slots.taken <= self._slots.quota:
-            self._slots.shard.pool.send(self, urgent=True)
+        if status == REFUSED and is_from_the_game(body):
+            stats.requests.record(Endpoint.BOARD, Outcome.REFUSED, seconds)
+            self._may_hold_a_board = False
         else:
-            self._slots.end_deal()
-        return is_sent
+            self.note_failure(status, seconds, connection)
+            # A 3xx or 4xx was turned away before the server could deal.
+            if not 300 <= status < 500:
+                self._may_hold_a_board = has_tickets
+                stats.faults[Fault.DEALS_IN_DOUBT] += not has_tickets
+        self.resend_later(connection)
+
+
+def _read_deal(body: bytes) -> tuple[str, Shape] | None:
+    try:
+        dealt = read_dealt(body)
+        return str(dealt.id), dealt.shape
+    except Garbled:
+        return None

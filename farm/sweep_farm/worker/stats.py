@@ -10,15 +10,27 @@ from sweep_core.stats.requests import ANSWERED, Outcome, RequestStats
 from sweep_core.wire import MOVES, Endpoint
 
 MAX_DISTINCT_TRACEBACKS = 10
+_BY_KEY = (
+    "seconds",
+    "path_seconds",
+    "served",
+    "failed",
+    "solves",
+    "solve_seconds",
+    "faults",
+    "warnings",
+)
 
 
 class Fault(StrEnum):
     FAILED_CONNECTS = "failed_connects"
+    CONNECTION_CUTS = "connection_cuts"
     FLAGS_IN_DOUBT = "flags_in_doubt"
     DEALS_IN_DOUBT = "deals_in_doubt"
     CHECKS_IN_DOUBT = "checks_in_doubt"
     BOARDS_LOST = "boards_lost"
     BOARDS_CUT_SHORT = "boards_cut_short"
+    BOARDS_SPOILT = "boards_spoilt"
     BOARDS_RECLAIMED = "boards_reclaimed"
     WORKERS_LOST = "workers_lost"
     STRATEGY_FAILURES = "strategy_failures"
@@ -30,13 +42,26 @@ def _sums() -> defaultdict[str, float]:
 
 @dataclass
 class PlayStats:
-    """Totals of play. `points` were confirmed board by board; `seconds` are sums, by use."""
+    """Totals of play.
+
+    Attributes:
+        points: Those that were confirmed board by board.
+        seconds: Sums, by use.
+        path_seconds: The critical paths of `timed_boards` boards, added up by part.
+        path_requests: The requests on those paths.
+        served, failed: Replies by shard, with a zero for each shard of a worker that reported.
+    """
 
     points: float = 0
     boards: int = 0
     perfect_boards: int = 0
     requests: RequestStats = field(default_factory=RequestStats)
     seconds: defaultdict[str, float] = field(default_factory=_sums)
+    path_seconds: defaultdict[str, float] = field(default_factory=_sums)
+    path_requests: int = 0
+    timed_boards: int = 0
+    served: Counter[str] = field(default_factory=Counter)
+    failed: Counter[str] = field(default_factory=Counter)
     solves: Counter[str] = field(default_factory=Counter)
     solve_seconds: defaultdict[str, float] = field(default_factory=_sums)
     faults: Counter[Fault] = field(default_factory=Counter)
@@ -76,8 +101,10 @@ class PlayStats:
         self.points += other.points
         self.boards += other.boards
         self.perfect_boards += other.perfect_boards
+        self.path_requests += other.path_requests
+        self.timed_boards += other.timed_boards
         self.requests.merge(other.requests)
-        for name in ("seconds", "solves", "solve_seconds", "faults", "warnings"):
+        for name in _BY_KEY:
             sums = getattr(self, name)
             for key, amount in getattr(other, name).items():
                 sums[key] += amount

@@ -1,16 +1,20 @@
 import asyncio
 import json
+import socket
 import subprocess
 import sys
 
 import pytest
 
 from sweep_core.errors import UnreachableError
+from sweep_core.http import HttpAccess, parse_headers
 from sweep_core.settings import Settings, parse_settings
 from sweep_farm.client.probe import ServerInfo, combined_settings, probe_server
+from sweep_lab.runtime.probes import find_servers
 from sweep_lab.runtime.servers import local_server
 from tests.farm.contests import QUICK, get, original_server
 from tests.faulty_proxy import faulty_proxy
+from tests.nginx import GUARDS, SECRET, nginx
 from tests.support import free_port
 
 SETTINGS = parse_settings(QUICK)
@@ -68,13 +72,48 @@ def test_another_service_is_no_contest_server():
         probe_stub({})
 
 
-def test_a_proxy_s_502_is_no_contest_server():
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("401", "answered 401 Unauthorized; give its credentials with --header"),
+        ("308", "answered 308 Permanent Redirect, to 'https://localhost/new'"),
+        ("502", "answered 502 Bad Gateway$"),
+        ("drop", "gives no HTTP reply"),
+    ],
+)
+def test_a_proxy_s_answer_at_the_start_is_named(fault, message):
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        target = f"http://127.0.0.1:{unused.getsockname()[1]}"
+        with (
+            faulty_proxy(target, lambda _: fault) as proxy,
+            pytest.raises(UnreachableError, match=message),
+        ):
+            probe(proxy.url)
+
+
+def test_failing_settings_do_not_pass_for_the_original_server():
     with (
         local_server(SETTINGS) as server,
-        faulty_proxy(server.urls[0], lambda _: "bad gateway") as proxy,
-        pytest.raises(UnreachableError, match="is not a contest server"),
+        faulty_proxy(server.urls[0], {"/settings": "502"}.get) as proxy,
+        pytest.raises(UnreachableError, match="answered 502"),
     ):
         probe(proxy.url)
+
+
+def test_one_server_behind_a_name_with_two_addresses_counts_once(monkeypatch):
+    found = [(0, 0, 0, "", (address, 80)) for address in ("127.0.0.1", "127.0.0.2")]
+    with (
+        local_server(SETTINGS) as server,
+        nginx(server.urls[0], tls=True, location=GUARDS) as proxy,
+    ):
+        access = HttpAccess(parse_headers(f"Authorization: {SECRET}"), proxy.ca_cert.read_text())
+        with pytest.raises(UnreachableError, match=r"not trusted.*see --ca-cert"):
+            probe(proxy.url)
+        assert asyncio.run(probe_server(f"{proxy.url}#127.0.0.2", access)).settings == SETTINGS
+        monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: found)
+        assert [each.url for each in find_servers([proxy.url], access)] == [
+            f"{proxy.url}#127.0.0.1"
+        ]
 
 
 def test_combined_settings_are_the_first_s_with_the_cap_of_all():

@@ -1,6 +1,8 @@
 """Whole contests on one real Ray, over real sockets, with faults made to order."""
 
 import os
+import signal
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -11,8 +13,10 @@ from sweep_core.settings import DEFAULT_LATENCIES, parse_settings
 from sweep_lab.contest import RunOptions, contest_stage
 from sweep_lab.runtime.interrupts import StopRequests
 from sweep_lab.runtime.servers import local_server
+from sweep_lab.workloads.run import RunResult, RunWorkload
 from tests.farm.contests import QUICK, get, original_server, workers_under
 from tests.faulty_proxy import FAULTS, at_random, faulty_proxy
+from tests.nginx import GUARDS, SECRET, nginx
 from tests.server.contest.client import Client, raw_request
 from tests.support import free_port
 
@@ -48,11 +52,15 @@ def play(stage, *urls, settings=SETTINGS, script=None, **options):
     return stage.play(run, settings, urls, stop=stop, watch=watch if script else lambda _: None)
 
 
+def exit_code(summary):
+    return RunResult.read(summary).exit_code
+
+
 def strategy_that(does):
     """The spec of a user's strategy whose `play` is this one line."""
     Path("mine.py").write_text(
         "import os, sys, time\n"
-        "from sweep_farm.strategy import Strategy, Think, Wake\n"
+        "from sweep_farm.strategy import Strategy, Think, Wake, hit\n"
         "class Mine(Strategy):\n"
         f"    def play(self, replies, elapsed_s): {does}\n"
     )
@@ -79,6 +87,11 @@ def test_every_figure_is_what_the_server_counted(stage, url):
     assert summary["requests"] == pytest.approx(stats["requests"], abs=4)  # less the scores asked
     assert summary["p50_ms"] >= 10
     assert (summary["errors"], summary["notes"], stats["outstanding"]) == (0, [], 0)
+    assert (exit_code(summary), summary["outages"], summary["failures"]) == (0, [], {})
+    assert summary["served_per_second"] == summary["requests_per_second"]
+    assert sum(summary["time_ms"].values()) == pytest.approx(
+        sum(summary["board_ms"].values()), rel=0.02
+    )
 
 
 def test_only_its_own_points_count_on_a_server_that_was_played_before(stage, url):
@@ -120,6 +133,7 @@ def test_a_worker_that_is_too_busy_to_report_is_not_taken_for_dead(stage, url, m
     monkeypatch.setattr("sweep_farm.driver.pool.PING_TIMEOUT_S", 2)
     summary = play(stage, url, strategy=strategy_that("time.sleep(3)"), duration_s=0.2, boards=2)
     assert (summary["boards"], summary["faults"]) == (2, {})
+    assert summary["limited_by"] == "strategy"
 
 
 def test_few_connections_still_give_perfect_boards(stage):
@@ -131,6 +145,7 @@ def test_a_strategy_that_raises_is_reported_and_its_boards_checked_in(stage, url
     summary = play(stage, url, strategy=strategy_that("return 1 / 0"), duration_s=60)
     assert summary["status"] == "strategy failed"
     assert "return 1 / 0" in summary["tracebacks"][0]
+    assert (summary["limited_by"], summary["advice"]) == ("failures", [])
     stats = get(url, "/stats")
     assert (stats["checked"], stats["outstanding"]) == (summary["boards"], 0)
 
@@ -140,6 +155,7 @@ def test_a_strategy_that_raises_is_reported_and_its_boards_checked_in(stage, url
     [
         ("sys.exit(3)", "SystemExit: 3"),
         ("yield Think(lambda: 1 / 0)", "ZeroDivisionError"),
+        ("return iter(lambda: hit(0), None)", "at most 20,000 orders outstanding"),
         ("yield Wake('1')", "Wake() needs a number of seconds"),
     ],
 )
@@ -156,6 +172,7 @@ def test_a_run_that_got_no_board_says_why_and_names_no_limit(stage, url):
     summary = play(stage, url, duration_s=0.05)
     assert (summary["boards"], summary["limited_by"]) == (0, "unknown")
     assert "Deals refused" in summary["notes"][0]
+    assert "most deals were refused" in RunResult.read(summary).problems[1]
 
 
 def test_a_strategy_that_ends_its_process_is_no_finished_run(stage, capsys):
@@ -192,6 +209,7 @@ def test_a_second_stop_checks_in_boards_that_would_never_finish(stage, url):
     options = RunOptions(60, strategy_that("yield Wake(3600)"), workers=2)
     summary = stage.play(options, SETTINGS, [url], stop=stop, watch=watch)
     assert (summary["status"], summary["faults"]) == ("interrupted", {"boards_cut_short": 4})
+    assert exit_code(summary | {"status": "finished"}) == 5
     assert get(url, "/stats")["outstanding"] == 0
 
 
@@ -237,8 +255,8 @@ def test_a_killed_worker_s_boards_are_checked_in_and_it_is_replaced(stage):
     assert summary["faults"]["workers_lost"] == 1
     assert (stats["outstanding"], stats["dropped"]) == (0, 0)
     assert stats["checked"] - stats["perfect"] <= summary["faults"].get("boards_reclaimed", 0) <= 2
-    assert summary["server_score"] == stats["score"]
-    assert not summary["score_difference"] or "lost worker" in summary["score_difference_cause"]
+    assert summary["score_exact"] == summary["server_score"] == stats["score"]
+    assert (summary["boards"], summary["perfect_boards"]) == (stats["checked"], stats["perfect"])
 
 
 def test_a_killed_worker_s_boards_are_checked_in_at_the_original_server_too(stage):
@@ -257,7 +275,7 @@ def test_a_killed_worker_s_boards_are_checked_in_at_the_original_server_too(stag
 
 
 def test_play_goes_on_when_the_server_is_killed_and_restarted(stage):
-    port = free_port()
+    port, slower = free_port(), {"LATENCY__HIT": "25"}
     with ExitStack() as running:
         [url] = running.enter_context(local_server(SETTINGS, port=port)).urls
 
@@ -266,7 +284,7 @@ def test_play_goes_on_when_the_server_is_killed_and_restarted(stage):
             running.close()
             down = yield from until(lambda state: not state.recent.has_answers)
             assert down.recent.faults["failed_connects"] < 20 * down.recent_s  # it backs off
-            running.enter_context(local_server(SETTINGS, port=port))
+            running.enter_context(local_server(parse_settings(QUICK | slower), port=port))
             yield from more_boards(8)
 
         summary = play(stage, url, script=script())
@@ -275,6 +293,8 @@ def test_play_goes_on_when_the_server_is_killed_and_restarted(stage):
     assert stats["outstanding"] == 0
     assert summary["score_exact"] > stats["score"]
     assert f"{url} restarted." in summary["notes"]
+    assert any("LATENCY__HIT from 10,20 to 25" in note for note in summary["notes"])
+    assert (summary["settings"]["LATENCY__HIT"], summary["outages"][0]["server"]) == ("25", url)
     assert not summary["score_difference"] or "restarted" in summary["score_difference_cause"]
 
 
@@ -289,7 +309,7 @@ def test_a_server_that_stays_away_ends_the_run_with_its_results(stage, monkeypat
                     monkeypatch.setattr(f"sweep_farm.driver.contest.{limit}", 1)
 
         summary = stage.play(RunOptions(60, workers=1), SETTINGS, server.urls, watch=watch)
-    assert summary["status"] == "server lost"
+    assert (summary["status"], summary["limited_by"]) == ("server lost", "failures")
     assert summary["score"] > 0
     assert "boards_cut_short" not in summary["faults"]  # none could be checked in
     assert f"{server.urls[0]} did not answer at the end." in summary["notes"]
@@ -312,18 +332,131 @@ def test_the_other_shards_play_on_but_a_run_that_lost_one_does_not_pass(stage, m
     assert f"{server.urls[0]} did not answer at the end." in summary["notes"]
 
 
-def test_spoilt_replies_never_double_a_move_leak_a_slot_or_spoil_a_board(stage, url):
-    quick_faults = [fault for fault in FAULTS if fault != "swallow"]
-    with faulty_proxy(url, at_random(0.05, quick_faults)) as proxy:
-        script = until(lambda s: s.total.faults["flags_in_doubt"] and s.total.boards > 12)
+def test_with_a_twentieth_of_all_requests_failing_every_board_is_perfect_and_counted(stage, url):
+    faults = [*(each for each in FAULTS if each != "swallow"), "drop", "502", "503", "early hints"]
+    with faulty_proxy(url, at_random(0.05, faults)) as proxy:
+        script = until(lambda s: max(proxy.flags.values(), default=0) > 2 and s.total.boards > 30)
         summary = play(stage, proxy.url, script=script)
     stats = get(url, "/stats")
-    assert max(proxy.flags.values()) == 1
-    assert stats["checked"] == stats["perfect"]
-    assert stats["checked"] == summary["boards"] + summary["faults"].get("checks_in_doubt", 0)
-    assert (stats["outstanding"], summary["server_score"]) == (0, stats["score"])
+    assert summary["boards"] == summary["perfect_boards"] == stats["checked"] == stats["perfect"]
+    assert (stats["outstanding"], summary["score_exact"]) == (0, stats["score"])
+    assert sum(summary["failures"].values()) == summary["errors"] > 0
+    assert "/hit: status 502" in summary["failures"]
+    assert exit_code(summary | {"status": "finished"}) == 0
+
+
+def test_so_is_every_board_at_the_original_server(stage):
+    moves = "/hit", "/flag"
+    with original_server() as url, faulty_proxy(url, at_random(0.1, ["hang up"], moves)) as proxy:
+        summary, truth = play(stage, proxy.url), get(url, "/truth")
+    assert summary["boards"] == summary["perfect_boards"] == truth["perfect"] == truth["checked"]
     assert summary["errors"] > 0
-    assert not summary["score_difference"] or "checks" in summary["score_difference_cause"]
+
+
+def test_a_request_that_is_told_to_wait_is_not_sent_again_sooner(stage, url):
+    once = {"/flag": "429", "/board": "429", "/check": "429"}
+    with faulty_proxy(url, lambda path: once.pop(path, None)) as proxy:
+        summary = play(stage, proxy.url, boards=1, workers=1, script=until(lambda _: not once))
+    assert summary["boards"] == summary["perfect_boards"]
+    for at, _, request in (entry for entry in proxy.log if entry[1]):
+        assert min(t for t, _, each in proxy.log if each == request and t > at) >= at + 1
+
+
+def test_it_plays_through_nginx_with_tls_a_prefix_a_name_and_a_token(stage, url):
+    with nginx(url, tls=True, prefix="/game", location=GUARDS) as proxy:
+        typed = {"server": proxy.url, "header": f"Authorization: {SECRET}", "duration": 0.5}
+        options = RunWorkload.parse(typed | {"ca_cert": proxy.ca_cert, "boards": 2})
+        summary = stage.play(options, SETTINGS)
+    assert (summary["errors"], exit_code(summary), summary["perfect_share"]) == (0, 0, 1)
+    assert SECRET.split()[1] not in f"{summary} {options}"
+
+
+def test_a_proxy_that_refuses_the_original_s_questions_is_an_error(stage):
+    with original_server() as url, nginx(url, location=GUARDS) as proxy:
+        typed = {"server": proxy.url, "header": f"Authorization: {SECRET}", "duration": 0.1}
+        summary = stage.play(RunWorkload.parse(typed), SETTINGS)
+    assert (exit_code(summary), summary["limited_by"]) == (5, "failures")
+    assert summary["failures"]["/get_space_value: status 400"]
+    assert summary["faults"]["boards_spoilt"] == summary["boards"]
+
+
+@pytest.mark.parametrize(
+    "limit",
+    [
+        {"connections": 768},
+        {
+            "http": "limit_req_zone $binary_remote_addr zone=z:1m rate=1000r/s;",
+            "location": "limit_req zone=z burst=300 nodelay; limit_req_status 429;",
+            "connections": 4096,
+        },
+    ],
+)
+def test_at_nginx_s_limits_the_workers_back_off_and_spoil_no_board(stage, limit):
+    settings = parse_settings({"LATENCY__GET_SPACE_VALUE": 300, "LATENCY__IS_SPACE_A_MINE": 50})
+    with local_server(settings) as server, nginx(server.urls[0], **limit) as proxy:
+        script = until(lambda state: state.total.faults["connection_cuts"])
+        summary = play(stage, proxy.url, workers=1, script=script)
+    assert summary["boards"] == summary["perfect_boards"] > 0
+    assert any("cut its connections" in note for note in summary["notes"])
+    assert summary["limited_by"] != "server CPU"
+
+
+def test_a_frozen_server_is_an_outage_with_its_times(stage):
+    with local_server(SETTINGS) as server:
+
+        def script():
+            yield from more_boards(1)
+            os.kill(server.pids[0], signal.SIGSTOP)
+            yield from until(lambda state: state.outages)
+            os.kill(server.pids[0], signal.SIGCONT)
+
+        summary = play(stage, *server.urls, script=script())
+    [outage] = summary["outages"]
+    assert 1 <= outage["from_s"] < outage["to_s"] < summary["duration_s"]
+    result = RunResult.read(summary | {"status": "finished"})
+    assert result.exit_code == 5
+    assert f"{server.urls[0]} from {outage['from_s']:g} to" in str(result)
+
+
+def test_workers_stop_at_the_deadline_though_the_driver_is_stalled(stage, url):
+    checked = []
+
+    def stall(state):
+        if state.elapsed_s >= 1 and not checked:
+            time.sleep(2)
+            checked.append(get(url, "/stats")["checked"])
+            time.sleep(1.2)
+
+    summary = stage.play(RunOptions(1.6, workers=1), SETTINGS, [url], watch=stall)
+    assert summary["boards"] <= checked[0] + SETTINGS.max_boards
+    assert (summary["overrun_s"] > 2, exit_code(summary)) == (True, 5)
+
+
+def test_a_million_boards_are_not_dealt_past_the_deadline(stage):
+    settings = parse_settings(QUICK | {"APP__MAX_BOARDS": 10**6, "LATENCY__BOARD": 500})
+    nothing = strategy_that("pass")
+    options = {"boards": 10**6, "connections": 64, "workers": 1, "duration_s": 0.2}
+    summary = play(stage, settings=settings, strategy=nothing, **options)
+    assert (summary["boards"], summary["server_boards_outstanding"]) == (64, 0)
+
+
+def test_what_a_strategy_prints_reaches_the_driver_at_a_bounded_rate(stage, url):
+    printed = []
+    talker = strategy_that("print('line\\n' * 500, end='')")
+    options = RunOptions(0.01, talker, workers=1, boards=1)
+    boards = stage.play(options, SETTINGS, [url], watch=lambda s: printed.extend(s.printed))[
+        "boards"
+    ]
+    assert printed == ["line"] * 20 + [f"(and {500 * boards - 20:,} more lines, not shown)"]
+
+
+def test_a_slow_endpoint_is_named_with_its_share_and_so_is_a_low_number_of_boards(stage):
+    slow = parse_settings(QUICK | {"LATENCY__CHECK": 2000})
+    summary = play(stage, settings=slow, duration_s=0.1, boards=1, workers=1)
+    assert (summary["limited_by"], summary["time_ms"]["check"]) == ("injected latency", 2000)
+    assert "LATENCY__CHECK was " in summary["limit_reason"]
+    advice = [(each["setting"], each["value"]) for each in summary["advice"]]
+    assert advice == [("--boards", "2"), ("LATENCY__CHECK", "1000")]
 
 
 def test_replies_that_never_come_are_given_up_on(stage, url):
@@ -338,6 +471,6 @@ def test_replies_that_never_come_are_given_up_on(stage, url):
         summary = play(stage, proxy.url, script=until(lambda _: not unspoilt))
     stats = get(url, "/stats")
     assert (stats["outstanding"], stats["checked"]) == (0, stats["perfect"])
-    assert summary["faults"] == {"flags_in_doubt": 1, "checks_in_doubt": 1}
-    assert summary["score_exact"] + summary["score_difference"] == stats["score"]
-    assert summary["score_difference_cause"] == "the replies to some checks were lost"
+    assert summary["faults"] == {"checks_in_doubt": 1}
+    assert (summary["score_exact"], summary["boards"]) == (stats["score"], stats["checked"])
+    assert summary["failures"]["/flag: no reply in time"] == 1

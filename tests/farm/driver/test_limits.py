@@ -1,25 +1,89 @@
-import pytest
+"""From a board's time to the limit that is named."""
 
-from sweep_farm.driver.limits import Utilisation, find_limit
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sweep_core.settings import Settings
+from sweep_core.wire import Endpoint
+from sweep_farm.driver.accounting import board_seconds
+from sweep_farm.driver.limits import find_limit
+from sweep_farm.driver.outages import note_outages
+from sweep_farm.driver.state import RunConfig, RunState, ShardCount
+from sweep_farm.tuning import choose_strategy
+from sweep_farm.worker.path import CriticalPath, Part, RoundTrip
+from sweep_farm.worker.stats import PlayStats
+
+
+def state_of(path, worker=0.1, server=0.1, queued_s=0.0, solver="auto", **seconds):
+    """One second, in which one request and one board with this critical path were played."""
+    choice = choose_strategy("perfect", Settings(), workers=1, shards=1, boards=5)
+    state = RunState(RunConfig(1, "perfect", solver, 1, 1, 1), choice, Settings(), 5, 100)
+    state.elapsed_s = state.peak_workers = state.total.timed_boards = state.total.path_requests = 1
+    state.shards = [ShardCount("s", server is not None, 0, 0, 0, server or 0, queued_s, 0, True)]
+    state.worker_cpu_s = [worker]
+    state.total.path_seconds |= path
+    state.total.seconds |= seconds
+    return state
 
 
 @pytest.mark.parametrize(
-    ("server", "worker", "node", "connections", "overhead", "limit"),
+    ("state", "limit", "setting"),
     [
-        (0.1, 0.2, 0.2, 0, 0.02, "injected latency"),
-        (0.1, 0.2, 1.0, 0, 0.1, "injected latency"),
-        (0.95, 0.6, 0.8, 0, 0.8, "server CPU"),
-        (0.6, 0.97, 0.8, 0.9, 0.8, "worker CPU"),
-        (0.4, 0.7, 1.0, 0, 0.9, "worker CPU"),
-        (0.13, 0.1, 1.0, 0, 0.6, "machine CPU"),
-        (None, 0.2, 1.0, 0, 0.6, "machine CPU"),
-        (None, 0.2, 0.6, 0, 0.7, "server CPU"),
-        (0.3, 0.4, 0.4, 0.9, 0.02, "connections"),
-        (0.05, 0.1, 0.1, 0, 0.6, "network"),
-        (0.05, 0.1, 0.1, 0, None, "unknown"),
+        (
+            state_of({"check": 2, "hit": 0.001, "unknown": 0.01}),
+            "injected latency",
+            "LATENCY__CHECK",
+        ),
+        (state_of({"hit": 5, "worker": 3}, worker=0.95), "worker CPU", "--workers"),
+        (state_of({"hit": 1, "worker": 1, "server": 3}, 0.9, 0.9), "server CPU", "--shards"),
+        (state_of({"hit": 1, "unknown": 3}, queued_s=2), "server", "--shards"),
+        (state_of({"hit": 1, "unknown": 3}, server=None), "server", "--shards"),
+        (state_of({"hit": 1, "unknown": 3}), "unknown", None),
+        (state_of({"hit": 1, "network": 3}), "network", "APP__MAX_BOARDS"),
+        (state_of({"hit": 1, "worker": 3}, awaiting_a_core=0.5), "machine CPU", None),
+        (state_of({"hit": 1, "pauses": 3}), "strategy", "APP__MAX_BOARDS"),
+        (state_of({"hit": 1, "pauses": 3}, solver="cpsat"), "solver", "--solver"),
+        (
+            state_of({"hit": 1, "connections": 3}, connections_full=1),
+            "connections",
+            "--connections",
+        ),
+        (state_of({"hit": 1, "server": 3, "connections": 9}, server=None), "server", "--shards"),
+        (state_of({"hit": 1, "retries": 3}), "failures", None),
+        (state_of({}), "unknown", None),
     ],
 )
-def test_the_limit_is_named_from_where_the_time_went(
-    server, worker, node, connections, overhead, limit
+def test_the_limit_is_named_from_where_the_time_went(state, limit, setting):
+    found = find_limit(state, board_seconds(state))
+    assert (found.name, next((each["setting"] for each in found.advice), None)) == (limit, setting)
+
+
+SECONDS = st.floats(0, 5)
+
+
+@given(st.lists(st.tuples(SECONDS, SECONDS, SECONDS, st.booleans()), min_size=1), SECONDS, SECONDS)
+def test_the_parts_add_up_to_the_board_s_whole_time(requests, queued_s, awaiting_s):
+    path = CriticalPath({}, 0)
+    for delay_s, seconds, unread_s, is_timed in requests:
+        reply = b"server-timing: wait;dur=900.000, overhead;dur=3.000" * is_timed
+        read_at = path.ends_at + delay_s + seconds
+        trip = RoundTrip(Endpoint.HIT, Part.CONNECTIONS, seconds, read_at, unread_s, reply)
+        path = path.then_request(trip, 0.5, 0.01).then(Part.STRATEGY, read_at + 0.1)
+    parts = board_seconds(state_of(path.seconds, queued_s=queued_s, awaiting_a_core=awaiting_s))
+    assert sum(parts.values()) == pytest.approx(path.ends_at)
+    assert min(parts.values()) > -1e-9
+
+
+@pytest.mark.parametrize(
+    ("served", "failed", "silence_s", "is_down"),
+    [(0, 0, 2, True), (0, 9, 0, True), (0, 1, 0, False), (0, 0, 0, False), (5, 9, 2, False)],
+)
+def test_a_second_without_answers_is_an_outage_only_if_the_shard_is_silent_or_failing(
+    served, failed, silence_s, is_down
 ):
-    assert find_limit(Utilisation(server, worker, node, connections, overhead)).name == limit
+    outages, recent = [], PlayStats()
+    recent.served["s"], recent.failed["s"] = served, failed
+    for span_s in (1, 2), (2, 3), (7, 8):
+        note_outages(outages, recent, {"s": silence_s}, span_s)
+    assert [(each["from_s"], each["to_s"]) for each in outages] == [(1, 3), (7, 8)] * is_down

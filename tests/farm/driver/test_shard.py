@@ -126,7 +126,7 @@ def test_only_a_late_worker_may_join_while_a_shard_is_down(monkeypatch):
             choice = choose_strategy("blind", Settings(), workers=1, shards=2, boards=2)
             worker = Worker()
             try:
-                await worker.join(WorkerConfig(choice, shards, 2), "ticket", is_late=is_late)
+                await worker.join(WorkerConfig(choice, shards, 2, 1), "ticket", is_late=is_late)
                 return await worker.board_ids()
             finally:
                 await worker.leave()
