@@ -13,16 +13,17 @@ from sweep_core.settings import parse_settings
 from sweep_farm.client.probe import combined_settings
 from sweep_farm.driver.state import RunState
 from sweep_farm.driver.summary import summarise, timeline_row
-from sweep_farm.simulator.forecast import Question, forecast
+from sweep_farm.simulator.forecast import forecast
 from sweep_farm.strategies.user_file import UserFile
 from sweep_farm.tuning import STRATEGY_NAMES, UserClass, check_strategy
-from sweep_lab.contest import RunOptions, Stage, contest_stage
+from sweep_lab.contest import RunOptions, Stage, contest_stage, local_cores
 from sweep_lab.display.progress import console
 from sweep_lab.inputs.options import Placement
 from sweep_lab.predictions.calibration import calibrated_costs, stored_costs
 from sweep_lab.results.metrics import SCORE, Metric
 from sweep_lab.results.result import Row
 from sweep_lab.runtime.probes import find_servers
+from sweep_lab.workloads.run.gains import predict_gains, question_for
 from sweep_lab.workloads.run.result import RunResult
 from sweep_lab.workloads.run.scoreboard import scoreboard
 from sweep_lab.workloads.workload import Context, Workload
@@ -50,7 +51,9 @@ class RunWorkload(RunOptions, Workload[RunResult]):
 
             if len(workloads) > 1 and most > (room := cluster_cpus().at_most):
                 raise InputError(f"the plan asks for {most} workers; the cluster can place {room}")
-            yield partial(cls._play, stage=stage)
+            yield partial(
+                cls._play, stage=stage, cores=None if placement.ray_address else local_cores()
+            )
 
     @classmethod
     def headline(cls, settings: Sequence[Mapping[str, str]]) -> Metric:
@@ -77,21 +80,21 @@ class RunWorkload(RunOptions, Workload[RunResult]):
     def forecast(self, result: RunResult, cores: int | None, effort_s: float) -> Row | None:
         if self.servers:  # what lies between us and them, and how fast they are, is not known
             return None
-        # Only what the trial was given is read from its result, and nothing that it measured.
-        cluster = result.workers, len(result.servers), result.boards_outstanding, cores
-        question = Question(self.strategy, self.solver, *cluster, self.duration_s)
+        question = question_for(result, self.strategy, cores)
         answer = forecast(
             parse_settings(result.settings), question, stored_costs(), effort_s=effort_s
         )
         return {**answer, "calibrated": calibrated_costs() is not None}
 
-    def _play(self, context: Context, stage: Stage) -> RunResult:
+    def _play(self, context: Context, stage: Stage, cores: int | None) -> RunResult:
         servers, timeline = find_servers(self.servers, self.access), list[Row]()
         urls = [server.url for server in servers]
         settings = combined_settings(servers) if servers else context.settings
         with scoreboard(is_hidden=bool(context.trial)) as show:
 
             def watch(state: RunState) -> None:
+                for line in state.printed:
+                    console.print(line)
                 if state.recent_s:
                     timeline.append(timeline_row(state))
                     context.watch(so_far := RunResult.read(summarise(state), timeline))
@@ -100,4 +103,7 @@ class RunWorkload(RunOptions, Workload[RunResult]):
             summary = stage.play(
                 self, settings, urls, stop=context.stop, watch=watch, trial=context.trial
             )
-        return RunResult.read(summary, timeline)
+        result = RunResult.read(summary, timeline)
+        if not (context.trial or self.servers or result.problems):
+            predict_gains(result, self.strategy, cores)
+        return result

@@ -3,10 +3,22 @@
 from collections.abc import Sequence
 
 from sweep_farm.driver.summary import RunSummary
+from sweep_farm.worker.path import Part
 from sweep_lab.display.wording import counted, number, percent, sentence
 from sweep_lab.reports.drawing import BOARD_PHASES, Record, over_time, percentiles, stacked_bars
-from sweep_lab.reports.page import Page, Section, settings_section, table_of
+from sweep_lab.reports.page import DataTable, Page, Section, settings_section, table_of
 
+_PART_NAMES: dict[str, str] = {
+    Part.SERVER: "queueing at the server",
+    Part.NETWORK: "the network",
+    Part.CONNECTIONS: "a connection",
+    Part.WORKER: "the worker",
+    Part.STRATEGY: "the strategy and its solver",
+    Part.PAUSES: "the strategy's Wake and Think",
+    Part.MACHINE: "a core for the worker",
+    Part.RETRIES: "sending again",
+    Part.UNKNOWN: "unknown",
+}
 _ENDPOINT_COLUMNS = {
     "endpoint": "endpoint",
     "ok": "answered",
@@ -18,9 +30,14 @@ _ENDPOINT_COLUMNS = {
 }
 
 
-def run_page(s: RunSummary, timeline: Sequence[Record], problems: list[str]) -> Page:
+def run_page(
+    s: RunSummary, timeline: Sequence[Record], problems: list[str], advice: list[str]
+) -> Page:
     # The first row and the last span a sliver of a second, in which a rate means nothing.
     seconds = [row for row in timeline[:-1] if row["t_s"] >= 0.5]
+    requests = {"requests_per_second": "sent"}
+    if s.served_per_second is not None:
+        requests["served_per_second"] = "served"
     options = {
         name: getattr(s, name) for name in ("strategy", "solver", "workers", "boards_outstanding")
     }
@@ -40,17 +57,22 @@ def run_page(s: RunSummary, timeline: Sequence[Record], problems: list[str]) -> 
         },
         findings=[
             f"The score was limited by {s.limited_by}. {s.limit_reason}",
+            *(f"Try {each}." for each in advice),
             *filter(None, [s.strategy_reason]),
             *(["The server counted the same score."] if is_confirmed else []),
             *s.notes,
         ],
         sections=[
+            Section("The strategy raised", findings=s.tracebacks),
+            Section(
+                "Failed requests", table=DataTable(("cause", "count"), list(s.failures.items()))
+            ),
             Section(
                 "Second by second",
                 "A board's points count in the second in which it is checked.",
                 [
                     *over_time("Score", "points a second", seconds, {"points_per_second": ""}),
-                    *over_time("Requests", "a second", seconds, {"requests_per_second": ""}),
+                    *over_time("Requests", "a second", seconds, requests),
                     *over_time("Hits and flags", "ms", seconds, {"p50_ms": "p50", "p99_ms": "p99"}),
                 ],
             ),
@@ -60,15 +82,24 @@ def run_page(s: RunSummary, timeline: Sequence[Record], problems: list[str]) -> 
                 percentiles("By endpoint", [(f"/{e['endpoint']}", e) for e in s.endpoints]),
                 table_of(s.endpoints, _ENDPOINT_COLUMNS),
             ),
-            Section(
-                "Where a board's time goes",
-                BOARD_PHASES,
-                stacked_bars("The mean board", "ms", [("", s.board_ms)] if s.boards else []),
-            ),
+            _board_time(s),
             _processors(s),
             settings_section(options | s.settings, f"Servers: {', '.join(s.servers)}"),
         ],
     )
+
+
+def _board_time(s: RunSummary) -> Section:
+    parts = {
+        _PART_NAMES.get(part) or f"injected at /{part}": ms
+        for part, ms in sorted(s.time_ms.items(), key=lambda pair: -pair[1])
+        if ms
+    }
+    phases = stacked_bars("The mean board", "ms", [("", s.board_ms)] if s.boards else [])
+    bars = [(name, {"": ms}) for name, ms in parts.items()]
+    text = f"{BOARD_PHASES} What it waited for is traced back from its check, reply by reply."
+    figures = [*phases, *stacked_bars("What the mean board waited for", "ms", bars)]
+    return Section("Where a board's time goes", text if parts else BOARD_PHASES, figures)
 
 
 def _processors(s: RunSummary) -> Section:

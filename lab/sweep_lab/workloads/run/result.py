@@ -1,14 +1,17 @@
 """The result of a contest: whether it is sound, its exit code, and its summary in words."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from sweep_core.errors import ExitCode
+from sweep_core.wire import Endpoint
+from sweep_farm.driver.limits import MOST_FAILED
 from sweep_farm.driver.state import Status
-from sweep_farm.driver.summary import RunSummary
+from sweep_farm.driver.summary import ANOTHER_CLIENT, RunSummary
 from sweep_farm.worker.stats import Fault
 from sweep_lab.display.terminal import labelled
-from sweep_lab.display.wording import percent
+from sweep_lab.display.wording import percent, sentence, some_of
 from sweep_lab.results.metrics import P50, P99, SCORE, Metric
 from sweep_lab.results.result import Measurement
 
@@ -25,6 +28,7 @@ _SPOILING_FAULTS = {
     Fault.WORKERS_LOST: "workers were lost",
     Fault.BOARDS_LOST: "the server lost or dropped boards",
     Fault.BOARDS_CUT_SHORT: "boards were checked in unfinished",
+    Fault.BOARDS_SPOILT: "failed requests left boards unsolved",
     Fault.STRATEGY_FAILURES: "the strategy raised",
 }
 
@@ -42,20 +46,30 @@ class RunResult(RunSummary, Measurement):  # type: ignore[misc]  # it narrows th
 
     @property
     def problems(self) -> list[str]:
-        found = []
-        if self.status != Status.FINISHED:
-            found.append(f"the run did not finish (status: {self.status})")
-        elif not self.boards:
-            found.append("no board was checked")
+        found = list(self._faults())
         if difference := self.score_difference:
             cause = self.score_difference_cause
             found.append(f"the server's score differs by {difference:+,g}: {cause}")
-        return found + [text for fault, text in _SPOILING_FAULTS.items() if self.faults.get(fault)]
+        return found
 
     @property
     def exit_code(self) -> ExitCode:
-        usual = ExitCode.DONE if self.boards else ExitCode.INVALID_RUN
+        # Another client's boards take the server's time, but leave this run's own count right.
+        is_miscounted = self.score_difference and self.score_difference_cause != ANOTHER_CLIENT
+        usual = ExitCode.INVALID_RUN if is_miscounted or any(self._faults()) else ExitCode.DONE
         return _EXIT_CODES.get(self.status, ExitCode.FAILED if self.tracebacks else usual)
+
+    @property
+    def advice_in_words(self) -> list[str]:
+        return [
+            f"{each['setting']}{' ' if each['setting'].startswith('-') else '='}{each['value']}"
+            + (
+                ""
+                if (gain := each["predicted_gain"]) is None
+                else f", predicted to give about {gain:+.0%}"
+            )
+            for each in self.advice
+        ]
 
     @property
     def conditions(self) -> dict[str, object]:
@@ -68,20 +82,43 @@ class RunResult(RunSummary, Measurement):  # type: ignore[misc]  # it narrows th
         ending = "" if self.status == Status.FINISHED else f" ({self.status})"
         moves = f", move p50 {self.p50_ms:.1f} ms, p99 {self.p99_ms:.1f} ms" if self.p50_ms else ""
         perfect = percent(self.perfect_boards / self.boards if self.boards else None)
+        served = f" sent, {self.served_per_second or 0:,.0f}/s served" if self.errors else ""
         lines = {
             "Score": f"{self.score:,} in {self.duration_s:.1f} s{ending}; {self._cross_check()}",
             "Rate": f"{self.points_per_second:,.0f} points/s",
             "Boards": f"{self.boards:,}, {perfect} perfect",
-            "Requests": f"{self.requests_per_second:,.0f}/s, {self.errors:,} errors{moves}",
+            "Requests": f"{self.requests_per_second:,.0f}/s{served}, {self.errors:,} errors{moves}",
             "Strategy": f"{self.strategy}. {self.strategy_reason}".removesuffix(". "),
             "Limit": f"{self.limited_by}. {self.limit_reason}",
         }
-        return labelled([*lines.items(), *(("Note", note) for note in self.notes)], indent=10)
+        rest = [
+            *(("Try", each) for each in self.advice_in_words),
+            *(("Note", note) for note in self.notes),
+            *(("UNSOUND", sentence(each)) for each in self._faults() if not ending),
+        ]
+        return labelled([*lines.items(), *rest], indent=10)
 
     def page(self) -> "Page":
         from sweep_lab.workloads.run.report import run_page
 
-        return run_page(self, self.timeline, self.problems)
+        return run_page(self, self.timeline, self.problems, self.advice_in_words)
+
+    def _faults(self) -> Iterator[str]:
+        if self.status != Status.FINISHED:
+            yield f"the run did not finish (status: {self.status})"
+        elif not self.boards:
+            yield "no board was checked"
+        if self.outages:
+            spans = ["{server} from {from_s:g} to {to_s:g} s".format_map(o) for o in self.outages]
+            yield f"a server answered nothing: {some_of(spans)}"
+        if self.overrun_s:
+            yield f"the driver was stalled, and ended the run {self.overrun_s:g} s late"
+        if (failed := sum(row["failed"] for row in self.endpoints)) > MOST_FAILED * self.requests:
+            yield f"{failed / self.requests:.0%} of the requests failed"
+        for row in self.endpoints:
+            if row["endpoint"] == Endpoint.BOARD and row["refused"] > row["ok"]:
+                yield "most deals were refused, because other boards held the server's slots"
+        yield from (text for fault, text in _SPOILING_FAULTS.items() if self.faults.get(fault))
 
     def _cross_check(self) -> str:
         if difference := self.score_difference:
