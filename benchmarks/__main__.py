@@ -9,6 +9,7 @@ BENCHMARKS = (
     "farm",
     "farm --full",
     "scaling",
+    "causes",
     "strategies",
     "auto --sockets 12",
     "frontier",
