@@ -11,6 +11,7 @@ from starlette.types import ASGIApp
 from sweep_core.addresses import url_to_reach
 from sweep_core.errors import InputError
 from sweep_core.file_limit import raise_file_limit
+from sweep_server.protocol import BoundedProtocol
 
 BACKLOG = 65_535  # the kernel lowers it to its own limit
 # Longer than clients keep an idle connection, so that we never close one as they reuse it.
@@ -43,7 +44,8 @@ def run_app(app: ASGIApp, listener: socket.socket, **uvicorn_options: Any) -> No
     raise_file_limit()
     defaults: dict[str, Any] = {
         "loop": "uvloop",
-        "http": "httptools",
+        "http": BoundedProtocol,
+        "ws": "none",
         "workers": 1,
         "backlog": BACKLOG,
         "timeout_keep_alive": KEEP_ALIVE_S,
@@ -53,6 +55,8 @@ def run_app(app: ASGIApp, listener: socket.socket, **uvicorn_options: Any) -> No
         "proxy_headers": False,
     }
     server = uvicorn.Server(uvicorn.Config(app, **defaults | uvicorn_options))
+    # A second Ctrl-C cancels what is running, which uvicorn would log as so many crashes.
+    logging.getLogger("uvicorn.error").addFilter(lambda _: not server.force_exit)
     # uvicorn raises the signal again once it has stopped; being asked to stop is no failure.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, server.handle_exit)

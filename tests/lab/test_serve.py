@@ -56,6 +56,18 @@ def test_sigterm_lets_it_answer_what_is_in_flight(shards):
         assert "Traceback" not in process.stderr.read()
 
 
+def test_a_second_ctrl_c_ends_it_at_once_and_quietly():
+    with serving(LATENCY__SCORE="600s") as (process, [url]), Client(url) as waiter:
+        waiter.sendall(request("score", headers=THE_LONG_WAY))
+        with Client(url) as watcher:
+            wait_until(lambda: watcher.metrics()["requests_in_flight",])
+            process.send_signal(signal.SIGINT)
+            assert watcher.recv(1) == b""
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == 0
+        assert "Traceback" not in process.stderr.read()
+
+
 def test_shards_divide_the_cap_keep_their_own_boards_and_die_with_their_parent():
     with serving("--shards", "2") as (process, urls):
         assert all(url.startswith("http://127.0.0.1:") for url in urls)

@@ -25,7 +25,6 @@ def serve(settings: Settings, listener: socket.socket) -> None:
         app,
         listener,
         http=partial(ShortcutProtocol, dispatcher),
-        ws="none",
         date_header=False,
         timeout_graceful_shutdown=longest_wait_s + SHUTDOWN_MARGIN_S,
     )

@@ -1,4 +1,4 @@
-"""uvicorn's HTTP protocol, with a fast path to the dispatcher for plain game requests.
+"""Our HTTP protocol, with a fast path to the dispatcher for plain game requests.
 
 A task, a scope and a pass through FastAPI cost many times what the game does. A plain request
 needs none of them: it goes straight to `Dispatcher.submit`, and its reply is one write.
@@ -10,23 +10,10 @@ from math import inf
 from time import monotonic
 from typing import Any
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
-
 from sweep_core.wire import Endpoint
 from sweep_server.contest.dispatcher import Dispatcher
 from sweep_server.contest.plain import is_head_awaiting_body, recognise
-
-MAX_HEAD_BYTES = 65_536
-
-# All that we use or override of `HttpToolsProtocol`, which is not public API. No other module
-# touches it, and test_uvicorn_internals.py checks this list against uvicorn and the class below.
-UVICORN_INTERNALS = (
-    "connection_made", "connection_lost", "data_received", "shutdown", "send_400_response",
-    "on_message_begin", "on_headers_complete", "on_message_complete", "loop", "transport",
-    "timeout_keep_alive", "timeout_keep_alive_task", "_unset_keepalive_if_required",
-    "cycle.response_complete", "flow.write_paused", "flow.pause_reading", "flow.resume_reading",
-    "app_state",
-)  # fmt: skip
+from sweep_server.protocol import BoundedProtocol
 
 _REPLY = {
     status.value: b"HTTP/1.1 %d %b\r\n" % (status, status.phrase.encode())
@@ -35,16 +22,14 @@ _REPLY = {
 }
 
 
-class ShortcutProtocol(HttpToolsProtocol):
+class ShortcutProtocol(BoundedProtocol):
     def __init__(self, dispatcher: Dispatcher, **uvicorn_arguments: Any) -> None:
         super().__init__(**uvicorn_arguments)
         self._dispatcher = dispatcher
-        self._is_parsing = False
         self._is_last_reply = False
         self._unanswered: Endpoint | None = None
         self._arrived = 0.0
         self._held = b""
-        self._head_bytes_left = inf
 
     def data_received(self, data: bytes) -> None:
         if self._held:
@@ -57,7 +42,7 @@ class ShortcutProtocol(HttpToolsProtocol):
         if self.timeout_keep_alive_task:
             self._unset_keepalive_if_required()
         if self._is_parsing or self._uvicorn_is_answering() or self.flow.write_paused:
-            self._pass_to_uvicorn(data)
+            super().data_received(data)
         elif request := recognise(data):
             self._unanswered = request[0]
             self._dispatcher.queue_time.count(self._arrived, self.transport)
@@ -65,17 +50,10 @@ class ShortcutProtocol(HttpToolsProtocol):
         elif is_head_awaiting_body(data):
             self._held = data
         else:
-            self._pass_to_uvicorn(data)
+            super().data_received(data)
 
     def _uvicorn_is_answering(self) -> bool:
         return self.cycle is not None and not self.cycle.response_complete
-
-    def _pass_to_uvicorn(self, data: bytes) -> None:
-        self._head_bytes_left -= len(data)
-        super().data_received(data)
-        # uvicorn would buffer a head of any length.
-        if self._head_bytes_left < 0 and not self.transport.is_closing():
-            self.send_400_response("The request's head is too long.")
 
     def _respond(self, status: int, body: bytes, due: float) -> None:
         endpoint, self._unanswered = self._unanswered, None
@@ -91,21 +69,10 @@ class ShortcutProtocol(HttpToolsProtocol):
             self.flow.resume_reading()
             self.data_received(b"")
 
-    def on_message_begin(self) -> None:
-        self._is_parsing, self._head_bytes_left = True, MAX_HEAD_BYTES
-        super().on_message_begin()
-
-    def on_headers_complete(self) -> None:
-        self._head_bytes_left = inf
-        super().on_headers_complete()
-
-    def on_message_complete(self) -> None:
-        self._is_parsing = False
-        super().on_message_complete()
-
     def shutdown(self) -> None:
         if self._unanswered:
             self._is_last_reply = True
+            self._abort_if_unread_later()
         else:
             super().shutdown()
 

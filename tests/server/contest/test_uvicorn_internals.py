@@ -12,7 +12,8 @@ from starlette.responses import Response
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.server import ServerState
 
-from sweep_server.contest.shortcut import UVICORN_INTERNALS, ShortcutProtocol
+from sweep_server.contest.shortcut import ShortcutProtocol
+from sweep_server.protocol import UVICORN_INTERNALS, BoundedProtocol
 from tests.server.contest.client import raw_request
 
 
@@ -38,16 +39,20 @@ def test_uvicorn_still_has_what_the_shortcut_uses(stock, name):
     except AttributeError:
         pytest.fail(
             f"uvicorn {uvicorn.__version__} has no HttpToolsProtocol.{name}: "
-            "adapt sweep_server/contest/shortcut.py, or bound uvicorn below this version"
+            "adapt protocol.py and shortcut.py, or bound uvicorn below this version"
         )
 
 
 def test_the_shortcut_shares_only_the_listed_names_with_uvicorn(stock):
     """Also fails when uvicorn gains a name that the shortcut uses for something of its own."""
-    source = inspect.getsource(ShortcutProtocol)
+    source = inspect.getsource(ShortcutProtocol) + inspect.getsource(BoundedProtocol)
     used = re.findall(r"(?:self\.|def )((?:flow\.|cycle\.)?(?!__)\w+)", source)
     shared = {name for name in used if hasattr(stock, name.partition(".")[0])}
-    assert shared - {"cycle"} == set(UVICORN_INTERNALS)
+    assert shared - {"cycle", "flow"} == set(UVICORN_INTERNALS)
+
+
+def test_a_request_s_cycle_still_has_what_we_set(stock):
+    assert {"disconnected", "keep_alive", "message_event", "more_body"} <= vars(stock.cycle).keys()
 
 
 def test_uvicorn_still_has_the_signal_handler_that_hosting_installs():
