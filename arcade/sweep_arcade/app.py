@@ -18,13 +18,13 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
-from fastapi_offline import FastAPIOffline
 
 from sweep_arcade.database import open_database
 from sweep_arcade.refusals import Invalid, Refusal, Unavailable
 from sweep_arcade.routes import games, players, records
 from sweep_arcade.services import Services
 from sweep_core.errors import InputError
+from sweep_server.api_docs import documented_app
 from sweep_server.hosting import run_app
 
 MAX_BODY_BYTES = 4096
@@ -49,7 +49,7 @@ def create_app(services: Services) -> FastAPI:
         _on_stop_signal(services.games.subscriptions.close)
         yield
 
-    app = FastAPIOffline(
+    app = documented_app(
         title="Sweepfarm arcade",
         version=version("sweepfarm"),
         description="Minesweeper, alone or against the solver. Rows and cols count from 0.",
@@ -58,7 +58,6 @@ def create_app(services: Services) -> FastAPI:
         exception_handlers=dict.fromkeys(
             (Refusal, InputError, RequestValidationError, sqlite3.OperationalError), _refuse
         ),
-        redoc_url=None,
     )
     app.state.services = services
     for router in (games.router, players.router, records.router):

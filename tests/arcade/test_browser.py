@@ -1,12 +1,14 @@
 """Whole games in Chromium."""
 
 import re
+from copy import copy
 
 import pytest
 from playwright.sync_api import expect
 
 from sweep_arcade.replays import read_replay, verify
 from tests.arcade.arcades import Arcade, Client, safe_cells
+from tests.nginx import nginx
 
 PATIENCE_MS = 90_000
 PHONE = {"viewport": {"width": 375, "height": 740}, "has_touch": True, "is_mobile": True}
@@ -224,3 +226,15 @@ def test_a_race_is_won_reviewed_and_verified(device):
     with desktop.page.expect_download() as saved:
         desktop.press("Replay")
     assert verify(read_replay(saved.value.path())).result.outcome == "won"
+
+
+def test_the_game_and_its_api_docs_work_behind_a_path_prefix(device, arcade):
+    with nginx(arcade.url, prefix="/mines") as proxy:
+        behind = copy(arcade)
+        behind.url = f"http://127.0.0.1:{proxy.port}/mines"
+        desktop = device(behind)
+        desktop.open(desktop.click)
+        docs = desktop.page.context.new_page()
+        docs.goto(f"{behind.url}/docs")
+        expect(docs.locator(".opblock", has_text="/api/players").first).to_be_visible()
+        desktop.page.close()

@@ -9,10 +9,10 @@ from typing import Any
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, RedirectResponse
-from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sweep_core.wire import QUESTIONS, Endpoint
+from sweep_server.api_docs import documented_app
 from sweep_server.contest import routes
 from sweep_server.contest.dispatcher import Dispatcher
 from sweep_server.contest.metrics import OTHER, ServerMetrics
@@ -36,14 +36,13 @@ def create_app(dispatcher: Dispatcher) -> ASGIApp:
         dispatcher.watch_loop_lag()
         yield
 
-    app = FastAPIOffline(
+    app = documented_app(
         title="Sweepfarm contest server",
         version=version("sweepfarm"),
         description=DESCRIPTION,
         lifespan=lifespan,
         max_body_size=MAX_BODY_BYTES,
         exception_handlers={RequestValidationError: _invalid_request, 400: _unreadable_body},
-        redoc_url=None,
         swagger_ui_parameters={"tryItOutEnabled": True, "displayRequestDuration": True},
     )
     app.state.dispatcher = dispatcher
