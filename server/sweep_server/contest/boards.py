@@ -18,13 +18,13 @@ class RefusalError(Exception):
 
 
 class OpenBoard(ContestBoard):
-    """A board in play, with when its last move (`moves_due`) and request (`idle_from`) are due."""
+    """A board in play, with when its deal, last move and last request (`idle_from`) are due."""
 
-    __slots__ = ("idle_from", "moves_due", "ticket")
+    __slots__ = ("deal_due", "idle_from", "moves_due", "ticket")
 
-    def __init__(self, layout: Layout, idle_from: float, ticket: str) -> None:
+    def __init__(self, layout: Layout, deal_due: float, ticket: str) -> None:
         super().__init__(layout)
-        self.idle_from = idle_from
+        self.deal_due = self.idle_from = deal_due
         self.moves_due = 0.0
         self.ticket = ticket
 
@@ -46,12 +46,15 @@ class Boards:
     def outstanding(self) -> int:
         return len(self._open) + self._closing
 
-    def deal(self, now: float, due: float, ticket: str) -> str:
-        """Deal a board, or find the open one with this ticket. Its id is sent at `due`."""
+    def deal(self, now: float, due: float, ticket: str) -> tuple[str, float]:
+        """Deal a board, or find the open one with this ticket. Return its id and when it is due.
+
+        A repeat is never answered before the first deal, or copies could draw a shorter wait.
+        """
         if board_id := self._id_by_ticket.get(ticket):
             board = self._open[board_id]
             board.idle_from = max(board.idle_from, due)
-            return board_id
+            return board_id, max(due, board.deal_due)
         if self.outstanding >= self.cap and not self._drop_an_idle_board(now):
             is_by_setting = self.cap == self._settings.max_boards
             limit = "APP__MAX_BOARDS is" if is_by_setting else "at this size the limit is"
@@ -66,10 +69,15 @@ class Boards:
             self._id_by_ticket[ticket] = board_id
             self._on_new_ticket(ticket)
         heappush(self._by_idleness, (due, board_id))
-        return board_id
+        return board_id, due
 
-    def with_tickets_from(self, prefix: str) -> list[str]:
-        return [each for ticket, each in self._id_by_ticket.items() if ticket.startswith(prefix)]
+    def with_tickets_from(self, prefix: str, now: float) -> list[str]:
+        """The ids of the boards whose tickets start with `prefix` and whose deals are due."""
+        return [
+            board_id
+            for ticket, board_id in self._id_by_ticket.items()
+            if ticket.startswith(prefix) and self._open[board_id].deal_due <= now
+        ]
 
     def find(self, board_id: str) -> OpenBoard:
         try:

@@ -60,7 +60,8 @@ class Referee:
             if endpoint is _SCORE:
                 return due, 200, self._running_score
             if endpoint is Endpoint.BOARD:
-                return due, 200, self._new_board(now, due, key)
+                board_id, due = self.boards.deal(now, due, key)
+                return due, 200, self._new_board(board_id)
             if endpoint is Endpoint.CHECK:
                 board = self.boards.close(key)
                 return max(now, board.moves_due) + wait, 200, partial(self._score_board, board)
@@ -70,10 +71,10 @@ class Referee:
         except AlreadyHitError:
             return now, 400, {"detail": "the space is already hit"}
 
-    def _new_board(self, now: float, due: float, ticket: str) -> models.NewBoard:
+    def _new_board(self, board_id: str) -> models.NewBoard:
         shape = self.settings.shape
         return {
-            "id": self.boards.deal(now, due, ticket),
+            "id": board_id,
             "spaces": None,
             "settings": {"length": shape.width, "height": shape.height, "mines": shape.mines},
         }

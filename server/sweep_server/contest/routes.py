@@ -42,9 +42,11 @@ async def _play(
         if not reply.cancelled():
             reply.set_result(Response(body, status, media_type="application/json"))
 
-    dispatcher, arrived = _dispatcher(request), request.state.arrived
+    # The wait starts only now, or a client could sit it out before its body names the space.
+    dispatcher = _dispatcher(request)
+    arrived = request.state.arrived = monotonic()
     if transport := request.scope["state"].get("transport"):
-        dispatcher.queue_time.count(monotonic(), transport)
+        dispatcher.queue_time.count(arrived, transport)
     dispatcher.submit(respond, arrived, endpoint, str(key), space.x, space.y)
     return await reply
 
@@ -134,8 +136,11 @@ async def settings(request: Request) -> models.PublicSettings:
 
 @operations.get("/boards")
 async def find_boards(request: Request, ticket: Annotated[str, _TICKET]) -> models.BoardIds:
-    """The open boards whose tickets start with this one, for checking in a dead client's."""
-    return {"ids": _dispatcher(request).referee.boards.with_tickets_from(ticket)}
+    """The open boards whose tickets start with this one, for checking in a dead client's.
+
+    A board is listed only once the reply to its deal is due.
+    """
+    return {"ids": _dispatcher(request).referee.boards.with_tickets_from(ticket, monotonic())}
 
 
 @operations.get("/stats")

@@ -10,6 +10,7 @@ import pytest
 
 from sweep_core.settings import parse_settings
 from sweep_lab.runtime.servers import local_server
+from tests.nginx import nginx
 from tests.server.contest.client import THE_LONG_WAY, Client, raw_request, request, settings_with
 from tests.support import has_ended, wait_until
 
@@ -164,6 +165,23 @@ def test_stats_count_the_time_that_a_request_lay_unread(client, headers):
     assert 0.18 < client.get("/stats").json["queued_s"] - before < monotonic() - started + 0.02
 
 
+def test_neither_a_late_body_nor_a_search_for_boards_shortens_a_wait():
+    with local_server(settings_with(100)) as server, Client(server.urls[0]) as client:
+        data = request("get_space_value", client.deal(), (0, 0), THE_LONG_WAY)
+        client.sendall(data[:-3])
+        sleep(0.2)
+        started = monotonic()
+        assert client.exchange(data[-3:]).status == 200
+        assert monotonic() - started >= 0.1
+
+        with Client(server.urls[0]) as dealer:
+            started = monotonic()
+            dealer.sendall(raw_request("POST", f"/board?ticket={'a' * 16}"))
+            while not client.get(f"/boards?ticket={'a' * 16}").json["ids"]:
+                sleep(0.005)
+            assert monotonic() - started >= 0.1
+
+
 def test_an_unknown_board_is_refused(client):
     reply = client.exchange(request("hit", uuid4(), (0, 0)))
     assert reply.status == 400 and "unknown board" in reply.json["detail"]
@@ -182,12 +200,24 @@ def test_schemathesis_finds_no_fault(url):
     assert done.returncode == 0 and "Tested: 13" in done.stdout, done.stdout + done.stderr
 
 
-def test_the_docs_can_ask_a_question_in_an_offline_browser(url, client, browser):
+@pytest.fixture(params=["direct", "prefix", "forwarded prefix"])
+def front(request, url):
+    """The server's address for a browser, and the path that leads to its docs."""
+    if request.param == "direct":
+        yield url, ""
+        return
+    header = "proxy_set_header X-Forwarded-Prefix /a/game;" * (request.param != "prefix")
+    with nginx(url, prefix="/a/game", location=header) as proxy:
+        yield f"http://127.0.0.1:{proxy.port}/a/game", "/docs/" if header else "/"
+
+
+def test_the_docs_can_ask_a_question_in_an_offline_browser(front, client, browser):
+    url, path = front
     board = client.deal()
     page = browser.new_page()
     requested = []
     page.on("request", lambda sent: requested.append(sent.url))
-    page.goto(url)
+    page.goto(url + path)
     operation = page.locator(".opblock", has_text="/get_space_value")
     operation.locator(".opblock-summary-control").click()
     operation.get_by_placeholder("board_id").fill(board)

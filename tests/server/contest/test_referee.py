@@ -148,7 +148,16 @@ def test_a_ticket_is_honoured_at_the_cap_and_goes_with_its_dropped_board():
     assert contest.answer("board", "ticket") == contest.answer("board", "ticket", at=50)
     assert contest.rule("board", at=100)[1] == 400
     assert contest.deal(at=111)
-    assert contest.referee.boards.with_tickets_from("tick") == []
+    assert contest.referee.boards.with_tickets_from("tick", 111) == []
+
+
+def test_neither_copies_of_a_deal_nor_a_search_reveal_a_board_early():
+    contest = Contest(LATENCY__BOARD="0,1000", APP__MAX_BOARDS=20)
+    find = contest.referee.boards.with_tickets_from
+    for ticket in map("{:02}".format, range(20)):
+        due, _, dealt = contest.rule("board", ticket)
+        assert min(contest.rule("board", ticket)[0] for _ in range(30)) >= due
+        assert (find(ticket, due * 0.999), find(ticket, due)) == ([], [dealt["id"]])
 
 
 def test_a_new_group_for_every_deal_pushes_out_no_group_in_use(monkeypatch):
