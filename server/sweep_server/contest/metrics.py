@@ -9,19 +9,17 @@ from itertools import accumulate
 from time import monotonic
 
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from sweep_core.stats.buckets import LATENCY_BOUNDS_S
+from sweep_core.stats.buckets import LATENCY_BOUNDS_S, bounds_for
 from sweep_core.wire import Endpoint
 from sweep_server.contest.referee import Referee
 
 PREFIX = "sweepfarm_server_"
 OTHER = "other"
 
-DELAY_BOUNDS_S = tuple(
-    round(step * 10.0**power, 6) for power in range(-5, 1) for step in (1, 2.5, 5)
-)
+DELAY_BOUNDS_S = (0.00001, 0.000025, 0.00005, *LATENCY_BOUNDS_S)
 
 _SAMPLES_PER_CHUNK = 32
 _YIELD_AFTER_S = 0.0004
@@ -37,19 +35,28 @@ class _Chunk(Collector):
 
 
 class Buckets:
-    __slots__ = ("bounds", "counts", "total")
+    """A histogram that formats itself, since prometheus_client is slow over so many lines."""
 
-    def __init__(self, bounds: tuple[float, ...]) -> None:
+    __slots__ = ("_template", "bounds", "counts", "total")
+
+    def __init__(self, name: str, bounds: tuple[float, ...], endpoint: str = "") -> None:
         self.bounds = bounds
         self.counts = [0] * (len(bounds) + 1)
         self.total = 0.0
+        first, only = (
+            (f'endpoint="{endpoint}",', f'{{endpoint="{endpoint}"}}') if endpoint else ("", "")
+        )
+        lines = [f'bucket{{{first}le="{le}"}} %d' for le in (*bounds, "+Inf")]
+        lines += [f"count{only} %d", f"sum{only} %r"]
+        self._template = "".join(f"{PREFIX}{name}_{line}\n" for line in lines).encode()
 
     def observe(self, seconds: float) -> None:
         self.counts[bisect_left(self.bounds, seconds)] += 1
         self.total += seconds
 
-    def cumulative(self) -> list[tuple[str, float]]:
-        return list(zip([*map(str, self.bounds), "+Inf"], accumulate(self.counts), strict=True))
+    def lines(self) -> bytes:
+        running = list(accumulate(self.counts))
+        return self._template % (*running, running[-1], self.total)
 
 
 class _EndpointMetrics:
@@ -59,15 +66,15 @@ class _EndpointMetrics:
         # A series that appears only with its first event would hide that event from rate().
         usual = [200, 400, 422, 503] if name == Endpoint.IS_SPACE_A_MINE else [200, 400, 422]
         self.statuses = Counter(dict.fromkeys(usual, 0))
-        self.latency = Buckets(LATENCY_BOUNDS_S)
-        self.overhead = Buckets(DELAY_BOUNDS_S)
+        self.latency = Buckets("latency_seconds", bounds_for(name), name)
+        self.overhead = Buckets("overhead_seconds", DELAY_BOUNDS_S, name)
 
 
 class ServerMetrics(Collector):
     def __init__(self, referee: Referee) -> None:
         self._referee = referee
         self._endpoints = {name: _EndpointMetrics(name) for name in (*map(str, Endpoint), OTHER)}
-        self.loop_lag = Buckets(DELAY_BOUNDS_S)
+        self.loop_lag = Buckets("event_loop_lag_seconds", DELAY_BOUNDS_S)
         self.in_flight = 0
         self._registry = CollectorRegistry()
         self._registry.register(self)
@@ -87,16 +94,35 @@ class ServerMetrics(Collector):
         return b"wait;dur=%.3f, overhead;dur=%.3f" % ((due - arrived) * 1000, (now - due) * 1000)
 
     async def exposition(self) -> bytes:
-        """Format one snapshot of the metrics, in chunks so as not to delay replies by 5 ms."""
+        """Format one snapshot of the metrics, in chunks so as not to delay replies."""
         chunks, busy_since = [], monotonic()
-        for family in list(self._registry.collect()):
+        families, histograms = list(self._registry.collect()), list(self._histograms())
+        for family in families:
             for start in range(0, len(family.samples), _SAMPLES_PER_CHUNK):
                 if monotonic() - busy_since > _YIELD_AFTER_S:
                     await asyncio.sleep(0)
                     busy_since = monotonic()
                 text = generate_latest(_Chunk(family, start))
                 chunks.append(text.split(b"\n", 2)[2] if start else text)  # HELP and TYPE once
-        return b"".join(chunks)
+        return b"".join(chunks + histograms)
+
+    def _histograms(self) -> Iterator[bytes]:
+        game = [self._endpoints[endpoint] for endpoint in Endpoint]
+        for name, meaning, members in (
+            (
+                "latency_seconds",
+                "From a request's arrival to its reply, refusals left out.",
+                [each.latency for each in game],
+            ),
+            (
+                "overhead_seconds",
+                "How long after its injected wait a reply left.",
+                [each.overhead for each in game],
+            ),
+            ("event_loop_lag_seconds", "How late a regular timer fired.", [self.loop_lag]),
+        ):
+            yield f"# HELP {PREFIX}{name} {meaning}\n# TYPE {PREFIX}{name} histogram\n".encode()
+            yield from (member.lines() for member in members)
 
     def collect(self) -> Iterable[Metric]:
         return [*self._request_metrics(), *self._game_metrics()]
@@ -105,22 +131,9 @@ class ServerMetrics(Collector):
         requests = CounterMetricFamily(
             f"{PREFIX}requests", "Requests answered.", labels=["endpoint", "status"]
         )
-        latency = HistogramMetricFamily(
-            f"{PREFIX}latency_seconds",
-            "From a request's arrival to its reply, refusals left out.",
-            labels=["endpoint"],
-        )
-        overhead = HistogramMetricFamily(
-            f"{PREFIX}overhead_seconds",
-            "How long after its injected wait a reply left.",
-            labels=["endpoint"],
-        )
         for name, metrics in self._endpoints.items():
             for status, count in metrics.statuses.items():
                 requests.add_metric([name, str(status)], count)
-            if name != OTHER:
-                latency.add_metric([name], metrics.latency.cumulative(), metrics.latency.total)
-                overhead.add_metric([name], metrics.overhead.cumulative(), metrics.overhead.total)
         configured = GaugeMetricFamily(
             f"{PREFIX}configured_latency_seconds",
             "The ends of the range that an endpoint's wait is drawn from.",
@@ -129,13 +142,7 @@ class ServerMetrics(Collector):
         for endpoint, (low_ms, high_ms) in self._referee.settings.latency.items():
             configured.add_metric([str(endpoint), "low"], low_ms / 1000)
             configured.add_metric([str(endpoint), "high"], high_ms / 1000)
-        yield from (requests, latency, overhead, configured)
-        yield HistogramMetricFamily(
-            f"{PREFIX}event_loop_lag_seconds",
-            "How late a regular timer fired.",
-            self.loop_lag.cumulative(),
-            self.loop_lag.total,
-        )
+        yield from (requests, configured)
 
     def _game_metrics(self) -> Iterator[Metric]:
         totals, boards = self._referee.totals, self._referee.boards

@@ -19,5 +19,7 @@ def test_a_scrape_lets_replies_pass_and_still_shows_one_moment():
             await asyncio.sleep(0)
         return scrape.result()
 
-    assert asyncio.run(answer_during_a_scrape()).startswith(at_the_start)
+    page = asyncio.run(answer_during_a_scrape())
+    assert page.startswith(at_the_start)
+    assert b'latency_seconds_count{endpoint="hit"} 0\n' in page
     assert metrics.game_requests > 0
