@@ -18,6 +18,7 @@ from prometheus_client import Gauge
 from prometheus_client.parser import text_string_to_metric_families
 
 from sweep_lab.monitor import relay as relay_module
+from sweep_lab.monitor import stack
 from sweep_lab.monitor.relay import relaying
 from sweep_lab.runtime.exporter import exporting
 from sweep_lab.runtime.targets import announce, announced, targets_folder
@@ -34,7 +35,10 @@ if config := options.get("--config.file"):
     relay.request("GET", "/metrics")
 class Ready(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
-        self.send_response(200)
+        is_missing = "/plugins/prometheus" in self.path and not os.path.isdir(
+            os.environ["GF_PATHS_PLUGINS"] + "/prometheus"
+        )
+        self.send_response(404 if is_missing else 200)
         self.end_headers()
 port = os.environ.get("GF_SERVER_HTTP_PORT") or options["--web.listen-address"].split(":")[1]
 http.server.HTTPServer(("127.0.0.1", int(port)), Ready).serve_forever()
@@ -47,7 +51,8 @@ def _at_home(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
-    monkeypatch.delenv("GF_PATHS_HOME", raising=False)
+    for use in ("HOME", "PLUGINS", "BUNDLED_PLUGINS"):
+        monkeypatch.delenv(f"GF_PATHS_{use}", raising=False)
 
 
 def install(path, text=STAND_IN):
@@ -123,6 +128,7 @@ def test_grafana_is_found_and_started_on_loopback_with_our_files(tmp_path, home)
     install("bin/prometheus")
     install("bin/grafana")
     install(Path(home, "conf/defaults.ini"), "")
+    install("data/sweepfarm/metrics/grafana-plugins/prometheus/plugin.json", "")
     with monitor() as (process, places):
         children = psutil.Process(process.pid).children()
         listening = {c.laddr for child in children for c in child.net_connections() if not c.raddr}
@@ -140,6 +146,27 @@ def test_grafana_is_found_and_started_on_loopback_with_our_files(tmp_path, home)
     assert env["SWEEPFARM_PROMETHEUS"] == places["prometheus"]
     assert Path(env["SWEEPFARM_DASHBOARDS"], "score.json").is_file()
     assert Path(env["GF_PATHS_PROVISIONING"], "datasources").is_dir()
+
+
+def test_a_grafana_without_the_prometheus_plugin_is_not_offered(capfd):
+    for path in ("bin/prometheus", "bin/grafana", "conf/defaults.ini"):
+        install(path)
+    with monitor() as (_, places):
+        assert places["grafana"] is None and places["prometheus"]
+        said = []
+        wait_until(lambda: said.append(capfd.readouterr().err) or "Watching" in "".join(said))
+    remedy = f"--pluginsDir {places['data']}/grafana-plugins plugins install prometheus"
+    assert "no Prometheus data source" in "".join(said) and remedy in "".join(said)
+
+
+def test_a_packaged_grafana_is_told_where_its_bundled_plugins_are(tmp_path, monkeypatch):
+    monkeypatch.setattr(stack, "PACKAGED_PLUGINS", tmp_path)
+
+    def bundled(home):
+        program = stack.grafana(home / "bin/grafana", home, 1, tmp_path, tmp_path, "")
+        return program.variables.get("GF_PATHS_BUNDLED_PLUGINS")
+
+    assert (bundled(stack.PACKAGED_GRAFANA), bundled(tmp_path)) == (str(tmp_path), None)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")

@@ -38,7 +38,10 @@ def command(
         if as_json:
             click.echo(json.dumps(places))
         else:
+            absent = "not running" if stack.grafana_fault else "not installed, so no dashboards"
             for name, place in places.items():
-                click.echo(f"{name.title():12}{place or 'not installed, so no dashboards'}")
+                click.echo(f"{name.title():12}{place or absent}")
+        if stack.grafana_fault:
+            click.echo(f"Warning: {stack.grafana_fault}", err=True)
         click.echo("Watching every run, load, experiment and serve here  (Ctrl-C stops)", err=True)
         stack.wait(until=lambda: False)

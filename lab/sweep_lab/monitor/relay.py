@@ -67,10 +67,16 @@ def _samples_of(target: Target) -> bytes:
 
 def http_get(address: str, path: str, timeout_s: float) -> bytes | None:
     """The body of a 200 reply, or None for any other reply or failure."""
+    reply = http_reply(address, path, timeout_s)
+    return reply[1] if reply and reply[0] == 200 else None
+
+
+def http_reply(address: str, path: str, timeout_s: float) -> tuple[int, bytes] | None:
+    """The status and body of the reply to a GET, or None if there is no reply."""
     try:
         with closing(HTTPConnection(address, timeout=timeout_s)) as connection:
             connection.request("GET", path)
             reply = connection.getresponse()
-            return reply.read() if reply.status == 200 else None
+            return reply.status, reply.read()
     except (OSError, HTTPException, UnicodeError):
         return None

@@ -4,6 +4,7 @@ import ctypes
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -11,6 +12,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from http import HTTPStatus
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import monotonic, sleep
@@ -18,12 +20,15 @@ from time import monotonic, sleep
 from sweep_core.errors import InputError, SweepfarmError
 from sweep_core.locks import locked
 from sweep_dashboards import GRAFANA, PROMETHEUS
-from sweep_lab.monitor.relay import http_get, relaying
+from sweep_lab.monitor.relay import http_get, http_reply, relaying
 from sweep_server.hosting import listen
 
 LOOPBACK = "127.0.0.1"
 # Where Grafana's own packages put it; their launcher is not on an ordinary user's PATH.
 PACKAGED_GRAFANA = Path("/usr/share/grafana")
+# They move its bundled plugins here, and tell only their own service. Since Grafana 13.2, the
+# Prometheus data source is one of those.
+PACKAGED_PLUGINS = Path("/var/lib/grafana/plugins-bundled")
 
 PROMETHEUS_PORT, GRAFANA_PORT = 9090, 3000
 START_TIMEOUT_S = 180
@@ -79,7 +84,9 @@ def find_grafana() -> tuple[Path, Path] | None:
     return None
 
 
-def grafana(program: Path, home: Path, port: int, scratch: Path, prometheus_url: str) -> Program:
+def grafana(
+    program: Path, home: Path, port: int, scratch: Path, plugins: Path, prometheus_url: str
+) -> Program:
     """How to start Grafana. All it shows is provisioned, so its database is temporary."""
     command = [str(program), "server", f"--homepath={home}", f"--config={GRAFANA / 'grafana.ini'}"]
     variables = {
@@ -87,11 +94,27 @@ def grafana(program: Path, home: Path, port: int, scratch: Path, prometheus_url:
         "GF_SERVER_HTTP_PORT": str(port),
         "GF_LOG_MODE": "console",
         "GF_PATHS_PROVISIONING": str(GRAFANA / "provisioning"),
-        **{f"GF_PATHS_{use}": str(scratch / use.lower()) for use in ("DATA", "LOGS", "PLUGINS")},
+        **{f"GF_PATHS_{use}": str(scratch / use.lower()) for use in ("DATA", "LOGS")},
+        "GF_PATHS_PLUGINS": str(plugins),
         "SWEEPFARM_DASHBOARDS": str(GRAFANA / "dashboards"),
         "SWEEPFARM_PROMETHEUS": prometheus_url,
     }
+    if home == PACKAGED_GRAFANA and os.access(PACKAGED_PLUGINS, os.R_OK | os.X_OK):
+        bundled = os.environ.get("GF_PATHS_BUNDLED_PLUGINS") or str(PACKAGED_PLUGINS)
+        variables["GF_PATHS_BUNDLED_PLUGINS"] = bundled
     return Program("Grafana", command, port, "/api/health", variables)
+
+
+def _missing_data_source(grafana: Program, home: Path, plugins: Path) -> str | None:
+    """Say how to add the Prometheus data source if Grafana lacks it: it is healthy even so."""
+    reply = http_reply(f"{LOOPBACK}:{grafana.port}", "/api/plugins/prometheus/settings", 10)
+    if reply is None or reply[0] != HTTPStatus.NOT_FOUND:
+        return None
+    install = [grafana.command[0], "cli", "--homepath", str(home), "--pluginsDir", str(plugins)]
+    return (
+        "this Grafana has no Prometheus data source, which is a plugin since 13.2, so no "
+        f"dashboards; add it with `{shlex.join(install)} plugins install prometheus`"
+    )
 
 
 @dataclass(frozen=True)
@@ -115,6 +138,7 @@ class _RunningProgram:
 @dataclass(frozen=True)
 class MonitorStack:
     children: list[_RunningProgram]
+    grafana_fault: str | None = None
 
     @property
     def urls(self) -> dict[str, str]:
@@ -141,12 +165,13 @@ def monitoring(
     with ExitStack() as running:
         scratch = Path(running.enter_context(TemporaryDirectory(prefix="sweepfarm-monitor-")))
         relay = running.enter_context(relaying())
+        plugins = Path(os.environ.get("GF_PATHS_PLUGINS") or data / "grafana-plugins").absolute()
         with ExitStack() as held:
             port = _reserve(held, prometheus_port, PROMETHEUS_PORT)
             programs = [prometheus(port, data, scratch, relay.address)]
             if found := find_grafana():
                 port = _reserve(held, grafana_port, GRAFANA_PORT)
-                programs.append(grafana(*found, port, scratch, programs[0].url))
+                programs.append(grafana(*found, port, scratch, plugins, programs[0].url))
         # Debian's Prometheus takes no lock of its own, and two in one folder corrupt it.
         taken = f"another monitor is using {data}; stop it, or give --data"
         running.enter_context(locked(data / "monitor.lock", taken))
@@ -159,6 +184,9 @@ def monitoring(
             return relay.was_scraped.is_set() and all(each.is_ready() for each in stack.children)
 
         stack.wait(is_ready)
+        if found and (fault := _missing_data_source(programs[1], found[1], plugins)):
+            stack.children[1].process.terminate()
+            stack = MonitorStack(stack.children[:1], fault)
         yield stack
 
 
