@@ -3,13 +3,14 @@
 Bins are laid out as in HdrHistogram: a microsecond wide up to 2,048, then 1,024 to each doubling.
 """
 
+from functools import cache
 from math import ceil
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sweep_core.stats.buckets import LATENCY_BOUNDS_S
+from sweep_core.stats.buckets import bounds_for
 
 _LONGEST_US = 3_600_000_000
 _PRECISION_BITS = 10
@@ -26,7 +27,9 @@ def _highest_us(index: int) -> int:
     return ((index - (shift << _PRECISION_BITS) + 1) << shift) - 1
 
 
-_BOUND_BINS = _bins(np.array([round(bound * 1e6) for bound in LATENCY_BOUNDS_S]))
+@cache
+def _labels_and_bins(bounds: tuple[float, ...]) -> tuple[list[str], NDArray[np.int64]]:
+    return list(map(str, bounds)), _bins(np.array([round(bound * 1e6) for bound in bounds]))
 
 
 class Histogram:
@@ -75,10 +78,11 @@ class Histogram:
             **{name: self.percentile_ms(percent) for name, percent in percents.items()},
         }
 
-    def buckets(self) -> list[tuple[str, float]]:
+    def buckets(self, endpoint: str = "") -> list[tuple[str, float]]:
         """Upper bounds with their cumulative counts, as Prometheus takes them."""
-        running = np.append(self._binned(), 0).cumsum().take(_BOUND_BINS, mode="clip")
-        finite = zip(map(str, LATENCY_BOUNDS_S), running.tolist(), strict=True)
+        labels, bins = _labels_and_bins(bounds_for(endpoint))
+        running = np.append(self._binned(), 0).cumsum().take(bins, mode="clip")
+        finite = zip(labels, running.tolist(), strict=True)
         return [*finite, ("+Inf", self.count)]
 
     def encode(self) -> tuple[list[int], list[int], float]:

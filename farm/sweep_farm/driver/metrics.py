@@ -115,5 +115,5 @@ def _families(state: RunState, trial: str, started: datetime) -> Iterator[Metric
     )
     for endpoint in _ENDPOINTS:
         times = total.requests.answered(endpoint).latency
-        latency.add_metric([strategy, endpoint], times.buckets(), times.total_s)
+        latency.add_metric([strategy, endpoint], times.buckets(endpoint), times.total_s)
     yield latency

@@ -57,7 +57,7 @@ class LoadMetrics(Collector):
             for outcome in _OUTCOMES:  # rate() misses the first events of a series that starts late
                 requests.add_metric([name, outcome], counts.get((name, outcome), 0))
             answered = total.requests.answered(name).latency
-            latency.add_metric([name], answered.buckets(), answered.total_s)
+            latency.add_metric([name], answered.buckets(name), answered.total_s)
         yield from (requests, latency)
         for counter, name, meaning, is_gauge in self._workload.exports:
             family = GaugeMetricFamily if is_gauge else CounterMetricFamily
