@@ -23,7 +23,7 @@ class Question:
         shards: Server processes.
         boards: Boards to keep outstanding, up to the server's cap. None lets the strategy choose.
         cores: Cores that all the processes share. None gives each process its own.
-        duration_s: The contest's length in seconds.
+        duration_s: For how long boards are dealt. Those still open then are played out.
     """
 
     strategy: StrategySpec = "perfect"
@@ -42,6 +42,7 @@ class Forecast(TypedDict):
     points_per_second_interval: list[float]
     score: int
     duration_s: float
+    planned_duration_s: float
     points_per_board: float
     perfect_share: float
     requests_per_second: float
@@ -94,16 +95,18 @@ def forecast(
     cluster = Cluster(slots, question.workers, question.shards, question.cores)
     sampler = Sampler(choice.load(settings), settings, cluster, costs, seed)
     stats = sampler.play_until(precision, effort_s, report)
-    kept = stats.kept_over(question.duration_s)
+    played, played_s = stats.played_out(question.duration_s)
+    kept = played / played_s / stats.boards_per_second
     rate, margin = kept * stats.points_per_second, kept * _Z_95 * stats.standard_error
     return {
         "points_per_second": round(rate, 2),
         "points_per_second_interval": [round(rate - margin, 2), round(rate + margin, 2)],
-        "score": int(rate * question.duration_s),
-        "duration_s": question.duration_s,
+        "score": int(played * stats.points_per_board),
+        "duration_s": round(played_s, 3),
+        "planned_duration_s": question.duration_s,
         "points_per_board": round(stats.points_per_board, 2),
         "perfect_share": round(stats.perfect_share, 4),
-        "requests_per_second": round(kept * stats.requests_per_board * stats.boards_per_second, 2),
+        "requests_per_second": round(stats.requests_per_board * played / played_s, 2),
         "board_ms": {phase: round(1000 * s, 3) for phase, s in stats.phases_s.items()},
         "worker_cpu": round(stats.worker_cpu, 4),
         "server_cpu": round(stats.server_cpu, 4),

@@ -8,6 +8,7 @@ from statistics import fmean
 from time import thread_time
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sweep_core.settings import Settings
 from sweep_farm.simulator.engine import Simulator
@@ -21,6 +22,7 @@ LATENCY_LIMIT, WORKER_CPU_LIMIT, SERVER_CPU_LIMIT = "injected latency", "worker 
 _SATURATED, _SLIGHT_QUEUEING = 0.85, 0.25
 _ENOUGH_TO_JUDGE_ERROR = 100
 _MOST_SLOTS = 36
+_SLOTS_DRAWN, _BOARDS_DRAWN = 4000, 30
 
 
 @dataclass(frozen=True)
@@ -47,14 +49,19 @@ class SampleStats:
     def points_per_second(self) -> float:
         return self.points_per_board * self.boards_per_second
 
-    def kept_over(self, duration_s: float) -> float:
-        """The share of the steady rate that a run keeps: slots empty as its last boards end."""
-        waits = np.array([board.seconds - board.phases_s["cpu"] for board in self.boards])
-        moments, step = np.linspace(0, waits.max(), 200, retstep=True)
-        # The chance that a slot's board, caught at a random moment, has ended by then.
-        ended = np.minimum.outer(moments, waits).sum(axis=1) / waits.sum()
-        typical_s, last_s = (1 - ended).sum() * step, (1 - ended**self.cluster.boards).sum() * step
-        return float((duration_s + typical_s) / (duration_s + last_s))
+    def played_out(self, duration_s: float) -> tuple[float, float]:
+        """The boards of a run that deals for `duration_s`, and the time at which the last ends."""
+        # Queueing for a processor is left out, as it ends with the deals: the boards in a queue
+        # count as slots that are not in use.
+        times = np.array([board.seconds - board.queued_s for board in self.boards])
+        slots = self.boards_per_second * times.mean()
+        ends = _ends_of_slots(times, duration_s)
+        boards = max(self.boards_per_second * ends.mean(), self.cluster.boards)
+        is_last = np.diff(np.linspace(0, 1, len(ends) + 1) ** max(slots, 1))
+        steady_s, phases_s = boards / self.boards_per_second, self.phases_s
+        busy_s = steady_s * max(self.worker_cpu, self.server_cpu)
+        last_s = max(ends @ is_last, steady_s, busy_s + phases_s["deal"] + phases_s["check"])
+        return float(boards), float(last_s)
 
     @property
     def standard_error(self) -> float:
@@ -153,6 +160,16 @@ class Sampler:
                 break
             stats = self.play(count // 5 + 1)
         return stats
+
+
+def _ends_of_slots(times: NDArray[np.float64], deadline_s: float) -> NDArray[np.float64]:
+    """When slots end, in order, that each play boards drawn from `times` until a deadline."""
+    rng, mean_s = np.random.default_rng(0), times.mean()
+    # Only a long run's last boards are drawn; the ones before them take the mean.
+    ends = np.full(_SLOTS_DRAWN, max(deadline_s // mean_s - _BOARDS_DRAWN, 0) * mean_s)
+    while (is_dealing := ends < deadline_s).any():
+        ends[is_dealing] += rng.choice(times, is_dealing.sum())
+    return np.sort(ends)
 
 
 def _scale_model(cluster: Cluster, slots: int) -> tuple[Cluster, float, float]:

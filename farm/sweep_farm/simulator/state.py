@@ -34,6 +34,11 @@ class BoardRecord:
     def seconds(self) -> float:
         return sum(self.phases_s.values())
 
+    @property
+    def queued_s(self) -> float:
+        """The time it waited for processors that were busy with other boards."""
+        return max(self.phases_s["cpu"] - self.worker_s - self.server_s, 0)
+
 
 @dataclass(slots=True)
 class SimProcess:

@@ -70,7 +70,8 @@ def predict(options: PredictOptions, variables: Mapping[str, object]) -> Predict
     if options.target:
         score = ceil(options.target.over(options.duration_s))
         with progress("Sizing the cluster", 1) as report:
-            needs = plan_for(score, settings, question, costs, report)
+            is_a_rate = options.target.within_s is not None
+            needs = plan_for(score, settings, question, costs, report, is_a_rate=is_a_rate)
         target = {"score": score, "needs": needs}
         beyond = _extrapolations(needs, settings, None, costs) if needs else ()
         reasons += [f"For the target: {each}" for each in beyond if each not in reasons]

@@ -22,6 +22,7 @@ class Prediction(Result):
     points_per_second_interval: list[float]
     score: int
     duration_s: float
+    planned_duration_s: float
     points_per_board: float
     perfect_share: float
     requests_per_second: float
@@ -86,7 +87,7 @@ class Prediction(Result):
         each = f"{number(self.points_per_board)} points each, {percent(self.perfect_share)} perfect"
         return [
             ("Predicted", f"{number(self.points_per_second)} points/s ({low} to {high})"),
-            ("Score", f"{self.score:,} in {self.duration_s:g} s"),
+            ("Score", f"{self.score:,} in {self.duration_s:.1f} s"),
             ("Strategy", f"{self.strategy}  {self.strategy_reason}".strip()),
             ("Cluster", _cluster(vars(self))),
             ("Boards", f"{each}, {number(self.requests_per_second)} requests/s"),

@@ -23,20 +23,26 @@ def plan_for(
     question: Question,
     costs: Costs,
     report: Callable[[float], None] = lambda _: None,
+    *,
+    is_a_rate: bool = False,
 ) -> Forecast | None:
     """Find the fewest processes, then about the fewest boards, that reach `score`.
 
-    Returns that cluster's forecast, or None if no cluster would do.
+    Returns that cluster's forecast, or None if no cluster would do. With `is_a_rate`, the time that
+    the last boards take after the deadline counts against the score.
     """
+
+    def earned(answer: Forecast) -> float:
+        return answer["points_per_second"] * question.duration_s if is_a_rate else answer["score"]
 
     def try_with(workers: int, shards: int, boards: int) -> Forecast:
         asked = replace(question, workers=workers, shards=shards, boards=boards, cores=None)
         return forecast(replace(settings, max_boards=boards), asked, costs, effort_s=_EFFORT_S)
 
     saturated = try_with(1, 1, min(useful_boards(settings, 1, asks=True), MAX_BOARDS))
-    if saturated["score"] <= 0:
+    if earned(saturated) <= 0:
         return None
-    pairs = score / saturated["score"] / _HEADROOM
+    pairs = score / earned(saturated) / _HEADROOM
     busy = saturated["worker_cpu"], saturated["server_cpu"]
     workers, shards = (max(ceil(pairs * cpu), 1) for cpu in busy)
     boards, enough, last = max(workers, shards), [], None
@@ -45,20 +51,19 @@ def plan_for(
             break
         answer = try_with(workers, shards, boards)
         report((attempt + 1) / _TRIES)
-        if answer["score"] >= score:
+        if earned(answer) >= score:
             enough.append(answer)
-        wanted = ceil(boards * _growth(answer, last, _AIM * score))
+        wanted = ceil(boards * _growth((boards, earned(answer)), last, _AIM * score))
         wanted = min(max(wanted, workers, shards), MAX_BOARDS)
-        if wanted == boards or score <= answer["score"] <= _NEAR * score:
+        if wanted == boards or score <= earned(answer) <= _NEAR * score:
             break
-        boards, last = wanted, answer
+        boards, last = wanted, (boards, earned(answer))
     return min(enough, key=lambda answer: answer["boards_outstanding"], default=None)
 
 
-def _growth(answer: Forecast, last: Forecast | None, score: float) -> float:
-    """The factor on boards that should give `score`. As CPUs fill, each board adds less."""
-    have, slope = max(answer["score"], 1), 1.0
-    if last:
-        more_boards = answer["boards_outstanding"] / last["boards_outstanding"]
-        slope = log(have / max(last["score"], 1)) / log(more_boards)
+def _growth(tried: tuple[int, float], last: tuple[int, float] | None, score: float) -> float:
+    """The factor on boards that should give `score`, from two tries' boards and scores."""
+    have, slope = max(tried[1], 1), 1.0
+    if last:  # as CPUs fill, each board adds less
+        slope = log(have / max(last[1], 1)) / log(tried[0] / last[0])
     return float((score / have) ** (1 / min(max(slope, 0.5), 1)))

@@ -92,10 +92,25 @@ def test_a_strategy_that_never_ends_is_an_error_and_not_a_hang():
         Sampler(Dithers, Settings(Shape(2, 2, 1)), Cluster(1), FREE).play(1)
 
 
-def test_a_short_run_loses_the_time_that_its_last_boards_take():
-    stats = Sampler(Blind, STEADY, Cluster(3), FREE).play(10)
-    # Of three slots caught at random in a 30 ms board, the last ends after 22.5 ms, not 15.
-    assert stats.kept_over(0.1) == pytest.approx(0.115 / 0.1225, abs=0.002)
+@pytest.mark.parametrize(("deadline_s", "rounds"), [(0.001, 1), (0.1, 4), (600.01, 20_001)])
+def test_boards_that_are_open_at_the_deadline_are_played_out(deadline_s, rounds):
+    answer = forecast(STEADY, Question("blind", duration_s=deadline_s), FREE, effort_s=0.02)
+    assert answer["duration_s"] == pytest.approx(0.03 * rounds, abs=0.001)
+    assert answer["score"] == pytest.approx(5 * rounds * answer["points_per_board"], rel=0.005)
+    rate = answer["score"] / answer["duration_s"]
+    assert answer["points_per_second"] == pytest.approx(rate, rel=0.005)
+
+
+def test_a_short_run_lasts_until_its_slowest_board_ends():
+    uneven = Settings(latency={**NO_WAIT.latency, Endpoint.CHECK: Latency(1000, 7000)})
+    boards, seconds = Sampler(Blind, uneven, Cluster(5), FREE).play(400).played_out(0.5)
+    # The latest of five uniform waits is five sixths of the way along their range.
+    assert (boards, seconds) == pytest.approx((5, 6), rel=0.03)
+
+
+def test_playing_out_takes_no_less_than_its_cpu_time():
+    stats = Sampler(Blind, NO_WAIT, Cluster(1000), Costs(server_request_s=40e-6)).play(100)
+    assert stats.played_out(0.1) == pytest.approx((1000, BLIND_REQUESTS * 0.04), rel=0.05)
 
 
 def test_a_seed_repeats_a_forecast():

@@ -23,3 +23,9 @@ def test_no_cluster_reaches_a_target_with_a_strategy_that_loses_points():
         "class Idle(Strategy):\n    def play(self, replies, elapsed_s): pass\n"
     )
     assert plan_for(1, STEADY, Question("idle.py"), FREE) is None
+
+
+def test_a_rate_is_not_reached_by_points_that_come_after_the_deadline():
+    slow = Settings(latency={**STEADY.latency, Endpoint.CHECK: Latency(20_000, 20_000)})
+    plan = plan_for(2 * 500, slow, Question("blind", duration_s=2), FREE, is_a_rate=True)
+    assert 500 <= plan["points_per_second"] < 700
