@@ -9,7 +9,7 @@ import pytest
 
 from sweep_core.errors import InputError
 from sweep_lab.results.files import result_folder
-from tests.support import sweepfarm
+from tests.support import SWEEPFARM, sweepfarm
 
 
 @pytest.mark.parametrize("out", [None, Path("out")])
@@ -51,3 +51,26 @@ def test_a_tilde_that_the_shell_left_alone_is_the_home_folder(tmp_path):
     (tmp_path / "home/empty").mkdir(parents=True)
     assert f"{tmp_path}/home/empty holds no" in sweepfarm("report", "~/empty", env=home).stderr
     assert sweepfarm("experiment", "~no-such-user/plan.toml").returncode == 2
+
+
+@pytest.mark.parametrize("cause", ["No space left on device", "Broken pipe"])
+def test_output_that_cannot_be_written_is_a_one_line_error(cause):
+    reading, output = os.pipe()
+    os.close(reading)
+    if cause != "Broken pipe":
+        if not Path("/dev/full").exists():
+            pytest.skip("there is no /dev/full")
+        os.close(output)
+        output = os.open("/dev/full", os.O_WRONLY)
+    done = subprocess.run(
+        [*SWEEPFARM, "--help"], stdout=output, stderr=subprocess.PIPE, text=True, check=False
+    )
+    os.close(output)
+    error = f"Error: cannot write to standard output: {cause}\n"
+    assert (done.returncode, done.stderr) == (2, error)
+
+
+def test_an_ascii_terminal_gets_ascii():
+    Path("plan.toml").write_text("repeats = 1 # ± é", encoding="utf-8")
+    done = sweepfarm("experiment", "plan.toml", "--show", env={"PYTHONIOENCODING": "ascii"})
+    assert (done.returncode, done.stdout) == (0, "repeats = 1 # +/- \\u00e9")

@@ -1,12 +1,12 @@
 """The `sweepfarm` command: finds its subcommands, and turns failures into one line and a code."""
 
-import os
 import sys
 from importlib import import_module
 
 import click
 
 from sweep_core.errors import ExitCode, SweepfarmError
+from sweep_lab.cli.streams import guard_streams
 
 # Listed here, so that `--help` imports none of them.
 _SECTIONS = {
@@ -56,22 +56,24 @@ def sweepfarm() -> None:
     """A load-testing and solver farm that plays Minesweeper."""
 
 
-def _fill_closed_streams() -> None:
-    """Reopen closed standard streams, so that no socket takes descriptor 0 to 2."""
-    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
-        os.set_inheritable(descriptor, True)
-    os.close(descriptor)
-
-
 def main() -> None:
-    _fill_closed_streams()
+    output = guard_streams()
+    code = _run_command()
+    sys.stdout.flush()
+    if output.failure:
+        click.echo(f"Error: cannot write to standard output: {output.failure.strerror}", err=True)
+        code = code or ExitCode.BAD_INPUT
+    sys.exit(code)
+
+
+def _run_command() -> int:
     try:
-        sys.exit(sweepfarm(prog_name="sweepfarm", standalone_mode=False))
+        return sweepfarm(prog_name="sweepfarm", standalone_mode=False) or ExitCode.DONE
     except click.ClickException as error:
         error.show()
-        sys.exit(error.exit_code)
+        return error.exit_code
     except SweepfarmError as error:
         click.echo(f"Error: {error}", err=True)
-        sys.exit(error.exit_code)
+        return error.exit_code
     except click.Abort:
-        sys.exit(ExitCode.INTERRUPTED)
+        return ExitCode.INTERRUPTED
