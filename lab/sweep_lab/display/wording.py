@@ -15,6 +15,11 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{int(round(share * 1000, 6)) / 10:g}%"
 
 
+def small_percent(share: float | None) -> str:
+    """Format a share such as an error rate, so that 0% means none."""
+    return "-" if share is None else f"{number(100 * share)}%"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

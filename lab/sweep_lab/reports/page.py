@@ -11,6 +11,11 @@ from matplotlib.figure import Figure
 from sweep_core.files import writing
 from sweep_lab.display.wording import number
 from sweep_lab.reports.charts import chart_style, inline_svg
+from sweep_lab.reports.pictures import save_picture
+from sweep_lab.reports.signatures import check_replaceable
+
+# From the head of page.html. A notebook that shows a report has the style, but not the title.
+_SIGNATURE = " · Sweepfarm</title>\n<style>\n  .sweepfarm"
 
 
 @dataclass(frozen=True)
@@ -75,8 +80,9 @@ def render(draw: Callable[[], Page], *, is_fragment: bool = False) -> str:
 
 
 def save_page(draw: Callable[[], Page], path: Path) -> None:
+    check_replaceable(path, _SIGNATURE, "report")
     with writing():
-        path.write_text(render(draw), encoding="utf-8")
+        path.write_text(render(draw), encoding="utf-8", errors="replace")
 
 
 @chart_style()
@@ -86,7 +92,8 @@ def save_pictures(draw: Callable[[], Page], folder: Path) -> None:
         folder.mkdir(exist_ok=True)
         for place, figure in enumerate(figures, 1):
             words = re.findall(r"[a-z0-9]+", figure.axes[0].get_title("left").lower())
-            figure.savefig(folder / f"{place}-{'-'.join(words)}.png")
+            path = folder / f"{place}-{'-'.join(words)}.png"
+            save_picture(lambda: figure, path)  # noqa: B023 (it is called at once)
 
 
 def _cell(value: object) -> str:

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 from sweep_core.errors import InputError
 from sweep_core.files import typed_path
+from sweep_lab.reports.signatures import check_replaceable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # In the metadata of every picture.
 _SIGNATURE = "Drawn by Sweepfarm"
-_LARGEST_PICTURE = 16 * 2**20
 
 
 def parse_picture(text: str | Path) -> Path:
@@ -24,8 +24,9 @@ def parse_picture(text: str | Path) -> Path:
     try:
         if not path.parent.is_dir():
             raise InputError(f"there is no folder {path.parent}")
-        if path.exists() and not _may_replace(path):
+        if path.exists() and not path.is_file():
             raise InputError(f"{path} exists and is no picture of Sweepfarm's; choose another name")
+        check_replaceable(path, _SIGNATURE, "picture")
         if not os.access(path if path.exists() else path.parent, os.W_OK):
             raise InputError(f"cannot write {path}")
     except OSError as error:
@@ -36,14 +37,9 @@ def parse_picture(text: str | Path) -> Path:
 def save_picture(draw: Callable[[], "Figure"], path: Path) -> None:
     from sweep_lab.reports.charts import chart_style
 
+    check_replaceable(path, _SIGNATURE, "picture")
     try:
         with chart_style():
             draw().savefig(path, metadata={"Creator": _SIGNATURE})
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
-
-
-def _may_replace(path: Path) -> bool:
-    if not path.is_file() or (size := path.stat().st_size) > _LARGEST_PICTURE:
-        return False
-    return size == 0 or _SIGNATURE.encode() in path.read_bytes()

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import chain, count
+from math import isfinite
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,10 @@ FORMAT_VERSION = 1
 SUMMARY = "summary.json"
 REPORT = "report.html"
 _IN_USE = ".in-use"
+
+
+class DamagedResultError(InputError):
+    """A stored file is cut short, or holds what no measurement gives."""
 
 
 def claim_folder(out: Path | None, kind: str) -> Path:
@@ -55,22 +60,38 @@ def _mark_a_folder(out: Path | None, kind: str) -> Path:
 
 
 def write_result(path: Path, kind: str, result: Mapping[str, Any]) -> None:
-    """Write a versioned JSON file whole or not at all, so that a kill never leaves half of one."""
-    partial = path.with_name(f".{path.name}.partial")
     document = {"format_version": FORMAT_VERSION, "kind": kind, **result}
-    partial.write_text(json.dumps(document, indent=2) + "\n", encoding="utf-8")
-    partial.replace(path)
+    write_whole(path, json.dumps(document, indent=2) + "\n")
+
+
+def write_whole(path: Path, text: str) -> None:
+    """Write a file whole or not at all, so that a kill or a full disk never leaves half of one."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        partial.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def read_result(path: Path) -> dict[str, Any]:
     try:
-        document = json.loads(path.read_bytes())
-    except (OSError, ValueError, RecursionError) as error:
-        raise InputError(f"cannot read {path}: {error}") from None
+        document = json.loads(path.read_bytes(), parse_float=finite, parse_constant=finite)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise DamagedResultError(f"{path} is damaged: {error}") from None
     if not isinstance(document, dict) or not {"format_version", "kind"} <= document.keys():
-        raise InputError(f"{path} is not a Sweepfarm result")
+        raise DamagedResultError(f"{path} is not a Sweepfarm result")
     check_format_version(path, document["format_version"], FORMAT_VERSION)
     return document
+
+
+def finite(text: str) -> float:
+    """Parse a stored figure. NaN would pass every comparison that is meant to catch it."""
+    if not isfinite(value := float(text)):
+        raise ValueError(f"{text} is not a possible figure")
+    return value
 
 
 @contextmanager
@@ -80,5 +101,5 @@ def well_formed(path: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
-        raise InputError(f"the results in {path} are damaged: {error!r}") from error
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+        raise DamagedResultError(f"the results in {path} are damaged: {error!r}") from error

@@ -1,13 +1,14 @@
 """The types that every command's result shares."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import msgspec
 
-from sweep_core.errors import ExitCode
+from sweep_core.errors import ExitCode, InputError
 from sweep_lab.results.files import REPORT
 from sweep_lab.results.metrics import Metric
 from sweep_lab.results.thresholds import ThresholdCheck
@@ -76,6 +77,23 @@ class Result(ABC):
         return render(self.page, is_fragment=True)
 
 
+class UnsavedResultError(InputError):
+    """The work was done, but its files could not be written. `result` is what it found."""
+
+    result: Result
+
+
+@contextmanager
+def saving(result: Result) -> Iterator[None]:
+    """Attach `result` to a failure to write its files, so that the caller still has it."""
+    try:
+        yield
+    except InputError as error:
+        unsaved = UnsavedResultError(str(error))
+        unsaved.result = result
+        raise unsaved from None
+
+
 class Measurement(Result):
     """The result of a workload. Experiments and comparisons know results only as this.
 
@@ -83,6 +101,7 @@ class Measurement(Result):
 
     Attributes:
         timeline: A row for each second.
+        played_as: The way of playing that it chose for itself, with any tuning in brackets.
     """
 
     kind: ClassVar[str]
@@ -96,6 +115,7 @@ class Measurement(Result):
     errors: int = 0
     limited_by: str | None = None
     limit_reason: str = ""
+    played_as: str = ""
     board_ms: Mapping[str, float] | None = None
     thresholds: Sequence[ThresholdCheck] = ()
     notes: Sequence[str] = ()
@@ -125,6 +145,10 @@ class Measurement(Result):
     @abstractmethod
     def conditions(self) -> dict[str, object]:
         """The options and settings in which two results must agree to be repeats."""
+
+    @property
+    def failed_thresholds(self) -> list[str]:
+        return [each["expression"] for each in self.thresholds if not each["passed"]]
 
     def figure(self, key: str) -> float | None:
         """The value of a `Metric`'s key; None if it was not measured."""

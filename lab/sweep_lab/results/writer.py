@@ -4,8 +4,9 @@ import csv
 from contextlib import suppress
 from pathlib import Path
 
+from sweep_core.errors import InputError
 from sweep_core.files import writing
-from sweep_lab.results.files import SUMMARY, write_result
+from sweep_lab.results.files import SUMMARY, DamagedResultError, finite, write_result
 from sweep_lab.results.result import Measurement, Row
 
 TIMELINE = "timeline.csv"
@@ -16,7 +17,7 @@ class ResultWriter:
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
-        self._rows_written = 0
+        self._rows_written = self._bytes_written = 0
 
     def update(self, result: Measurement) -> None:
         """Save the result so far. A full disk does not stop the work: `close` tries again."""
@@ -33,17 +34,25 @@ class ResultWriter:
         write_result(self._folder / SUMMARY, result.kind, summary)
         if rows := result.timeline[self._rows_written :]:
             with (self._folder / TIMELINE).open("a", newline="", encoding="utf-8") as file:
+                file.truncate(self._bytes_written)  # a full disk may have left half a row
                 table = csv.DictWriter(file, list(rows[0]))
-                if not file.tell():
+                if not self._bytes_written:
                     table.writeheader()
                 table.writerows(rows)
             self._rows_written += len(rows)
+            self._bytes_written = (self._folder / TIMELINE).stat().st_size
 
 
 def read_timeline(folder: Path) -> list[Row]:
     """The rows of a folder's timeline; none if it ended within its first second."""
-    if not (folder / TIMELINE).is_file():
+    if not (path := folder / TIMELINE).is_file():
         return []
-    with (folder / TIMELINE).open(newline="", encoding="utf-8-sig") as file:
-        rows = csv.DictReader(file)
-        return [{key: float(text) if text else None for key, text in row.items()} for row in rows]
+    try:
+        # A crash can leave half a row at the end, and NULs in place of the last rows.
+        *lines, _ = path.read_text(encoding="utf-8-sig").split("\n")
+        rows = csv.DictReader(lines)
+        return [{key: finite(text) if text else None for key, text in row.items()} for row in rows]
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, TypeError, csv.Error) as error:
+        raise DamagedResultError(f"{path} is damaged: {error!s:.100}") from None

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from sweep_core.errors import InputError
+from sweep_lab.results.bounds import check_figures
 from sweep_lab.results.files import read_result, well_formed
 from sweep_lab.results.result import Measurement
 from sweep_lab.results.writer import read_timeline
@@ -27,5 +28,6 @@ def read_measurement(file: Path) -> Measurement:
             raise InputError(f"{file} is a result of {kind}, not of {', '.join(WORKLOADS)}")
         timeline = summary.get("timeline") or read_timeline(file.parent)
         result: Measurement = workload.result_type.read(summary, timeline)
+        check_figures(result, file.parent)
     result.folder = file.parent
     return result

@@ -9,13 +9,14 @@ from typing import ClassVar, Generic, Self, TypeVar
 
 from sweep_core.errors import InputError
 from sweep_core.settings import Settings
-from sweep_lab.inputs.options import Options, Placement
+from sweep_lab.inputs.options import Options, Placement, ServerOptions
 from sweep_lab.inputs.variables import settings_with
 from sweep_lab.results.files import result_folder
 from sweep_lab.results.metrics import Metric
-from sweep_lab.results.result import Measurement, Row
+from sweep_lab.results.result import Measurement, Row, saving
 from sweep_lab.results.writer import ResultWriter
 from sweep_lab.runtime.interrupts import StopRequests, stop_requests
+from sweep_lab.runtime.probes import find_servers
 from sweep_lab.runtime.servers import shard_settings
 
 R = TypeVar("R", bound=Measurement)
@@ -71,6 +72,17 @@ class Workload(Options, ABC, Generic[R]):
         """Load the files that the options name, or refuse them. Returns their digests by name."""
         return {}
 
+    def probe(self) -> dict[str, str] | None:
+        """Ask the running servers that it names for their variables; None if one does not say."""
+        if not (isinstance(self, ServerOptions) and self.servers):
+            return {}
+        servers = find_servers(self.servers, self.access)
+        reports = [server.settings.variables() for server in servers if server.settings]
+        if len(reports) < len(servers):
+            return None
+        values = {name: sorted({each[name] for each in reports}) for name in reports[0]}
+        return {"shards": str(len(servers))} | {n: " / ".join(v) for n, v in values.items()}
+
     def as_trial(self, repeat: int) -> Self:
         """This workload as an experiment runs it in a repeat, which counts from zero."""
         return self
@@ -118,9 +130,11 @@ def measure(
         writer = ResultWriter(folder)
         result = run(workload, Context(settings, stop, writer.update))
         try:
-            writer.close(result)
+            with saving(result):
+                writer.close(result)
         finally:
             show(result)
     result.folder = folder
-    result.save_report()
+    with saving(result):
+        result.save_report()
     return result
