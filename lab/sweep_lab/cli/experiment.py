@@ -10,7 +10,9 @@ from sweep_lab.display.progress import console
 from sweep_lab.experiments.examples import examples, find_plan
 from sweep_lab.experiments.plan import read_plan
 from sweep_lab.experiments.runner import run_experiment
+from sweep_lab.experiments.secrets import text_without_secrets
 from sweep_lab.inputs.options import Placement
+from sweep_lab.results.result import UnsavedResultError
 
 
 @click.command(epilog=f"\b\nExample plans: {', '.join(examples())}")
@@ -18,8 +20,8 @@ from sweep_lab.inputs.options import Placement
 @click.option(
     "--target", metavar="RATE", help="Like 3000/s or 1.8M/10m; the report says what that needs."
 )
-@click.option("--fresh", is_flag=True, help="Start anew, beside any earlier results of this plan.")
-@click.option("--show", is_flag=True, help="Check the plan and print it; run nothing.")
+@click.option("--fresh", is_flag=True, help="Start anew, even if this plan was left unfinished.")
+@click.option("--show", is_flag=True, help="Check the plan and print it, less header values.")
 @options_of(Placement)
 @out_option
 @json_option
@@ -29,13 +31,18 @@ def command(
     """Sweep server variables and the options of run, load or bench.
 
     PLAN is a TOML file, or the name of an example. The same command resumes an experiment that
-    was stopped.
+    was stopped, and measures a finished one anew.
     """
     path, placement, overrides = find_plan(name), Placement.parse(typed), {"target": target or None}
     if show:
         design = read_plan(path, placement.ray_address, overrides).design
-        click.echo(path.read_text(encoding="utf-8-sig"), nl=False)
+        click.echo(text_without_secrets(path), nl=False)
         console.print(f"The plan is valid. Settings: {len(design.points)}; trials: {design.trials}")
         return ExitCode.DONE
-    print_result(result := run_experiment(path, overrides, placement, out, fresh), as_json)
+    try:
+        result = run_experiment(path, overrides, placement, out, fresh)
+    except UnsavedResultError as error:
+        print_result(error.result, as_json)
+        raise
+    print_result(result, as_json)
     return conclude(result)

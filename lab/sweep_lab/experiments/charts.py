@@ -7,7 +7,7 @@ from textwrap import fill
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from sweep_lab.experiments.curves import Curve
+from sweep_lab.experiments.curves import Curve, Mark
 from sweep_lab.experiments.design import Axis
 from sweep_lab.reports.charts import COLOURS, chart
 from sweep_lab.reports.drawing import PLAIN_NUMBERS, WIDE_RANGE, legend_below, rise_from_zero
@@ -29,6 +29,7 @@ def curve_charts(family: Sequence[Curve], target: float | None = None) -> Iterat
             aside = 0 if axis.positions else 0.1 * (number - (len(curves) - 1) / 2)
             _draw(axes, curve, metric, COLOURS[number], aside)
         _mark_the_rest(axes, curves, metric, target)
+        _mark_own_level(axes, curves[0])
         _lay_out_levels(axes, axis)
         rise_from_zero(axes)
         legend_below(figure, 4 if max(len(curve.given) for curve in curves) < 22 else 2)
@@ -47,9 +48,32 @@ def _draw(axes: Axes, curve: Curve, metric: Metric, colour: str, aside: float) -
         capsize=3,
         label=fill(curve.given, 44) or "measured",
     )
+    if changes := curve.changes_of_way:
+        for mark in (curve.marks[0], *changes):
+            _write_above(axes, mark, aside, mark.measured.way, colour)
     if metric is SCORE:
         predicted = [(mark.measured.prediction or {}).get(SCORE.key, nan) for mark in curve.marks]
         axes.plot(positions, predicted, _simulated(curve.axis), color=colour, alpha=0.7)
+
+
+def _write_above(axes: Axes, mark: Mark, aside: float, text: str, colour: str) -> None:
+    place = mark.position + aside, mark.value.mean
+    axes.annotate(text, place, (6, 10), textcoords="offset points", color=colour)
+
+
+def _mark_own_level(axes: Axes, curve: Curve) -> None:
+    axis = curve.axis
+    if curve.own in axis.levels:
+        index = axis.levels.index(curve.own)
+        position = axis.positions[index] if axis.positions else index
+        label = f"your setting: {curve.own}"
+        axes.axvline(position, color=COLOURS[6], linestyle="-.", linewidth=1, label=label)
+
+
+def _ring(axes: Axes, marks: Sequence[Mark], style: str, label: str) -> None:
+    if marks:
+        positions, values = [m.position for m in marks], [m.value.mean for m in marks]
+        axes.plot(positions, values, style, markersize=14, fillstyle="none", label=label)
 
 
 def _simulated(axis: Axis) -> str:
@@ -61,9 +85,11 @@ def _mark_the_rest(
 ) -> None:
     if metric is SCORE and any(mark.measured.prediction for c in curves for mark in c.marks):
         axes.plot([], [], _simulated(curves[0].axis), color="grey", label="simulator")
-    if knees := [knee for curve in curves if (knee := curve.knee)]:
-        positions, values = [k.position for k in knees], [k.value.mean for k in knees]
-        axes.plot(positions, values, "ko", markersize=14, fillstyle="none", label="knee")
+    _ring(axes, [knee for curve in curves if (knee := curve.knee)], "ko", "knee")
+    changes = [mark for curve in curves for mark in curve.changes_of_way]
+    _ring(axes, changes, "ks", "way of playing changes")
+    failing = [mark for curve in curves for mark in curve.marks if mark.measured.failure]
+    _ring(axes, failing, "rx", "failing")
     if target:
         axes.axhline(target, color="black", linestyle=":", linewidth=1, label="target")
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from sweep_core.settings import parse_latency
 from sweep_lab.results.metrics import Metric
 from sweep_lab.workloads.registry import WORKLOADS
 
@@ -96,6 +97,16 @@ class Design:
             if all(point.settings.get(name) == text for point in self.points)
         }
 
+    @property
+    def held(self) -> dict[str, str]:
+        """The user's own value of each name that one sweep varies and another leaves alone."""
+        held: dict[str, str] = {}
+        for sweep in self.sweeps:
+            moved = {name for axis in sweep.axes for name in axis.name.split("+")}
+            settings = self.points[sweep.points[0]].settings
+            held |= {name: settings[name] for name in self.varied if name not in moved}
+        return {name: held[name] for name in self.varied if held.get(name)}
+
     def schedule(self) -> list[TrialKey]:
         """The order of the trials: each repeat shuffles the points, so that drift favours none."""
         rng, points = Random(0), range(len(self.points))
@@ -104,6 +115,14 @@ class Design:
             for repeat in range(self.repeats)
             for point in rng.sample(points, len(points))
         ]
+
+
+def position_of(name: str, level: str) -> float | None:
+    """A level of the axis `name` as a number; None if it is not one."""
+    first = level.partition(" / ")[0]
+    if name.startswith("LATENCY__"):
+        return parse_latency(first).mean_ms
+    return float(first) if name != "APP__SEED" and first.replace(".", "", 1).isdecimal() else None
 
 
 def label_of(levels: Mapping[str, object]) -> str:

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from statistics import median
 
 from sweep_lab.display.wording import counted, number, some_of
-from sweep_lab.experiments.curves import WORTHWHILE_DOUBLING, Curve, Mark, Measured
+from sweep_lab.experiments.curves import WORTHWHILE_DOUBLING, Curve, Mark, Measured, best_of
+from sweep_lab.experiments.design import Design, label_of
 from sweep_lab.experiments.estimates import CONFIDENCE, Estimate, difference
 from sweep_lab.results.metrics import SCORE, Metric
 
 MOST_OF_A_KIND = 8
+
+Values = list[tuple[Estimate, Measured]]
 
 
 def with_margin(value: Estimate) -> str:
@@ -47,7 +50,8 @@ class Effect:
 
     @property
     def span(self) -> str:
-        return f"from {self.start.level} to {self.end.level}"
+        ends = (m.level + " (failing)" * bool(m.measured.failure) for m in (self.start, self.end))
+        return "from {} to {}".format(*ends)
 
 
 def effects(curves: list[Curve]) -> list[Effect]:
@@ -56,35 +60,60 @@ def effects(curves: list[Curve]) -> list[Effect]:
     return sorted(found, key=lambda effect: -abs(effect.change.mean))
 
 
-def findings(
-    points: list[Measured], curves: list[Curve], metric: Metric, target: float | None
-) -> dict[str, list[str]]:
+def findings(points: list[Measured], curves: list[Curve], design: Design) -> dict[str, list[str]]:
     """Sentences under three heads: `overview`, `effects` and `target`."""
+    metric, target = design.headline, design.target
     values = [(value, point) for point in points if (value := point.estimate(metric.key))]
     if not values:
         return {"overview": [], "effects": [], "target": []}
-    value, best = max(values, key=lambda pair: metric.merit(pair[0].mean))
-    subject = f"The {'best ' * (len(values) > 1)}{metric.name.lower()}"
-    where = f", with {best.point.label}" if best.point.levels else ""
+    best = best_of(points, metric)
     main = [curve for curve in curves if not curve.is_a_cross_section]
     needs = [need for curve in main for need in _needs(curve, target)] if target else []
     return {
         "overview": [
-            f"{subject} was {with_margin(value)} {metric.unit}{where}.",
+            *_best(values, best, metric),
+            *_own(values, design.held, metric),
             *_limits([point for _, point in values], best, metric),
+            *list(filter(None, map(_changes_of_way, main)))[:MOST_OF_A_KIND],
             *list(filter(None, map(_knee, main)))[:MOST_OF_A_KIND],
             *_agreement(points),
         ],
         "effects": list(_effects(effects(main), metric)),
-        "target": [_reach([v for v, _ in values], target, metric), *needs] if target else [],
+        "target": [_reach(values, target, metric), *needs] if target else [],
     }
+
+
+def _best(values: Values, best: Measured | None, metric: Metric) -> Iterator[str]:
+    for value, point in values:
+        if point is best or len(values) == 1:
+            subject = f"The {'best ' * (len(values) > 1)}{metric.name.lower()}"
+            where = f", with {point.point.label}" if point.point.levels else ""
+            yield f"{subject} was {with_margin(value)} {metric.unit}{where}."
+    if failing := [f"{p.point.label} ({p.failure})" for _, p in values if p.failure]:
+        yield f"Failing, and so not ranked: {some_of(failing, MOST_OF_A_KIND)}."
+
+
+def _own(values: Values, held: dict[str, str], metric: Metric) -> Iterator[str]:
+    if not held:
+        return
+    yield f"Your own settings, held wherever they were not varied: {label_of(held)}."
+    own = [value for value, point in values if held.items() <= point.point.settings.items()]
+    if len(own) == 1:
+        yield f"With these, the {metric.name.lower()} was {with_margin(own[0])} {metric.unit}."
+
+
+def _changes_of_way(curve: Curve) -> str | None:
+    if not (changes := curve.changes_of_way):
+        return None
+    ways = (f"{mark.measured.way} at {mark.level}" for mark in (curve.marks[0], *changes))
+    return f"The way of playing changes along {_name(curve)}: {', then '.join(ways)}."
 
 
 def _name(curve: Curve) -> str:
     return f"{curve.axis.name} (with {curve.given})" if curve.given else curve.axis.name
 
 
-def _limits(points: list[Measured], best: Measured, metric: Metric) -> Iterator[str]:
+def _limits(points: list[Measured], best: Measured | None, metric: Metric) -> Iterator[str]:
     labels = defaultdict(list)
     for point in filter(lambda point: point.limited_by, points):
         labels[point.limited_by].append(point.point.label)
@@ -94,6 +123,8 @@ def _limits(points: list[Measured], best: Measured, metric: Metric) -> Iterator[
             f"The {metric.name.lower()} was limited by {limit} "
             f"{'throughout' if len(where) == len(points) else place}."
         )
+    if not best:
+        return
     typical = next(t.result for t in best.sound if t.result.limited_by == best.limited_by)
     if reason := typical.limit_reason:
         yield f"At the best setting: {reason}"
@@ -124,8 +155,8 @@ def _knee(curve: Curve) -> str | None:
     )
 
 
-def _reach(values: list[Estimate], target: float, metric: Metric) -> str:
-    reached = [value for value in values if metric.merit(value.mean - target) >= 0]
+def _reach(values: Values, target: float, metric: Metric) -> str:
+    reached = [v for v, point in values if metric.merit(v.mean - target) >= 0 and not point.failure]
     margins = [(abs(value.mean - target), value.margin()) for value in reached]
     surely = sum(margin is not None and lead >= margin for lead, margin in margins)
     how_surely = f", and at {surely or 'none'} by more than the noise" if reached else ""
@@ -136,18 +167,20 @@ def _reach(values: list[Estimate], target: float, metric: Metric) -> str:
 
 
 def _needs(curve: Curve, target: float) -> Iterator[str]:
-    reaching = [mark.level for mark in curve.marks if curve.reaches(mark, target)]
+    quick_enough = [mark for mark in curve.marks if curve.reaches(mark, target)]
+    reaching = [mark.level for mark in quick_enough if not mark.measured.failure]
+    is_plain = len(reaching) == len(quick_enough)
     crossings = list(curve.crossings(target))
     if not reaching:
         yield f"No value of {_name(curve)} that was tried reaches the target."
-    elif curve.axis.positions and len(crossings) == 1:
+    elif is_plain and curve.axis.positions and len(crossings) == 1:
         left, right, position = crossings[0]
         bound = "at most" if curve.reaches(left, target) else "at least"
         yield (
             f"The target needs {_name(curve)} of {bound} about {number(position)}"
             f"{' ms' * curve.axis.is_latency}, interpolated between {left.level} and {right.level}."
         )
-    elif not crossings:
+    elif is_plain and not crossings:
         yield f"Every value of {_name(curve)} that was tried reaches the target."
     else:
         yield f"The target is reached with {_name(curve)} at {some_of(reaching, MOST_OF_A_KIND)}."
@@ -160,7 +193,7 @@ def _agreement(points: list[Measured]) -> Iterator[str]:
         if point.prediction and (mean := point.mean(SCORE.key))
     ]
     if errors:
-        is_calibrated = all(point.prediction["calibrated"] for point in points if point.prediction)
+        is_calibrated = all(p.prediction.get("calibrated") for p in points if p.prediction)
         hint = "" if is_calibrated else " `sweepfarm predict --calibrate` fits it to this machine."
         worst, label = max(errors, key=lambda pair: abs(pair[0]))
         yield (

@@ -1,7 +1,7 @@
 """Lays a plan file out as points, and so checks every one of them before any is tried."""
 
 import platform
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from importlib.metadata import version
 from importlib.resources import files
@@ -10,10 +10,9 @@ from math import prod
 from pathlib import Path
 
 from sweep_core.errors import InputError
-from sweep_core.settings import parse_latency
 from sweep_lab.contest import local_cores
-from sweep_lab.experiments.design import Axis, Design, Point, Sweep, label_of
-from sweep_lab.experiments.plan_file import Typed, TypedAxis, parse_plan, read_toml
+from sweep_lab.experiments.design import Axis, Design, Point, Sweep, label_of, position_of
+from sweep_lab.experiments.plan_file import HIDDEN, SECRETS, Typed, TypedAxis, parse_plan, read_toml
 from sweep_lab.experiments.setups import Setup, SetupReader, command_for
 
 MAX_TRIALS = 10_000
@@ -26,6 +25,15 @@ class Plan:
 
     design: Design
     setups: list[Setup]
+
+    def probed(self) -> "Plan":
+        """This plan with the settings of the running servers that it names, which it asks."""
+        setups = [replace(setup, probed=setup.workload.probe()) for setup in self.setups]
+        points = [
+            replace(point, settings=point.settings | (setup.probed or {}))
+            for point, setup in zip(self.design.points, setups, strict=True)
+        ]
+        return Plan(replace(self.design, points=points), setups)
 
 
 def read_plan(
@@ -42,7 +50,7 @@ def read_plan(
             raise InputError(f"has {trials:,} trials, and the most is {MAX_TRIALS:,}")
         names = [*file.fixed, *file.varied]
         command = file.command or command_for(names)
-        reader = SetupReader(command, path.parent)
+        reader = SetupReader(command, path.parent, file.varied)
         for name in names:
             reader.check_name(name)
         grid = _Grid(reader, file.fixed)
@@ -100,7 +108,8 @@ class _Grid:
             return self._reader.read(self._fixed | varied)
         except InputError as error:
             is_named = not varied or str(error).startswith(tuple(varied))
-            raise InputError(error if is_named else f"with {label_of(varied)}: {error}") from None
+            label = label_of(varied | dict.fromkeys(SECRETS.intersection(varied), HIDDEN))
+            raise InputError(error if is_named else f"with {label}: {error}") from None
 
 
 def _level_of(axis: str, setup: Setup) -> str:
@@ -109,11 +118,5 @@ def _level_of(axis: str, setup: Setup) -> str:
 
 
 def _axis(name: str, levels: list[str]) -> Axis:
-    firsts = [level.partition(" / ")[0] for level in levels]
-    if name.startswith("LATENCY__"):
-        positions = [parse_latency(text).mean_ms for text in firsts]
-    elif name != "APP__SEED" and all(text.replace(".", "", 1).isdecimal() for text in firsts):
-        positions = [float(text) for text in firsts]
-    else:
-        positions = []
+    positions = [each for level in levels if (each := position_of(name, level)) is not None]
     return Axis(name, levels, positions if len(set(positions)) == len(levels) else None)

@@ -9,11 +9,18 @@ from typing import Any
 from sweep_core.errors import InputError
 from sweep_core.settings import PREFIXES
 from sweep_lab.inputs.goals import parse_goal
+from sweep_lab.workloads.registry import WORKLOADS
 
 MAX_PLAN_BYTES = 1_000_000
 DEFAULT_REPEATS = 3
 SEED = "APP__SEED"
 PLAN_KEYS = ("title", "command", "repeats", "target")
+HIDDEN = "<hidden>"
+
+_OPTIONS = {name: o for each in WORKLOADS.values() for name, (_, o) in each.declared().items()}
+SECRETS = {name for name, option in _OPTIONS.items() if option.is_secret}
+_REPEATABLE = {name for name, option in _OPTIONS.items() if option.each}
+_ALIASES = {"seed": SEED} | {f"{name}s": name for name in _REPEATABLE}
 
 Typed = dict[str, Any]
 # An axis is one line of `[vary]`. Each of its levels sets one name, or several that move together.
@@ -49,7 +56,7 @@ def parse_plan(tables: Mapping[str, Any], title: str, overrides: Mapping[str, An
     for name, value in fixed.items():
         if isinstance(value, dict):
             raise InputError(f"[{name}] is not part of a plan, which has [set] and [vary]")
-        if isinstance(value, list) and name not in ("threshold", "server", "policy"):
+        if isinstance(value, list) and name not in _REPEATABLE:
             raise InputError(
                 f'{name} has a list, which belongs under [vary]; a latency\'s range is "20,50"'
             )
@@ -96,7 +103,7 @@ def _name(typed: str) -> str:
     if (name := typed.strip().upper()).startswith(PREFIXES):
         return name
     name = name.lower().replace("_", "-").removeprefix("--")
-    return {"seed": SEED, "thresholds": "threshold", "servers": "server"}.get(name, name)
+    return _ALIASES.get(name, name)
 
 
 def _named(table: Mapping[str, Any]) -> Typed:
@@ -121,7 +128,7 @@ def _axes(table: Typed) -> Iterator[TypedAxis]:
         if joined in PLAN_KEYS:
             raise InputError(f"{joined} cannot vary; move it to the top of the plan")
         if not isinstance(levels, list) or not levels:
-            raise InputError(f"under [vary], {joined} takes a list of values, not {levels!r}")
+            raise InputError(f"under [vary], {joined} takes a list of values, in [ ]")
         for name in names:
             if name in seen:
                 raise InputError(f"{name} is varied twice in one [vary]")
@@ -130,10 +137,14 @@ def _axes(table: Typed) -> Iterator[TypedAxis]:
 
 
 def _level(names: list[str], level: object) -> Typed:
+    # No error here repeats a value, which may be a secret.
+    is_one_each = isinstance(level, list) and len(level) == len(names)
+    if len(names) > 1 and not is_one_each and SECRETS.intersection(names):
+        raise InputError(f"{'+'.join(names)} takes one value each")
     if len(names) == 1 or not isinstance(level, list):
         return dict.fromkeys(names, level)
-    if len(level) != len(names):
-        raise InputError(f"{'+'.join(names)} takes one value for all, or one each, not {level!r}")
+    if not is_one_each:
+        raise InputError(f"{'+'.join(names)} takes one value for all, or one each")
     return dict(zip(names, level, strict=True))
 
 

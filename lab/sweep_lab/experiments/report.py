@@ -4,16 +4,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from statistics import fmean
 
-from sweep_lab.display.wording import counted, percent
+from sweep_lab.display.wording import counted, percent, small_percent
 from sweep_lab.experiments.charts import curve_charts
-from sweep_lab.experiments.curves import Curve, Measured, by_point, families
+from sweep_lab.experiments.curves import Curve, Measured, best_of, by_point, families
 from sweep_lab.experiments.design import TrialKey
 from sweep_lab.experiments.findings import effects, with_margin
 from sweep_lab.experiments.store import TABLE, Store, trial_file
 from sweep_lab.experiments.summary import ExperimentSummary
 from sweep_lab.reports.drawing import BOARD_PHASES, MOST_ROWS, Record, percentiles, stacked_bars
 from sweep_lab.reports.page import DataTable, Page, Section, settings_section, table_of
-from sweep_lab.results.metrics import P50, P99, SCORE, THROUGHPUT, Metric
+from sweep_lab.results.metrics import CAPACITY, P50, P99, SCORE, THROUGHPUT, Metric
 
 MOST_CHARTS = 12
 
@@ -22,17 +22,15 @@ def experiment_page(store: Store, summary: ExperimentSummary) -> Page:
     design, points, metric = store.design, by_point(store), store.design.headline
     measured = [point for point in points if point.sound]
     along_each_axis = list(families(store, points, metric))
-    means = [mean for point in points if (mean := point.mean(metric.key)) is not None]
-    found = summary.findings
+    best, found = best_of(points, metric), summary.findings
+    held = {name: f"{text}, where not varied" for name, text in design.held.items()}
     return Page(
         title=design.title,
         subtitle=f"An experiment on sweepfarm {design.command}: {counted(len(points), 'setting')}, "
         f"{counted(design.repeats, 'repeat')} of each in shuffled order",
         warnings=summary.warnings,
         tiles={
-            f"best {metric.name.lower()}, {metric.unit}": max(
-                means, key=metric.merit, default=None
-            ),
+            f"best {metric.name.lower()}, {metric.unit}": best and best.mean(metric.key),
             "trials run": f"{summary.trials_done:,} of {design.trials:,}",
             "left out": summary.trials_left_out,
         },
@@ -45,9 +43,10 @@ def experiment_page(store: Store, summary: ExperimentSummary) -> Page:
             _latency(measured),
             _board_time([point for point in measured if point.sound[0].result.board_ms]),
             _results(points, metric),
+            _ways(measured),
             _left_out(points),
             _notes(measured),
-            settings_section(design.fixed | design.place, "What every trial had in common."),
+            settings_section(held | design.fixed | design.place, "What the trials had in common."),
         ],
     )
 
@@ -63,7 +62,7 @@ def _curves(along: Iterable[list[Curve]], metric: Metric, target: float | None =
 
 
 def _supporting_curves(store: Store, points: list[Measured], metric: Metric) -> Iterator[Section]:
-    if metric is THROUGHPUT:
+    if metric.unit == THROUGHPUT.unit and metric is not CAPACITY:
         yield _curves(families(store, points, P99), P99)
     elif metric in (SCORE, P99):
         along = families(store, points, THROUGHPUT)
@@ -125,11 +124,18 @@ def _results(points: list[Measured], metric: Metric) -> Section:
             "perfect": None if perfect is None else percent(perfect),
             "p99, ms": None if metric is P99 else point.mean(P99.key),
             "errors": point.mean("errors"),
+            "error rate": small_percent(point.error_rate) if point.error_rate else None,
             "limited by": point.limited_by,
         }
 
     table = _without_empty_columns(list(map(row, points)))
     return Section("Results", f"Means, with 95% intervals. {TABLE} has every trial.", table=table)
+
+
+def _ways(points: list[Measured]) -> Section:
+    rows = [(point.point.label, "; ".join(point.played_as)) for point in points if point.played_as]
+    text = "A built-in strategy fits itself to each server's settings."
+    return Section("How it played", text, table=DataTable(("setting", "way"), rows, labels=2))
 
 
 def _left_out(points: list[Measured]) -> Section:

@@ -1,14 +1,16 @@
 """The result of an experiment: its exit code, its rows, and its summary in words."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from sweep_core.errors import ExitCode, InputError
 from sweep_core.files import writing
 from sweep_lab.display.terminal import text_table, wrapped
-from sweep_lab.display.wording import number
-from sweep_lab.experiments.store import DESIGN, Store
+from sweep_lab.display.wording import number, small_percent
+from sweep_lab.experiments.store import DESIGN, LAST_COLUMNS, TABLE, Store
 from sweep_lab.experiments.summary import ExperimentSummary, summarise
+from sweep_lab.reports.signatures import check_replaceable
 from sweep_lab.results.files import FORMAT_VERSION, REPORT, SUMMARY, well_formed, write_result
 from sweep_lab.results.result import Result, Row
 from sweep_lab.workloads.registry import read_measurement
@@ -24,14 +26,19 @@ class ExperimentResult(ExperimentSummary, Result):
     _store: Store
 
     @classmethod
-    def renew(cls, store: Store) -> Self:
-        """Work the result out from a store's trials, and rewrite the table and summary to match."""
+    def of(cls, store: Store) -> Self:
+        """Work the result out from a store's trials."""
         result = cls(**vars(summarise(store)))
         result.folder, result._store = store.folder, store
-        store.write_table()
-        with writing():
-            write_result(store.folder / SUMMARY, "experiment", result.summary())
         return result
+
+    def save(self) -> None:
+        """Rewrite the table and the summary in its folder."""
+        check_replaceable(self.folder / TABLE, ",".join(LAST_COLUMNS), "table")
+        check_replaceable(self.folder / SUMMARY, '"format_version"', "summary")
+        self._store.write_table()
+        with writing():
+            write_result(self.folder / SUMMARY, "experiment", self.summary())
 
     @property
     def rows(self) -> list[dict[str, object]]:
@@ -60,15 +67,16 @@ class ExperimentResult(ExperimentSummary, Result):
                 number(value.get("mean")),
                 " to ".join(map(number, value.get("interval") or [None])),
                 number(point.get(other, {}).get("mean")),
+                small_percent(point["error_rate"]),
                 point["limited_by"] or "",
             ]
 
         first, second = (
             key.replace("_per_second", "/s").replace("_ms", ", ms") for key in (self.metric, other)
         )
-        headings = "setting", "trials", first, "95% interval", second, "limited by"
+        headings = "setting", "trials", first, "95% interval", second, "errors", "limited by"
         paragraphs = *self.findings.values(), [f"Warning: {each}" for each in self.warnings]
-        table = text_table(headings, map(row, self.points), range(1, 5))
+        table = text_table(headings, map(row, self.points), range(1, 6))
         return table + "\n\n".join(map(wrapped, filter(None, paragraphs)))
 
     def page(self) -> "Page":
@@ -77,8 +85,11 @@ class ExperimentResult(ExperimentSummary, Result):
         return experiment_page(self._store, self)
 
 
-def rebuild_report(folder: Path, *, pictures: bool = False) -> Path:
-    """Write the report of an experiment, or of one measurement, from its files alone."""
+def rebuild_report(folder: Path, *, pictures: bool = False, target: float | None = None) -> Path:
+    """Write the report of an experiment, or of one measurement, from its files alone.
+
+    An experiment keeps a new `target` from then on.
+    """
     from sweep_lab.reports.page import save_pictures
 
     if not ((folder / DESIGN).exists() or (folder / SUMMARY).exists()):
@@ -86,7 +97,13 @@ def rebuild_report(folder: Path, *, pictures: bool = False) -> Path:
     with well_formed(folder):
         result: Result
         if (folder / DESIGN).exists():
-            result = ExperimentResult.renew(Store.read(folder))
+            store = Store.read(folder)
+            if target:
+                store.design = replace(store.design, target=target)
+                store.write_design()
+            (result := ExperimentResult.of(store)).save()
+        elif target:
+            raise InputError(f"--target is for an experiment, and {folder} holds none")
         else:
             result = read_measurement(folder / SUMMARY)
         if pictures:

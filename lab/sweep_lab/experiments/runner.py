@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from time import monotonic
 
-from sweep_core.errors import SweepfarmError
+from sweep_core.errors import InputError, SweepfarmError
 from sweep_lab.contest import local_cores
 from sweep_lab.display.progress import console, progress
 from sweep_lab.display.wording import counted, number
@@ -15,6 +15,7 @@ from sweep_lab.experiments.plan_file import Typed
 from sweep_lab.experiments.result import ExperimentResult
 from sweep_lab.experiments.store import Store, Trial, open_store
 from sweep_lab.inputs.options import Placement
+from sweep_lab.results.result import saving
 from sweep_lab.runtime.interrupts import StopRequests, stop_requests
 from sweep_lab.workloads.workload import Context
 
@@ -26,21 +27,30 @@ MOST_SIMULATION_S = 2
 def run_experiment(
     source: Path | Typed, overrides: Typed, placement: Placement, out: Path | None, fresh: bool
 ) -> ExperimentResult:
-    """Run or resume a plan. A stop before the first trial has ended is a `KeyboardInterrupt`."""
-    plan = read_plan(source, placement.ray_address, overrides)
-    with open_store(plan.design, out, fresh=fresh) as store, stop_requests() as stop:
+    """Run a plan, or resume it if it is unfinished and nothing that it depends on has changed.
+
+    A stop before the first trial has ended is a `KeyboardInterrupt`.
+    """
+    plan = read_plan(source, placement.ray_address, overrides).probed()
+    if is_unverifiable := any(setup.probed is None for setup in plan.setups):
+        console.print("A server does not report its settings, so this plan always starts anew.")
+    with (
+        open_store(plan.design, out, fresh=fresh or is_unverifiable) as store,
+        stop_requests() as stop,
+    ):
         if store.trials:
             console.print(
                 f"{len(store.trials)} of {plan.design.trials} trials are already in "
                 f"{store.folder}; --fresh would measure them anew"
             )
-        if store.pending:
-            with suppress(KeyboardInterrupt):
-                _run_trials(plan, store, placement, stop)
+        with suppress(KeyboardInterrupt):
+            _run_trials(plan, store, placement, stop)
         if not store.trials:
             raise KeyboardInterrupt
         _simulate(plan, store, None if placement.ray_address else local_cores(), stop)
-        (result := ExperimentResult.renew(store)).save_report()
+        with saving(result := ExperimentResult.of(store)):
+            result.save()
+            result.save_report()
     return result
 
 
@@ -72,7 +82,12 @@ def _run_trials(plan: Plan, store: Store, placement: Placement, stop: StopReques
                 return
             seed = settings.seed if workload.own_shards else result.seed
             wall_s = round(monotonic() - began, 3)
-            store.add(trial := Trial(point, repeat, seed, started, wall_s, result.problems, result))
+            trial = Trial(point, repeat, seed, started, wall_s, result.problems, result)
+            try:
+                store.add(trial)
+            except InputError:
+                with saving(ExperimentResult.of(store)):
+                    raise
             report(done_s := done_s + cost_s, title)
             console.print(f"{title}  {label}: {_outcome(plan, trial)}")
 
@@ -81,7 +96,8 @@ def _outcome(plan: Plan, trial: Trial) -> str:
     if trial.problems:
         return "\n".join([f"LEFT OUT: {'; '.join(trial.problems)}", *trial.result.tracebacks[:1]])
     metric = plan.design.headline
-    return f"{number(trial.result.figure(metric.key))} {metric.unit}"
+    errors = f", {counted(trial.result.errors, 'error')}" if trial.result.errors else ""
+    return f"{number(trial.result.figure(metric.key))} {metric.unit}{errors}"
 
 
 def _simulate(plan: Plan, store: Store, cores: int | None, stop: StopRequests) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from sweep_core.errors import InputError
 from sweep_core.settings import PREFIXES, Settings
-from sweep_lab.experiments.plan_file import PLAN_KEYS, SEED, Typed
+from sweep_lab.experiments.plan_file import PLAN_KEYS, SECRETS, SEED, Typed
 from sweep_lab.inputs.options import Placement
 from sweep_lab.workloads.registry import WORKLOADS
 from sweep_lab.workloads.workload import Workload
@@ -18,11 +18,15 @@ DEFAULT_SEED = 1
 
 @dataclass(frozen=True)
 class Setup:
-    """A workload and its server's settings. Equal setups have equal `texts`, however typed."""
+    """A workload and its server's settings. Equal setups have equal `texts`, however typed.
+
+    `probed` is what the running servers that it names reported, once they have been asked.
+    """
 
     workload: Workload[Any]
     settings: Settings
     texts: dict[str, str]
+    probed: dict[str, str] | None = None
 
     def settings_for(self, repeat: int) -> Settings:
         """The settings with a repeat's seed, which is the same for every setup."""
@@ -32,6 +36,10 @@ class Setup:
         for name, digest in self.workload.check().items():
             if digest != self.texts.get(name):
                 raise InputError(f"the {name} changed while the experiment ran")
+        if self.probed and self.workload.probe() != self.probed:
+            raise InputError(
+                f"the settings of {self.texts['server']} changed while the experiment ran"
+            )
 
 
 def command_for(names: Collection[str]) -> str:
@@ -42,12 +50,13 @@ def command_for(names: Collection[str]) -> str:
 class SetupReader:
     """Reads setups of one workload. Files are looked for beside the plan, then where we are."""
 
-    def __init__(self, command: str, plan_folder: Path) -> None:
+    def __init__(self, command: str, plan_folder: Path, varied: Collection[str]) -> None:
         if command not in WORKLOADS:
             raise InputError(f"command is one of {', '.join(WORKLOADS)}, not {command!r}")
         self._command, self._workload = command, WORKLOADS[command]
         self._options = self._workload.declared()
         self._plan_folder = plan_folder
+        self._secrets: dict[str, dict[object, int]] = {n: {} for n in SECRETS.intersection(varied)}
 
     def check_name(self, name: str) -> None:
         if name.startswith(PREFIXES) or name in self._options:
@@ -73,12 +82,18 @@ class SetupReader:
             SEED if name == "seed" else name: _text(getattr(workload, field), self._plan_folder)
             for name, (field, _) in self._options.items()
         }
+        # A secret's text lacks its value, so varied ones are told apart by their order in the plan.
+        for name, numbers in self._secrets.items():
+            if value := getattr(workload, self._options[name][0]):
+                texts[name] += f" #{numbers.setdefault(value, len(numbers) + 1)}"
         texts |= workload.check() | (settings.variables() if workload.own_shards else {})
         return Setup(workload, settings, texts)
 
     def _located(self, name: str, value: object) -> object:
         if isinstance(value, list):
             return [self._located(name, each) for each in value]
+        if name in SECRETS and isinstance(value, str) and value.startswith("@"):
+            return f"@{path}" if (path := self._plan_folder / value[1:]).is_file() else value
         if self._options[name][1].names_a_file and isinstance(value, str) and "." in value:
             path = self._plan_folder / value.strip()
             return str(path) if path.with_name(path.name.partition(":")[0]).is_file() else value

@@ -4,9 +4,10 @@ import csv
 import json
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from io import StringIO
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,7 +17,16 @@ from sweep_core.errors import InputError
 from sweep_core.files import writing
 from sweep_core.locks import locked
 from sweep_lab.experiments.design import Design, TrialKey
-from sweep_lab.results.files import claim_folder, read_result, well_formed, write_result
+from sweep_lab.results.bounds import check_figures
+from sweep_lab.results.files import (
+    DamagedResultError,
+    claim_folder,
+    read_result,
+    well_formed,
+    write_result,
+    write_whole,
+)
+from sweep_lab.results.metrics import SCORE
 from sweep_lab.results.result import Measurement, Row
 from sweep_lab.workloads.registry import WORKLOADS
 
@@ -24,6 +34,7 @@ DESIGN = "design.json"
 TRIALS = "trials"
 PREDICTIONS = "predictions.json"
 TABLE = "results.csv"
+LAST_COLUMNS = "sound", "problems"
 
 _NUMBER = re.compile(r"(0|[1-9][0-9]*)(\.[0-9]+)?")
 _LOCK = ".lock"
@@ -53,19 +64,20 @@ class Store:
     predictions: dict[int, Row] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, folder: Path) -> Self:
+    def read(cls, folder: Path, *, skip_damaged: bool = False) -> Self:
+        """Read a folder. With `skip_damaged`, a damaged trial counts as one that has not run."""
         with well_formed(folder):
             store = cls(folder, _design_in(folder))
-            digest, workload = store.design.digest, WORKLOADS[store.design.command]
+            digest, planned = store.design.digest, set(store.design.schedule())
             for path in sorted((folder / TRIALS).glob("[0-9]*.json")):
-                if (document := read_result(path))["digest"] != digest:
-                    raise InputError(f"{path} is a trial of another plan")
-                result = workload.result_type.read(document["summary"], document["timeline"])
-                trial = msgspec.convert(document | {"result": result}, Trial)
-                store.trials[TrialKey(trial.point, trial.repeat)] = trial
-            if (folder / PREDICTIONS).exists():
-                by_point = read_result(folder / PREDICTIONS)["points"]
-                store.predictions = {int(point): each for point, each in by_point.items()}
+                with suppress(DamagedResultError) if skip_damaged else nullcontext():
+                    trial = _read_trial(path, store.design.command, digest)
+                    if (key := TrialKey(trial.point, trial.repeat)) not in planned:
+                        raise DamagedResultError(f"{path} is damaged: the plan has no such trial")
+                    store.trials[key] = trial
+            # No measurement depends on predictions, and the simulator can make them again.
+            with suppress(DamagedResultError):
+                store.predictions = _predictions_in(folder)
         return store
 
     @property
@@ -74,6 +86,7 @@ class Store:
 
     def add(self, trial: Trial) -> None:
         key = TrialKey(trial.point, trial.repeat)
+        self.trials[key] = trial  # first, so that it outlives a failure to write it
         with writing():
             (self.folder / TRIALS).mkdir(exist_ok=True)
             document = {"digest": self.design.digest, **vars(trial)}
@@ -82,7 +95,6 @@ class Store:
                 "timeline": document.pop("result").timeline,
             }
             write_result(self.folder / trial_file(key), "trial", document)
-        self.trials[key] = trial
         self.write_table()
 
     def add_prediction(self, point: int, prediction: Row) -> None:
@@ -94,16 +106,18 @@ class Store:
         """A row for each trial: the varied settings, as numbers where they are, and its figures."""
         return [self._row(trial) for _, trial in sorted(self.trials.items())]
 
+    def write_design(self) -> None:
+        with writing():
+            write_result(self.folder / DESIGN, "design", asdict(self.design))
+
     def write_table(self) -> None:
         rows = [{name: _as_text(value) for name, value in row.items()} for row in self.rows()]
-        columns = dict.fromkeys([*self.design.varied, *(name for row in rows for name in row)])
-        partial = self.folder / f".{TABLE}.partial"
+        names = *self.design.varied, *(name for row in rows for name in row), *LAST_COLUMNS
+        table = csv.DictWriter(text := StringIO(), dict.fromkeys(names))
+        table.writeheader()
+        table.writerows(rows)
         with writing():
-            with partial.open("w", newline="", encoding="utf-8") as file:
-                table = csv.DictWriter(file, columns)
-                table.writeheader()
-                table.writerows(rows)
-            partial.replace(self.folder / TABLE)
+            write_whole(self.folder / TABLE, text.getvalue())
 
     def _row(self, trial: Trial) -> dict[str, object]:
         settings = self.design.points[trial.point].settings
@@ -131,13 +145,14 @@ def trial_file(key: TrialKey) -> str:
 
 @contextmanager
 def open_store(design: Design, out: Path | None, *, fresh: bool = False) -> Iterator[Store]:
-    """Open and lock the newest folder that holds this very design, or else a new one."""
+    """Open and lock the newest folder of this very design if it is unfinished, else a new one."""
     earlier = None if fresh else _newest_of(design, out)
+    if earlier and not Store.read(earlier, skip_damaged=True).pending:
+        earlier = None
     folder = earlier or claim_folder(out, "experiment")
     with locked(folder / _LOCK, f"this experiment is already running, in {folder}"):
-        with writing():
-            write_result(folder / DESIGN, "design", asdict(design))  # its title may have changed
-        store = Store.read(folder)
+        Store(folder, design).write_design()  # its title or target may have changed
+        store = Store.read(folder, skip_damaged=True)
         try:
             yield store
         finally:
@@ -151,6 +166,23 @@ def open_store(design: Design, out: Path | None, *, fresh: bool = False) -> Iter
 def _design_in(folder: Path) -> Design:
     with well_formed(folder):
         return msgspec.convert(read_result(folder / DESIGN), Design)
+
+
+def _read_trial(path: Path, command: str, digest: str) -> Trial:
+    with well_formed(path):
+        if (document := read_result(path))["digest"] != digest:
+            raise InputError(f"{path} is a trial of another plan")
+        result = WORKLOADS[command].result_type.read(document["summary"], document["timeline"])
+        check_figures(result, path)
+        return msgspec.convert(document | {"result": result}, Trial)
+
+
+def _predictions_in(folder: Path) -> dict[int, Row]:
+    if not (path := folder / PREDICTIONS).exists():
+        return {}
+    with well_formed(path):
+        by_point = read_result(path)["points"].items()
+        return {int(n): each | {SCORE.key: float(each[SCORE.key])} for n, each in by_point}
 
 
 def _newest_of(design: Design, out: Path | None) -> Path | None:

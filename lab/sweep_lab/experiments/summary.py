@@ -47,7 +47,7 @@ def summarise(store: Store) -> ExperimentSummary:
         thresholds_failed=sum(len(_failed_thresholds(point)) for point in points),
         points=[_point(point, design.varied) for point in points],
         warnings=list(_warnings(store, points)),
-        findings=findings(points, curves, metric, design.target),
+        findings=findings(points, curves, design),
     )
 
 
@@ -63,14 +63,16 @@ def _point(measured: Measured, varied: list[str]) -> dict[str, Any]:
         "trials": len(measured.sound),
         "left_out": len(measured.left_out),
         **figures,
+        "error_rate": measured.error_rate,
+        "failure": measured.failure,
+        "played_as": measured.played_as,
         "limited_by": measured.limited_by,
         "predicted_points_per_second": measured.prediction and measured.prediction[SCORE.key],
     }
 
 
 def _failed_thresholds(point: Measured) -> list[str]:
-    verdicts = (each for trial in point.sound for each in trial.result.thresholds)
-    return [each["expression"] for each in verdicts if not each["passed"]]
+    return [each for trial in point.sound for each in trial.result.failed_thresholds]
 
 
 def _has_a_long_tail(point: Measured) -> bool:

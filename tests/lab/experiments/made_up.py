@@ -40,7 +40,7 @@ def summary_of(rate, command="run", **others):
     }
 
 
-def experiment(text, rate_at, out="out", bad=lambda settings, repeat: False):
+def experiment(text, rate_at, out="out", bad=lambda *_: False, others=lambda settings: {}):
     """The repeats score `rate_at(settings)` less 10, just that, and plus 10."""
     design = plan_of(text).design
     with open_store(design, Path(out)) as store:
@@ -48,6 +48,7 @@ def experiment(text, rate_at, out="out", bad=lambda settings, repeat: False):
             settings = design.points[key.point].settings
             problems = ["workers were lost"] if bad(settings, key.repeat) else []
             rate = 1 if problems else rate_at(settings) + 10 * (key.repeat - 1)
-            result = WORKLOADS[design.command].result_type.read(summary_of(rate, design.command))
+            summary = summary_of(rate, design.command, **others(settings))
+            result = WORKLOADS[design.command].result_type.read(summary)
             store.add(Trial(*key, key.repeat, "", 11, problems, result))
     return store

@@ -10,6 +10,7 @@ from sweep_core.wire import Endpoint
 from sweep_lab.experiments.examples import examples, find_plan
 from sweep_lab.experiments.plan import read_plan
 from sweep_lab.experiments.plan_file import parse_target
+from sweep_lab.experiments.secrets import text_without_secrets
 from sweep_lab.workloads.registry import WORKLOADS
 from sweep_lab.workloads.run import RunWorkload
 from tests.lab.experiments.made_up import plan_of
@@ -203,3 +204,49 @@ def test_names_that_move_together_are_labelled_each_with_its_value():
     points = plan_of('[vary]\n"workers+APP__MAX_BOARDS" = [[1, 5], 2]').design.points
     labels = ["workers=1, APP__MAX_BOARDS=5", "workers+APP__MAX_BOARDS=2"]
     assert [point.label for point in points] == labels
+
+
+HEADERS = "\n".join(
+    [
+        "title = 'Gate: blue'  # it's kept",
+        '# header = "Old: s3cret"',
+        r'headers = ["Authorization: s\u0033cret \"#", '
+        + "'" * 3
+        + "X-Key: s3cret"
+        + "'" * 3
+        + "]",
+        "[[vary]]\nrate = [5]",
+        "[[vary]]\nheader = ['X-Key: s3cret-a', ['X-Key: s3cret-b'], '@key.txt']",
+    ]
+)
+
+
+def test_header_values_are_in_no_design_and_are_not_shown():
+    Path("plans").mkdir()
+    Path("plans/key.txt").write_text("X-Key: s3cret-c")
+    plan = plan_of(HEADERS, "plans/plan.toml")
+    assert plan.setups[2].workload.access.headers.lines == ("X-Key: s3cret-b",)
+    assert [p.label for p in plan.design.points[1:]] == [f"header=x-key #{n}" for n in (2, 3, 4)]
+    shown = text_without_secrets(Path("plans/plan.toml"))
+    assert "cret" not in repr(plan) + shown
+    assert shown.startswith("title = 'Gate: blue'  # it's kept")
+    assert """["X-Key: <hidden>", ["X-Key: <hidden>"], '@key.txt']""" in shown
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "header = 's3cret'",
+        "[vary]\nheader = 'A: s3cret'",
+        "[vary]\nheder = 'A: s3cret'",
+        "[vary]\nheader = [{A = 's3cret'}]",
+        "[vary]\nheader = ['A: s3cret', 'A: s3cret']",
+        "[vary]\nheader = ['A: s3cret']\nshards = [9]",
+        "[vary]\n'header+rate' = ['A: s3cret']",
+        "[vary]\n'header+rate' = [['A: s3cret', 1, 2]]",
+    ],
+)
+def test_no_error_repeats_a_header_s_value(text):
+    with pytest.raises(InputError) as raised:
+        plan_of(text)
+    assert "s3cret" not in str(raised.value)

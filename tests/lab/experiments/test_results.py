@@ -5,13 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from scipy import stats
 
 from sweep_core.errors import InputError
+from sweep_lab.cli.report import command as report
+from sweep_lab.experiments.curves import by_point, families
 from sweep_lab.experiments.estimates import difference, estimate
-from sweep_lab.experiments.result import rebuild_report
+from sweep_lab.experiments.result import ExperimentResult, rebuild_report
 from sweep_lab.experiments.store import Store, open_store
 from sweep_lab.experiments.summary import summarise
+from sweep_lab.results.metrics import SCORE
 from tests.lab.experiments.made_up import experiment, plan_of
 
 LATENCIES = "target = 2000\n[vary]\nLATENCY__HIT = [200, 10, 50]\nLATENCY__SCORE = [0, 9]"
@@ -85,6 +89,8 @@ def test_a_changed_plan_gets_a_folder_of_its_own_and_each_resumes_its_own():
     assert second.folder.parent == first.folder == Path("out")
     assert Path("out/results.csv").read_bytes() == table
     for earlier in (first, second):
+        (earlier.folder / "trials/0005-2.json").unlink()
+        del earlier.trials[5, 2]
         with open_store(replace(earlier.design, title="Renamed"), Path("out")) as store:
             assert (store.folder, store.trials) == (earlier.folder, earlier.trials)
             assert store.rows() == earlier.rows()
@@ -121,3 +127,100 @@ def test_a_newer_or_damaged_file_is_refused(edit, cause):
 def test_a_report_is_written_though_every_trial_ended_badly():
     experiment(LATENCIES, by_latency, bad=lambda *_: True)
     assert "for ending badly: 18 trials" in rebuild_report(Path("out")).read_text()
+
+
+def chart_texts(store):
+    """The legend and the notes of each chart of the main figure."""
+    axes = [figure.axes[0] for figure in ExperimentResult.of(store).page().sections[0].figures]
+    return [{*a.get_legend_handles_labels()[1], *(t.get_text() for t in a.texts)} for a in axes]
+
+
+def test_a_finished_experiment_is_measured_anew_and_a_damaged_one_resumes():
+    first = experiment("repeats = 3", lambda _: 500)
+    second = experiment("repeats = 3", lambda _: 100)
+    assert [
+        summarise(Store.read(each.folder)).points[0][SCORE.key]["mean"] for each in (first, second)
+    ] == [500, 100]
+
+    (second.folder / "predictions.json").write_text('{"format_version": 1, "ki')
+    assert not Store.read(second.folder).pending
+    (second.folder / "trials/0000-1.json").write_bytes(b'{"format_\0\0\0')
+    with pytest.raises(InputError, match=r"0000-1\.json is damaged"):
+        rebuild_report(second.folder)
+    with open_store(second.design, Path("out")) as store:
+        assert (store.folder, store.pending) == (second.folder, [(0, 1)])
+
+
+def test_report_takes_a_new_target_and_keeps_it():
+    experiment("target = 400", lambda _: 500)
+    assert CliRunner().invoke(report, ["out", "--target", "36k/1m"]).exit_code == 0
+    assert "600 points a second was reached at none" in Path("out/report.html").read_text()
+    assert Store.read(Path("out")).design.target == 600
+
+
+def test_a_change_in_the_way_of_playing_is_marked_but_not_its_tuning_or_a_chosen_one():
+    def way(settings):
+        if settings["strategy"] == "perfect":
+            return {"played_as": f"perfect (tuned to {settings['LATENCY__HIT']})"}
+        return {"played_as": "blind (flags)" if settings["LATENCY__HIT"] != "5" else "guessing"}
+
+    plan = "repeats = 1\n[vary]\nLATENCY__HIT = [5, 80, 200]\nstrategy = ['perfect', 'fast']"
+    store = experiment(plan, by_latency, others=way)
+    assert [each for each in summarise(store).findings["overview"] if "way of" in each] == [
+        "The way of playing changes along LATENCY__HIT (with strategy=fast): "
+        "guessing at 5, then blind at 80."
+    ]
+    (texts,) = chart_texts(store)
+    assert {"way of playing changes", "blind"} <= texts
+    assert "perfect" not in texts
+
+
+def test_what_was_held_is_shown_and_the_own_setting_is_on_its_curve():
+    plan = """repeats = 1
+        [set]\nLATENCY__HIT = 80
+        [[vary]]\nLATENCY__HIT = [10, 200]
+        [[vary]]\nLATENCY__FLAG = [0, "20,50"]"""
+    store = experiment(plan, by_latency)
+    assert summarise(store).findings["overview"][1:3] == [
+        "Your own settings, held wherever they were not varied: "
+        "LATENCY__HIT=80, LATENCY__FLAG=20,50.",
+        "With these, the score was 1,990 points a second.",
+    ]
+    (hit,), _ = families(store, by_point(store), SCORE)
+    assert [mark.level for mark in hit.marks] == ["10", "80", "200"]
+    assert [texts - {"measured"} for texts in chart_texts(store)] == [
+        {"your setting: 80"},
+        {"your setting: 20,50"},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("failing", "why"),
+    [
+        ({"errors": 8000}, "40% of requests failed"),
+        ({"thresholds": [{"expression": "refused<1", "value": 9, "passed": False}]}, "refused<1"),
+    ],
+)
+def test_a_failing_server_is_not_the_best_and_reaches_no_target(failing, why):
+    def others(settings):
+        return {"p99_ms": 1, **failing} if "quick" in settings["server"] else {"p99_ms": 90}
+
+    plan = "rate = 5\ntarget = 50\n[vary]\nserver = ['quick', 'slow']"
+    result = ExperimentResult.of(store := experiment(plan, lambda _: 50, others=others))
+    best, failed, *_ = result.findings["overview"]
+    assert best == "The best p99 latency was 90 ± 0 ms, with server=http://slow."
+    assert f"server=http://quick ({why}" in failed
+    assert "reached at none" in result.findings["target"][0]
+    assert result.findings["target"][1].startswith("No value of server")
+    assert ("40%" in result.describe().splitlines()[1]) == ("errors" in failing)
+    assert result.page().tiles["best p99 latency, ms"] == 90
+    assert "failing" in chart_texts(store)[0]
+
+
+@pytest.mark.parametrize("name", ["report.html", "results.csv", "summary.json"])
+def test_a_report_replaces_no_file_of_the_user_s(name):
+    experiment("repeats = 1", lambda _: 500)
+    Path("out", name).write_text("mine")
+    with pytest.raises(InputError, match=f"{name} exists and is no"):
+        rebuild_report(Path("out"))
+    assert Path("out", name).read_text() == "mine"

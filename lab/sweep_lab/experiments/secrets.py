@@ -1,0 +1,39 @@
+"""A plan's text as `--show` prints it: as typed, but for the values of its headers."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+
+from sweep_lab.experiments.plan_file import HIDDEN, SECRETS, parse_plan, read_toml
+
+_STRING_OR_COMMENT = re.compile(
+    r"""(?s)#[^\n]*|"{3}(?:\\.|[^\\])*?"{3,5}|'{3}.*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'"""
+)
+_NAME = r"\s*[\w-]+\s*:"
+
+
+def text_without_secrets(path: Path) -> str:
+    """The text of a valid plan, with each header's value hidden, also where it is commented out."""
+    plan = parse_plan(read_toml(path), "", {})
+    tables = plan.fixed, *(level for sweep in plan.sweeps for axis in sweep for level in axis)
+    secrets = set(_texts([table.get(name) for table in tables for name in SECRETS]))
+
+    def hide(token: re.Match[str]) -> str:
+        if token[0].startswith("#"):
+            return re.sub(rf"""(["'])({_NAME})(?!//|[0-9]+\1).+""", rf"\1\2 {HIDDEN}\1", token[0])
+        text = tomllib.loads(f"text = {token[0]}")["text"]
+        if text not in secrets or text.strip().startswith("@"):
+            return token[0]
+        name = re.match(_NAME, text)
+        return f'"{name[0].strip()} {HIDDEN}"' if name else f'"{HIDDEN}"'
+
+    return _STRING_OR_COMMENT.sub(hide, path.read_text(encoding="utf-8-sig"))
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, list):
+        for each in value:
+            yield from _texts(each)
+    elif isinstance(value, str):
+        yield value
