@@ -12,6 +12,7 @@ from sweep_lab.display.wording import counted, some_of
 from sweep_lab.experiments.estimates import CONFIDENCE
 from sweep_lab.results.files import well_formed
 from sweep_lab.results.metrics import Metric
+from sweep_lab.results.result import saving
 
 Pair = tuple[Group, Group]
 
@@ -60,7 +61,8 @@ def compare(
     if html:
         from sweep_lab.reports.page import save_page
 
-        save_page(result.page, html)
+        with saving(result):
+            save_page(result.page, html)
     return result
 
 
@@ -110,12 +112,20 @@ def _obstacles(
         yield f"The candidate is unfinished: {counted(after.missing, 'trial')} did not run."
     if problems := [problem for _, group in pairs for problem in group.problems]:
         yield f"The candidate ended badly: {some_of(problems)}."
+    if failed := [each for pair in pairs for each in _newly_failed(*pair)]:
+        yield f"The candidate failed thresholds that the baseline did not: {some_of(failed)}."
     if empty := [group for group, _ in pairs if not group.sound]:
         causes = [cause for group in empty for cause in group.problems or [group.label]]
         yield f"The baseline has no sound result to compare with: {some_of(causes)}."
     for verdict, obstacle in _OBSTACLES.items():
         if figures := [f"{c.setting} {c.metric}".strip() for c in gated if c.verdict is verdict]:
             yield f"{obstacle}: {some_of(figures)}. Run for longer, or with more repeats."
+
+
+def _newly_failed(before: Group, after: Group) -> list[str]:
+    """Thresholds that only the candidate failed. A server that refuses its load looks quick."""
+    old, new = ({t for each in g.sound for t in each.failed_thresholds} for g in (before, after))
+    return [f"{each} ({after.label})".removesuffix(" ()") for each in sorted(new - old)]
 
 
 def _notes(before: ResultSet, after: ResultSet, pairs: list[Pair]) -> Iterator[str]:

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 from sweep_core.errors import ExitCode
-from sweep_lab.comparison.verdicts import Change, Verdict
+from sweep_lab.comparison.verdicts import Change
 from sweep_lab.display.terminal import text_table, wrapped
 from sweep_lab.display.wording import counted, number
 from sweep_lab.results.result import Result
@@ -81,7 +81,7 @@ def _row(change: Change) -> list[str]:
     def relative(amount: float) -> str:
         return f"{amount / abs(old):+,.1%}" if old else f"{amount:+,.3g}"
 
-    shown = verdict.upper() if change.gated and verdict == Verdict.WORSE else verdict
+    shown = verdict.upper() if change.gated and verdict.fails else verdict
     return [
         change.setting,
         change.metric,

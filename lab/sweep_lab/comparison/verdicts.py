@@ -31,6 +31,11 @@ class Verdict(StrEnum):
     SUSPECT = "suspect"  # a great loss, within noise that is greater still
     UNKNOWN = "unknown"  # there is no measure of noise
 
+    @property
+    def fails(self) -> bool:
+        """Whether a gated figure with this verdict keeps a comparison from passing."""
+        return self in (Verdict.WORSE, Verdict.SUSPECT, Verdict.UNKNOWN)
+
 
 @dataclass(frozen=True)
 class Change:

@@ -7,10 +7,13 @@ from click.testing import CliRunner
 
 from sweep_core.errors import InputError
 from sweep_lab.cli.compare import command
+from sweep_lab.comparison import compare
 from sweep_lab.comparison.sides import Group
 from sweep_lab.comparison.verdicts import Verdict, judge
+from sweep_lab.experiments.result import rebuild_report
 from sweep_lab.results.files import write_result
 from sweep_lab.results.metrics import SCORE
+from sweep_lab.results.result import UnsavedResultError
 from sweep_lab.workloads.run.result import RunResult
 from tests.lab.experiments.made_up import experiment, summary_of
 
@@ -152,3 +155,71 @@ def test_noise_rarely_passes_for_a_change_and_a_real_loss_is_found(runs):
 
     assert share_worse(2000) <= 0.03
     assert share_worse(1500) >= 0.95
+
+
+@pytest.mark.parametrize(
+    ("key", "figure"),
+    [
+        *(("points_per_second", each) for each in ("NaN", "Infinity", "1e999", "1e300", "9" * 400)),
+        ("p99_ms", "-1"),
+        ("errors", "-5"),
+        ("perfect_share", "1.5"),
+        ("duration_s", "0"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_an_impossible_figure_earns_no_verdict_and_no_report(key, figure):
+    save_run("a", 2000)
+    save_run("b", 2000, **{key: "FIGURE"})
+    experiment("repeats = 1", lambda _: 2000, "c")
+    trial = json.loads((trial_file := Path("c/trials/0000-0.json")).read_text())
+    trial_file.write_text(json.dumps(trial | {"summary": trial["summary"] | {key: "FIGURE"}}))
+    for path in (Path("b/summary.json"), trial_file):
+        path.write_text(path.read_text().replace('"FIGURE"', figure))
+        with pytest.raises(InputError, match="damaged"):
+            compare(Path("a"), Path(path.parts[0]), 0.05)
+        with pytest.raises(InputError, match="damaged"):
+            rebuild_report(Path(path.parts[0]))
+
+
+def test_a_timeline_may_be_cut_by_a_crash_but_holds_no_impossible_figure():
+    save_run("a", 2000)
+    save_run("b", 1000)
+    whole = (timeline := Path("b/timeline.csv")).read_text()
+    timeline.write_text(f"{whole}\n11,10" + "\0" * 200_000)
+    assert compared()[0] == 4
+    timeline.write_text(whole.replace(",35,", ",nan,", 1))
+    with pytest.raises(InputError, match=r"timeline\.csv is damaged: nan"):
+        compared()
+
+
+def test_a_candidate_that_alone_fails_a_threshold_cannot_pass():
+    refusing = {"thresholds": [{"expression": "refused_rate<5%", "value": 0.9, "passed": False}]}
+    experiment("rate = 5", lambda _: 50, "a")
+    experiment("rate = 5", lambda _: 50, "b", others=lambda _: refusing)
+    code, comparison = compared()
+    assert (code, "refused_rate<5%" in comparison["obstacles"][0]) == (5, True)
+    assert compare(Path("b"), Path("b"), 0.05).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("candidate", "shown"),
+    [({"wobble": 1500}, "suspect -50.0%"), ({"seconds": 2}, "unknown -50.0%")],
+)
+def test_a_change_that_cannot_be_judged_is_not_drawn_as_no_change(candidate, shown):
+    save_run("a", 2000)
+    save_run("b", 1000, **candidate)
+    axes = compare(Path("a"), Path("b"), 0.05).page().sections[0].figures[0].axes[0]
+    assert axes.get_legend_handles_labels()[1][0].startswith(shown.split()[0])
+    assert [label.get_text() for label in axes.child_axes[0].get_yticklabels()] == [shown]
+
+
+def test_a_page_replaces_only_our_own_and_the_comparison_is_not_lost():
+    experiment("repeats = 1", lambda _: 500, "a", bad=lambda *_: True)
+    sides, page = (Path("a"), Path("a"), 0.05), Path("page.html")
+    for _ in range(2):
+        result = compare(*sides, html=page)
+    page.write_text(notebook := f"<title>My notes</title>{result._repr_html_()}")
+    with pytest.raises(UnsavedResultError, match="is no report of Sweepfarm's") as raised:
+        compare(*sides, html=page)
+    assert (page.read_text(), raised.value.result) == (notebook, result)
