@@ -3,7 +3,8 @@
 Keywords are the command's options, and take its text (`duration="30s"`) or a plain value. None
 stands for the command's default. Each function returns a `Result`, also when a threshold fails:
 `exit_code` says how it went. Bad input raises `InputError`, and a server or cluster that cannot be
-reached `UnreachableError`.
+reached `UnreachableError`. If the work is done but its files cannot be written, the error is an
+`UnsavedResultError`, and has the result as its `result`.
 
 The work is done in a child process, so these can be called from any thread or a notebook, and leave
 the caller's signals, environment and Ray alone. Ctrl-C ends the work as it does the command, with
@@ -28,7 +29,7 @@ from sweep_lab.predictions import predictor
 from sweep_lab.predictions.result import Prediction
 from sweep_lab.reports.pictures import parse_picture, save_picture
 from sweep_lab.results.files import SUMMARY
-from sweep_lab.results.result import Result
+from sweep_lab.results.result import Result, UnsavedResultError, saving
 from sweep_lab.runtime.isolation import call_in_child
 from sweep_lab.workloads.bench import BenchWorkload
 from sweep_lab.workloads.bench.result import BenchResult
@@ -50,6 +51,7 @@ __all__ = [
     "RunResult",
     "SweepfarmError",
     "UnreachableError",
+    "UnsavedResultError",
     "bench",
     "compare",
     "experiment",
@@ -170,7 +172,8 @@ def bench(
     path = picture and parse_picture(picture)
     result = _measure(BenchWorkload, **options)
     if path:
-        save_picture(result.chart, path)
+        with saving(result):
+            save_picture(result.chart, path)
     return result
 
 
@@ -228,7 +231,7 @@ def experiment(
         plan: A TOML file, an example's name, or a dict of a file's content, whose strategies may
             be classes.
         target: A rate such as "3000/s"; the findings say what it needs.
-        fresh: Start anew, beside any earlier results of this plan.
+        fresh: Start anew, even if this plan was left unfinished.
         ray_address: A cluster to use instead of a private Ray on loopback.
         metrics_host: Where Prometheus scrapes the farm; loopback by default.
         metrics_port: The port for that; by default a free one.

@@ -90,7 +90,8 @@ def test_an_experiment_sweeps_any_workload_and_resumes():
     means = table.groupby("policy")["win_rate"].mean()
     assert means["rules"] == pytest.approx(result.points[0]["win_rate"]["mean"])
     assert means["rules"] > 0.5 > means["random"]
-    assert sweepfarm.experiment(plan).rows == result.rows
+    (result.folder / "trials/0001-2.json").unlink()
+    assert sweepfarm.experiment(plan).rows[:-1] == result.rows[:-1]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import traceback
 from collections.abc import Callable
 from tempfile import TemporaryFile
 from threading import Thread
-from typing import ParamSpec, TypeVar
+from typing import BinaryIO, ParamSpec, TypeVar
 
 from sweep_core.errors import SweepfarmError
 
@@ -29,7 +29,7 @@ def call_in_child(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -
     """
     # A terminal gets the live view. A notebook gets lines, though it sets FORCE_COLOR.
     is_terminal = bool(sys.stderr and sys.stderr.isatty())
-    with TemporaryFile(buffering=0) as file:
+    with _scratch_file() as file:
         pickle.dump((function, args, kwargs), file)
         file.seek(0)
         with subprocess.Popen(
@@ -52,6 +52,13 @@ def call_in_child(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -
     if isinstance(outcome, BaseException):
         raise outcome
     return outcome
+
+
+def _scratch_file() -> BinaryIO:
+    """A file in memory where there are such, so that a full disk cannot cost the result."""
+    if hasattr(os, "memfd_create"):
+        return os.fdopen(os.memfd_create("call"), "r+b", buffering=0)
+    return TemporaryFile(buffering=0)
 
 
 def _relay_output(child: subprocess.Popen[str]) -> None:
