@@ -1,5 +1,6 @@
 """Locust by itself with our locustfile. Importing it here would patch the tests with gevent."""
 
+import json
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager, suppress
@@ -10,6 +11,7 @@ import psutil
 import pytest
 
 from sweep_lab.runtime.servers import local_server
+from tests.nginx import GUARDS, SECRET, nginx
 from tests.server.contest.client import Client, settings_with
 from tests.support import free_port, wait_until
 
@@ -44,8 +46,11 @@ def get(url, target):
 
 def test_a_headless_ramp_fails_on_no_503_or_refusal_and_checks_its_boards_in(url):
     options = ["--player", "discovery", "--shape", "ramp", "-u", 8, "-t", 2]
-    with locust("--headless", "-H", url, *options) as process:
-        assert process.wait() == 0
+    Path("headers").write_text(f"Authorization: {SECRET}")
+    with nginx(url, tls=True, prefix="/game", location=GUARDS) as proxy:
+        options += ["--header", "@headers", "--ca-cert", proxy.ca_cert]
+        with locust("--headless", "-H", proxy.url, *options) as process:
+            assert process.wait() == 0
     stats = get(url, "/stats").json
     assert stats["outstanding"] == 0 and stats["checked"] >= 1
 
@@ -56,6 +61,16 @@ def test_the_reply_timeout_is_for_each_request_and_not_for_their_sum(latency_ms,
         options = ["--reply-timeout", 0.7, "-u", 1, "-t", 2]
         with locust("--headless", "-H", server.urls[0], *options) as process:
             assert process.wait() == failed
+
+
+def test_unsent_requests_are_failures_in_locust_s_statistics():
+    with local_server(settings_with(500)) as server:
+        options = ["--headless", "-H", server.urls[0], "--rate=1000", "--player=flood", "-t2"]
+        command = ["sh", "-c", 'ulimit -n 160; exec "$@"', "sh", *LOCUST, *options, "--json"]
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    rows = {row["name"]: row for row in json.loads(done.stdout)}
+    assert done.returncode == 5 and b"limit on open files" in done.stderr
+    assert rows["(unsent)"]["num_failures"] == rows["(unsent)"]["num_requests"] > 100
 
 
 def test_the_web_ui_drives_workers_whose_counts_reach_prometheus(url):
@@ -76,7 +91,7 @@ def test_the_web_ui_drives_workers_whose_counts_reach_prometheus(url):
         head += "Content-Type: application/x-www-form-urlencoded\r\n"
         with Client(web_url) as client:
             sent = f"{head}Content-Length: {len(body)}\r\n\r\n{body}"
-            assert client.exchange(sent.encode()).json["success"]
+            return client.exchange(sent.encode()).json
 
     with ExitStack() as stack:
         ports = ["--web-port", web, "--master-bind-port", master, "--metrics-port", metrics]
@@ -87,11 +102,20 @@ def test_the_web_ui_drives_workers_whose_counts_reach_prometheus(url):
         listening = [c for c in psutil.Process(leader.pid).net_connections() if not c.raddr]
         assert {each.laddr.ip.removeprefix("::ffff:") for each in listening} == {"127.0.0.1"}
 
-        post("/swarm", user_count=7, spawn_rate=7, host=url, player="realistic", rate="0")
+        form = {"user_count": 7, "spawn_rate": 7, "host": url, "player": "realistic", "rate": "0"}
+        for name, typed in {"rate": "1,000", "player": "calm", "host": "a b"}.items():
+            reply = post("/swarm", **form | {name: typed})
+            assert not reply["success"] and typed in reply["message"]
+        assert post("/swarm", **form)["success"]
         wait_until(lambda: exported()["users",] == 7)
         wait_until(lambda: exported()["requests_total", "board", "refused"])
         assert ("test_info", "closed", "realistic", "", "steady", "7") in exported()
-        post("/stop")
+        post("/swarm", **form | {"player": "discovery"})
+        wait_until(lambda: exported()["requests_total", "is_space_blank", "ok"])
+        post("/swarm", **form | {"player": "flood", "rate": "40"})
+        wait_until(lambda: exported()["target_rate",] == 40)
+        assert ("test_info", "open", "flood", "40", "steady", "") in exported()
+        assert post("/stop")["success"]
 
         final, stats = exported(), get(url, "/stats").json
         rows = get(web_url, "/stats/requests").json["stats"]

@@ -7,26 +7,35 @@ sends a GET again when its connection drops.
 import re
 from contextlib import suppress
 from functools import cache
-from math import nan
-from time import monotonic
-from typing import Any
-from urllib.parse import urlsplit
+from math import inf, nan
+from time import monotonic, time
+from typing import Any, ClassVar
 
 from gevent import get_hub, getcurrent, socket, ssl
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
-# Stock uvicorn closes an idle connection after five seconds, which would fail the next request.
-FRESH_FOR_S = 4
+from sweep_core.http import HttpAccess, retry_after_s, route_to
+
+# A connection that was idle for this long is checked before use: the other end may have closed it.
+CHECK_AFTER_S = 0.05
+# A firewall may forget an idle connection without closing it.
+LONGEST_IDLE_S = 30
+# Idle timeouts are whole seconds. A request sent this near to one could cross the close.
+_RACE_S = 0.02
 MAX_REPLY_BYTES = 2**20
 
 _SERVER_TIMING = re.compile(rb"wait;dur=([0-9]+\.[0-9]+), overhead;dur=([0-9]+\.[0-9]+)")
 _READ = 1
-_tls = cache(ssl.create_default_context)
 # gevent would ask its resolver's threads anew for each of thousands of connections.
-_known_addresses: dict[tuple[str | None, int], tuple[int, Any]] = {}
+_known_addresses: dict[tuple[str, int], tuple[int, Any]] = {}
 
 
-def _connect(host: str | None, port: int) -> Any:
+@cache
+def tls_context(ca_pem: str) -> Any:
+    return ssl.create_default_context(cadata=ca_pem or None)
+
+
+def _connect(host: str, port: int) -> Any:
     if not (known := _known_addresses.get((host, port))):
         connected = socket.create_connection((host, port))
         _known_addresses[host, port] = connected.family, connected.getpeername()
@@ -45,15 +54,23 @@ class KeepAliveConnection:
     """A connection that reopens itself when needed, and carries one request at a time.
 
     After `exchange`, its attributes describe the reply. Timings that it did not report are NaN.
+
+    Attributes:
+        retry_at: The monotonic time until which the last `Retry-After` asked for a pause.
+        most_open: The most connections that this process has held at once.
     """
 
-    def __init__(self, url: str, timeout_s: float) -> None:
-        self._url = urlsplit(url)
+    _open_now: ClassVar[int] = 0
+    most_open: ClassVar[int] = 0
+
+    def __init__(self, url: str, access: HttpAccess, timeout_s: float) -> None:
+        self._route = route_to(url, access)
+        self._ca_pem = access.ca_pem
         self._hub = get_hub()
         # Set by `again`, for `start` would give a stopped timer only the time that it had left.
         self._deadline = self._hub.loop.timer(timeout_s, repeat=timeout_s)
         self._socket: Any = None
-        self._stale_at = 0.0
+        self._idle_from = self.retry_at = -inf
         self._status = 0
         self._stays_open = False
         self.body = b""
@@ -71,20 +88,36 @@ class KeepAliveConnection:
 
     def _open(self) -> None:
         self.close()
-        host, is_tls = self._url.hostname, self._url.scheme == "https"
-        self._socket = _connect(host, self._url.port or (443 if is_tls else 80))
+        route = self._route
+        self._socket = _connect(route.address, route.port)
+        KeepAliveConnection._open_now += 1
+        KeepAliveConnection.most_open = max(self.most_open, self._open_now)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        if is_tls:
-            self._socket = _tls().wrap_socket(self._socket, server_hostname=host)
+        if route.tls_name:
+            context = tls_context(self._ca_pem)
+            self._socket = context.wrap_socket(self._socket, server_hostname=route.tls_name)
         self._readable = self._hub.loop.io(self._socket.fileno(), _READ)
         self._parser = HttpResponseParser(self)
-        self._stale_at = monotonic() + FRESH_FOR_S
+        self._idle_from = monotonic()
+
+    def _is_usable(self, idle_s: float) -> bool:
+        if idle_s > LONGEST_IDLE_S or (idle_s > 0.5 and abs(idle_s - round(idle_s)) < _RACE_S):
+            return False
+        self._socket.settimeout(0)
+        try:
+            self._socket.recv(1)
+        except OSError as error:
+            return isinstance(error, BlockingIOError | ssl.SSLWantReadError)
+        finally:
+            self._socket.settimeout(None)
+        return False  # it was closed, or holds bytes that answer no request
 
     def close(self) -> None:
         if self._socket:
+            KeepAliveConnection._open_now -= 1
             with suppress(OSError):
                 self._socket.close()
-        self._socket, self._stale_at = None, 0.0
+        self._socket, self._idle_from = None, -inf
 
     def exchange(self, request: bytes) -> int:
         """Send a request, never twice, and return the reply's status. Failures raise `OSError`."""
@@ -92,7 +125,8 @@ class KeepAliveConnection:
         self.injected_s = self.server_overhead_s = nan
         self._deadline.again(getcurrent().throw, TimeoutError, update=True)
         try:
-            if monotonic() > self._stale_at:
+            idle_s = monotonic() - self._idle_from  # infinite while it is closed
+            if idle_s > CHECK_AFTER_S and not self._is_usable(idle_s):
                 self._open()
             while request:  # gevent's sendall costs a system call more
                 request = request[self._socket.send(request) :]
@@ -104,7 +138,7 @@ class KeepAliveConnection:
         finally:
             self._deadline.stop()
         if self._stays_open:
-            self._stale_at = monotonic() + FRESH_FOR_S
+            self._idle_from = monotonic()
         else:
             self.close()
         return self._status
@@ -113,10 +147,11 @@ class KeepAliveConnection:
         received = 0
         while not self._status:
             if not (data := self._socket.recv(4096)):
-                if not self.body or self._parser.should_keep_alive():
-                    raise ConnectionError("the server closed the connection")
                 # A reply may state no length, and end with its connection.
-                self.on_message_complete()
+                if received and not self._parser.should_keep_alive():
+                    self.on_message_complete()
+                if not self._status:
+                    raise ConnectionResetError("the connection was closed before the reply")
             if (received := received + len(data)) > MAX_REPLY_BYTES:
                 raise ConnectionError("the reply is too long")
             try:
@@ -125,12 +160,15 @@ class KeepAliveConnection:
                 raise ConnectionError("the reply is not HTTP") from None
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        if name.lower() == b"server-timing" and (match := _SERVER_TIMING.match(value)):
+        name = name.lower()
+        if name == b"server-timing" and (match := _SERVER_TIMING.search(value)):
             self.injected_s, self.server_overhead_s = float(match[1]) / 1000, float(match[2]) / 1000
+        elif name == b"retry-after":
+            self.retry_at = monotonic() + retry_after_s(value, time())
 
     def on_body(self, body: bytes) -> None:
         self.body += body
 
     def on_message_complete(self) -> None:
-        self._status = self._parser.get_status_code()
-        self._stays_open = self._parser.should_keep_alive()
+        if (status := self._parser.get_status_code()) >= 200:  # the real reply follows a 1xx
+            self._status, self._stays_open = status, self._parser.should_keep_alive()

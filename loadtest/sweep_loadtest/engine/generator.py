@@ -1,11 +1,11 @@
 """One process's part in a load test: set up, send, await every reply, clean up."""
 
 import gc
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, count, islice
-from math import ceil
+from math import ceil, inf
 from pathlib import Path
 from random import uniform
 from time import monotonic, process_time
@@ -15,18 +15,25 @@ import gevent
 from gevent.event import Event
 from gevent.pool import Group
 
-from sweep_core.file_limit import raise_file_limit
-from sweep_core.stats.requests import ANSWERED
+from sweep_core.file_limit import max_connections, raise_file_limit
+from sweep_core.stats.requests import ANSWERED, Outcome
 from sweep_loadtest.engine.connection import KeepAliveConnection
 from sweep_loadtest.engine.pacer import Pacer
 from sweep_loadtest.engine.recorder import Listener, Recorder
 from sweep_loadtest.engine.sender import RequestSender
 from sweep_loadtest.engine.shapes import arrivals, level
 from sweep_loadtest.engine.stats import GeneratorReport
-from sweep_loadtest.engine.workload import GeneratorWorkload, RequestSource
+from sweep_loadtest.engine.workload import (
+    GeneratorWorkload,
+    PreparedRequest,
+    RequestSource,
+    ServerUnderTest,
+)
 
-# A user that is refused or fails waits about this long, so as not to flood the server.
-RETRY_AFTER_S = 0.5
+# A user that fails or is refused twice in a row pauses, ever longer, so as not to flood the server.
+FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.005, 0.5
+# The clean-up is given up once the server has answered none of it for this long.
+CLEAN_UP_PATIENCE_S = 5
 # Connections for this much of the load are opened ahead: enough for replies within 50 ms.
 CONNECT_AHEAD_S = 0.05
 CLEAN_UP_CONNECTIONS = 256
@@ -41,7 +48,7 @@ class GeneratorConfig:
     `rate` is the whole test's, or 0 for a closed model.
     """
 
-    urls: list[str]
+    servers: list[ServerUnderTest]
     workload_options: dict[str, Any]
     shape: str
     rate: float
@@ -67,10 +74,11 @@ class LoadGenerator:
         self._config = config
         self._publish = publish
         self._recorder = Recorder(listener)
-        self._sources = {url: self._new_source(url) for url in config.urls}
+        self._servers = {server.url: server for server in config.servers}
+        self._sources = {url: self._new_source(url) for url in self._servers}
         # The servers whose source is used. On the others, every user has a source of its own.
         self._shared_urls = [
-            url for url in config.urls if config.rate or self._sources[url].is_shared
+            url for url, source in self._sources.items() if config.rate or source.is_shared
         ]
         self._users, self._preparing = Group(), Group()
         self._user_numbers = count(config.worker, config.workers)
@@ -84,11 +92,11 @@ class LoadGenerator:
         """Start a user of the closed model. Setting the event makes it clean up and leave."""
         leave = Event()
         if not self._config.rate:
-            url = self._config.urls[next(self._user_numbers) % len(self._sources)]
+            url = self._config.servers[next(self._user_numbers) % len(self._sources)].url
             is_shared = url in self._shared_urls
             sender = self._new_sender(url, None if is_shared else self._new_source(url))
             preparing = self._preparing.spawn(self._prepare_user, sender)
-            self._users.spawn(self._run_user, sender, preparing, leave)
+            self._users.spawn(self._run_user, url, sender, preparing, leave)
         return leave
 
     def stop(self) -> None:
@@ -100,12 +108,13 @@ class LoadGenerator:
 
     def _new_source(self, url: str) -> RequestSource:
         options = self._config.workload_options
-        return self._workload.new_source(url, options, self._recorder.increment)
+        return self._workload.new_source(self._servers[url], options, self._recorder.increment)
 
     def _new_sender(self, url: str, source: RequestSource | None = None) -> RequestSender:
-        connection = KeepAliveConnection(url, self._config.timeout_s)
+        connection = KeepAliveConnection(url, self._servers[url].access, self._config.timeout_s)
         source = self._sources[url] if source is None else source
-        return RequestSender(self._workload, source, connection, self._recorder)
+        detector = self._recorder.detectors[url]
+        return RequestSender(self._workload, source, connection, self._recorder, detector)
 
     def _run(self) -> None:
         config, recorder = self._config, self._recorder
@@ -124,7 +133,10 @@ class LoadGenerator:
         gc.unfreeze()
 
     def _set_up(self, url: str) -> None:
-        self._new_sender(url).send_and_close(self._sources[url].set_up())
+        sender = self._new_sender(url)
+        for request in sender.source.set_up():
+            sender.send(request)
+        sender.connection.close()
 
     def _send(self, pacer: Pacer) -> None:
         config, recorder = self._config, self._recorder
@@ -135,35 +147,68 @@ class LoadGenerator:
         while (left_s := recorder.closes - monotonic()) > 0:
             self._is_stopped.wait(left_s)
         self._users.join()
-        cleaning = Group()
-        for url in self._shared_urls:
-            requests = iter(self._sources[url].clean_up())
-            for first in islice(requests, CLEAN_UP_CONNECTIONS):
-                cleaning.spawn(self._new_sender(url).send_and_close, chain([first], requests))
-        cleaning.join()
+        for detector in recorder.detectors.values():
+            detector.end_failures(inf)
+        Group().map(lambda url: self._clean_up(url, self._sources[url]), self._shared_urls)
+
+    def _clean_up(self, url: str, source: RequestSource, retry_at: float = -inf) -> None:
+        """Send a source's last requests, and again those that fail, while the server answers."""
+        width = max(min(CLEAN_UP_CONNECTIONS, max_connections() // len(self._servers)), 1)
+        deadline, pause_s = monotonic() + CLEAN_UP_PATIENCE_S, 0.0
+
+        def send_all(requests: Iterable[PreparedRequest]) -> None:
+            nonlocal deadline, retry_at
+            sender = self._new_sender(url, source)
+            for request in requests:
+                if sender.send(request) in (Outcome.FAILED, Outcome.ABANDONED):
+                    break
+                deadline = monotonic() + CLEAN_UP_PATIENCE_S
+            retry_at = max(retry_at, sender.connection.retry_at)
+            sender.connection.close()
+
+        while monotonic() < deadline:
+            gevent.sleep(max(min(retry_at, deadline) - monotonic(), pause_s * uniform(0.5, 1.5)))
+            requests, sending = iter(source.clean_up()), Group()
+            for first in islice(requests, width):
+                sending.spawn(send_all, chain([first], requests))
+            sending.join()
+            if not source.needs_clean_up:
+                return
+            pause_s = _next_pause_s(pause_s)
 
     def _prepare_user(self, sender: RequestSender) -> None:
         sender.connection.open_ahead()
         for request in () if sender.source.is_shared else sender.source.set_up():
             sender.send(request)
 
-    def _run_user(self, sender: RequestSender, preparing: gevent.Greenlet, leave: Event) -> None:
+    def _run_user(
+        self, url: str, sender: RequestSender, preparing: gevent.Greenlet, leave: Event
+    ) -> None:
         preparing.join()
         self._is_open.wait()
-        source = sender.source
-        while monotonic() < self._recorder.closes and not leave.is_set():
-            if sender.send(source.next_request()) not in ANSWERED:
-                leave.wait(RETRY_AFTER_S * uniform(0.5, 1.5))
-        sender.send_and_close(() if source.is_shared else source.clean_up())
+        source, recorder, pause_s = sender.source, self._recorder, 0.0
+        while (began := monotonic()) < recorder.closes and not leave.is_set():
+            if (outcome := sender.send(source.next_request())) in ANSWERED:
+                pause_s = 0
+                continue
+            until = max(monotonic() + pause_s * uniform(0.5, 1.5), sender.connection.retry_at)
+            wait_s = max(min(until, recorder.closes) - monotonic(), 0)
+            gevent.wait([leave, self._is_stopped], wait_s, count=1)
+            # A user in trouble sends little, so a count of requests would hardly show it.
+            recorder.stats.note_lost_time(outcome, min(monotonic(), recorder.closes) - began)
+            pause_s = _next_pause_s(pause_s)
+        sender.connection.close()
+        if not source.is_shared:
+            self._clean_up(url, source, sender.connection.retry_at)
 
     def _report_during(self, sending: gevent.Greenlet) -> None:
         config, recorder = self._config, self._recorder
         cpu_s, queued_s = process_time(), _seconds_queued()
         for second in count():
             users, starts = len(self._users), recorder.opens + second
-            sending.join(max(starts + 0.5 - monotonic(), 0))
+            lag_s = _await(sending, starts + 0.5)
             users = max(users, len(self._users))
-            sending.join(max(starts + 1 - monotonic(), 0))
+            lag_s = max(lag_s, _await(sending, starts + 1))
             span_s = round(min(max(recorder.closes - starts, 0), 1), 6)
             cpu_before, queued_before = cpu_s, queued_s
             cpu_s, queued_s = process_time(), _seconds_queued()
@@ -178,10 +223,21 @@ class LoadGenerator:
                 target_rate=config.rate * share if span_s else 0,
                 is_last=sending.ready() and recorder.closes <= starts + 1,
                 stats=recorder.take_stats(),
+                lag_s=lag_s,
             )
             self._publish(report)
             if report.is_last:
                 return
+
+
+def _next_pause_s(pause_s: float) -> float:
+    return min(max(2 * pause_s, FIRST_PAUSE_S), LONGEST_PAUSE_S)
+
+
+def _await(greenlet: gevent.Greenlet, until: float) -> float:
+    """Wait for a greenlet's end or a time, and return by how much that time was overrun."""
+    greenlet.join(max(until - monotonic(), 0))
+    return max(monotonic() - until, 0)
 
 
 def _seconds_queued() -> float:

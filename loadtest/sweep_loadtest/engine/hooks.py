@@ -3,8 +3,9 @@
 import os
 import sys
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
+import msgspec
 from gevent.event import Event
 from locust import User, events, task
 from locust.runners import MasterRunner, WorkerRunner
@@ -12,7 +13,7 @@ from locust.runners import MasterRunner, WorkerRunner
 from sweep_core.errors import ExitCode, InputError
 from sweep_core.stats.requests import Outcome
 from sweep_loadtest.engine.generator import GeneratorConfig, LoadGenerator
-from sweep_loadtest.engine.master import CONFIGURE, REPORT, WIND_DOWN, LoadMaster
+from sweep_loadtest.engine.master import CONFIGURE, REPORT, RESUME, WIND_DOWN, LoadMaster
 from sweep_loadtest.engine.options import DEFAULT_HOST, add_options
 from sweep_loadtest.engine.stats import encode_report
 from sweep_loadtest.engine.workload import GeneratorWorkload
@@ -23,15 +24,18 @@ class LoadUser(User):
 
     host = DEFAULT_HOST
     generator: LoadGenerator | None = None
+    leave_events: ClassVar[set[Event]] = set()
 
     @task
     def send_requests(self) -> None:
         # Locust stops a user by killing this greenlet. The sending has one of its own, so that
         # a request in flight still ends and is counted, and the clean-up still runs.
         leave = LoadUser.generator.add_user() if LoadUser.generator else Event()
+        self.leave_events.add(leave)
         try:
             leave.wait()
         finally:
+            self.leave_events.discard(leave)
             leave.set()
 
 
@@ -54,6 +58,7 @@ def _set_up(workload: GeneratorWorkload, environment: Any, runner: Any, **_: obj
             sys.exit(ExitCode.BAD_INPUT)
     if not isinstance(runner, MasterRunner):
         runner.register_message(CONFIGURE, partial(_configure, workload))
+        runner.register_message(RESUME, _resume)
         runner.register_message(WIND_DOWN, _wind_down, concurrent=True)
         # A test of an exact length spends none of it on starting its users.
         has_window = environment.parsed_options.window is not None
@@ -65,7 +70,7 @@ def _configure(workload: GeneratorWorkload, environment: Any, msg: Any) -> None:
     is_standalone = environment.parsed_options.parent_fd is None
     LoadUser.generator = LoadGenerator(
         workload,
-        GeneratorConfig(**msg.data),
+        msgspec.convert(msg.data, GeneratorConfig),
         lambda report: environment.runner.send_message(REPORT, encode_report(report)),
         partial(_fire_request_event, workload) if is_standalone else None,
     )
@@ -74,6 +79,13 @@ def _configure(workload: GeneratorWorkload, environment: Any, msg: Any) -> None:
 def _start(**_: object) -> None:
     if LoadUser.generator:
         LoadUser.generator.start()
+
+
+def _resume(**_: object) -> None:
+    """Start an edited test. Each user's task ends, and joins the new generator as it runs again."""
+    for leave in list(LoadUser.leave_events):
+        leave.set()
+    _start()
 
 
 def _wind_down(**_: object) -> None:

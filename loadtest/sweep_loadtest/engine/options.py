@@ -1,12 +1,17 @@
 """The options that the engine and its workload add to Locust's command line and web form."""
 
 import socket
+import ssl
 from argparse import SUPPRESS, Namespace
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from sweep_core.addresses import parse_server_url, shards_behind
 from sweep_core.durations import MAX_DURATION_S
 from sweep_core.errors import InputError
+from sweep_core.http import Headers, HttpAccess, parse_headers, read_certificates
+from sweep_loadtest.engine.connection import tls_context
 from sweep_loadtest.engine.shapes import MAX_RATE, SHAPES
 from sweep_loadtest.engine.workload import GeneratorWorkload
 
@@ -28,9 +33,11 @@ def add_options(workload: GeneratorWorkload, parser: Any) -> None:
     add("--rate", "Requests a second in all; 0 lets users set it", True, type=float, default=0.0)
     add("--shape", "How the load varies over --run-time", choices=list(SHAPES), default="steady")
     add("--reply-timeout", "Seconds until a request fails", type=float, default=60.0)
+    add("--header", "'Name: value' for every request, or @FILE with one a line", action="append")
+    add("--ca-cert", "A PEM file of the certificates to trust instead of the system's")
     add("--metrics-port", "Serve Prometheus metrics on this port", type=int)
     add("--metrics-host", "The address to serve them on", default=LOOPBACK)
-    # For `sweepfarm load`: an exact length of test, and a socket that takes the reports.
+    # For `sweepfarm load`: an exact length of test, and a socket to and from the command.
     add("--window", SUPPRESS, type=float)
     add("--parent-fd", SUPPRESS, type=int)
 
@@ -52,10 +59,32 @@ def duration_of(options: Namespace) -> float:
     return float(options.run_time)
 
 
-def rate_of(options: Namespace) -> float:
-    if not 0 <= (rate := float(options.rate or 0)) <= MAX_RATE:
-        raise InputError(f"--rate is 0 to {MAX_RATE:,} requests a second, not {options.rate}")
-    return rate
+def parse_rate(typed: object) -> float:
+    with suppress(ValueError):
+        if 0 <= (rate := float(str(typed))) <= MAX_RATE:
+            return rate
+    raise InputError(f"the rate is a plain number from 0 to {MAX_RATE}, not {typed!r}")
+
+
+def access_of(options: Namespace) -> HttpAccess:
+    lines = tuple(line for typed in options.header or () for line in parse_headers(typed).lines)
+    ca_pem = read_certificates(options.ca_cert) if options.ca_cert else ""
+    try:
+        if ca_pem:
+            tls_context(ca_pem)
+    except ssl.SSLError:
+        raise InputError(f"{options.ca_cert} holds a damaged certificate") from None
+    return HttpAccess(Headers(lines), ca_pem)
+
+
+def check_form(workload: GeneratorWorkload, form: Mapping[str, str]) -> None:
+    """Raise `SweepfarmError` if the web form holds a value that no test can use."""
+    parse_rate(form.get("rate", 0))
+    shards_of(form.get("host"))
+    for flag, keywords in workload.options.items():
+        typed, choices = form.get(name := _attribute(flag)), keywords.get("choices")
+        if choices and typed is not None and typed not in choices:
+            raise InputError(f"the {name} is one of {', '.join(choices)}, not {typed!r}")
 
 
 def shards_of(host: str | None) -> list[str]:

@@ -14,6 +14,7 @@ from gevent.pool import Group, Pool
 from sweep_core.file_limit import max_connections
 from sweep_loadtest.engine.recorder import Recorder
 from sweep_loadtest.engine.sender import RequestSender
+from sweep_loadtest.engine.stats import UnsentCause
 
 # A request that cannot leave within this time of being due is counted as unsent.
 MAX_DELAY_S = 1.0
@@ -72,7 +73,7 @@ class Pacer:
         """Send a batch and reset the alarm. Runs in the hub, to switch straight to a sender."""
         now, recorder = monotonic(), self._recorder
         while self._due < min(now - MAX_DELAY_S, recorder.closes):
-            recorder.stats.unsent += 1
+            recorder.stats.note_unsent(UnsentCause.LATE)
             self._due = next(self._schedule, inf)
         for _ in range(_BATCH):
             if self._due > now or self._due >= recorder.closes:
@@ -93,7 +94,9 @@ class Pacer:
         elif len(self._senders) < self._max_senders:
             self._senders.spawn(self._serve, self._new_sender(url), idle, due)
         else:
-            self._recorder.stats.unsent += 1
+            is_by_files = self._max_senders < MAX_CONNECTIONS
+            cause = UnsentCause.FILES if is_by_files else UnsentCause.IN_FLIGHT
+            self._recorder.stats.note_unsent(cause)
 
     def _serve(self, sender: RequestSender, idle: list[Waiter], due: float | None) -> None:
         waiter, source = Waiter(), sender.source

@@ -2,15 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from math import inf
+from math import inf, isnan, nan
 
 import numpy as np
 
-from sweep_core.stats.requests import Outcome
+from sweep_core.stats.requests import ANSWERED, Outcome
+from sweep_loadtest.engine.outages import OutageDetector
 from sweep_loadtest.engine.stats import LoadStats
 
 # Called with each measured request's name, outcome, seconds, reply size and cause of failure.
 Listener = Callable[[str, Outcome, float, int, str], None]
+
+# A reply may come this much later than usual after the test's end, and still count as served.
+BACKLOG_AFTER_S = 0.1
 
 
 class Recorder:
@@ -26,9 +30,17 @@ class Recorder:
         self.send_delays: list[float] = []
         # Flat triples: latency, injected wait and the server's overhead; the last two may be NaN.
         self.timings: defaultdict[tuple[str, Outcome], list[float]] = defaultdict(list)
+        self.detectors: defaultdict[str, OutageDetector] = defaultdict(OutageDetector)
+        # By name, twice the least time so far that a reply took beyond any wait that it reported.
+        self.usual_s: dict[str, float] = {}
+        self._after_the_end: list[tuple[str, float]] = []
 
     def increment(self, counter: str, amount: float) -> None:
         self.stats.increment(counter, amount)
+
+    def answered_after_the_end(self, name: str, now: float, injected_s: float) -> None:
+        wait_s = 0 if isnan(injected_s) else injected_s
+        self._after_the_end.append((name, now - self.closes - wait_s))
 
     def take_stats(self) -> LoadStats:
         """Return the statistics since the last call, and start afresh."""
@@ -41,6 +53,18 @@ class Recorder:
             row.overhead.record_many(latency - injected)
             row.injected_s = float(injected.sum())
             row.server_overhead_s = float(server_overhead.sum())
+            if outcome in ANSWERED:
+                least_s = float((timings[:, 0] - np.nan_to_num(timings[:, 1])).min())
+                self.usual_s[name] = min(self.usual_s.get(name, inf), 2 * least_s)
+        stats.backlog = sum(
+            late_s > BACKLOG_AFTER_S + self.usual_s.get(name, nan)
+            for name, late_s in self._after_the_end
+        )
+        for url, detector in self.detectors.items():
+            while detector.found:
+                start, end = (min(each, self.closes) - self.opens for each in detector.found.pop())
+                stats.outages.append((url, start, end))
         self.send_delays.clear()
         self.timings.clear()
+        self._after_the_end.clear()
         return stats

@@ -1,13 +1,26 @@
 """Sends a source's requests over one connection, one at a time, and records how each went."""
 
-from collections.abc import Iterable
+import errno
+import os
 from dataclasses import dataclass
+from http import HTTPStatus
+from math import isnan, nan
+from ssl import SSLEOFError
 from time import monotonic
 
 from sweep_core.stats.requests import Outcome
 from sweep_loadtest.engine.connection import KeepAliveConnection
+from sweep_loadtest.engine.outages import OutageDetector
 from sweep_loadtest.engine.recorder import Recorder
+from sweep_loadtest.engine.stats import UnsentCause
 from sweep_loadtest.engine.workload import GeneratorWorkload, PreparedRequest, RequestSource
+
+# These errors are the generator's own, and say nothing of the server.
+_OWN_LIMITS: dict[int | None, UnsentCause] = {
+    **dict.fromkeys((errno.EMFILE, errno.ENFILE), UnsentCause.FILES),
+    **dict.fromkeys((errno.EADDRNOTAVAIL, errno.ENOBUFS), UnsentCause.PORTS),
+}
+_FAILED, _REFUSED = Outcome.FAILED, Outcome.REFUSED
 
 
 @dataclass
@@ -16,35 +29,57 @@ class RequestSender:
     source: RequestSource
     connection: KeepAliveConnection
     recorder: Recorder
+    detector: OutageDetector
 
     def send(self, request: PreparedRequest, due: float | None = None) -> Outcome:
         """Send a request and record its reply. Latency counts from `due`, or else from now."""
-        recorder, connection = self.recorder, self.connection
+        recorder, connection, sent = self.recorder, self.connection, monotonic()
         if due is None:
-            due = monotonic()
+            due = sent
         else:
-            recorder.send_delays.append(monotonic() - due)
-        status, cause = None, ""
+            recorder.send_delays.append(sent - due)
+        is_measured = recorder.opens <= due < recorder.closes
+        recorder.stats.sent += is_measured
+        status = error = None
         try:
             status = connection.exchange(request[0])
-        except OSError as error:
-            cause = error.strerror or str(error) or "no reply in time"
-        seconds = monotonic() - due
-        name, outcome = request[1], self.source.classify(request, status, connection.body)
+        except OSError as raised:
+            error = raised
+        now, name, cause = monotonic(), request[1], ""
+        outcome = self.source.classify(request, status, connection.body)
 
-        if outcome is Outcome.FAILED:
-            cause = cause or ("a reply of the wrong form" if status == 200 else f"status {status}")
-            recorder.stats.requests.note_failure(f"{self.workload.describe(name)[1]}: {cause}")
-        if not recorder.opens <= due < recorder.closes:
+        if not is_measured:
             recorder.stats.housekeeping += 1
             return outcome
-        timing = seconds, connection.injected_s, connection.server_overhead_s
-        recorder.timings[name, outcome] += timing
+        injected_s = connection.injected_s
+        if outcome is not _FAILED:
+            wait_s = recorder.usual_s.get(name, nan) if isnan(injected_s) else injected_s
+            self.detector.answered(sent, sent + wait_s, now)
+            if now > recorder.closes and outcome is not _REFUSED:
+                recorder.answered_after_the_end(name, now, injected_s)
+        elif error and error.errno in _OWN_LIMITS:
+            recorder.stats.sent -= 1
+            recorder.stats.note_unsent(_OWN_LIMITS[error.errno])
+            return Outcome.ABANDONED
+        else:
+            self.detector.failed(sent, now)
+            cause = self._note_failure(name, status, error)
+        recorder.timings[name, outcome] += now - due, injected_s, connection.server_overhead_s
         if recorder.listener:
-            recorder.listener(name, outcome, seconds, len(connection.body), cause)
+            recorder.listener(name, outcome, now - due, len(connection.body), cause)
         return outcome
 
-    def send_and_close(self, requests: Iterable[PreparedRequest]) -> None:
-        for request in requests:
-            self.send(request)
-        self.connection.close()
+    def _note_failure(self, name: str, status: int | None, error: OSError | None) -> str:
+        if isinstance(error, ConnectionError) and error.errno:
+            cause = os.strerror(error.errno)
+        elif error:
+            cause = error.strerror or str(error) or "no reply in time"
+        else:
+            cause = "a reply of the wrong form" if status == HTTPStatus.OK else f"status {status}"
+        stats = self.recorder.stats
+        stats.requests.note_failure(f"{self.workload.describe(name)[1]}: {cause}")
+        # These are the ways in which a proxy shows that it is out of connections.
+        is_a_drop = isinstance(error, ConnectionResetError | BrokenPipeError | SSLEOFError)
+        if is_a_drop or status == HTTPStatus.INTERNAL_SERVER_ERROR:
+            stats.note_drop(KeepAliveConnection.most_open)
+        return cause

@@ -1,17 +1,34 @@
 """A load test's statistics, in a form that travels between processes and adds up."""
 
+from enum import StrEnum
+
 from msgspec import Struct, field
 from msgspec.json import Decoder, Encoder
 
 from sweep_core.stats.histogram import Histogram
-from sweep_core.stats.requests import RequestStats
+from sweep_core.stats.requests import Outcome, RequestStats
+
+
+class UnsentCause(StrEnum):
+    """Why a request that was due never left."""
+
+    LATE = "the generator fell a second behind; add processes, or lower the load"
+    FILES = "the generator reached its limit on open files; raise it with ulimit -n"
+    PORTS = "this machine ran out of ports or socket buffers"
+    IN_FLIGHT = "a generator had as many requests awaiting replies as it can hold"
 
 
 class LoadStats(Struct):
     """The measured requests, how late they were sent, and the workload's own `counters`.
 
-    `housekeeping` counts the requests outside the measured window, which are not in `requests`.
-    A counter is absent until its first increment.
+    Attributes:
+        sent: The measured requests that left. `requests` has those that ended.
+        backlog: Those answered too long after the test's end to count as served in it.
+        housekeeping: The requests outside the measured window, which are not in `requests`.
+        counters: A counter is absent until its first increment.
+        lost_s: The time that users spent on failed or refused requests, and pausing after them.
+        outages: Each one's URL, start and end, in seconds of the test. They may overlap.
+        connections_at_drop: The most that a generator had held when one was first dropped.
     """
 
     requests: RequestStats = field(default_factory=RequestStats)
@@ -19,6 +36,22 @@ class LoadStats(Struct):
     unsent: int = 0
     housekeeping: int = 0
     counters: dict[str, float] = {}
+    sent: int = 0
+    backlog: int = 0
+    unsent_causes: dict[UnsentCause, int] = {}
+    lost_s: dict[Outcome, float] = {}
+    outages: list[tuple[str, float, float]] = []
+    connections_at_drop: int | None = None
+
+    def note_unsent(self, cause: UnsentCause, count: int = 1) -> None:
+        self.unsent += count
+        self.unsent_causes[cause] = self.unsent_causes.get(cause, 0) + count
+
+    def note_lost_time(self, outcome: Outcome, seconds: float) -> None:
+        self.lost_s[outcome] = self.lost_s.get(outcome, 0) + seconds
+
+    def note_drop(self, connections: int) -> None:
+        self.connections_at_drop = min(self.connections_at_drop or connections, connections)
 
     def increment(self, counter: str, amount: float) -> None:
         self.counters[counter] = self.counters.get(counter, 0) + amount
@@ -26,7 +59,15 @@ class LoadStats(Struct):
     def merge(self, other: "LoadStats") -> None:
         self.requests.merge(other.requests)
         self.send_delay.merge(other.send_delay)
-        self.unsent += other.unsent
+        self.sent += other.sent
+        self.backlog += other.backlog
+        self.outages += other.outages
+        for cause, count in other.unsent_causes.items():
+            self.note_unsent(cause, count)
+        for outcome, seconds in other.lost_s.items():
+            self.note_lost_time(outcome, seconds)
+        if other.connections_at_drop:
+            self.note_drop(other.connections_at_drop)
         self.housekeeping += other.housekeeping
         for counter, amount in other.counters.items():
             self.increment(counter, amount)
@@ -35,7 +76,8 @@ class LoadStats(Struct):
 class GeneratorReport(Struct):
     """One second of one generator. `span_s` is 0 once the test is over and replies drain.
 
-    `busy_s` is its CPU time, `cpu_s`, plus the time that it spent waiting for a core.
+    `busy_s` is its CPU time, `cpu_s`, plus the time that it spent waiting for a core. `lag_s` is
+    the most by which it woke late, during which it neither sent nor read.
     """
 
     worker: int
@@ -47,6 +89,7 @@ class GeneratorReport(Struct):
     target_rate: float
     is_last: bool
     stats: LoadStats
+    lag_s: float = 0
 
 
 encode_report = Encoder(enc_hook=Histogram.encode).encode

@@ -4,14 +4,32 @@ they are. A locustfile imports `hooks.LoadUser` and passes its workload to `hook
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from sweep_core.http import OPEN_ACCESS, HttpAccess
 from sweep_core.stats.requests import Outcome
 
 # A request's bytes, its name in the statistics, and whatever else its source needs for the reply.
 PreparedRequest = tuple[bytes, str, *tuple[Any, ...]]
 # Adds an amount to one of the workload's own counters, by name. They reach `LoadStats.counters`.
 Increment = Callable[[str, float], None]
+# Sends a request before the test, and returns the body of its 200, or else None.
+Fetch = Callable[[bytes], bytes | None]
+
+
+def may_pass(status: int | None) -> bool:
+    """Whether a request that failed with this status, or with none, may succeed if sent again."""
+    return status is None or status in (200, 408, 425, 429) or status >= 500
+
+
+@dataclass(frozen=True)
+class ServerUnderTest:
+    """A server, how to get through to it, and the `facts` that `GeneratorWorkload.probe` found."""
+
+    url: str
+    access: HttpAccess = OPEN_ACCESS
+    facts: dict[str, Any] = field(default_factory=dict)
 
 
 class RequestSource(ABC):
@@ -22,6 +40,10 @@ class RequestSource(ABC):
     """
 
     is_shared = False
+
+    @property
+    def needs_clean_up(self) -> bool:
+        return False
 
     def set_up(self) -> Iterable[PreparedRequest]:
         """The requests to send first, one at a time. The measured window waits for them."""
@@ -36,7 +58,10 @@ class RequestSource(ABC):
         """Take in the reply to any request of this source. `status` is None if none came."""
 
     def clean_up(self) -> Iterable[PreparedRequest]:
-        """The requests to send once all others have ended. Many of them may be sent at once."""
+        """The requests to send once all others have ended. Many of them may be sent at once.
+
+        While `needs_clean_up` stays true and the server answers, it is called again.
+        """
         return ()
 
 
@@ -59,9 +84,15 @@ class GeneratorWorkload(ABC):
     request_names: Sequence[str] = ()
     exports: Sequence[CounterExport] = ()
 
+    def probe(self, server: ServerUnderTest, fetch: Fetch) -> dict[str, Any]:
+        """Find out, once for each test, what sources need to know of a server, as plain data."""
+        return {}
+
     @abstractmethod
-    def new_source(self, url: str, options: dict[str, Any], increment: Increment) -> RequestSource:
-        """A source of requests for the server at `url`."""
+    def new_source(
+        self, server: ServerUnderTest, options: dict[str, Any], increment: Increment
+    ) -> RequestSource:
+        """A source of requests for `server`."""
 
     def describe(self, name: str) -> tuple[str, str]:
         """The method and path that stand for a request name in Locust's rows and in failures."""

@@ -2,30 +2,45 @@
 
 from collections import deque
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cache
 from typing import Any
+from uuid import uuid4
 
-from sweep_core.messages import Garbled, Requests, read_dealt, read_scored
+from msgspec import Struct
+from msgspec.json import decode
+
+from sweep_core.messages import Garbled, Requests, is_from_the_game, read_dealt, read_scored
+from sweep_core.settings import parse_settings
 from sweep_core.stats.requests import Outcome
 from sweep_core.wire import Endpoint
 from sweep_loadtest.engine.workload import (
     CounterExport,
+    Fetch,
     GeneratorWorkload,
     Increment,
     PreparedRequest,
     RequestSource,
+    ServerUnderTest,
+    may_pass,
 )
-from sweep_loadtest.workloads.players import PROFILES, BoardPlayer
+from sweep_loadtest.workloads.players import PROFILES, BoardPlayer, Move
 
 # Boards in play for each deal in flight, at the least.
 _BOARDS_A_DEAL = 8
+# The most cells that a source has in play. A player takes some 35 bytes for each.
+MAX_OPEN_CELLS = 2_000_000
 
 _requests_to = cache(Requests)
 _METHODS_AND_PATHS = {each.value: (each.method, each.path) for each in Endpoint}
 
 
+class _SettingsReply(Struct):
+    variables: dict[str, str]
+
+
 class ContestWorkload(GeneratorWorkload):
-    """Names requests by endpoint, and counts "boards", "boards_with_points" and "score"."""
+    """Names requests by endpoint. Counts "dealt", "boards", "boards_with_points" and "score"."""
 
     options: Mapping[str, Mapping[str, Any]] = {
         "--player": {
@@ -41,8 +56,18 @@ class ContestWorkload(GeneratorWorkload):
         CounterExport("score", "score", "Points of the checked boards.", is_gauge=True),
     )
 
-    def new_source(self, url: str, options: dict[str, Any], increment: Increment) -> RequestSource:
-        return ContestSource(url, PROFILES[options["player"]], increment)
+    def probe(self, server: ServerUnderTest, fetch: Fetch) -> dict[str, Any]:
+        """Whether the server has our operations endpoints and, if so, the cells of its boards."""
+        body = fetch(Requests(server.url, server.access).bare("GET", "/settings"))
+        with suppress(Garbled):
+            settings = parse_settings(decode(body or b"", type=_SettingsReply).variables)
+            return {"has_ops_api": True, "cells": settings.shape.cells}
+        return {}
+
+    def new_source(
+        self, server: ServerUnderTest, options: dict[str, Any], increment: Increment
+    ) -> RequestSource:
+        return ContestSource(server, PROFILES[options["player"]], increment)
 
     def describe(self, name: str) -> tuple[str, str]:
         return _METHODS_AND_PATHS[name]
@@ -54,15 +79,22 @@ class ContestWorkload(GeneratorWorkload):
 class ContestSource(RequestSource):
     """The boards in play on one server. Their players take turns; if all wait, it deals another.
 
-    A request also holds its move and its player, or None twice if it deals or checks a board.
+    A request also holds its move and its player. A deal or a check holds, in their place, whether
+    it was sent before and None.
     """
 
-    def __init__(self, url: str, profile: type[BoardPlayer], increment: Increment) -> None:
+    def __init__(
+        self, server: ServerUnderTest, profile: type[BoardPlayer], increment: Increment
+    ) -> None:
         self.is_shared = profile.is_endless
         self._profile = profile
         self._increment = increment
-        self._requests = _requests_to(url)
-        self._deal = self._requests.bare("POST", "/board"), Endpoint.BOARD, None, None
+        self._has_ops_api = server.facts.get("has_ops_api", False)
+        self._most_boards: int = MAX_OPEN_CELLS // server.facts.get("cells", 1)
+        self._requests = _requests_to(server.url, server.access, asks_in_query=self._has_ops_api)
+        # Each of these may hold a slot on the server, until it is sent and answered.
+        self._checks: deque[PreparedRequest] = deque()
+        self._lost_deals: deque[PreparedRequest] = deque()
         self._ready: deque[BoardPlayer] = deque()
         self._waiting: set[BoardPlayer] = set()
         self._exhausted: set[BoardPlayer] = set()  # waiting, and with no space left to guess
@@ -72,28 +104,33 @@ class ContestSource(RequestSource):
     def boards(self) -> int:
         return len(self._ready) + len(self._waiting) + len(self._exhausted)
 
+    @property
+    def needs_clean_up(self) -> bool:
+        return bool(self.boards or self._checks or self._lost_deals)
+
     def set_up(self) -> Iterator[PreparedRequest]:
         if self._profile.is_endless:
             yield self.next_request()  # deals its only board
 
     def next_request(self) -> PreparedRequest:
-        # Deals cost the most, so a slow server that was sent ever more would never recover.
-        while self._ready or (self._waiting and self._dealing * _BOARDS_A_DEAL > self.boards):
+        if self._checks:
+            return self._checks.popleft()
+        while self._ready or (self._waiting and not self._may_deal()):
             must_guess = not self._ready
             player = self._waiting.pop() if must_guess else self._ready.popleft()
             if (move := player.next_move(must_guess)) is None:
                 (self._exhausted if must_guess else self._waiting).add(player)
             elif move[0] is Endpoint.CHECK:
-                target = f"/check?board_id={player.board_id.decode()}"
-                return self._requests.bare("POST", target), move[0], None, None
+                return self._check(player.board_id.decode())
             else:
                 self._ready.append(player)
                 data = self._requests.on_space(
                     move[0], player.board_id, move[1], player.shape.width
                 )
                 return data, move[0], move, player
-        self._dealing += 1
-        return self._deal
+        if self._is_full():  # and no board has a move
+            return self._requests.bare("GET", "/score"), Endpoint.SCORE, False, None
+        return self._deal()
 
     def classify(self, request: PreparedRequest, status: int | None, body: bytes) -> Outcome:
         _, endpoint, move, player = request
@@ -108,26 +145,64 @@ class ContestSource(RequestSource):
                     player.answered(move, body)
                 elif endpoint is Endpoint.BOARD:
                     self._add_player(body)
-                else:
+                elif endpoint is Endpoint.CHECK:
                     self._count_checked(body)
+                else:
+                    read_scored(body)
                 return Outcome.OK
         except Garbled:
             pass
-        if status == 400 and endpoint is Endpoint.BOARD:
-            return Outcome.REFUSED
-        if player and status == 503 and endpoint is Endpoint.IS_SPACE_A_MINE:
-            player.unavailable(move)
-            return Outcome.UNAVAILABLE
+        # A proxy's own 400 or 503 is a failure like any other.
+        ruling = status if status in (400, 503) and is_from_the_game(body) else None
         if player:
-            player.failed()
-        return Outcome.FAILED
+            return _end_move(player, move, status, ruling)
+        return self._end_other(request, ruling)
 
     def clean_up(self) -> Iterator[PreparedRequest]:
-        """Check every board, finished or not."""
-        for player in (*self._ready, *self._waiting, *self._exhausted):
-            player.is_given_up = True
-        while self.boards:
-            yield self.next_request()
+        """Check every board, finished or not. The ticket of a lost deal gets its board first."""
+        for players in (self._ready, self._waiting, self._exhausted):
+            self._checks += (self._check(player.board_id.decode()) for player in players)
+            players.clear()
+        for _ in range(len(self._checks)):
+            yield self._checks.popleft()
+        for _ in range(len(self._lost_deals)):
+            yield self._deal()
+
+    def _is_full(self) -> bool:
+        """Whether another deal would be too many cells, to hold or for the server to lay out."""
+        most = self._most_boards
+        return self.boards + self._dealing >= most or self._dealing * _BOARDS_A_DEAL >= most
+
+    def _may_deal(self) -> bool:
+        # Deals cost the most, so a slow server that was sent ever more would never recover.
+        return self._dealing * _BOARDS_A_DEAL <= self.boards and not self._is_full()
+
+    def _deal(self) -> PreparedRequest:
+        self._dealing += 1
+        if self._lost_deals:
+            return self._lost_deals.popleft()
+        target = f"/board?ticket={uuid4().hex}" if self._has_ops_api else "/board"
+        return self._requests.bare("POST", target), Endpoint.BOARD, False, None
+
+    def _check(self, board_id: str) -> PreparedRequest:
+        data = self._requests.bare("POST", f"/check?board_id={board_id}")
+        return data, Endpoint.CHECK, False, None
+
+    def _end_other(self, request: PreparedRequest, ruling: int | None) -> Outcome:
+        """Classify a deal or a check that got no good 200, and keep it if it must be sent again."""
+        data, endpoint, was_sent_before, _ = request
+        if endpoint is Endpoint.BOARD:
+            if ruling == 400:
+                return Outcome.REFUSED
+            if self._has_ops_api:
+                self._lost_deals.append((data, endpoint, True, None))
+        elif endpoint is Endpoint.CHECK:
+            if ruling != 400:
+                self._checks.append((data, endpoint, True, None))
+            elif was_sent_before:  # the first closed the board, and its points are unknown
+                self._increment("boards", 1)
+                return Outcome.OK
+        return Outcome.FAILED
 
     def _count_checked(self, body: bytes) -> None:
         breakdown = read_scored(body).board
@@ -138,7 +213,23 @@ class ContestSource(RequestSource):
 
     def _add_player(self, body: bytes) -> None:
         dealt = read_dealt(body)
-        player = self._profile(str(dealt.id), dealt.shape)
+        self._increment("dealt", 1)
+        self._most_boards = MAX_OPEN_CELLS // dealt.shape.cells
         # One endless player is enough, and a second would hold its slot for ever.
-        player.is_given_up = player.is_endless and not all(each.is_given_up for each in self._ready)
-        self._ready.append(player)
+        is_spare = self._profile.is_endless and not all(each.is_given_up for each in self._ready)
+        if is_spare or self.boards >= self._most_boards:
+            self._checks.append(self._check(str(dealt.id)))
+        else:
+            self._ready.append(self._profile(str(dealt.id), dealt.shape))
+
+
+def _end_move(player: BoardPlayer, move: Move, status: int | None, ruling: int | None) -> Outcome:
+    """Classify a move or a question that got no good 200. `ruling` is the game's own status."""
+    if ruling == 503 and move[0] is Endpoint.IS_SPACE_A_MINE:
+        player.unavailable(move)
+        return Outcome.UNAVAILABLE
+    if ruling == 400 and move[0] is Endpoint.HIT and move in player.in_doubt:
+        player.unanswered(move)  # the space is already hit, so the first try was made
+        return Outcome.OK
+    (player.failed if may_pass(status) else player.rejected)(move)
+    return Outcome.FAILED

@@ -29,11 +29,18 @@ class BoardPlayer:
         self.shape = shape
         self.is_given_up = False
         self._in_flight = 0
+        self._again: list[Move] = []
+        # Moves that failed, and so may or may not have been made.
+        self.in_doubt: set[Move] = set()
 
     def next_move(self, must_guess: bool = False) -> Move | None:
         """The next move, or None to wait for a reply. `must_guess` makes it guess, not wait."""
         try:
-            if not self.is_given_up and (move := self._choose() or self._guess(must_guess)):
+            if not self.is_given_up and (
+                move := self._again.pop()
+                if self._again
+                else self._choose() or self._guess(must_guess)
+            ):
                 self._in_flight += 1
                 return move
         except ContradictionError:
@@ -49,12 +56,22 @@ class BoardPlayer:
             self.is_given_up = True
         self._in_flight -= 1
 
-    def unavailable(self, move: Move) -> None:
+    def unanswered(self, move: Move) -> None:
+        """End a move that taught nothing, and needs no second try."""
         self._in_flight -= 1
 
-    def failed(self) -> None:
-        """Give the board up, because the failed move may or may not have been made."""
-        self._in_flight -= 1
+    def unavailable(self, move: Move) -> None:
+        self.unanswered(move)
+
+    def failed(self, move: Move) -> None:
+        """Make the move again. The reply to that shows whether the first was made."""
+        self.unanswered(move)
+        self.in_doubt.add(move)
+        self._again.append(move)
+
+    def rejected(self, move: Move) -> None:
+        """Give the board up, because the move will never be taken."""
+        self.unanswered(move)
         self.is_given_up = True
 
     def _choose(self) -> Move | None:
@@ -79,6 +96,9 @@ class FloodPlayer(BoardPlayer):
     def _choose(self) -> Move:
         return next(self._moves)
 
+    def failed(self, move: Move) -> None:
+        self.unanswered(move)
+
     def _learn(self, move: Move, body: bytes) -> None:
         read_flagged(body)
 
@@ -88,7 +108,7 @@ class _DeducingPlayer(BoardPlayer):
 
     def __init__(self, board_id: str, shape: Shape) -> None:
         super().__init__(board_id, shape)
-        self._known = Propagator(range(shape.cells), shape.mines)
+        self._known = Propagator(_shuffled(shape.cells), shape.mines)  # boards share its ints
         self._proven: list[Move] = []
         self._guessed: set[Cell] = set()
 
@@ -100,6 +120,11 @@ class _DeducingPlayer(BoardPlayer):
             ):
                 self._proven += [(endpoint, cell) for cell in cells if cell not in self._guessed]
         return self._proven.pop() if self._proven else None
+
+    def _settle_flag(self, move: Move, body: bytes) -> None:
+        if not read_flagged(body).flagged and move in self.in_doubt:
+            self.in_doubt.discard(move)
+            self._again.append(move)  # the failed one was made, and this one undid it
 
 
 class RealisticPlayer(_DeducingPlayer):
@@ -118,7 +143,7 @@ class RealisticPlayer(_DeducingPlayer):
     def _learn(self, move: Move, body: bytes) -> None:
         endpoint, cell = move
         if endpoint is Endpoint.FLAG:
-            read_flagged(body)
+            self._settle_flag(move, body)
             return
         hit = read_hit(body)
         self._known.settle([cell], mine=hit.type == "MINE")
@@ -169,7 +194,7 @@ class DiscoveryPlayer(_DeducingPlayer):
         if endpoint is Endpoint.HIT:
             read_hit(body)
         elif endpoint is Endpoint.FLAG:
-            read_flagged(body)
+            self._settle_flag(move, body)
         elif endpoint is Endpoint.IS_SPACE_A_MINE:
             self._known.settle([cell], mine=bool(read_answered(body).answer))
         elif endpoint is Endpoint.GET_SPACE_VALUE:

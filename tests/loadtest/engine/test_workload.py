@@ -52,7 +52,7 @@ class Visit(RequestSource):
 class Shop(GeneratorWorkload):
     options = {"--item-name": {"help": "What to fetch"}}
 
-    def new_source(self, url, options, increment):
+    def new_source(self, server, options, increment):
         return Visit(options["item_name"], increment)
 
 
@@ -83,7 +83,7 @@ def shop():
         server.shutdown()
 
 
-def run_locust(folder, options):
+def run_locust(folder, url, options):
     """The merged statistics of the reports that Locust sends to its parent."""
     (folder / "locustfile.py").write_text(LOCUSTFILE)
     ours, theirs = socket.socketpair()
@@ -92,6 +92,7 @@ def run_locust(folder, options):
     child = {"cwd": folder, "stdin": subprocess.DEVNULL, "pass_fds": [theirs.fileno()]}
     with ours, ours.makefile("rb") as lines, subprocess.Popen(command, **child):
         theirs.close()
+        ours.sendall(b'[["%s"], {}]\n' % url.encode())
         _metrics_port, *reports = lines
     total = LoadStats()
     for report in map(decode_report, reports):
@@ -108,8 +109,9 @@ def run_locust(folder, options):
     ],
 )
 def test_the_engine_runs_a_workload_that_is_no_game(shop, tmp_path, load, sources):
-    options = f"-H 127.0.0.1:{shop.server_port} --window 2 --item-name tea {load}"
-    stats = run_locust(tmp_path, options.format(port=free_port()))
+    options = f"--window 2 --item-name tea {load}"
+    url = f"http://127.0.0.1:{shop.server_port}"
+    stats = run_locust(tmp_path, url, options.format(port=free_port()))
 
     served = Counter(shop.paths)
     assert (shop.paths[0], shop.paths[-1]) == ("/login", "/logout")

@@ -10,7 +10,8 @@ from msgspec.json import encode
 
 from sweep_core.messages import read_scored
 from sweep_loadtest.engine.stats import LoadStats
-from sweep_loadtest.workloads.contest import ContestSource
+from sweep_loadtest.engine.workload import ServerUnderTest
+from sweep_loadtest.workloads.contest import MAX_OPEN_CELLS, ContestSource
 from sweep_loadtest.workloads.players import PROFILES
 from sweep_server.contest.plain import recognise
 from sweep_server.contest.referee import Referee
@@ -18,17 +19,25 @@ from tests.server.contest.client import settings_with
 
 
 class InMemoryContest:
+    """`fault` returns None, or a status and whether the request reaches the server first."""
+
     def __init__(self, profile, **variables):
-        self.referee = Referee(settings_with(**variables))
+        self.referee = Referee(settings := settings_with(**variables))
         self.checked, self.seen, self.stats = [], Counter(), LoadStats()
-        self.source = ContestSource("http://test", PROFILES[profile], self.stats.increment)
+        facts = {"has_ops_api": True, "cells": settings.shape.cells}
+        server = ServerUnderTest("http://test", facts=facts)
+        self.source = ContestSource(server, PROFILES[profile], self.stats.increment)
+        self.fault = lambda: None
 
     def answer(self, request):
-        _, status, content = self.referee.rule(0, *recognise(request[0]))
-        body = encode(content() if callable(content) else content)
-        self.seen[request[1], self.source.classify(request, status, body)] += 1
-        if request[1] == "check":
-            self.checked.append(read_scored(body).board)
+        fault = self.fault()
+        if not fault or fault[1]:
+            _, status, content = self.referee.rule(0, *recognise(request[0]))
+            body = encode(content() if callable(content) else content)
+            if request[1] == "check" and status == 200:
+                self.checked.append(read_scored(body).board)
+        reply = (fault[0], b"<html>") if fault else (status, body)
+        self.seen[request[1], self.source.classify(request, *reply)] += 1
 
     def play(self, requests, at_once=1):
         rng, in_flight = Random(0), []
@@ -40,8 +49,9 @@ class InMemoryContest:
             self.answer(request)
 
     def clean_up(self):
-        for request in self.source.clean_up():
-            self.answer(request)
+        while self.source.needs_clean_up:
+            for request in self.source.clean_up():
+                self.answer(request)
 
 
 @settings(max_examples=60)
@@ -97,16 +107,68 @@ def test_a_flood_keeps_one_board_however_many_it_was_dealt():
 
 
 @pytest.mark.parametrize("profile", PROFILES)
-@pytest.mark.parametrize(
-    ("status", "body"), [(None, b""), (500, b"{}"), (400, b"{}"), (200, b"{}"), (200, b"\xff")]
-)
-def test_a_failed_move_gets_its_board_checked_in(profile, status, body):
+@pytest.mark.parametrize("at_once", [1, 12])
+def test_lost_replies_spoil_no_board_and_leave_none_open(profile, at_once):
+    contest, rng = InMemoryContest(profile, BOARD__LENGTH=4, BOARD__MINES=6), Random(1)
+    faults = [(None, True), (None, False), (502, True), (200, True), (429, False), (503, False)]
+    contest.fault = lambda: rng.choice(faults) if rng.random() < 0.2 else None
+    contest.play(3000, at_once)
+    if profile == "discovery":
+        assert len(contest.checked) > 10 and all(board.perfect for board in contest.checked)
+    contest.fault = lambda: (502, True)
+    contest.play(200, at_once)
+    contest.fault = lambda: rng.choice(faults) if rng.random() < 0.5 else None
+    contest.clean_up()
+    assert contest.referee.boards.outstanding == 0
+    assert contest.stats.counters["dealt"] == contest.stats.counters["boards"]
+
+
+def test_the_load_resumes_after_an_outage_in_which_deals_filled_the_cap():
+    contest = InMemoryContest("realistic")
+    contest.fault = lambda: (502, True)
+    contest.play(100, at_once=5)
+    assert contest.referee.boards.outstanding == 5
+    contest.fault = lambda: None
+    contest.play(500, at_once=5)
+    assert contest.checked and not contest.seen["board", "refused"]
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize(("status", "body"), [(400, b'{"detail":"no"}'), (400, b""), (403, b"")])
+def test_a_move_that_will_never_be_taken_gets_its_board_checked_in(profile, status, body):
     contest = InMemoryContest(profile)
-    assert contest.source.classify(contest.source.next_request(), 503, body) == "failed"
     contest.play(1)
     assert contest.source.classify(contest.source.next_request(), status, body) == "failed"
     contest.play(1)
     assert (len(contest.checked), contest.source.boards) == (1, 0)
+
+
+def test_a_proxy_s_400_or_503_is_not_the_game_s():
+    contest = InMemoryContest("discovery")
+    contest.fault = lambda: (400, False)
+    contest.play(1)
+    rng = Random(1)
+    contest.fault = lambda: (503, False) if rng.random() < 0.5 else None
+    contest.play(1000)
+    assert contest.seen["board", "failed"] and not contest.seen["board", "refused"]
+    assert contest.seen["is_space_a_mine", "failed"]
+
+
+def test_a_server_that_is_not_ours_gets_no_ticket_and_its_questions_in_the_body():
+    contest = InMemoryContest("discovery")
+    contest.source = ContestSource(ServerUnderTest("http://test"), PROFILES["discovery"], print)
+    contest.answer(deal := contest.source.next_request())
+    assert deal[0].startswith(b"POST /board ") and b'{"x":' in contest.source.next_request()[0]
+
+
+def test_open_cells_are_bounded_however_slow_the_replies():
+    size = {"BOARD__LENGTH": 255, "BOARD__HEIGHT": 255, "BOARD__MINES": 10_000}
+    contest = InMemoryContest("realistic", APP__MAX_BOARDS=1000, **size)
+    for _ in range(40):  # only deals are answered, so every board always waits
+        for request in [contest.source.next_request() for _ in range(100)]:
+            if request[1] == "board":
+                contest.answer(request)
+    assert contest.referee.boards.outstanding == MAX_OPEN_CELLS // 255**2
 
 
 def test_clues_that_contradict_end_the_board_but_are_no_failure():

@@ -1,0 +1,45 @@
+"""Finds the stretches in which a server served nothing. No clock: times are passed in."""
+
+from math import inf
+
+# Nothing but failures for this long is an outage.
+SHORTEST_OUTAGE_S = 0.5
+# So is no reply for this long while one is overdue. A busy machine causes shorter pauses.
+SILENCE_S = 1.0
+
+
+class OutageDetector:
+    """Follows the requests to one server, and appends to `found`, whose spans may overlap."""
+
+    def __init__(self) -> None:
+        self.found: list[tuple[float, float]] = []
+        self._answered_at = -inf
+        self._silence = -inf, -inf
+        # A reply that was due before this time proves more of the last silence to be an outage.
+        self._proof_before = -inf
+        self._failing_from = self._second_failure = self._last_failure = inf
+
+    def answered(self, sent: float, expected: float, now: float) -> None:
+        """Note a reply that should have come at `expected`, which is NaN if unknown."""
+        if sent >= self._failing_from:
+            self.end_failures(sent)
+        if now - self._answered_at >= SILENCE_S:
+            self._silence, self._proof_before = (self._answered_at, now), now - SILENCE_S
+        self._answered_at = now
+        if expected < self._proof_before:
+            start, end = self._silence
+            self.found.append((max(expected, start), end))
+            self._proof_before = expected - 0.1 if expected > start else -inf
+
+    def failed(self, sent: float, now: float) -> None:
+        if self._failing_from < inf:
+            self._second_failure = min(self._second_failure, now)
+        self._failing_from = min(self._failing_from, max(sent, self._answered_at))
+        self._last_failure = now
+
+    def end_failures(self, served_from: float) -> None:
+        """End the run of failures, if there is one. A single failure is no outage."""
+        end = min(self._last_failure, served_from)
+        if self._second_failure <= end and end - self._failing_from >= SHORTEST_OUTAGE_S:
+            self.found.append((self._failing_from, end))
+        self._failing_from = self._second_failure = self._last_failure = inf
