@@ -18,6 +18,8 @@ import pytest
 
 import sweepfarm as api
 from sweep_lab.runtime.servers import local_server
+from tests.faulty_proxy import at_random, faulty_proxy
+from tests.nginx import GUARDS, SECRET, nginx
 from tests.server.contest.client import Client, raw_request, settings_with
 from tests.support import SWEEPFARM, free_port, has_ended, sweepfarm, wait_until
 
@@ -62,9 +64,11 @@ def test_an_open_rate_over_shards_and_processes_agrees_with_the_servers():
 
 def test_thresholds_set_the_exit_code_and_the_cap_is_named():
     thresholds = ["--threshold", "hit.p50<19ms", "--threshold", "p99<100s"]
+    Path(".env").write_text("APP__MAX_BOARDS=5")
     done = sweepfarm("load", "--users", 8, "--duration", 1, "--out", "out", *thresholds)
     summary = json.loads(Path("out/summary.json").read_text())
-    assert [each["passed"] for each in summary["thresholds"]] == [False, True, True]
+    assert [each["passed"] for each in summary["thresholds"][:3]] == [False, True, True]
+    assert "time_refused<5% FAILED" in done.stdout
     assert done.returncode == (4 if summary["valid"] else 5)
     assert "hit.p50<19ms FAILED" in done.stdout and "raise APP__MAX_BOARDS" in done.stdout
     assert summary["refused"] > 0 == summary["errors"]
@@ -85,7 +89,7 @@ def test_a_stalled_server_cannot_thin_its_load_and_ctrl_c_keeps_the_figures():
         [url], [pid] = server.urls, server.pids
         with loading(url, "--rate", 100, "--profile", "flood", "--duration", "1h") as process:
             os.kill(pid, signal.SIGSTOP)
-            time.sleep(1)
+            time.sleep(1.5)
             os.kill(pid, signal.SIGCONT)
             process.send_signal(signal.SIGINT)
             summary = json.loads(process.communicate()[0])
@@ -94,6 +98,103 @@ def test_a_stalled_server_cannot_thin_its_load_and_ctrl_c_keeps_the_figures():
     assert summary["offered_per_second"] == pytest.approx(100, abs=3)
     # A closed model would have seen one slow request; here the whole second's worth is slow.
     assert summary["p95_ms"] > 300
+    assert summary["outage_s"] > 1 or not summary["valid"]
+
+
+def test_an_outage_is_named_and_the_load_resumes_until_locust_is_cut_short():
+    began = []
+
+    def fault_for(path):
+        if path == "/check" and not began:
+            began.append(time.monotonic())
+        # The server still gets each request, so the replies of deals and checks are lost.
+        return "bad gateway" if began and time.monotonic() < began[0] + 1.5 else None
+
+    with local_server(settings_with(1)) as server, faulty_proxy(server.urls[0], fault_for) as proxy:
+        [url] = server.urls
+        command = [*SWEEPFARM, "load", "--server", proxy.url, "--duration=1h", "--json"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+            try:
+                wait_until(lambda: began and time.monotonic() > began[0] + 1.5)
+                checked = stats(url)["checked"]
+                wait_until(lambda: stats(url)["checked"] > checked + 10)
+                psutil.Process(process.pid).children()[0].terminate()
+                summary = json.loads(process.communicate()[0])
+            finally:
+                process.kill()
+        assert stats(url)["outstanding"] == 0
+    assert process.returncode == 5 and "cut short" in summary["invalid_reasons"][0]
+    assert summary["errors"] == sum(summary["failures"].values()) == proxy.faults["bad gateway"]
+    if not any("stood still" in reason for reason in summary["invalid_reasons"]):
+        assert [each["server"] for each in summary["outages"]] == [proxy.url]
+        assert {"expression": "outage<0.5s", "value": summary["outage_s"], "passed": False} in (
+            summary["thresholds"]
+        )
+
+
+def test_workers_get_through_nginx_and_the_secret_shows_nowhere():
+    secret = SECRET.split()[1]
+    with (
+        local_server(settings_with(5, APP__MAX_BOARDS=50)) as server,
+        nginx(server.urls[0], tls=True, prefix="/game", location=GUARDS) as proxy,
+    ):
+        command = [*SWEEPFARM, "load", "--server", proxy.url, "--out=out", "--duration=1h"]
+        command += ["--header", f"Authorization: {SECRET}", "--profile=discovery", "--processes=2"]
+        env = os.environ | {"SSL_CERT_FILE": os.path.relpath(proxy.ca_cert)}
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        with subprocess.Popen(command, env=env, **pipes) as process:
+            try:
+                wait_until(lambda: stats(server.urls[0])["perfect"] > 5)
+                children = psutil.Process(process.pid).children(recursive=True)
+                seen = [str((each.cmdline(), each.environ())) for each in children]
+                process.terminate()
+                seen.append(process.communicate()[0])
+            finally:
+                process.kill()
+    assert len(children) == 3
+    assert secret not in "".join([*seen, *(each.read_text() for each in Path("out").iterdir())])
+    summary = json.loads(Path("out/summary.json").read_text())
+    assert summary["errors"] == 0 and summary["unavailable"]
+
+
+def test_interim_replies_and_closed_idle_connections_fail_no_request():
+    hints = at_random(1, ["early hints"], {"/board", "/hit", "/flag"})
+    with (
+        local_server(settings_with(1)) as server,
+        faulty_proxy(server.urls[0], hints, idle_s=0.2) as proxy,
+    ):
+        result = api.load(rate=1.5, duration=2, server=proxy.url)
+    assert (result.requests, result.errors) == (3, 0) and proxy.faults["early hints"] >= 3
+
+
+def test_a_user_waits_as_long_as_a_429_asks():
+    faults = iter(["429"])
+    with (
+        local_server(settings_with(1)) as server,
+        faulty_proxy(
+            server.urls[0], lambda p: next(faults, None) if p == "/hit" else None
+        ) as proxy,
+    ):
+        result = api.load(users=1, duration=1.5, server=proxy.url)
+    [place] = [place for place, (_, fault, _) in enumerate(proxy.log) if fault]
+    assert proxy.log[place + 1][0] - proxy.log[place][0] >= 0.99
+    assert result.failures == {"/hit: status 429": 1} and not result.passed
+
+
+def test_a_proxy_that_runs_out_of_connections_is_named_and_no_board_stays_open():
+    with (
+        local_server(settings_with(100, APP__MAX_BOARDS=1000)) as server,
+        nginx(server.urls[0]) as proxy,
+    ):
+        result = api.load(users=500, duration=0.5, server=proxy.url)
+        assert stats(server.urls[0])["outstanding"] == 0
+    assert result.errors and "worker_connections" in result.describe()
+
+
+def test_more_users_than_open_files_is_bad_input():
+    limited = ["sh", "-c", 'ulimit -n 256; exec "$@"', "sh", *SWEEPFARM, "load", "--users=400"]
+    done = subprocess.run(limited, capture_output=True, text=True, check=False)
+    assert done.returncode == 2 and "ulimit -n" in done.stderr
 
 
 def test_a_server_that_dies_fails_the_run_whatever_the_thresholds():

@@ -1,14 +1,18 @@
 """From reports to a verdict, and the capacity search, without a server."""
 
 from itertools import count
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from sweep_core.stats.requests import Outcome
 from sweep_core.wire import Endpoint
 from sweep_farm.client.probe import ServerInfo
+from sweep_lab.comparison import compare
+from sweep_lab.results.writer import ResultWriter
 from sweep_lab.runtime.interrupts import StopRequests
 from sweep_lab.workloads.load import capacity
 from sweep_lab.workloads.load.capacity import find_capacity, search
@@ -17,10 +21,10 @@ from sweep_lab.workloads.load.result import LoadResult
 from sweep_lab.workloads.load.summary import summarise
 from sweep_lab.workloads.load.timeline import Timeline
 from sweep_loadtest.engine.recorder import Recorder
-from sweep_loadtest.engine.stats import GeneratorReport, decode_report, encode_report
+from sweep_loadtest.engine.stats import GeneratorReport, UnsentCause, decode_report, encode_report
 
 
-def timeline_of(busy, outcomes=(Outcome.OK,), send_delay_s=0.0, unsent=0, workers=1):
+def timeline_of(busy, outcomes=(Outcome.OK,), send_delay_s=0.0, unsent=0, workers=1, **stats):
     """Each second, each outcome a hundred times: 30 ms injected and 0.25 ms more, or at once."""
     timeline = Timeline(workers)
     for second, busy_s in enumerate(busy):
@@ -29,20 +33,29 @@ def timeline_of(busy, outcomes=(Outcome.OK,), send_delay_s=0.0, unsent=0, worker
             timing = [0.03025, 0.03, 0.0001] if outcome is Outcome.OK else [0.001, 0, 0]
             recorder.timings[Endpoint.BOARD, outcome] = timing * 100
         recorder.send_delays.append(send_delay_s)
-        recorder.stats.unsent = unsent
+        recorder.stats.sent = 100 * len(outcomes)
+        if unsent:
+            recorder.stats.note_unsent(UnsentCause.FILES, unsent)
+        taken = replace(recorder.take_stats(), **stats)
         is_last = second == len(busy) - 1
-        report = GeneratorReport(
-            0, second, 1, busy_s, busy_s, 0, 100, is_last, recorder.take_stats()
-        )
+        report = GeneratorReport(0, second, 1, busy_s, busy_s, 5, 100, is_last, taken)
         timeline.add(decode_report(encode_report(report)))
     timeline.close()
     return timeline
+
+
+def judged(timeline, **typed):
+    options = LoadOptions.parse({"duration": timeline.duration_s} | typed)
+    summary = summarise(timeline, options.with_default_thresholds())
+    return LoadResult.read(summary, timeline.rows)
 
 
 def test_refusals_and_failures_are_counted_but_flatter_no_percentile():
     timeline = timeline_of([0.5, 0.5], [Outcome.OK, Outcome.REFUSED, Outcome.FAILED], unsent=10)
     found = vars(summarise(timeline, LoadOptions(rate=310)))
     assert (found["requests_per_second"], found["offered_per_second"]) == (300, 310)
+    assert found["served_per_second"] == timeline.rows[0]["served_per_second"] == 100
+    assert timeline.rows[0]["requests_per_second"] == 300
     assert (found["refused"], found["errors"], found["error_rate"]) == (200, 200, 1 / 3)
     assert found["p50_ms"] == pytest.approx(30.25, rel=0.001)
     parts = [found["endpoints"][0][f"{each}_ms"] for each in ("injected", "overhead")]
@@ -62,16 +75,89 @@ def test_a_sliver_of_a_second_has_no_rate():
         (lambda: timeline_of([0.95]), "saturated"),
         (lambda: timeline_of([0.1] * 9 + [1] * 3 + [0.1] * 9), "saturated"),
         (lambda: timeline_of([0.1], send_delay_s=0.2), "200 ms late"),
-        (lambda: timeline_of([0.1], unsent=1), "could not be sent"),
+        (lambda: timeline_of([0.1], unsent=1), "limit on open files"),
         (lambda: timeline_of([0.1], []), "no request"),
         (lambda: timeline_of([0.1], [Outcome.REFUSED]), "failed or was refused"),
         (lambda: timeline_of([0.1], workers=2), "before its last report"),
     ],
 )
 def test_what_makes_a_run_invalid(timeline, reason):
-    summary = summarise(timeline(), LoadOptions())
+    summary = summarise(found := timeline(), LoadOptions(duration_s=found.duration_s))
     assert summary.passed == summary.valid == (not reason)
     assert [reason in each for each in summary.invalid_reasons] == ([True] if reason else [])
+
+
+def test_a_test_cut_short_is_invalid_unless_the_user_stopped_it():
+    result = judged(timeline_of([0.1] * 5), duration=30)
+    assert result.exit_code == 5 and "after 5.0 s of 30" in result.invalid_reasons[0]
+    assert summarise(timeline_of([0.1] * 5), LoadOptions(), interrupted=True).valid
+
+
+OK, REFUSED, FAILED = Outcome.OK, Outcome.REFUSED, Outcome.FAILED
+OUTAGE = {"outages": [("http://game", 1, 2.5), ("http://game", 2, 3)]}
+
+
+@pytest.mark.parametrize(
+    ("stats", "typed", "failed"),
+    [
+        ({}, {"rate": 100, "threshold": "rps>=100"}, []),
+        ({"backlog": 75}, {"rate": 100, "threshold": "rps>=100"}, ["rps>=100", "backlog_rate<5%"]),
+        ({"outcomes": [OK, REFUSED]}, {"rate": 200}, ["refused_rate<5%"]),
+        ({"outcomes": [OK, REFUSED]}, {"rate": 200, "threshold": "refused_rate<60%"}, []),
+        ({"lost_s": {REFUSED: 2}}, {}, ["time_refused<5%"]),
+        ({"lost_s": {FAILED: 2}}, {"threshold": "error_rate<0.1%"}, ["time_failing<5%"]),
+        ({"lost_s": {FAILED: 2}}, {"threshold": "error_rate<50%"}, []),
+        (OUTAGE, {"threshold": "error_rate<50%"}, ["outage<0.5s"]),
+        (OUTAGE, {"threshold": "outage<3s"}, []),
+    ],
+)
+def test_what_fails_by_default(stats, typed, failed):
+    result = judged(timeline_of([0.1] * 4, **stats), **typed)
+    assert [each["expression"] for each in result.thresholds if not each["passed"]] == failed
+    assert result.exit_code == (4 if failed else 0)
+    assert ("http://game from 1.0 to 3.0 s" in result.describe()) == (stats is OUTAGE)
+
+
+def test_a_generator_that_stood_still_blames_no_server():
+    timeline = timeline_of([0.1] * 4, **OUTAGE)
+    timeline.add(GeneratorReport(0, 2, 1, 0, 0, 5, 0, False, timeline_of([0.1]).total, lag_s=1.5))
+    result = judged(timeline)
+    assert (result.exit_code, result.outages) == (5, [])
+
+
+def test_a_stored_result_compares_with_a_new_one_by_what_was_served():
+    stored = Path(__file__).parents[2] / "stored/v1/load"
+    Path("new").mkdir()
+    timeline = timeline_of([0.1] * 5, [OK] + [FAILED] * 3, backlog=80)
+    ResultWriter(Path("new")).close(judged(timeline, rate=400))
+    change = compare(stored, Path("new"), 0.05, gates=["requests_per_second"]).changes[0]
+    assert (change.metric, change.baseline, change.candidate) == ("served_per_second", 50, 20)
+    assert change.gated and change.interval
+
+
+@pytest.mark.parametrize(
+    ("overloaded", "server_cpu", "limit", "named"),
+    [
+        ({"outcomes": [OK, FAILED]}, 1, "thresholds", "error_rate<1% (50%)"),
+        ({"outcomes": [FAILED]}, 0.1, "thresholds", "error_rate<1% (100%)"),
+        ({"outcomes": [OK, REFUSED]}, 0.1, "board cap", "refused_rate<5% (50%)"),
+        ({"backlog": 50}, 0.95, "server", "backlog_rate<5% (50%)"),
+        ({"backlog": 50, "send_delay_s": 0.001}, 0.1, "thresholds", "backlog_rate<5% (50%)"),
+        ({"unsent": 5}, 0.1, "generator", "open files"),
+    ],
+)
+def test_a_search_names_only_a_limit_that_explains_its_failure(
+    monkeypatch, overloaded, server_cpu, limit, named
+):
+    def run_test(options, *_):
+        timeline = timeline_of([0.1], **(overloaded if options.rate > 500 else {}))
+        options = options.with_default_thresholds()
+        return LoadResult.read(summarise(timeline, options, server_cpu=server_cpu))
+
+    monkeypatch.setattr(capacity, "run_test", run_test)
+    result = find_capacity(LoadOptions(find_capacity=True, duration_s=1), StopRequests(), print)
+    assert (result.capacity_per_second, result.limited_by) == (500, limit)
+    assert named in result.notes[-1] and named in result.describe().splitlines()[2]
 
 
 def test_a_search_that_loses_its_server_keeps_its_steps(monkeypatch):
@@ -81,7 +167,7 @@ def test_a_search_that_loses_its_server_keeps_its_steps(monkeypatch):
 
     monkeypatch.setattr(capacity, "probe", lambda url, _: ServerInfo(url, None, None, None))
     monkeypatch.setattr(capacity, "run_test", run_test)
-    options = LoadOptions(find_capacity=True, servers=("http://game",))
+    options = LoadOptions(find_capacity=True, servers=("http://game",), duration_s=1)
     result = find_capacity(options, StopRequests(), print)
     assert [step["rate"] for step in result.steps] == [500, 2000]
     assert (result.capacity_per_second, result.passed, result.exit_code) == (500, False, 3)

@@ -1,4 +1,5 @@
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -6,7 +7,8 @@ from hypothesis import strategies as st
 
 from sweep_core.errors import InputError
 from sweep_core.wire import Endpoint
-from sweep_lab.results.thresholds import parse_threshold
+from sweep_lab.results.thresholds import measured, parse_threshold
+from sweep_lab.workloads.load import LoadWorkload
 from sweep_lab.workloads.load.options import LoadOptions
 
 
@@ -21,7 +23,9 @@ from sweep_lab.workloads.load.options import LoadOptions
         ("error_rate<0.001", (None, "error_rate", "<", 0.001)),
         ("errors<0.7%", (None, "error_rate", "<", 0.007)),
         ("errors<=0", (None, "errors", "<=", 0)),
-        ("rps>=1000/s", (None, "requests_per_second", ">=", 1000)),
+        ("rps>=1000/s", (None, "served_per_second", ">=", 1000)),
+        ("requests_per_second>5", (None, "served_per_second", ">", 5)),
+        ("outage<500ms", (None, "outage_s", "<", 0.5)),
         ("score>-5", (None, "score", ">", -5)),
     ],
 )
@@ -53,6 +57,37 @@ def test_any_threshold_is_refused_or_fails_what_was_not_measured(pieces):
     with suppress(InputError):
         threshold = parse_threshold("".join(pieces), ["hit"])
         assert not threshold.check({threshold.key: None})["passed"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "value", "shown"),
+    [
+        ("refused_rate<5%", 0.346, "34.6%"),
+        ("errors<1%", 0.02, "2%"),
+        ("error_rate<0.01", 0.02, "0.02"),
+        ("hit.p99<1s", 1500, "1.5 s"),
+        ("p99<80", 49.567, "49.6 ms"),
+        ("outage<2", 1.5, "1.5 s"),
+        ("rps>=200/s", 199.6, "199.6/s"),
+        ("p99<80", None, "not measured"),
+    ],
+)
+def test_a_value_is_shown_in_its_threshold_s_unit(typed, value, shown):
+    threshold = parse_threshold(typed, ["hit"])
+    assert measured(threshold.check({threshold.key: value})) == shown
+
+
+def test_its_own_server_gets_a_cap_that_fits_unless_the_user_set_one(monkeypatch):
+    def cap(variables=(), **typed):
+        return LoadWorkload.parse(typed).settings(dict(variables)).max_boards
+
+    assert (cap(), cap(users=400), cap(shards=8), cap(rate=1)) == (5, 400, 40, 100_000)
+    assert cap({"app__max_boards": 5}, users=400) == 5
+    Path(".env").write_text("export APP__MAX_BOARDS=5\n")
+    assert cap(rate=2000) == 5
+    Path(".env").unlink()
+    monkeypatch.setenv("APP__MAX_BOARDS", "7")
+    assert cap(rate=2000) == 7
 
 
 def test_options_from_a_plan_and_their_defaults():

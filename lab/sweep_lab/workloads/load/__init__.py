@@ -1,14 +1,19 @@
 """The workload of `sweepfarm load`: Locust, in a child process, loads the contest server."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Self
 
+from dotenv import dotenv_values
+
 from sweep_core.errors import InputError
+from sweep_core.settings import MAX_BOARDS, Settings
 from sweep_lab.display.progress import progress
 from sweep_lab.inputs.options import Placement
-from sweep_lab.results.metrics import CAPACITY, P99, THROUGHPUT, Metric
+from sweep_lab.inputs.variables import settings_with
+from sweep_lab.results.metrics import CAPACITY, P99, SERVED, Metric
 from sweep_lab.runtime.probes import find_servers
 from sweep_lab.runtime.servers import local_server
 from sweep_lab.workloads.load.capacity import find_capacity
@@ -16,6 +21,8 @@ from sweep_lab.workloads.load.options import LoadOptions
 from sweep_lab.workloads.load.result import LoadResult
 from sweep_lab.workloads.load.runner import run_test
 from sweep_lab.workloads.workload import Context, Workload
+
+_CAP = "APP__MAX_BOARDS"
 
 
 @dataclass(frozen=True)
@@ -38,7 +45,15 @@ class LoadWorkload(LoadOptions, Workload[LoadResult]):
         if all(each["find-capacity"] == "true" for each in settings):
             return CAPACITY
         # Where a plan dictates the rate, throughput says nothing, and latency is the result.
-        return P99 if all(each["rate"] for each in settings) else THROUGHPUT
+        return P99 if all(each["rate"] for each in settings) else SERVED
+
+    def settings(self, variables: Mapping[str, object]) -> Settings:
+        """Those of its own server, with a cap that fits the load unless the user set one."""
+        if self.own_shards and self.boards_needed > settings_with(variables).max_boards:
+            named = *variables, *os.environ, *dotenv_values(".env", encoding="utf-8-sig")
+            if _CAP not in (name.strip().upper() for name in named):
+                variables = {**variables, _CAP: min(self.boards_needed, MAX_BOARDS)}
+        return super().settings(variables)
 
     def _test(self, context: Context) -> LoadResult:
         with ExitStack() as stack:

@@ -6,13 +6,14 @@ from copy import deepcopy
 from dataclasses import replace
 from math import inf, sqrt
 
-from sweep_lab.results.thresholds import LATENCY_KEYS
+from sweep_core.wire import Endpoint
+from sweep_lab.results.thresholds import LATENCY_KEYS, ThresholdCheck, parse_threshold
 from sweep_lab.runtime.interrupts import StopRequests
 from sweep_lab.runtime.probes import probe
 from sweep_lab.workloads.load.options import LoadOptions
 from sweep_lab.workloads.load.result import LoadResult
 from sweep_lab.workloads.load.runner import Watch, run_test
-from sweep_lab.workloads.load.summary import SATURATED
+from sweep_lab.workloads.load.summary import SATURATED, failed_thresholds
 from sweep_loadtest.engine.shapes import MAX_RATE
 
 FIRST_RATE = 500
@@ -20,10 +21,13 @@ LOWEST_RATE = 5
 GROWTH = 4
 RESOLUTION = 1.05
 
-_STEP_KEYS = ("requests_per_second", "p99_ms", "overhead_p99_ms", "valid", "passed")
+_STEP_KEYS = (
+    *("requests_per_second", "served_per_second", "p99_ms", "overhead_p99_ms"),
+    *("valid", "invalid_reasons", "thresholds", "passed"),
+)
 _LIMITS = {
     "server": "the server's core was full",
-    "thresholds": "a threshold failed",
+    "thresholds": "neither the server's core nor the generator was shown to be the cause",
     "board cap": "the board cap refused too much; raise APP__MAX_BOARDS on the server to lift it",
     "generator": "the generator fell short, so the server may take more; add --processes or cores",
 }
@@ -53,8 +57,6 @@ def find_capacity(options: LoadOptions, stop: StopRequests, watch: Watch) -> Loa
     reports_its_waits = all(probe(url, options.access).settings for url in options.servers)
     latency_limit = "overhead_p99<50ms" if reports_its_waits else "p99<1s"
     options = options.with_default(latency_limit, unless=LATENCY_KEYS)
-    # A refusal costs the server next to nothing, so a rate made of them is no capacity.
-    options = options.with_default("refused_rate<5%", unless=("refused", "refused_rate"))
     steps: list[LoadResult] = []
 
     def holds(rate: float) -> bool:
@@ -94,15 +96,36 @@ def _conclude(steps: list[LoadResult], options: LoadOptions, is_interrupted: boo
         result.lost_servers = last.lost_servers
     elif above and not is_interrupted:
         result.limited_by = _limit_of(nearest := min(above, key=_rate))
-        result.notes.append(f"at {_rate(nearest):,.0f} requests/s {_LIMITS[result.limited_by]}")
+        failed = failed_thresholds(nearest.thresholds)
+        causes = [f"{', '.join(failed)} failed"] if failed else nearest.invalid_reasons
+        if nearest.failures:
+            commonest = max(nearest.failures, key=nearest.failures.__getitem__)
+            causes = [*causes, f"the commonest failure was {commonest}"]
+        causes = [*causes, _LIMITS[result.limited_by]]
+        result.notes.append(f"at {_rate(nearest):,.0f} requests/s {'; '.join(causes)}")
     return result
 
 
 def _limit_of(step: LoadResult) -> str:
-    failed = [each["expression"].lower() for each in step.thresholds if not each["passed"]]
-    if any(expression.startswith("refused") for expression in failed):
+    """What stopped a step. A cause is named only if it explains the thresholds that failed."""
+    failed = {
+        parse_threshold(each["expression"], list(Endpoint)).key
+        for each in step.thresholds
+        if not each["passed"]
+    }
+    if step.refused and failed & {"refused", "refused_rate"}:
         return "board cap"
+    if step.errors and failed & {"errors", "error_rate"}:
+        return "thresholds"  # a full core makes replies slow, not wrong
     if (step.server_cpu or 0) >= SATURATED:
         return "server"
     was_late = (step.send_delay_p99_ms or 0) > (step.overhead_p99_ms or inf) / 2
-    return "generator" if was_late or not step.valid else "thresholds"
+    explains = was_late and any(_held_but_for_delay(step, each) for each in step.thresholds)
+    return "generator" if explains or step.generator_fell_short else "thresholds"
+
+
+def _held_but_for_delay(step: LoadResult, check: ThresholdCheck) -> bool:
+    """Whether a latency missed its limit by no more than the generator's own lateness."""
+    threshold = parse_threshold(check["expression"], list(Endpoint))
+    excess = (check["value"] or inf) - threshold.limit
+    return threshold.key in LATENCY_KEYS and 0 <= excess <= (step.send_delay_p99_ms or 0)

@@ -13,6 +13,8 @@ from tempfile import TemporaryDirectory, TemporaryFile
 from time import monotonic
 from typing import IO
 
+import msgspec
+
 from sweep_core.errors import SweepfarmError
 from sweep_lab.runtime.interrupts import StopRequests
 from sweep_lab.runtime.targets import announce
@@ -33,6 +35,8 @@ def locust_reports(
         folder = stack.enter_context(TemporaryDirectory())
         log = stack.enter_context(TemporaryFile())
         stack.enter_context(_locust(_arguments(options, timeout_s), theirs, folder, log))
+        with suppress(OSError):  # if Locust has died, its log says why
+            ours.sendall(msgspec.json.encode((options.servers, options.access)) + b"\n")
         lines, running = _lines(ours, timeout_s + SILENCE_S, stop), options.processes
         if metrics_port := next(lines, None):
             stack.enter_context(announce("load", f"{LOOPBACK}:{int(metrics_port)}"))
@@ -51,7 +55,6 @@ def locust_reports(
 def _arguments(options: LoadOptions, timeout_s: float) -> list[str]:
     users = options.users or options.processes
     values = {
-        "host": ",".join(options.servers),
         "player": options.profile,
         "shape": options.shape,
         "users": users,
@@ -103,7 +106,11 @@ def _lines(channel: socket.socket, silence_s: float, stop: StopRequests) -> Iter
             with suppress(OSError):
                 channel.shutdown(socket.SHUT_WR)
         if select([channel], [], [], 0.1)[0]:
-            if not (data := channel.recv(2**16)):
+            try:
+                data = channel.recv(2**16)
+            except ConnectionResetError:  # it ended before it had read our line
+                return
+            if not data:
                 return
             *lines, unread = (unread + data).split(b"\n")
             last_read = monotonic()

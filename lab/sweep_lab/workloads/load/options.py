@@ -18,6 +18,8 @@ MAX_PROCESSES = 256
 SOAK_S = 600.0
 CAPACITY_STEP_S = 4.0
 USUAL_CAPACITY_STEPS = 14
+# More boards than any rate keeps open. It is one figure, so that tests at several rates compare.
+OPEN_MODEL_CAP = 100_000
 
 
 def _read_rate(value: object) -> float:
@@ -90,6 +92,30 @@ class LoadOptions(ServerOptions):
     @property
     def expected_s(self) -> float:
         return self.duration_s * (USUAL_CAPACITY_STEPS if self.find_capacity else 1)
+
+    @property
+    def boards_needed(self) -> int:
+        """A cap at which the command's own server refuses none of this load."""
+        if self.rate or self.find_capacity:
+            return OPEN_MODEL_CAP
+        # Any shard may get most of the users, and a flood has a board for each process on each.
+        return max(self.users or 0, self.processes) * self.shards
+
+    def with_default_thresholds(self) -> Self:
+        """These options with the limits that every test must hold, but for any the user changed."""
+        # Failures and refusals are in no percentile, so a dying server could pass on latency.
+        options = self.with_default("error_rate<1%", unless=("errors", "error_rate"))
+        options = options.with_default("refused_rate<5%", unless=("refused", "refused_rate"))
+        options = options.with_default("outage<0.5s", unless=("outage_s",))
+        if self.rate:
+            return options.with_default("backlog_rate<5%", unless=("backlog_rate",))
+        for key, rate, usual in (
+            ("time_failing", "error_rate", 0.01),
+            ("time_refused", "refused_rate", 0.05),
+        ):
+            if not any(each.key == rate and each.limit > usual for each in self.thresholds):
+                options = options.with_default(f"{key}<5%", unless=(key,))
+        return options
 
     def with_default(self, expression: str, unless: tuple[str, ...]) -> Self:
         """These options with one more threshold, unless the user set one on any of those keys."""

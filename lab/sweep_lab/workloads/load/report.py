@@ -15,7 +15,8 @@ from sweep_lab.reports.drawing import (
     stacked_bars,
 )
 from sweep_lab.reports.page import Page, Section, settings_section, table_of
-from sweep_lab.workloads.load.summary import LoadSummary, step_verdict
+from sweep_lab.results.thresholds import measured
+from sweep_lab.workloads.load.summary import LoadSummary, step_in_words, step_verdict
 
 _ENDPOINT_COLUMNS = {
     "endpoint": "endpoint",
@@ -25,30 +26,38 @@ _ENDPOINT_COLUMNS = {
     "server_overhead_ms": "in server",
 }
 _STEP_COLUMNS = {
+    "verdict": "verdict",
     "rate": "offered a second",
     "requests_per_second": "sent",
+    "served_per_second": "served",
     "p99_ms": "p99, ms",
     "overhead_p99_ms": "overhead p99, ms",
-    "valid": "valid",
-    "passed": "held",
 }
 _STEP_MARKS = {"held": ("o", COLOURS[0]), "failed": ("X", COLOURS[1]), "invalid": ("s", "grey")}
 _THRESHOLD_COLUMNS = {"expression": "threshold", "value": "measured", "passed": "held"}
 
 
 def load_page(s: LoadSummary, seconds: Sequence[Record], problems: list[str]) -> Page:
-    failed = [each["expression"] for each in s.thresholds if not each["passed"]]
-    load = {"requests_per_second": "sent", "target_rate": "target", "errors": "failed"}
+    checks = [{**each, "value": measured(each)} for each in s.thresholds]
+    load = {"target_rate": "target", "requests_per_second": "sent"}
+    rates = {"sent a second": s.requests_per_second, "served a second": s.served_per_second}
+    if s.served_per_second is None:  # its timeline does not say when requests left
+        del load["requests_per_second"], rates["served a second"]
+    load |= {"served_per_second": "served", "errors": "failed"}
     return Page(
         title=_headline(s),
         subtitle=f"{_model(s)}: {s.options['profile']} players, {s.options['shape']}, "
         f"{number(s.duration_s)} s, against {counted(len(s.servers), 'server shard')}",
         warnings=[
             *map(sentence, problems),
-            *(f"The threshold {expression} failed." for expression in failed),
+            *(
+                f"The threshold {each['expression']} failed: {each['value']}."
+                for each in checks
+                if not each["passed"]
+            ),
         ],
         tiles={
-            "requests a second": s.requests_per_second,
+            **rates,
             "p50, ms": s.p50_ms,
             "p99, ms": s.p99_ms,
             "failed": s.errors,
@@ -57,10 +66,11 @@ def load_page(s: LoadSummary, seconds: Sequence[Record], problems: list[str]) ->
         findings=list(_findings(s)),
         sections=[
             *([_search(s.steps, s.capacity_per_second)] if s.steps else []),
-            Section("Thresholds", table=table_of(s.thresholds, _THRESHOLD_COLUMNS)),
+            Section("Thresholds", table=table_of(checks, _THRESHOLD_COLUMNS)),
             Section(
                 "Second by second",
-                "A request counts in the second in which it ended.",
+                "A request counts as sent in the second that it left, and as served or failed in "
+                "the second that it ended.",
                 [
                     *over_time("Requests", "a second", seconds, load),
                     *over_time("Users", "", seconds, {"users": ""}),
@@ -103,13 +113,15 @@ def _findings(s: LoadSummary) -> Iterator[str]:
 def _latency(endpoints: Sequence[Record]) -> Section:
     rows = [(f"/{row['endpoint']}", row) for row in endpoints if row["outcome"] == "ok"]
     overheads = [
-        (name, {"in the server": inside, "network and generator": max(total - inside, 0)})
+        (name, {"in the server": inside, "unknown": max(total - inside, 0)})
         for name, row in rows
         if (total := row["overhead_ms"]) and (inside := row["server_overhead_ms"]) is not None
     ]
     return Section(
         "Latency",
-        "In ms, as the generator saw it. Overhead is the mean time beyond the injected wait.",
+        "In ms, as the generator saw it. Overhead is the mean time beyond the injected wait. The "
+        "server reports its part from when it reads a request. The rest is unknown: it may be "
+        "spent unread in the server's socket, in a proxy, on the network or in the generator.",
         [*percentiles("By endpoint", rows), *stacked_bars("Overhead", "ms", overheads)],
         table_of(endpoints, _ENDPOINT_COLUMNS, labels=2),
     )
@@ -118,7 +130,8 @@ def _latency(endpoints: Sequence[Record]) -> Section:
 def _search(steps: Sequence[Record], capacity: float | None) -> Section:
     figures = [_steps_chart(steps, capacity)] if any(step["p99_ms"] for step in steps) else []
     text = "Each step is a test at one rate. A rate that fails is tried once more."
-    return Section("The search", text, figures, table_of(steps, _STEP_COLUMNS, labels=0))
+    rows = ({**step, "verdict": step_in_words(step)} for step in steps)
+    return Section("The search", text, figures, table_of(rows, _STEP_COLUMNS))
 
 
 def _steps_chart(steps: Sequence[Record], capacity: float | None) -> Figure:

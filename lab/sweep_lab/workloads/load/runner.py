@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from math import ceil
 
-from sweep_core.errors import UnreachableError
+from sweep_core.errors import InputError, UnreachableError
+from sweep_core.file_limit import max_connections, raise_file_limit
 from sweep_core.settings import Settings
 from sweep_farm.client.probe import ServerInfo, combined_settings
 from sweep_lab.runtime.interrupts import StopRequests
@@ -19,13 +21,15 @@ Watch = Callable[[LoadResult, float, str], None]
 
 # How long a reply may take beyond the longest wait that the server could inject.
 GRACE_S = 10
+# The most cells that the users of one process may hold: some 700 MB.
+MAX_CELLS_OF_USERS = 20_000_000
 
 
 def run_test(options: LoadOptions, stop: StopRequests, watch: Watch) -> LoadResult:
     """Test the shards at `options.servers`."""
-    # Failures are in no percentile, so without this a dying server could pass on latency.
-    options = options.with_default("error_rate<1%", unless=("errors", "error_rate"))
+    options = options.with_default_thresholds()
     before = [probe(url, options.access) for url in options.servers]
+    _check_that_the_users_fit(options, before)
     timeline = Timeline(options.processes)
     settings, rows_shown = _variables(before), 0
     for report in locust_reports(options, _timeout_s(before), stop):
@@ -51,6 +55,21 @@ def run_test(options: LoadOptions, stop: StopRequests, watch: Watch) -> LoadResu
     return LoadResult.read(summary, timeline.rows)
 
 
+def _check_that_the_users_fit(options: LoadOptions, servers: list[ServerInfo]) -> None:
+    raise_file_limit()
+    if (users := ceil((options.users or 0) / options.processes)) > max_connections():
+        raise InputError(
+            f"this machine's limit on open files allows {max_connections():,} users a process, "
+            f"not {users:,}; raise it with ulimit -n, or add --processes"
+        )
+    most = MAX_CELLS_OF_USERS // max((each.settings or Settings()).shape.cells for each in servers)
+    if users > most and options.profile != "flood":
+        raise InputError(
+            f"a process has memory for {most:,} users on boards of this size, not {users:,}; "
+            "add --processes, or use --rate"
+        )
+
+
 def _timeout_s(servers: list[ServerInfo]) -> float:
     waits = (wait for each in servers for wait in (each.settings or Settings()).latency.values())
     return 2 * max(wait.high_ms for wait in waits) / 1000 + GRACE_S  # a check may wait out a move
@@ -60,7 +79,7 @@ def _progress_note(timeline: Timeline, is_draining: bool) -> str:
     if is_draining or (row := timeline.rows[-1])["requests_per_second"] is None:
         return "awaiting the last replies"
     tail = "" if row["p99_ms"] is None else f", p99 {row['p99_ms']:,.1f} ms"
-    return f"{row['requests_per_second']:,.0f} requests/s{tail}, {row['errors']:,} errors"
+    return f"{row['served_per_second']:,.0f} served/s{tail}, {row['errors']:,} errors"
 
 
 def _variables(servers: list[ServerInfo]) -> dict[str, str] | None:

@@ -1,26 +1,34 @@
 """A load test's summary: its figures, and whether they can be trusted."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import median
 from typing import Any
 
 from sweep_core.stats.requests import ANSWERED, Outcome, Timings
 from sweep_core.wire import Endpoint
-from sweep_lab.results.thresholds import LATENCY_KEYS, ThresholdCheck
+from sweep_lab.display.wording import counted, some_of
+from sweep_lab.results.thresholds import LATENCY_KEYS, ThresholdCheck, measured
 from sweep_lab.workloads.load.options import LoadOptions
-from sweep_lab.workloads.load.timeline import Timeline, score_of
+from sweep_lab.workloads.load.timeline import ServerOutage, Timeline, score_of
+from sweep_loadtest.engine.stats import UnsentCause
 
 SATURATED = 0.9
 # A generator that sends a tenth of its requests this late is not keeping its schedule.
 LATE_MS = 50
+# Connections that are dropped only beyond this many suggest a limit on their number.
+MANY_CONNECTIONS = 100
 
+_NONE_SENT = "no request was sent"
 _MORE_GENERATORS = "add --processes, or lower the load"
 
 
 @dataclass(kw_only=True)
 class LoadSummary:
-    """The keys of `load --json`. Only a search for capacity has the last three."""
+    """The keys of `load --json`. Only a search for capacity has the last three.
+
+    Results of release 0.1.0 lack the others that have a default.
+    """
 
     options: dict[str, Any]
     servers: list[str]
@@ -58,6 +66,13 @@ class LoadSummary:
     passed: bool
     interrupted: bool
     notes: list[str]
+    served_per_second: float | None = None
+    backlog_rate: float | None = None
+    time_failing: float | None = None
+    time_refused: float | None = None
+    outage_s: float | None = None
+    outages: list[ServerOutage] = field(default_factory=list)
+    generator_fell_short: bool | None = None
     capacity_per_second: float | None = None
     limited_by: str | None = None
     steps: list[dict[str, Any]] = field(default_factory=list)
@@ -76,6 +91,17 @@ def step_verdict(step: Mapping[str, Any]) -> str:
     return "held" if step["passed"] else "failed" if step["valid"] else "invalid"
 
 
+def failed_thresholds(checks: Iterable[ThresholdCheck]) -> list[str]:
+    return [f"{each['expression']} ({measured(each)})" for each in checks if not each["passed"]]
+
+
+def step_in_words(step: Mapping[str, Any]) -> str:
+    """A step's verdict, with the thresholds that it failed or the reason that it is invalid."""
+    reasons = [reason.partition(";")[0] for reason in step.get("invalid_reasons", ())]
+    causes = reasons[:1] + failed_thresholds(step.get("thresholds", ()))
+    return f"{step_verdict(step)}: {', '.join(causes)}".removesuffix(": ")
+
+
 def summarise(
     timeline: Timeline,
     options: LoadOptions,
@@ -87,13 +113,24 @@ def summarise(
 ) -> LoadSummary:
     """Work out the figures from the generators' counts, and hold them against the thresholds."""
     total, requests, sent = timeline.total, timeline.total.requests, timeline.total.requests.count()
+    unsent = total.unsent_causes
     errors, refused = requests.count(Outcome.FAILED), requests.count(Outcome.REFUSED)
-    reasons = [f"{url} stopped answering, or restarted" for url in lost_servers]
-    reasons[:0] = _invalid_reasons(timeline)
+    answered, outages = requests.count(*ANSWERED), timeline.outages()
+    shortfalls = list(_generator_shortfalls(timeline, None if interrupted else options.duration_s))
+    reasons = [
+        *([] if answered else ["every request failed or was refused" if sent else _NONE_SENT]),
+        *shortfalls,
+        *(f"{count:,} requests could not be sent: {why}" for why, count in unsent.items()),
+        *(f"{url} stopped answering, or restarted" for url in lost_servers),
+    ]
     rows = sorted(requests, key=lambda row: list(Endpoint).index(Endpoint(row[0])))
 
     def per_second(amount: float) -> float:
         return round(amount / timeline.duration_s, 3) if timeline.duration_s else 0.0
+
+    def share_of_time(outcome: Outcome) -> float | None:
+        lost_s = total.lost_s.get(outcome, 0)
+        return None if options.rate else min(lost_s / max(timeline.user_s, 1e-6), 1)
 
     summary = LoadSummary(
         options=options.as_json(),
@@ -125,7 +162,15 @@ def summarise(
         thresholds=[],
         passed=not (reasons or interrupted),
         interrupted=interrupted,
-        notes=list(_notes(timeline, options)),
+        notes=list(_notes(timeline, options, outages)),
+        served_per_second=per_second(answered - total.backlog),
+        backlog_rate=total.backlog / max(sent, 1),
+        time_failing=share_of_time(Outcome.FAILED),
+        time_refused=share_of_time(Outcome.REFUSED),
+        outage_s=round(sum(each["to_s"] - each["from_s"] for each in outages), 2),
+        outages=outages,
+        # Requests that pile up in flight are the server's doing.
+        generator_fell_short=bool(shortfalls or unsent.keys() - {UnsentCause.IN_FLIGHT}),
     )
     for each in options.thresholds:
         figures = _latencies(requests.answered(each.request)) if each.request else vars(summary)
@@ -156,14 +201,12 @@ def _endpoint_row(name: str, outcome: Outcome, timings: Timings) -> dict[str, An
     }
 
 
-def _invalid_reasons(timeline: Timeline) -> Iterator[str]:
+def _generator_shortfalls(timeline: Timeline, planned_s: float | None) -> Iterator[str]:
     total = timeline.total
-    if not total.requests.count():
-        yield "no request was sent"
-    elif not total.requests.count(*ANSWERED):
-        yield "every request failed or was refused"
     if timeline.unfinished:
         yield "a generator ended before its last report, so requests went uncounted"
+    elif planned_s and (ran_s := timeline.shortest_run_s) < planned_s - 0.001:
+        yield f"the test was cut short: a generator stopped after {ran_s:.1f} s of {planned_s:g}"
     if (busy := min(timeline.generator_busy, 1)) >= SATURATED:
         yield (
             f"a generator was saturated, on a core or waiting for one {busy:.0%} of the time; "
@@ -171,21 +214,31 @@ def _invalid_reasons(timeline: Timeline) -> Iterator[str]:
         )
     elif (late_ms := total.send_delay.percentile_ms(90)) > LATE_MS:
         yield f"a tenth of the requests left {late_ms:,.0f} ms late; {_MORE_GENERATORS}"
-    if total.unsent:
-        yield (
-            f"{total.unsent:,} requests could not be sent, for want of time or connections; "
-            + _MORE_GENERATORS
-        )
+    elif timeline.stalled_seconds:
+        yield f"a generator stood still, {min(timeline.stalled_seconds)} s into the test"
 
 
-def _notes(timeline: Timeline, options: LoadOptions) -> Iterator[str]:
-    requests = timeline.total.requests
+def _notes(timeline: Timeline, options: LoadOptions, outages: list[ServerOutage]) -> Iterator[str]:
+    total, requests = timeline.total, timeline.total.requests
+    if outages:
+        spans = [f"{o['server']} from {o['from_s']:.1f} to {o['to_s']:.1f} s" for o in outages]
+        yield f"{counted(len(outages), 'outage')}, in which nothing was served: {some_of(spans)}"
+    if total.backlog:
+        yield f"{total.backlog:,} replies came too long after the test's end to count as served"
     if refused := requests.count(Outcome.REFUSED):
         yield (
             f"the board cap throttled this test: {refused:,} of {requests.count():,} requests "
             "were refused a board; raise APP__MAX_BOARDS on the server to lift it"
         )
     yield from (f"{count:,} failed at {cause}" for cause, count in requests.failures.items())
+    if (connections := total.connections_at_drop or 0) >= MANY_CONNECTIONS:
+        yield (
+            f"no connection was dropped, or answered 500, until a generator had held "
+            f"{connections:,} at once; a proxy may limit them, as nginx's worker_connections does"
+        )
+    unchecked = total.counters.get("dealt", 0) - total.counters.get("boards", 0)
+    if unchecked > 0 and not timeline.unfinished:
+        yield f"{counted(int(unchecked), 'board')} could not be checked in, and may still be open"
     if options.shape == "soak" and not timeline.unfinished:
         tails = [r["p99_ms"] for r in timeline.rows[len(timeline.rows) // 20 :] if r["p99_ms"]]
         if third := len(tails) // 3:

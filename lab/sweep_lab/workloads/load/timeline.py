@@ -1,13 +1,24 @@
 """Adds up the generators' reports: in all, and second by second."""
 
 from collections import Counter, defaultdict, deque
-from typing import Any
+from typing import Any, TypedDict
 
-from sweep_core.stats.requests import SHORTEST_RATE_S, Outcome
+from sweep_core.stats.requests import ANSWERED, SHORTEST_RATE_S, Outcome
+from sweep_loadtest.engine.outages import SHORTEST_OUTAGE_S
 from sweep_loadtest.engine.stats import GeneratorReport, LoadStats
 
 # A generator's load is judged over this many seconds, so that a spike cannot hide in the mean.
 BUSY_WINDOW_S = 3
+# A generator that woke this late was stopped or starved. It is due to wake twice a second.
+STALLED_S = 0.5
+
+
+class ServerOutage(TypedDict):
+    """A stretch in which a server served nothing, in seconds of the test."""
+
+    server: str
+    from_s: float
+    to_s: float
 
 
 def score_of(stats: LoadStats) -> float | None:
@@ -19,7 +30,7 @@ def score_of(stats: LoadStats) -> float | None:
 
 
 class Timeline:
-    """A test's `total`, and `rows` that each count the requests that ended in one second."""
+    """A test's `total`, and `rows` of the requests that left or ended in each second."""
 
     def __init__(self, workers: int) -> None:
         self.total = LoadStats()
@@ -27,6 +38,9 @@ class Timeline:
         self.duration_s = 0.0
         self.unfinished = workers
         self.peak_busy = 0.0
+        self.user_s = 0.0
+        self.stalled_seconds: set[int] = set()
+        self._ran_s = [0.0] * workers
         self._workers = workers
         self._score: float | None = 0.0
         self._seconds: defaultdict[int, list[GeneratorReport]] = defaultdict(list)
@@ -44,12 +58,34 @@ class Timeline:
         """The highest share of time that a generator spent on a core or waiting for one."""
         return max(self.peak_busy, max(self._busy_s) / max(self.duration_s, 1))
 
+    @property
+    def shortest_run_s(self) -> float:
+        """How long the generator that ended first sent for."""
+        return min(self._ran_s)
+
+    def outages(self) -> list[ServerOutage]:
+        """The generators' findings, joined. A stalled one cannot tell the server's silence."""
+        joined: list[ServerOutage] = []
+        for url, start, end in sorted(self.total.outages):
+            stalled = self.stalled_seconds.intersection(range(int(start), int(end) + 1))
+            if stalled and end - start < len(stalled) + 2:
+                continue
+            if joined and joined[-1]["server"] == url and start <= joined[-1]["to_s"]:
+                joined[-1]["to_s"] = max(joined[-1]["to_s"], round(end, 2))
+            elif end - start >= SHORTEST_OUTAGE_S:
+                joined.append({"server": url, "from_s": round(start, 2), "to_s": round(end, 2)})
+        return sorted(joined, key=lambda outage: outage["from_s"])
+
     def add(self, report: GeneratorReport) -> None:
         self.total.merge(report.stats)
         self.unfinished -= report.is_last
         if not report.span_s:
             return
         self.duration_s = max(self.duration_s, report.second + report.span_s)
+        self._ran_s[report.worker] = report.second + report.span_s
+        self.user_s += report.users * report.span_s
+        if report.lag_s >= STALLED_S:
+            self.stalled_seconds.add(report.second)
         self._cpu_s[report.worker] += report.cpu_s
         self._busy_s[report.worker] += report.busy_s
         recent = self._recent[report.worker]
@@ -70,17 +106,21 @@ class Timeline:
             second.merge(report.stats)
         if self._score is not None:
             self._score = None if (won := score_of(second)) is None else self._score + won
-        rate = round(second.requests.count() / span_s, 3) if span_s >= SHORTEST_RATE_S else None
+
+        def rate(count: int) -> float | None:
+            return round(count / span_s, 3) if span_s >= SHORTEST_RATE_S else None
+
         latency = second.requests.answered().latency.summary()
         self.rows.append(
             {
                 "t_s": round(reports[0].second + span_s, 3),
                 "users": sum(report.users for report in reports) or None,
                 "target_rate": round(sum(report.target_rate for report in reports), 3) or None,
-                "requests_per_second": rate,
+                "requests_per_second": rate(second.sent),
                 "errors": second.requests.count(Outcome.FAILED),
                 "p50_ms": latency.get("p50_ms"),
                 "p99_ms": latency.get("p99_ms"),
                 "score": self._score,
+                "served_per_second": rate(second.requests.count(*ANSWERED)),
             }
         )
