@@ -11,7 +11,7 @@ from sweep_lab.comparison.verdicts import ERROR_RATE, Change, Verdict, judge, ju
 from sweep_lab.display.wording import counted, some_of
 from sweep_lab.experiments.estimates import CONFIDENCE
 from sweep_lab.results.files import well_formed
-from sweep_lab.results.metrics import Metric
+from sweep_lab.results.metrics import SERVED, THROUGHPUT, Metric
 from sweep_lab.results.result import saving
 
 Pair = tuple[Group, Group]
@@ -76,6 +76,9 @@ def _pairs(before: ResultSet, after: ResultSet) -> list[Pair]:
 
 
 def _metrics(before: ResultSet, after: ResultSet) -> Sequence[Metric]:
+    for old, new in ((before, after), (after, before)):
+        if SERVED in new.metrics and THROUGHPUT in old.metrics:  # a load test of release 0.1.0
+            return new.metrics
     if before.metrics and after.metrics and before.metrics != after.metrics:
         mains = (each.metrics[0].name.lower() for each in (before, after))
         raise InputError("one result measured {}, and the other {}".format(*mains))
@@ -86,6 +89,8 @@ def _gates(typed: Collection[str], metrics: Sequence[Metric]) -> set[str]:
     """The keys of the figures that can fail the comparison."""
     known = [*(metric.key for metric in metrics), ERROR_RATE]
     gates = {name.strip().lower().replace("-", "_") for name in typed}
+    if SERVED in metrics:
+        gates = {SERVED.key if name == THROUGHPUT.key else name for name in gates}
     if unknown := gates - set(known):
         raise InputError(f"--gate is one of {', '.join(known)}, not {min(unknown)!r}")
     return gates or {*(metric.key for metric in metrics if metric.is_gated), ERROR_RATE}

@@ -13,7 +13,7 @@ from sweep_lab.experiments.store import TABLE, Store, trial_file
 from sweep_lab.experiments.summary import ExperimentSummary
 from sweep_lab.reports.drawing import BOARD_PHASES, MOST_ROWS, Record, percentiles, stacked_bars
 from sweep_lab.reports.page import DataTable, Page, Section, settings_section, table_of
-from sweep_lab.results.metrics import CAPACITY, P50, P99, SCORE, THROUGHPUT, Metric
+from sweep_lab.results.metrics import P50, P99, SCORE, SERVED, THROUGHPUT, Metric
 
 MOST_CHARTS = 12
 
@@ -62,11 +62,12 @@ def _curves(along: Iterable[list[Curve]], metric: Metric, target: float | None =
 
 
 def _supporting_curves(store: Store, points: list[Measured], metric: Metric) -> Iterator[Section]:
-    if metric.unit == THROUGHPUT.unit and metric is not CAPACITY:
+    if metric in (SERVED, THROUGHPUT):
         yield _curves(families(store, points, P99), P99)
     elif metric in (SCORE, P99):
-        along = families(store, points, THROUGHPUT)
-        yield _curves((family for family in along if family[0].axis.is_scaling), THROUGHPUT)
+        rate = SERVED if metric is P99 else THROUGHPUT
+        along = families(store, points, rate)
+        yield _curves((family for family in along if family[0].axis.is_scaling), rate)
 
 
 def _effects(curves: list[Curve], metric: Metric, findings: list[str]) -> Section:

@@ -57,7 +57,7 @@ class ExperimentResult(ExperimentSummary, Result):
         return stored | {"folder": str(self.folder)}
 
     def describe(self) -> str:
-        other = "requests_per_second" if self.metric == "p99_ms" else "p99_ms"
+        other = "served_per_second" if self.metric == "p99_ms" else "p99_ms"
 
         def row(point: Row) -> list[str]:
             value = point.get(self.metric, {})

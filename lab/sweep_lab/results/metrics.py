@@ -30,6 +30,7 @@ class Metric:
 
 SCORE = Metric("points_per_second", "Score", "points a second")
 THROUGHPUT = Metric("requests_per_second", "Throughput", "requests a second")
+SERVED = Metric("served_per_second", "Throughput served", "requests a second")
 CAPACITY = Metric(
     "capacity_per_second", "Capacity", "requests a second", drift=0.1, resolution=0.05
 )
@@ -38,4 +39,4 @@ P99 = Metric("p99_ms", "p99 latency", "ms", higher_is_better=False, drift=0.1, l
 WIN_RATE = Metric("win_rate", "Win rate", "wins a game", drift=0)
 GAME_CPU = Metric("cpu_ms_per_game", "CPU time", "ms a game", higher_is_better=False)
 
-METRICS = SCORE, THROUGHPUT, CAPACITY, P50, P99, WIN_RATE, GAME_CPU
+METRICS = SCORE, THROUGHPUT, SERVED, CAPACITY, P50, P99, WIN_RATE, GAME_CPU
