@@ -7,8 +7,9 @@ ENV PYTHONUNBUFFERED=1 \
     RAY_USAGE_STATS_ENABLED=0 \
     RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9
 
+# Wheels only, since the image has no compiler.
 RUN --mount=target=/source --mount=type=cache,target=/root/.cache/pip \
-    pip install --constraint /source/constraints.txt '/source[cluster]'
+    pip install --only-binary :all: --constraint /source/constraints.txt '/source[cluster]'
 
 RUN useradd --uid 10001 --user-group --create-home sweepfarm \
     && install --directory --owner sweepfarm --group sweepfarm /results

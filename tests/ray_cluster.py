@@ -17,12 +17,13 @@ STORE_BYTES = 100 * 2**20
 
 
 class RayCluster:
-    """`env` holds the variables that a driver needs to join `address`."""
+    """`env` holds the variables that a driver needs to join `address` or `client_address`."""
 
-    def __init__(self, process, env):
+    def __init__(self, process, env, client_port):
         self._process = process
         self.env = env
         self.address = self._answer()
+        self.client_address = f"ray://127.0.0.1:{client_port}"
 
     def add_node(self, cpus, group=""):
         """The pid of its raylet, whose children are its workers. Autoscalers give a `group`."""
@@ -46,29 +47,30 @@ class RayCluster:
 
 
 @contextmanager
-def ray_cluster(*cpus_by_node):
-    """A head with no CPUs to give, and a node for each argument."""
+def ray_cluster(*cpus_by_node, client_port=0):
+    """A head with no CPUs to give, and a node for each argument. A port serves ray://."""
     with TemporaryDirectory(prefix="sf", dir="/tmp", ignore_cleanup_errors=True) as home:
         env = loopback_environment(Path(home))
         with subprocess.Popen(
-            [sys.executable, __file__],
+            [sys.executable, __file__, str(client_port)],
             env={**os.environ, **env},
             cwd=home,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
         ) as process:
-            cluster = RayCluster(process, env)
+            cluster = RayCluster(process, env, client_port)
             cluster.raylets = [cluster.add_node(cpus) for cpus in cpus_by_node]
             yield cluster
 
 
-def _keep_cluster():
+def _keep_cluster(client_port):
     from ray.autoscaler.v2.sdk import get_cluster_status
     from ray.cluster_utils import Cluster
 
     small = {"object_store_memory": STORE_BYTES, "include_dashboard": False}
-    cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, **small})
+    head = {"num_cpus": 0, "ray_client_server_port": client_port or None, **small}
+    cluster = Cluster(initialize_head=True, head_node_args=head)
     nodes = {}
 
     def add(order):
@@ -98,4 +100,4 @@ def _keep_cluster():
 
 
 if __name__ == "__main__":
-    _keep_cluster()
+    _keep_cluster(int(sys.argv[1]))

@@ -18,6 +18,7 @@ from sweep_farm.driver.summary import summarise
 from sweep_farm.tuning import SOLVERS, STRATEGY_NAMES, StrategySpec, UserClass
 from sweep_lab.display.progress import console
 from sweep_lab.inputs.options import WORKERS, Option, ServerOptions, one_of, whole_number
+from sweep_lab.runtime.cores import local_cores as local_cores
 from sweep_lab.runtime.exporter import exporting
 from sweep_lab.runtime.interrupts import StopRequests
 from sweep_lab.runtime.probes import run_async
@@ -78,10 +79,6 @@ class RunOptions(ServerOptions):
         super().__post_init__()
         if self.workers and (least := self.min_workers or 0) > self.workers:
             raise InputError(f"--min-workers {least} is more than --workers {self.workers}")
-
-
-def local_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextmanager

@@ -20,6 +20,12 @@ def cluster():
         yield started
 
 
+@pytest.fixture(autouse=True)
+def _among_a_user_s_files(tmp_path):
+    for name in ("statistics", "dotenv"):
+        (tmp_path / f"{name}.py").write_text(f"raise SystemExit('imported my own {name}.py')")
+
+
 def test_a_wrong_token_is_named(cluster):
     env = cluster.env | {"RAY_AUTH_TOKEN": "not-the-token"}
     done = sweepfarm("run", "--ray-address", cluster.address, env=env)
@@ -51,8 +57,9 @@ def test_a_policy_is_trained_on_the_cluster_and_hunts_from_it(cluster):
 
 
 def test_a_latency_sweep_with_a_user_s_strategy_runs_on_the_cluster(cluster):
+    Path("sibling.py").write_text("from sweep_farm.strategy import flag")
     Path("mine.py").write_text(
-        "from sweep_farm.strategy import Strategy, flag\n"
+        "from sweep_farm.strategy import Strategy\nfrom sibling import flag\n"
         "class FlagAll(Strategy):\n"
         "    def play(self, replies, elapsed_s):\n"
         "        return [] if replies else map(flag, range(self.table.shape.cells))\n"

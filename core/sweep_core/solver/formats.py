@@ -49,6 +49,7 @@ def parse_position(text: str, mines: int | None = None) -> Position:
 
     Args:
         text: Rows of cells, optionally under a line such as `9x9x10`, `expert` or `mines: 10`.
+            Under a line that gives the size, other text may follow the last row.
         mines: The mine total, if `text` does not give it. If both do, they must agree.
     """
     raw, labels = _RawPosition([]), []
@@ -62,12 +63,22 @@ def parse_position(text: str, mines: int | None = None) -> Position:
             raw = _RawPosition([], shape.width, shape.height, shape.mines)
         elif raw.mines is None and (match := _MINES_LINE.fullmatch(line)):
             raw.mines = int(match[1] or match[2])
+        elif len(raw.rows) == raw.height and _is_remark(line, raw.width):
+            continue
         else:
             raw.rows.append(line)
             labels.append(f"line {number}")
             if len(labels) > MAX_SIDE:
                 break
     return _position(raw, labels, mines)
+
+
+def _is_remark(line: str, width: int | None) -> bool:
+    """Whether a line after the last row is free text, and not a row too many or another board."""
+    try:
+        return len(_symbols(line, "")) != width and not _SIZE_LINE.fullmatch(line)
+    except InputError:
+        return not _SIZE_LINE.fullmatch(line)
 
 
 def parse_layout(data: bytes) -> Layout:
@@ -111,6 +122,9 @@ def _position(raw: _RawPosition, labels: Sequence[str], mines: int | None) -> Po
     if len(raw.rows) > MAX_SIDE:
         raise InputError(f"{labels[MAX_SIDE]} is past the {MAX_SIDE} rows that a board may have")
     rows = [_symbols(row, label) for row, label in zip(raw.rows, labels, strict=True)]
+    if not any("F" in row for row in rows):  # a capital M is the flag of Hill's Java programs
+        typed = zip(raw.rows, labels, strict=True)
+        rows = [_symbols(row.replace("M", "F"), label) for row, label in typed]
     width = len(rows[0]) if raw.width is None else raw.width
     for row, label in zip(rows, labels, strict=True):
         if len(row) != width:

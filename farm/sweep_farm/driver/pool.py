@@ -19,11 +19,20 @@ BOARD_IDS_EVERY_S = 0.05
 
 T = TypeVar("T")
 
+
+class WorkerActor(Worker):
+    """A worker as Ray runs it. Over ray://, only a method's declaration can give it a thread."""
+
+    @ray.method(concurrency_group="ping")
+    async def ping(self) -> None:  # type: ignore[override]
+        await super().ping()
+
+
 # A whole CPU each, which is the demand that an autoscaler sees. No restarts by Ray: they would
 # hide a death, and with it the boards that need checking in.
 _RemoteWorker = ray.remote(  # type: ignore[call-overload]
     num_cpus=1, scheduling_strategy="SPREAD", concurrency_groups={"ping": 1}
-)(Worker)
+)(WorkerActor)
 
 
 class WorkerHandle:
@@ -140,8 +149,8 @@ class WorkerSession:
                     if answer.done():
                         return answer.result()
                     async with asyncio.timeout(PING_TIMEOUT_S):
-                        await self._actor.ping.options(concurrency_group="ping").remote()
-        except (RayError, TimeoutError):
+                        await self._actor.ping.remote()
+        except (RayError, TimeoutError, ConnectionError):  # the last is a broken ray:// link
             self.lost.set()
             return None
         finally:

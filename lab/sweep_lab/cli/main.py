@@ -6,7 +6,7 @@ from importlib import import_module
 import click
 
 from sweep_core.errors import ExitCode, SweepfarmError
-from sweep_lab.cli.streams import guard_streams
+from sweep_lab.runtime.streams import guard_streams
 
 # Listed here, so that `--help` imports none of them.
 _SECTIONS = {

@@ -17,7 +17,7 @@ from sweep_lab.display.progress import console, progress
 from sweep_lab.display.wording import counted
 from sweep_lab.reports.pictures import save_picture
 from sweep_lab.runtime.interrupts import StopRequests, stop_requests
-from sweep_lab.runtime.ray_session import ray_session
+from sweep_lab.runtime.ray_session import check_working_folder, ray_session
 
 if TYPE_CHECKING:
     from sweep_farm.learner.rounds import Trainer
@@ -30,6 +30,7 @@ def train(
     out: Path, board: Shape | None, duration_s: float, workers: int | None, ray_address: str | None
 ) -> dict[str, Any]:
     """Train the policy at `out`, new or resumed, and return a summary."""
+    check_working_folder()
     wins = games = 0
     with _locked_file(out) as path:
         training = _open(path, board)

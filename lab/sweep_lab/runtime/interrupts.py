@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM as requests to stop, which long work answers when it can do so cleanly."""
+"""Ctrl-C, SIGTERM and SIGHUP as requests to stop, which long work answers when it can."""
 
 import signal
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ class StopRequests:
 
 @contextmanager
 def stop_requests() -> Iterator[StopRequests]:
-    """Count Ctrl-C and SIGTERM during this block, in place of their usual effect."""
+    """Count Ctrl-C, SIGTERM and SIGHUP during this block, in place of their usual effect."""
     requests = StopRequests()
 
     def note(*_: object) -> None:
@@ -30,9 +30,17 @@ def stop_requests() -> Iterator[StopRequests]:
         if requests.count > 2:
             raise KeyboardInterrupt
 
+    def note_hangup(*_: object) -> None:
+        # A closing terminal sends several, so any more are ignored, after this block too.
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        before.pop(signal.SIGHUP, None)
+        requests.count = max(requests.count, 1)
+
     before = {each: signal.signal(each, note) for each in (signal.SIGINT, signal.SIGTERM)}
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        before[signal.SIGHUP] = signal.signal(signal.SIGHUP, note_hangup)
     try:
         yield requests
     finally:
-        for each, handler in before.items():
+        for each, handler in list(before.items()):
             signal.signal(each, handler)

@@ -16,6 +16,7 @@ from threading import Thread
 from typing import BinaryIO, ParamSpec, TypeVar
 
 from sweep_core.errors import SweepfarmError
+from sweep_lab.runtime.streams import guard_streams
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -79,6 +80,7 @@ def _exit_with_parent() -> None:
 
 def _serve(descriptor: int) -> None:
     Thread(target=_exit_with_parent, daemon=True).start()
+    guard_streams()
     with open(descriptor, "r+b") as file:
         try:
             function, args, kwargs = pickle.load(file)

@@ -3,7 +3,9 @@
 Nothing here imports Ray until it is called.
 """
 
-from functools import cache
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, partial
 from typing import Any
 
 # The resource that only the head node has.
@@ -17,6 +19,61 @@ def keep_ray_off_stdout() -> None:
 
     show: Any = worker.print_to_stdstream
     worker.print_to_stdstream = lambda data, **how: show(data | {"is_err": True}, **how)
+
+
+@cache
+def let_client_calls_be_abandoned() -> None:
+    """Let us stop awaiting a call over ray://. Ray's client fails on a cancelled future's reply."""
+    from ray.util.client.common import ClientObjectRef
+
+    make_future = ClientObjectRef.future
+
+    def future(ref: ClientObjectRef) -> Any:
+        made: Any = make_future(ref)
+        made.cancel = lambda: False
+        return made
+
+    ClientObjectRef.future = future  # type: ignore[method-assign,assignment]
+
+
+def job_without_local_imports() -> Any:
+    """A job whose workers do not get the working folder or the script's on their import path."""
+    from ray.job_config import JobConfig
+
+    class Job(JobConfig):
+        def _serialize(self) -> str:
+            self._py_driver_sys_path.clear()  # ray.init() has just added both
+            return super()._serialize()
+
+    return Job()
+
+
+@contextmanager
+def private_ray_settings() -> Iterator[None]:
+    """Set up a Ray started in this block, even if it was imported under other variables.
+
+    It binds to loopback, uploads nothing under `uv run`, and takes the environment's token. Its
+    processes are out of reach of signals to our process group, so they last until we wind down.
+    """
+    from ray import _raylet
+    from ray._private import ray_constants, services
+
+    changes: list[tuple[object, str, object]] = [
+        (ray_constants, "ENABLE_RAY_CLUSTER", False),
+        (ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
+        (services, "ConsolePopen", partial(services.ConsolePopen, start_new_session=True)),
+    ]
+    before = [(module, name, getattr(module, name)) for module, name, _ in changes]
+    tokens = _raylet.AuthenticationTokenLoader.instance()  # type: ignore[attr-defined]
+    for change in changes:
+        setattr(*change)
+    tokens.reset_cache()
+    try:
+        yield
+    finally:
+        for change in before:
+            setattr(*change)
+        tokens.reset_cache()
 
 
 def local_cluster_address() -> str:

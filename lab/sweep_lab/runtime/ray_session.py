@@ -5,8 +5,9 @@ import os
 import secrets
 import signal
 import socket
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import current_thread, main_thread
@@ -15,9 +16,16 @@ from urllib.parse import urlsplit
 import psutil
 
 from sweep_core.addresses import parse_server_url
-from sweep_core.errors import InputError, UnreachableError
+from sweep_core.errors import InputError, SweepfarmError, UnreachableError
 from sweep_core.files import user_cache
-from sweep_lab.runtime.ray_internals import keep_ray_off_stdout, local_cluster_address
+from sweep_lab.runtime.cores import local_cores
+from sweep_lab.runtime.ray_internals import (
+    job_without_local_imports,
+    keep_ray_off_stdout,
+    let_client_calls_be_abandoned,
+    local_cluster_address,
+    private_ray_settings,
+)
 from sweep_lab.runtime.reaper import reaper
 
 _USUAL_PORTS = {"": 6379, "ray": 10001}
@@ -25,10 +33,21 @@ _CONNECT_TIMEOUT_S = 5
 # One for all sessions, since Ray keeps the first token that a process gives it.
 _TOKEN = secrets.token_hex(32)
 
-# Ray reads these when it is imported, so nothing may import it before `ray_session`.
+# Ray's Unix sockets lie some 70 bytes below its folder, and macOS allows their paths 103.
+_LONGEST_TEMP_FOLDER = 22
+
+# Ray reads these when it is imported.
 _QUIET = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or `uv run` makes Ray upload the working folder
     "RAY_USAGE_STATS_ENABLED": "0",
+}
+
+
+_ONLY_WHILE_STARTING = {
+    # Ray would start a Python process for each CPU, needed or not.
+    "RAY_enable_worker_prestart": "0",
+    "RAY_prestart_worker_first_driver": "0",
+    "PYTHONSAFEPATH": "1",  # Ray's own helpers would import from the working folder
 }
 
 
@@ -51,14 +70,32 @@ def loopback_environment(home: Path) -> dict[str, str]:
     }
 
 
+def check_working_folder() -> None:
+    """Refuse a working folder that has been deleted, in which Ray cannot start."""
+    try:
+        Path.cwd()
+    except OSError:
+        raise InputError("the working folder no longer exists; cd to another") from None
+
+
 @contextmanager
 def ray_session(address: str | None = None, cpus: int | None = None) -> Iterator[None]:
-    """Join the cluster at `address`, or start a private Ray with `cpus` worker slots."""
+    """Join the cluster at `address`, or start a private Ray with `cpus` worker slots.
+
+    By default it has a slot for each core. A worker's process starts only when it is needed.
+    """
+    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        raise InputError(
+            "this process already uses a Ray; call ray.shutdown() first, "
+            "or use sweepfarm.run, which works in a process of its own"
+        )
+    check_working_folder()
     on_sigterm = signal.getsignal(signal.SIGTERM)
     with ExitStack() as session:
+        session.callback(_restore_environment, os.environ.copy())  # Ray sets variables too
         # ray.init() installs a SIGTERM handler that exits at once.
         try:
-            session.enter_context(_joined(address) if address else _started(cpus))
+            session.enter_context(_joined(address) if address else _started(cpus or local_cores()))
         except SystemExit:
             raise KeyboardInterrupt from None
         if current_thread() is main_thread():
@@ -67,33 +104,78 @@ def ray_session(address: str | None = None, cpus: int | None = None) -> Iterator
 
 
 @contextmanager
-def _started(cpus: int | None) -> Iterator[None]:
-    # Under /tmp because Ray keeps Unix sockets here, and their paths must be short.
-    with (
-        TemporaryDirectory(prefix="sf", dir="/tmp", ignore_cleanup_errors=True) as home,
-        ExitStack() as afterwards,
-    ):
-        outside, earlier = os.environ.copy(), _descendants()
-        os.environ.update(loopback_environment(Path(home)))
+def _started(cpus: int) -> Iterator[None]:
+    with _short_folder() as home, ExitStack() as afterwards:
+        earlier = _descendants()
+        # The shell's Ray variables are meant for another Ray. Only its memory limits suit any.
+        for name in list(os.environ):
+            if name.startswith("RAY_") and not name.startswith("RAY_memory_"):
+                del os.environ[name]
+        private = loopback_environment(Path(home))
+        starting = {"HOME": private.pop("HOME"), **_ONLY_WHILE_STARTING}
+        os.environ.update(private)
         import ray
 
         keep_ray_off_stdout()
-        try:
-            ray.init(
-                address="local",
-                num_cpus=cpus,
-                include_dashboard=False,
-                object_store_memory=256 * 2**20,
-                logging_level=logging.ERROR,
-                log_to_driver=False,
-            )
-            os.environ["HOME"] = outside.get("HOME", home)
-            afterwards.enter_context(reaper(home, _descendants() - earlier))
-            yield
-        finally:
-            ray.shutdown()
-            os.environ.clear()
-            os.environ.update(outside)
+        with private_ray_settings():
+            try:
+                with _variables(starting):
+                    _start(cpus)
+                afterwards.enter_context(reaper(home, _descendants() - earlier))
+                yield
+            finally:
+                ray.shutdown()
+
+
+def _start(cpus: int) -> None:
+    import ray
+
+    try:
+        ray.init(
+            address="local",
+            num_cpus=cpus,
+            include_dashboard=False,
+            object_store_memory=256 * 2**20,
+            job_config=job_without_local_imports(),
+            logging_level=logging.ERROR,
+            log_to_driver=False,
+        )
+    except Exception as error:
+        raise SweepfarmError(f"cannot start Ray: {_one_line(error)}") from None
+
+
+def _short_folder() -> TemporaryDirectory[str]:
+    """A temporary folder with a path short enough for Ray's sockets, which TMPDIR's may not be."""
+    for parent in ("/tmp", os.environ.get("TMPDIR", ""), "/var/tmp", "/dev/shm"):
+        if parent.startswith("/") and len(os.fsencode(parent)) <= _LONGEST_TEMP_FOLDER:
+            with suppress(OSError):
+                return TemporaryDirectory(prefix="sf", dir=parent, ignore_cleanup_errors=True)
+    raise InputError(
+        "Ray needs a temporary folder and /tmp cannot be written; "
+        f"set TMPDIR to one whose path has at most {_LONGEST_TEMP_FOLDER} characters"
+    )
+
+
+@contextmanager
+def _variables(values: Mapping[str, str]) -> Iterator[None]:
+    """Set environment variables during this block."""
+    before = {name: os.environ[name] for name in values if name in os.environ}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            del os.environ[name]
+        os.environ.update(before)
+
+
+def _restore_environment(before: Mapping[str, str]) -> None:
+    os.environ.clear()
+    os.environ.update(before)
+
+
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).split())
 
 
 def _descendants() -> set[psutil.Process]:
@@ -107,13 +189,23 @@ def _joined(typed: str) -> Iterator[None]:
     import ray
 
     keep_ray_off_stdout()
+    # Over ray://, the job's driver is on the head and never sees our folders.
+    is_client = address.startswith("ray://")
+    job = None if is_client else job_without_local_imports()
     try:
-        ray.init(address=address, logging_level=logging.CRITICAL, log_to_driver=False)
+        ray.init(address, job_config=job, logging_level=logging.CRITICAL, log_to_driver=False)
     except Exception as error:
-        cause = " ".join(str(error).split())
+        cause = _one_line(error)
         raise UnreachableError(f"cannot join the Ray cluster at {address}: {cause}") from None
+    if is_client:
+        let_client_calls_be_abandoned()
     try:
         yield
+    except Exception:
+        # Ray's client raises errors of many kinds, bare ones too, once its link is broken.
+        if is_client and not ray.util.client.ray.is_connected():
+            raise UnreachableError(f"lost the link to the Ray cluster at {address}") from None
+        raise
     finally:
         ray.shutdown()
 

@@ -22,6 +22,7 @@ from sweep_lab.classic.files import read_layout
 from sweep_lab.display.progress import progress
 from sweep_lab.inputs.options import WORKERS, Option, Placement, one_of, text, whole_number
 from sweep_lab.results.metrics import WIN_RATE, Metric
+from sweep_lab.runtime.cores import local_cores
 from sweep_lab.runtime.ray_session import ray_session
 from sweep_lab.workloads.bench.result import BenchResult
 from sweep_lab.workloads.workload import Context, Workload
@@ -75,10 +76,10 @@ class BenchWorkload(Workload[BenchResult]):
         if not (address := placement.ray_address):
             for each in workloads:  # here the notice is seen, and the workers find the cache filled
                 warm_up_for(each._policies().values())
-        most = max(each.workers or 0 for each in workloads)
+        most = max(each.workers or local_cores() for each in workloads)
         is_long = any(each.games > 1 and each._cells > _WORTH_RAY for each in workloads)
-        on_ray = bool(address or most or is_long)
-        with ray_session(address, most or None) if on_ray else nullcontext():
+        on_ray = bool(address or is_long or any(each.workers for each in workloads))
+        with ray_session(address, most) if on_ray else nullcontext():
             yield partial(cls._play, on_ray=on_ray)
 
     @classmethod

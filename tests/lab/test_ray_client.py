@@ -1,0 +1,33 @@
+"""The commands over a real ray:// link, which needs the `cluster` extra."""
+
+from importlib.util import find_spec
+
+import pytest
+
+from tests.farm.contests import QUICK
+from tests.ray_cluster import ray_cluster
+from tests.support import free_port, sweepfarm, sweepfarm_json
+
+pytestmark = pytest.mark.skipif(not find_spec("opencensus"), reason="needs the cluster extra")
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with ray_cluster(1, client_port=free_port()) as started:
+        yield started
+
+
+def test_boards_with_slow_questions_are_finished_and_an_unplaced_worker_is_let_go(cluster):
+    slow = {name: "6000" for name in QUICK if "SPACE" in name}
+    options = ("--duration=1s", "--ray-address", cluster.client_address, "--out=out")
+    cluster.add_node(cpus=0, group="autoscaled")
+    done = sweepfarm("run", *options, "--workers=2", env=cluster.env | QUICK | slow)
+    assert done.returncode == 0, done.stderr
+    assert "Boards    4, 100% perfect" in done.stdout
+    assert "Traceback" not in done.stderr
+
+
+def test_bench_plays_over_the_link(cluster):
+    games = ("--board=beginner", "--games=50", "--policy=rules")
+    address = ("--ray-address", cluster.client_address)
+    assert sweepfarm_json("bench", *games, *address, env=cluster.env)["games"] == 50
