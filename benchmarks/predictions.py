@@ -10,8 +10,9 @@ from benchmarks.contests import settings_with
 from benchmarks.figures import show
 from sweep_core.settings import DEFAULT_LATENCIES
 from sweep_farm.simulator.forecast import Question, forecast
-from sweep_lab.contest import RunOptions, contest_stage, local_cores
+from sweep_lab.contest import RunOptions, contest_stage
 from sweep_lab.predictions.calibration import calibrate, stored_costs
+from sweep_lab.runtime.cores import local_cores
 
 SIZES = ("beginner", "beginner", "intermediate", "large")
 STRATEGIES = ("perfect", "fast", "blind")

@@ -18,7 +18,7 @@ from sweep_farm.driver.summary import summarise
 from sweep_farm.tuning import SOLVERS, STRATEGY_NAMES, StrategySpec, UserClass
 from sweep_lab.display.progress import console
 from sweep_lab.inputs.options import WORKERS, Option, ServerOptions, one_of, whole_number
-from sweep_lab.runtime.cores import local_cores as local_cores
+from sweep_lab.runtime.cores import local_cores
 from sweep_lab.runtime.exporter import exporting
 from sweep_lab.runtime.interrupts import StopRequests
 from sweep_lab.runtime.probes import run_async

@@ -4,12 +4,13 @@ import subprocess
 import sys
 
 USES = """
-import ray
+import os, ray
 from ray._private import worker
 from sweep_lab.runtime import ray_internals
 
 assert ray.cluster_resources()[ray_internals.HEAD_NODE_RESOURCE] == 1
-assert ray_internals.local_cluster_address() == ray.get_runtime_context().gcs_address
+os.environ["RAY_ADDRESS"] = ours = ray.get_runtime_context().gcs_address  # other tests have Rays
+assert ray_internals.local_cluster_address() == ours
 worker.print_to_stdstream({"lines": ["a node died"], "pid": "raylet", "ip": ""}, ignore_prefix=True)
 assert "print_to_stdstream" in worker.listen_error_messages.__code__.co_names
 """

@@ -2,24 +2,19 @@
 
 import asyncio
 import re
-import socket
-import struct
 from collections.abc import Callable
-from contextlib import suppress
 from time import monotonic, time
 from typing import Protocol, cast
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
 from sweep_core.http import retry_after_s
+from sweep_core.kernel_waits import seconds_since_data
 from sweep_core.messages import is_from_the_game
 
 # In place of a status: the request was written, and may have been applied, but no reply came.
 LOST = 0
 MAX_REPLY_BYTES = 64 * 2**20
-
-# Linux's `tcpi_last_data_recv`: milliseconds since data last arrived.
-_LAST_DATA = struct.Struct("52xI")
 
 
 def is_transient(status: int) -> bool:
@@ -70,7 +65,7 @@ class Connection(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
-        self._socket = transport.get_extra_info("socket")
+        self._descriptor = transport.get_extra_info("socket").fileno()
 
     def send(self, call: Call) -> None:
         self.call = call
@@ -87,10 +82,7 @@ class Connection(asyncio.Protocol):
 
     def unread_s(self) -> float:
         """How long the last reply lay in this socket; 0 where the system does not say."""
-        with suppress(AttributeError, OSError):
-            info = self._socket.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _LAST_DATA.size)
-            return int(_LAST_DATA.unpack(info)[0]) / 1000
-        return 0
+        return seconds_since_data(self._descriptor) or 0
 
     def data_received(self, data: bytes) -> None:
         self._status = 0
@@ -136,7 +128,7 @@ class Connection(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._break()
         # They refer back to us, and a worker goes minutes between full garbage collections.
-        del self._parser, self._transport, self._socket
+        del self._parser, self._transport
 
     def _break(self) -> None:
         self.is_broken = True

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypedDict
 
 from sweep_core.settings import Latency, latency_variable
+from sweep_core.stats.outages import total_s
 from sweep_core.stats.requests import Outcome
 from sweep_core.wire import Endpoint
 from sweep_farm.driver.state import RunState, Status
@@ -47,7 +48,7 @@ def find_limit(state: RunState, board_s: Mapping[str, float]) -> Limit:
 def _failure(state: RunState) -> str:
     """What went so wrong that the score says nothing of the settings, if anything did."""
     total, faults = state.total, state.total.faults
-    down_s = sum(each["to_s"] - each["from_s"] for each in state.outages) / len(state.shards or [0])
+    down_s = total_s(state.outages) / len(state.shards or [0])
     unfinished = faults[Fault.BOARDS_CUT_SHORT] + faults[Fault.BOARDS_RECLAIMED]
     failed = total.requests.count(Outcome.FAILED) / max(total.requests.count(), 1)
     if faults[Fault.STRATEGY_FAILURES] > SLIGHT * total.boards:

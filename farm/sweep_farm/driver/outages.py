@@ -1,22 +1,14 @@
 """When a shard answered nothing."""
 
 from collections.abc import Mapping
-from typing import TypedDict
 
+from sweep_core.stats.outages import Outage
 from sweep_farm.worker.stats import PlayStats
 
 # The driver polls once a second, so a healthy shard is never silent for this long.
 SILENT_AFTER_S = 1.2
 # One failure in a second with nothing else due is no outage.
 LEAST_FAILURES = 3
-
-
-class Outage(TypedDict):
-    """Times count from the first deal, and are good to about a second."""
-
-    server: str
-    from_s: float
-    to_s: float
 
 
 def note_outages(

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from sweep_core.http import OPEN_ACCESS, HttpAccess
 from sweep_core.settings import Settings
-from sweep_farm.driver.outages import Outage
+from sweep_core.stats.outages import Outage
 from sweep_farm.tuning import StrategyChoice, StrategySpec
 from sweep_farm.worker.stats import PlayStats
 

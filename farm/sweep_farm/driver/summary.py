@@ -4,11 +4,11 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NotRequired, TypedDict, cast
 
+from sweep_core.stats.outages import Outage
 from sweep_core.stats.requests import ANSWERED, SHORTEST_RATE_S, Outcome
 from sweep_core.wire import MOVES, Endpoint
 from sweep_farm.driver.accounting import board_seconds
 from sweep_farm.driver.limits import Advice, find_limit
-from sweep_farm.driver.outages import Outage
 from sweep_farm.driver.state import RunState, Status
 from sweep_farm.strategy import ENGINES
 from sweep_farm.tuning import STRATEGY_NAMES

@@ -16,8 +16,8 @@ import psutil
 
 from sweep_core.file_limit import max_connections, raise_file_limit
 from sweep_core.game.geometry import Shape
+from sweep_core.kernel_waits import seconds_awaiting_a_core
 from sweep_core.messages import Requests
-from sweep_core.run_queue import seconds_awaiting_a_core
 from sweep_farm.client.connection import LOST
 from sweep_farm.client.pool import Pool
 from sweep_farm.runner import StrategyRunner

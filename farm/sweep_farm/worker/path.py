@@ -5,13 +5,11 @@ back from the check through those replies gives a chain without gaps or overlaps
 up to the board's whole time.
 """
 
-import re
 from enum import StrEnum
 from typing import NamedTuple
 
+from sweep_core.http import SERVER_TIMING
 from sweep_core.wire import Endpoint
-
-_SERVER_TIMING = re.compile(rb"wait;dur=([0-9]+\.[0-9]+), overhead;dur=([0-9]+\.[0-9]+)")
 
 
 class Part(StrEnum):
@@ -51,7 +49,7 @@ class CriticalPath(NamedTuple):
             network_s: The round trip to the idle server.
         """
         seconds = self.then(trip.delayed_by, trip.read_at - trip.seconds).seconds
-        timing = _SERVER_TIMING.search(trip.reply)
+        timing = SERVER_TIMING.search(trip.reply)
         left_s = trip.seconds
         for part, most_s in (
             (trip.endpoint, float(timing[1]) / 1000 if timing else usual_wait_s),

@@ -10,10 +10,10 @@ from math import prod
 from pathlib import Path
 
 from sweep_core.errors import InputError
-from sweep_lab.contest import local_cores
 from sweep_lab.experiments.design import Axis, Design, Point, Sweep, label_of, position_of
 from sweep_lab.experiments.plan_file import HIDDEN, SECRETS, Typed, TypedAxis, parse_plan, read_toml
 from sweep_lab.experiments.setups import Setup, SetupReader, command_for
+from sweep_lab.runtime.cores import local_cores
 
 MAX_TRIALS = 10_000
 MEASURED_PACKAGES = ("sweep_core", "sweep_server", "sweep_farm", "sweep_loadtest")

@@ -7,7 +7,6 @@ from pathlib import Path
 from time import monotonic
 
 from sweep_core.errors import InputError, SweepfarmError
-from sweep_lab.contest import local_cores
 from sweep_lab.display.progress import console, progress
 from sweep_lab.display.wording import counted, number
 from sweep_lab.experiments.plan import Plan, read_plan
@@ -16,6 +15,7 @@ from sweep_lab.experiments.result import ExperimentResult
 from sweep_lab.experiments.store import Store, Trial, open_store
 from sweep_lab.inputs.options import Placement
 from sweep_lab.results.result import saving
+from sweep_lab.runtime.cores import local_cores
 from sweep_lab.runtime.interrupts import StopRequests, stop_requests
 from sweep_lab.workloads.workload import Context
 

@@ -12,7 +12,7 @@ from sweep_farm.simulator.forecast import Forecast, Question, forecast
 from sweep_farm.simulator.hardware import TYPICAL, Costs
 from sweep_farm.simulator.sample import LATENCY_LIMIT
 from sweep_farm.tuning import StrategySpec, check_strategy
-from sweep_lab.contest import BOARDS, DURATION, SOLVER, STRATEGY, contest_stage, local_cores
+from sweep_lab.contest import BOARDS, DURATION, SOLVER, STRATEGY, contest_stage
 from sweep_lab.display.progress import console, progress
 from sweep_lab.display.wording import counted
 from sweep_lab.inputs.goals import Goal, parse_goal
@@ -21,6 +21,7 @@ from sweep_lab.inputs.variables import settings_with
 from sweep_lab.predictions.calibration import calibrate, calibrated_costs
 from sweep_lab.predictions.result import Prediction
 from sweep_lab.predictions.sizing import plan_for
+from sweep_lab.runtime.cores import local_cores
 from sweep_lab.runtime.servers import shard_settings
 
 # The largest board on which predictions have been held against real runs.

@@ -29,15 +29,19 @@ class DataTable:
 
 @dataclass(frozen=True)
 class Section:
+    """A part of a report. `listings` are shown as they are, line breaks and all."""
+
     title: str
     text: str = ""
     figures: Sequence[Figure] = ()
     table: DataTable | None = None
     findings: Sequence[str] = ()
+    listings: Sequence[str] = ()
 
     @property
     def is_empty(self) -> bool:
-        return not (self.figures or self.findings or (self.table and self.table.rows))
+        has_rows = self.table and self.table.rows
+        return not (self.figures or self.findings or self.listings or has_rows)
 
 
 @dataclass(frozen=True)

@@ -191,9 +191,9 @@ def _joined(typed: str) -> Iterator[None]:
     keep_ray_off_stdout()
     # Over ray://, the job's driver is on the head and never sees our folders.
     is_client = address.startswith("ray://")
-    job = None if is_client else job_without_local_imports()
+    job = {} if is_client else {"job_config": job_without_local_imports()}
     try:
-        ray.init(address, job_config=job, logging_level=logging.CRITICAL, log_to_driver=False)
+        ray.init(address, logging_level=logging.CRITICAL, log_to_driver=False, **job)
     except Exception as error:
         cause = _one_line(error)
         raise UnreachableError(f"cannot join the Ray cluster at {address}: {cause}") from None

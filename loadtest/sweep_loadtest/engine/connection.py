@@ -4,7 +4,6 @@ Locust's own fastest client costs several times what our server spends on a requ
 sends a GET again when its connection drops.
 """
 
-import re
 from contextlib import suppress
 from functools import cache
 from math import inf, nan
@@ -14,7 +13,7 @@ from typing import Any, ClassVar
 from gevent import get_hub, getcurrent, socket, ssl
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
-from sweep_core.http import HttpAccess, retry_after_s, route_to
+from sweep_core.http import SERVER_TIMING, HttpAccess, retry_after_s, route_to
 
 # A connection that was idle for this long is checked before use: the other end may have closed it.
 CHECK_AFTER_S = 0.05
@@ -24,7 +23,6 @@ LONGEST_IDLE_S = 30
 _RACE_S = 0.02
 MAX_REPLY_BYTES = 2**20
 
-_SERVER_TIMING = re.compile(rb"wait;dur=([0-9]+\.[0-9]+), overhead;dur=([0-9]+\.[0-9]+)")
 _READ = 1
 # gevent would ask its resolver's threads anew for each of thousands of connections.
 _known_addresses: dict[tuple[str, int], tuple[int, Any]] = {}
@@ -161,7 +159,7 @@ class KeepAliveConnection:
 
     def on_header(self, name: bytes, value: bytes) -> None:
         name = name.lower()
-        if name == b"server-timing" and (match := _SERVER_TIMING.search(value)):
+        if name == b"server-timing" and (match := SERVER_TIMING.search(value)):
             self.injected_s, self.server_overhead_s = float(match[1]) / 1000, float(match[2]) / 1000
         elif name == b"retry-after":
             self.retry_at = monotonic() + retry_after_s(value, time())

@@ -2,11 +2,9 @@
 
 import gc
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, count, islice
 from math import ceil, inf
-from pathlib import Path
 from random import uniform
 from time import monotonic, process_time
 from typing import Any
@@ -16,6 +14,7 @@ from gevent.event import Event
 from gevent.pool import Group
 
 from sweep_core.file_limit import max_connections, raise_file_limit
+from sweep_core.kernel_waits import seconds_awaiting_a_core
 from sweep_core.stats.requests import ANSWERED, Outcome
 from sweep_loadtest.engine.connection import KeepAliveConnection
 from sweep_loadtest.engine.pacer import Pacer
@@ -203,7 +202,7 @@ class LoadGenerator:
 
     def _report_during(self, sending: gevent.Greenlet) -> None:
         config, recorder = self._config, self._recorder
-        cpu_s, queued_s = process_time(), _seconds_queued()
+        cpu_s, queued_s = process_time(), seconds_awaiting_a_core()
         for second in count():
             users, starts = len(self._users), recorder.opens + second
             lag_s = _await(sending, starts + 0.5)
@@ -211,7 +210,7 @@ class LoadGenerator:
             lag_s = max(lag_s, _await(sending, starts + 1))
             span_s = round(min(max(recorder.closes - starts, 0), 1), 6)
             cpu_before, queued_before = cpu_s, queued_s
-            cpu_s, queued_s = process_time(), _seconds_queued()
+            cpu_s, queued_s = process_time(), seconds_awaiting_a_core()
             share = level(config.shape, (second + span_s / 2) / config.duration_s) / config.workers
             report = GeneratorReport(
                 worker=config.worker,
@@ -238,10 +237,3 @@ def _await(greenlet: gevent.Greenlet, until: float) -> float:
     """Wait for a greenlet's end or a time, and return by how much that time was overrun."""
     greenlet.join(max(until - monotonic(), 0))
     return max(monotonic() - until, 0)
-
-
-def _seconds_queued() -> float:
-    """How long this process has waited for a core. Only Linux reports it."""
-    with suppress(OSError):
-        return int(Path("/proc/self/schedstat").read_bytes().split()[1]) / 1e9
-    return 0.0

@@ -1,28 +1,20 @@
 """Estimates how long requests have lain unread in the server's sockets, by sampling."""
 
-import ctypes
-import sys
 from asyncio import BaseTransport
 from collections.abc import Callable
 from math import inf
 
+from sweep_core import kernel_waits
+
 MAX_STRIDE = 251  # a prime, so as not to fall in step with a client's connections
 MAX_GAP_S = 0.02
-
-_IPPROTO_TCP, _TCP_INFO, _LAST_DATA_RECV = 6, 11, 13  # the last is an index of 32-bit words
-_TcpInfo = ctypes.c_uint32 * (_LAST_DATA_RECV + 1)
-# uvloop's own `getsockopt` duplicates the descriptor, which is slow and fails at the file limit.
-_getsockopt = ctypes.PyDLL(None).getsockopt if sys.platform == "linux" else None
 
 
 def seconds_since_data(transport: BaseTransport) -> float | None:
     """How long ago the kernel last received data on a connection, or None if it cannot tell."""
-    if _getsockopt is None or transport.is_closing():
+    if transport.is_closing():
         return None
-    info, size = _TcpInfo(), ctypes.c_uint32(ctypes.sizeof(_TcpInfo))
-    descriptor = transport.get_extra_info("socket").fileno()
-    failed = _getsockopt(descriptor, _IPPROTO_TCP, _TCP_INFO, info, ctypes.byref(size))
-    return None if failed or size.value < ctypes.sizeof(info) else info[_LAST_DATA_RECV] / 1000
+    return kernel_waits.seconds_since_data(transport.get_extra_info("socket").fileno())
 
 
 class QueueTime:
@@ -37,7 +29,7 @@ class QueueTime:
         self, measure: Callable[[BaseTransport], float | None] = seconds_since_data
     ) -> None:
         self._measure = measure
-        self._is_known = _getsockopt is not None
+        self._is_known = kernel_waits.ARE_REPORTED
         self._settled_s = self._sample_s = 0.0
         self._stride = self._left = self._since_gap = 0
         self._gap_at = -inf

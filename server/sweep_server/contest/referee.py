@@ -8,7 +8,7 @@ from sweep_core.settings import Settings
 from sweep_core.wire import QUESTIONS, Endpoint
 from sweep_server.contest import models
 from sweep_server.contest.boards import Boards, OpenBoard, RefusalError
-from sweep_server.contest.totals import TicketTotals, Totals
+from sweep_server.contest.totals import Totals, TotalsByTicket
 
 # When the reply is due, its status, and its content or a function to call for it at that time.
 Ruling = tuple[float, int, object]
@@ -21,7 +21,7 @@ class Referee:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.totals = Totals()
-        self.ticket_totals = TicketTotals()
+        self.ticket_totals = TotalsByTicket()
         self.boards = Boards(settings, self.ticket_totals.count_deal)
         # Never the layouts' generator: a player can time the waits.
         self._rng = Random()

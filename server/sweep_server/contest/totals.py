@@ -27,7 +27,7 @@ class Totals:
         self.perfect += board.perfect
 
 
-class TicketTotals:
+class TotalsByTicket:
     """Totals for the most recently used groups. A ticket's group is its first 16 characters.
 
     This is a segmented LRU cache: a group moves to the second segment with its second board, so

@@ -88,7 +88,8 @@ def test_every_figure_is_what_the_server_counted(stage, url):
     assert summary["p50_ms"] >= 10
     assert (summary["errors"], summary["notes"], stats["outstanding"]) == (0, [], 0)
     assert (exit_code(summary), summary["outages"], summary["failures"]) == (0, [], {})
-    assert summary["served_per_second"] == summary["requests_per_second"]
+    served = summary["requests"] - sum(row["abandoned"] for row in summary["endpoints"])
+    assert summary["served_per_second"] == pytest.approx(served / summary["duration_s"], rel=1e-3)
     assert sum(summary["time_ms"].values()) == pytest.approx(
         sum(summary["board_ms"].values()), rel=0.02
     )

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import Any
 
+from sweep_core.stats.outages import Outage, in_words, total_s
 from sweep_core.stats.requests import ANSWERED, Outcome, Timings
 from sweep_core.wire import Endpoint
 from sweep_lab.display.wording import counted, some_of
 from sweep_lab.results.thresholds import LATENCY_KEYS, ThresholdCheck, measured
 from sweep_lab.workloads.load.options import LoadOptions
-from sweep_lab.workloads.load.timeline import ServerOutage, Timeline, score_of
+from sweep_lab.workloads.load.timeline import Timeline, score_of
 from sweep_loadtest.engine.stats import UnsentCause
 
 SATURATED = 0.9
@@ -71,7 +72,7 @@ class LoadSummary:
     time_failing: float | None = None
     time_refused: float | None = None
     outage_s: float | None = None
-    outages: list[ServerOutage] = field(default_factory=list)
+    outages: list[Outage] = field(default_factory=list)
     generator_fell_short: bool | None = None
     capacity_per_second: float | None = None
     limited_by: str | None = None
@@ -167,7 +168,7 @@ def summarise(
         backlog_rate=total.backlog / max(sent, 1),
         time_failing=share_of_time(Outcome.FAILED),
         time_refused=share_of_time(Outcome.REFUSED),
-        outage_s=round(sum(each["to_s"] - each["from_s"] for each in outages), 2),
+        outage_s=round(total_s(outages), 2),
         outages=outages,
         # Requests that pile up in flight are the server's doing.
         generator_fell_short=bool(shortfalls or unsent.keys() - {UnsentCause.IN_FLIGHT}),
@@ -187,8 +188,8 @@ def _latencies(timings: Timings) -> dict[str, Any]:
 
 
 def _endpoint_row(name: str, outcome: Outcome, timings: Timings) -> dict[str, Any]:
-    def mean_ms(total_s: float) -> float | None:
-        return round(1000 * total_s / timings.overhead.count, 3) if timings.overhead.count else None
+    def mean_ms(sum_s: float) -> float | None:
+        return round(1000 * sum_s / timings.overhead.count, 3) if timings.overhead.count else None
 
     return {
         "endpoint": str(name),
@@ -218,10 +219,10 @@ def _generator_shortfalls(timeline: Timeline, planned_s: float | None) -> Iterat
         yield f"a generator stood still, {min(timeline.stalled_seconds)} s into the test"
 
 
-def _notes(timeline: Timeline, options: LoadOptions, outages: list[ServerOutage]) -> Iterator[str]:
+def _notes(timeline: Timeline, options: LoadOptions, outages: list[Outage]) -> Iterator[str]:
     total, requests = timeline.total, timeline.total.requests
     if outages:
-        spans = [f"{o['server']} from {o['from_s']:.1f} to {o['to_s']:.1f} s" for o in outages]
+        spans = list(map(in_words, outages))
         yield f"{counted(len(outages), 'outage')}, in which nothing was served: {some_of(spans)}"
     if total.backlog:
         yield f"{total.backlog:,} replies came too long after the test's end to count as served"

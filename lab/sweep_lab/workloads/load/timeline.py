@@ -1,8 +1,9 @@
 """Adds up the generators' reports: in all, and second by second."""
 
 from collections import Counter, defaultdict, deque
-from typing import Any, TypedDict
+from typing import Any
 
+from sweep_core.stats.outages import Outage
 from sweep_core.stats.requests import ANSWERED, SHORTEST_RATE_S, Outcome
 from sweep_loadtest.engine.outages import SHORTEST_OUTAGE_S
 from sweep_loadtest.engine.stats import GeneratorReport, LoadStats
@@ -11,14 +12,6 @@ from sweep_loadtest.engine.stats import GeneratorReport, LoadStats
 BUSY_WINDOW_S = 3
 # A generator that woke this late was stopped or starved. It is due to wake twice a second.
 STALLED_S = 0.5
-
-
-class ServerOutage(TypedDict):
-    """A stretch in which a server served nothing, in seconds of the test."""
-
-    server: str
-    from_s: float
-    to_s: float
 
 
 def score_of(stats: LoadStats) -> float | None:
@@ -63,9 +56,9 @@ class Timeline:
         """How long the generator that ended first sent for."""
         return min(self._ran_s)
 
-    def outages(self) -> list[ServerOutage]:
+    def outages(self) -> list[Outage]:
         """The generators' findings, joined. A stalled one cannot tell the server's silence."""
-        joined: list[ServerOutage] = []
+        joined: list[Outage] = []
         for url, start, end in sorted(self.total.outages):
             stalled = self.stalled_seconds.intersection(range(int(start), int(end) + 1))
             if stalled and end - start < len(stalled) + 2:

@@ -16,12 +16,13 @@ from sweep_farm.driver.summary import summarise, timeline_row
 from sweep_farm.simulator.forecast import forecast
 from sweep_farm.strategies.user_file import UserFile
 from sweep_farm.tuning import STRATEGY_NAMES, UserClass, check_strategy
-from sweep_lab.contest import RunOptions, Stage, contest_stage, local_cores
+from sweep_lab.contest import RunOptions, Stage, contest_stage
 from sweep_lab.display.progress import console
 from sweep_lab.inputs.options import Placement
 from sweep_lab.predictions.calibration import calibrated_costs, stored_costs
 from sweep_lab.results.metrics import SCORE, Metric
 from sweep_lab.results.result import Row
+from sweep_lab.runtime.cores import local_cores
 from sweep_lab.runtime.probes import find_servers
 from sweep_lab.workloads.run.gains import predict_gains, question_for
 from sweep_lab.workloads.run.result import RunResult

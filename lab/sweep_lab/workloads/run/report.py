@@ -63,7 +63,7 @@ def run_page(
             *s.notes,
         ],
         sections=[
-            Section("The strategy raised", findings=s.tracebacks),
+            Section("The strategy raised", listings=s.tracebacks),
             Section(
                 "Failed requests", table=DataTable(("cause", "count"), list(s.failures.items()))
             ),

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from sweep_core.errors import ExitCode
+from sweep_core.stats.outages import in_words
 from sweep_core.wire import Endpoint
 from sweep_farm.driver.limits import MOST_FAILED
 from sweep_farm.driver.state import Status
@@ -109,8 +110,7 @@ class RunResult(RunSummary, Measurement):  # type: ignore[misc]  # it narrows th
         elif not self.boards:
             yield "no board was checked"
         if self.outages:
-            spans = ["{server} from {from_s:g} to {to_s:g} s".format_map(o) for o in self.outages]
-            yield f"a server answered nothing: {some_of(spans)}"
+            yield f"a server answered nothing: {some_of(list(map(in_words, self.outages)))}"
         if self.overrun_s:
             yield f"the driver was stalled, and ended the run {self.overrun_s:g} s late"
         if (failed := sum(row["failed"] for row in self.endpoints)) > MOST_FAILED * self.requests:
