@@ -16,6 +16,7 @@ from random import random
 from socket import socket
 from tempfile import TemporaryDirectory
 from typing import Any
+from unittest.mock import patch
 
 import uvloop
 
@@ -25,9 +26,9 @@ from sweep_core.wire import Endpoint
 from sweep_lab.contest import Stage, contest_stage
 from sweep_lab.runtime.servers import local_server, shard_settings
 from sweep_lab.workloads.run import RunResult, RunWorkload
-from sweep_server.contest.app import create_app
 from sweep_server.contest.dispatcher import Dispatcher
-from sweep_server.hosting import listen, run_app, url_of
+from sweep_server.contest.serving import serve
+from sweep_server.hosting import listen, url_of
 
 SECONDS = 5
 # Two runs of one setting differ by a few percent, so a gain must be well beyond that.
@@ -106,7 +107,7 @@ SETTINGS = [
     injected("BOARD", 200, "blind"),
     injected("FLAG", 900, "perfect"),
     injected("FLAG", 300, "blind"),
-    injected("HIT", 400, "perfect"),
+    injected("HIT", 900, "perfect"),
     injected("HIT", 10, "serial", **waits(1)),
     injected("IS_SPACE_BLANK", 400, "perfect", LATENCY__GET_SPACE_VALUE=1000),
     injected("GET_SPACE_VALUE", 400, "perfect", LATENCY__IS_SPACE_BLANK=900),
@@ -239,17 +240,17 @@ def spin() -> None:
 
 
 def serve_slowly(listener: socket, settings: Settings, cpu_s: float, blocked_s: float) -> None:
-    app = create_app(Dispatcher(settings))
+    submit = Dispatcher.submit
 
-    async def slow_app(scope: Any, receive: Any, send: Any) -> None:
-        if scope.get("path", "").lstrip("/") in list(Endpoint):
-            time.sleep(blocked_s)
-            until = time.process_time() + cpu_s
-            while time.process_time() < until:
-                pass
-        await app(scope, receive, send)
+    def submit_slowly(*arguments: Any) -> None:
+        time.sleep(blocked_s)
+        until = time.process_time() + cpu_s
+        while time.process_time() < until:
+            pass
+        submit(*arguments)
 
-    run_app(slow_app, listener)
+    with patch.object(Dispatcher, "submit", submit_slowly):
+        serve(settings, listener)
 
 
 def relay(listener: socket, port: int, delay_s: float, failing: float) -> None:
@@ -267,16 +268,16 @@ def relay(listener: socket, port: int, delay_s: float, failing: float) -> None:
         from_server, to_server = await asyncio.open_connection("127.0.0.1", port)
         await asyncio.gather(copy(from_client, to_server, to_client), copy(from_server, to_client))
 
-    async def serve() -> None:
+    async def accept() -> None:
         await (await asyncio.start_server(join, sock=listener, backlog=4096)).serve_forever()
 
-    uvloop.run(serve())
+    uvloop.run(accept())
 
 
 def play(stage: Stage, setting: Setting, strategies: Path) -> RunResult:
     settings, options = parse_settings(setting.variables), {"workers": 1, **setting.options}
     shards = int(options.pop("shards", 1))
-    if str(options.get("strategy")).istitle():
+    if options.get("strategy", "").istitle():
         options["strategy"] = f"{strategies}:{options['strategy']}"
     with ExitStack() as running:
 
@@ -321,7 +322,7 @@ def main(word: str = "") -> None:
             named, raised = named + is_named, raised + (gain >= LEAST_GAIN)
             wrong = "" if is_named else f"  WRONG: {before.limit_reason} {before.time_ms}"
             print(
-                f"{setting.name:<36}{before.limited_by:<18}{advised:<26}{gain:>+8.0%}{wrong}",
+                f"{setting.name:<40}{before.limited_by:<18}{advised:<26}{gain:>+8.0%}{wrong}",
                 flush=True,
             )
     show("settings whose planted cause was named", named, at_least=len(chosen))

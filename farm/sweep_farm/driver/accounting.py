@@ -34,7 +34,12 @@ def board_seconds(state: RunState) -> defaultdict[str, float]:
 
     awaiting_s, strategy_s = total.seconds["awaiting_a_core"], total.seconds["strategy"]
     if busy_s := max(sum(state.worker_cpu_s) + awaiting_s, strategy_s):
-        _move(parts, Part.WORKER, Part.STRATEGY, parts[Part.WORKER] * strategy_s / busy_s)
+        # A `Think` on another thread holds the interpreter, and so the worker's replies.
+        behind_s, thinking_s = parts[Part.WORKER], total.seconds["thinking"]
+        _move(parts, Part.WORKER, Part.STRATEGY, behind_s * strategy_s / busy_s)
+        _move(
+            parts, Part.WORKER, Part.PAUSES, min(behind_s * thinking_s / busy_s, parts[Part.WORKER])
+        )
         for part in Part.WORKER, Part.STRATEGY:
             _move(parts, part, Part.MACHINE, parts[part] * awaiting_s / busy_s)
     return parts

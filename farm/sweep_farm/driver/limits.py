@@ -101,6 +101,12 @@ class _Diagnosis:
     def _share(self, *parts: str) -> str:
         return f"{sum(self.shares[part] for part in parts):.0%} of a board's time"
 
+    @property
+    def _lacks_cores(self) -> bool:
+        """Whether the workers' machine was so full that another process would not help."""
+        working = self.shares[Part.WORKER] + self.shares[Part.MACHINE]
+        return self.state.node_cpu >= SATURATED and self.shares[Part.MACHINE] > SLIGHT * working
+
     def _more_boards(self) -> Advice:
         state = self.state
         is_below_the_cap = state.config.boards and state.boards_wanted < state.settings.max_boards
@@ -128,12 +134,7 @@ class _Diagnosis:
         strategy = shares[Part.STRATEGY] + shares[Part.PAUSES]
         more_workers = _advice("--workers", 2 * max(state.peak_workers, 1))
         if shares[Part.MACHINE] > max(strategy, shares[Part.WORKER]):
-            return Limit(
-                "machine CPU",
-                f"Workers waited for a core {self._share(Part.MACHINE)}, on a machine that was "
-                f"{state.node_cpu:.0%} busy. Stop other processes there, or add cores.",
-                [],
-            )
+            return self._machine()
         is_busy = state.worker_busy >= SATURATED
         if strategy > shares[Part.WORKER] and state.config.solver == "cpsat":
             reason = f"CP-SAT's proofs took {self._share(Part.STRATEGY, Part.PAUSES)}."
@@ -151,6 +152,8 @@ class _Diagnosis:
                     else self._more_boards()
                 ],
             )
+        if self._lacks_cores:
+            return self._machine()
         if state.boards_wanted <= state.peak_workers:  # another worker would have no board
             more_workers = self._more_boards()
         return Limit(
@@ -158,6 +161,14 @@ class _Diagnosis:
             f"Workers took {self._share(*_ON_THE_WORKER)}, and the busiest used "
             f"{state.worker_cpu:.0%} of a core. Each further worker needs a core of its own.",
             [more_workers],
+        )
+
+    def _machine(self) -> Limit:
+        return Limit(
+            "machine CPU",
+            f"Workers waited for a core {self._share(Part.MACHINE)}, on a machine that was "
+            f"{self.state.node_cpu:.0%} busy. Stop other processes there, or add cores.",
+            [],
         )
 
     def _server(self) -> Limit:
@@ -169,8 +180,8 @@ class _Diagnosis:
         if state.server_cpu >= 0.5 or state.server_cpu >= self.shares[Part.SERVER]:
             reason = f"{queueing}, and the busiest shard used {state.server_cpu:.0%} of a core."
             return Limit("server CPU", f"{reason} Each further shard needs a core.", more_shards)
-        if state.node_cpu >= SATURATED and self.shares[Part.MACHINE] > self.shares[Part.WORKER]:
-            return self._worker()  # the workers are short of cores too
+        if self._lacks_cores:
+            return self._machine()
         reason = f"{queueing}, though it used only {state.server_cpu:.0%} of a core."
         return Limit("server", f"{reason} It was blocked, paused or kept from a core.", more_shards)
 

@@ -7,7 +7,7 @@ cost as much as the request.
 import asyncio
 from collections.abc import Callable
 from functools import partial
-from time import monotonic
+from time import monotonic, thread_time
 from typing import Any
 
 from sweep_core.game.geometry import Shape
@@ -111,7 +111,7 @@ class ActiveBoard:
             elif isinstance(order, Wake):
                 self._loop.call_later(order.after_s, self._on_wakeup, path)
             else:
-                job = self._loop.run_in_executor(self.shard.executor, order.job)
+                job = self._loop.run_in_executor(self.shard.executor, _with_cpu_time, order.job)
                 job.add_done_callback(partial(self._on_think_done, order, path))
         if self.runner.finished:
             self.closed, self._closed_at = True, monotonic()
@@ -129,7 +129,8 @@ class ActiveBoard:
         if error := job.exception():
             self.runner.fail(error)
         else:
-            think.result, think.done = job.result(), True
+            (think.result, cpu_s), think.done = job.result(), True
+            self.shard.stats.seconds["thinking"] += cpu_s
         self._on_wakeup(path)
 
     def note_score(self, points: float, perfect: bool | None, path: CriticalPath) -> None:
@@ -210,6 +211,11 @@ class _PlayCall(GameCall):
             stats.faults[Fault.FLAGS_IN_DOUBT] += endpoint is Endpoint.FLAG
             board.note_unanswered(is_failure=True)
         return True
+
+
+def _with_cpu_time(job: Callable[[], object]) -> tuple[object, float]:
+    began = thread_time()
+    return job(), thread_time() - began
 
 
 def _read(endpoint: Endpoint, cell: int, body: bytes) -> Reply | None:

@@ -15,13 +15,13 @@ from sweep_farm.worker.path import CriticalPath, Part, RoundTrip
 from sweep_farm.worker.stats import PlayStats
 
 
-def state_of(path, worker=0.1, server=0.1, queued_s=0.0, solver="auto", **seconds):
+def state_of(path, worker=0.1, server=0.1, queued_s=0.0, solver="auto", node=0.0, **seconds):
     """One second, in which one request and one board with this critical path were played."""
     choice = choose_strategy("perfect", Settings(), workers=1, shards=1, boards=5)
     state = RunState(RunConfig(1, "perfect", solver, 1, 1, 1), choice, Settings(), 5, 100)
     state.elapsed_s = state.peak_workers = state.total.timed_boards = state.total.path_requests = 1
     state.shards = [ShardCount("s", server is not None, 0, 0, 0, server or 0, queued_s, 0, True)]
-    state.worker_cpu_s = [worker]
+    state.worker_cpu_s, state.node_busy_s = [worker], node
     state.total.path_seconds |= path
     state.total.seconds |= seconds
     return state
@@ -42,6 +42,13 @@ def state_of(path, worker=0.1, server=0.1, queued_s=0.0, solver="auto", **second
         (state_of({"hit": 1, "unknown": 3}), "unknown", None),
         (state_of({"hit": 1, "network": 3}), "network", "APP__MAX_BOARDS"),
         (state_of({"hit": 1, "worker": 3}, awaiting_a_core=0.5), "machine CPU", None),
+        (state_of({"worker": 3}, 0.6, node=1, awaiting_a_core=0.4), "machine CPU", None),
+        (state_of({"worker": 3}, 0.9, node=1, awaiting_a_core=0.1), "worker CPU", "--workers"),
+        (
+            state_of({"worker": 6, "pauses": 3}, 1.2, solver="cpsat", thinking=1),
+            "solver",
+            "--solver",
+        ),
         (state_of({"hit": 1, "pauses": 3}), "strategy", "APP__MAX_BOARDS"),
         (state_of({"hit": 1, "pauses": 3}, solver="cpsat"), "solver", "--solver"),
         (
