@@ -140,6 +140,7 @@ class Servers:
 
     async def poll(self, within_s: float) -> None:
         for shard in self.shards:
+            shard.note_poll_due()
             if shard not in self._polls or self._polls[shard].done():
                 self._polls[shard] = asyncio.create_task(shard.poll())
         await asyncio.wait(self._polls.values(), timeout=within_s)

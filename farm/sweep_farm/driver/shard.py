@@ -17,6 +17,8 @@ from sweep_farm.client.probe import ServerClient, ServerCounters, read_counters
 from sweep_farm.worker.stats import Fault, PlayStats
 
 POLLS_KEPT = 600
+# A poll is due every second. A longer gap is the driver's own stall, and no server's silence.
+LONGEST_POLL_GAP_S = 2
 
 
 class _BoardList(Struct):
@@ -35,7 +37,7 @@ class Shard(ServerClient):
         self.checked = self.restarts = 0
         self.stats: ServerCounters | None = None
         # `stats` hold all that the server had scored by this moment.
-        self.counted_since = self._seen_at = monotonic()
+        self.counted_since = self._seen_at = self._due_at = monotonic()
         self._polls_in_play_s: deque[float] = deque(maxlen=POLLS_KEPT)
         # A connection of its own, whose loss is the only sign that the original has restarted.
         self._poll_pool = Pool(url, 1, access)
@@ -45,7 +47,16 @@ class Shard(ServerClient):
     @property
     def silence_s(self) -> float:
         """The time since the server last answered, less the time that a poll usually takes."""
-        return monotonic() - self._seen_at - self.poll_wait_s
+        return monotonic() - self._stall_s - self._seen_at - self.poll_wait_s
+
+    @property
+    def _stall_s(self) -> float:
+        return max(monotonic() - max(self._due_at, self._seen_at) - LONGEST_POLL_GAP_S, 0)
+
+    def note_poll_due(self) -> None:
+        """Record that the driver is listening, even if its last poll is still unanswered."""
+        self._seen_at += self._stall_s
+        self._due_at = monotonic()
 
     @property
     def queueing_s(self) -> float:

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import asynccontextmanager, closing, suppress
+from time import monotonic
 
 import pytest
 
@@ -98,6 +99,20 @@ def test_the_last_count_waits_for_a_slow_score(monkeypatch):
 
     counted = asyncio.run(count())
     assert (counted.score, counted.is_current) == (7, True)
+
+
+def test_a_stalled_driver_takes_no_server_for_silent(monkeypatch):
+    async def silences():
+        async with contacted() as (server, ours):
+            server.wait_s, now = 60, monotonic() + 100
+            monkeypatch.setattr("sweep_farm.driver.shard.monotonic", lambda: now)
+            after_the_stall = ours.any_silent_for_s
+            for _ in range(10):
+                await ours.poll(0)
+                now += 1
+            return after_the_stall, ours.any_silent_for_s
+
+    assert asyncio.run(silences()) == pytest.approx((2, 12), abs=0.9)
 
 
 def test_queueing_is_not_taken_for_injected_latency():
