@@ -6,6 +6,7 @@ import pty
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -17,7 +18,7 @@ from sweep_lab.runtime import cores
 from sweep_lab.runtime.interrupts import stop_requests
 from sweep_lab.runtime.ray_session import ray_session
 from tests.farm.contests import QUICK
-from tests.support import SWEEPFARM, wait_until
+from tests.support import SWEEPFARM, has_ended, wait_until
 
 LEFT_IN_THE_SHELL = {
     "RAY_ADDRESS": "127.0.0.1:9",
@@ -103,6 +104,21 @@ def test_a_ray_imported_earlier_keeps_to_loopback_and_starts_only_the_workers_ne
     script.write_text(AFTER_IMPORTING_RAY)
     done = subprocess.run([sys.executable, script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_driver_killed_while_ray_starts_leaves_no_process_or_folder():
+    def agents():
+        with suppress(psutil.Error):
+            family = psutil.Process(run.pid).children(recursive=True)
+            return [each for each in family if "agent" in " ".join(each.cmdline()[:3])]
+
+    with subprocess.Popen([*SWEEPFARM, "run"]) as run:
+        try:
+            started = wait_until(agents)
+            home = Path(started[0].environ()["HOME"])
+        finally:
+            run.kill()
+    wait_until(lambda: all(map(has_ended, started)) and not home.exists(), timeout=20)
 
 
 def test_a_deleted_working_folder_is_named(tmp_path):

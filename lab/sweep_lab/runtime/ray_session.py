@@ -13,8 +13,6 @@ from tempfile import TemporaryDirectory
 from threading import current_thread, main_thread
 from urllib.parse import urlsplit
 
-import psutil
-
 from sweep_core.addresses import parse_server_url
 from sweep_core.errors import InputError, SweepfarmError, UnreachableError
 from sweep_core.files import user_cache
@@ -105,8 +103,7 @@ def ray_session(address: str | None = None, cpus: int | None = None) -> Iterator
 
 @contextmanager
 def _started(cpus: int) -> Iterator[None]:
-    with _short_folder() as home, ExitStack() as afterwards:
-        earlier = _descendants()
+    with _short_folder() as home, reaper(home):
         # The shell's Ray variables are meant for another Ray. Only its memory limits suit any.
         for name in list(os.environ):
             if name.startswith("RAY_") and not name.startswith("RAY_memory_"):
@@ -121,7 +118,6 @@ def _started(cpus: int) -> Iterator[None]:
             try:
                 with _variables(starting):
                     _start(cpus)
-                afterwards.enter_context(reaper(home, _descendants() - earlier))
                 yield
             finally:
                 ray.shutdown()
@@ -176,10 +172,6 @@ def _restore_environment(before: Mapping[str, str]) -> None:
 
 def _one_line(error: Exception) -> str:
     return " ".join(str(error).split())
-
-
-def _descendants() -> set[psutil.Process]:
-    return set(psutil.Process().children(recursive=True))
 
 
 @contextmanager

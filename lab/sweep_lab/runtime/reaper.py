@@ -13,22 +13,34 @@ import psutil
 
 
 @contextmanager
-def reaper(folder: str, processes: set[psutil.Process]) -> Iterator[None]:
-    """When this block or this process ends, `processes` are killed and `folder` is removed."""
-    command = [sys.executable, "-P", "-m", __name__, folder, *(str(p.pid) for p in processes)]
+def reaper(home: str) -> Iterator[None]:
+    """When this block or this process ends, remove `home` and kill the processes that live in it.
+
+    Those are the ones started in this block with `HOME` set to it, so they need not be known yet.
+    """
+    command = [sys.executable, "-P", "-m", __name__, home]
     with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True):
         yield
 
 
-def _clear_up_when_released(folder: str, *pids: str) -> None:
-    # psutil knows a process by its start time too, so a reused pid is safe.
-    processes = [each for each in psutil.process_iter() if str(each.pid) in pids]
+def _clear_up_when_released(home: str) -> None:
     sys.stdin.read()
-    for process in processes:
-        with suppress(psutil.Error):
-            process.kill()
-    shutil.rmtree(folder, ignore_errors=True)
+    killed: set[psutil.Process] = set()
+    while found := set(_living_in(home)) - killed:  # one may have started another meanwhile
+        for process in found:
+            with suppress(psutil.Error):
+                process.kill()
+        killed |= found
+    shutil.rmtree(home, ignore_errors=True)
+
+
+def _living_in(home: str) -> Iterator[psutil.Process]:
+    began = psutil.Process().create_time()
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if process.create_time() >= began and process.environ().get("HOME") == home:
+                yield process
 
 
 if __name__ == "__main__":
-    _clear_up_when_released(*sys.argv[1:])
+    _clear_up_when_released(sys.argv[1])
