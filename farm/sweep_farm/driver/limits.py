@@ -1,5 +1,6 @@
 """What limited a contest, judged from where its boards' time went, and what would lift it."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, TypedDict
@@ -51,12 +52,14 @@ def _failure(state: RunState) -> str:
     down_s = total_s(state.outages) / len(state.shards or [0])
     unfinished = faults[Fault.BOARDS_CUT_SHORT] + faults[Fault.BOARDS_RECLAIMED]
     failed = total.requests.count(Outcome.FAILED) / max(total.requests.count(), 1)
+    causes = Counter(total.requests.failures).most_common(1)
+    most_often = "".join(f" The commonest failure was at {cause}." for cause, _ in causes)
     if faults[Fault.STRATEGY_FAILURES] > SLIGHT * total.boards:
         return f"The strategy raised on {faults[Fault.STRATEGY_FAILURES]:,} boards."
     if state.status is Status.SERVER_LOST:
-        return "A server was lost."
+        return f"A server was lost.{most_often}"
     if down_s > SLIGHT * state.elapsed_s:
-        return f"A server was down for {down_s / state.elapsed_s:.0%} of the run."
+        return f"A server was down for {down_s / state.elapsed_s:.0%} of the run.{most_often}"
     if state.status is Status.WORKERS_LOST or (
         faults[Fault.WORKERS_LOST] and unfinished > SLIGHT * total.boards
     ):
@@ -64,8 +67,7 @@ def _failure(state: RunState) -> str:
     if state.overrun_s > SLIGHT * state.elapsed_s:
         return f"The driver was stalled for {state.overrun_s:.0f} s past the deadline."
     if failed > MOST_FAILED:
-        cause = max(total.requests.failures, key=total.requests.failures.__getitem__, default="")
-        return f"{failed:.0%} of the requests failed, most often at {cause}."
+        return f"{failed:.0%} of the requests failed.{most_often}"
     return ""
 
 

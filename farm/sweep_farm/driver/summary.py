@@ -263,7 +263,8 @@ def _notes(state: RunState) -> list[str]:
     if state.boards_wanted > 2 * state.peak_open_boards > 100:
         notes.append(
             f"At most {state.peak_open_boards:,} of {state.boards_wanted:,} boards were open "
-            "at once. The farm takes on more only while nothing queues, unless given --boards."
+            "at once. The farm takes on no more while "
+            + ("its backlog is long." if state.config.boards else "requests queue; see --boards.")
         )
     if state.peak_workers < state.config.workers:
         notes.append(f"{state.peak_workers} of {state.config.workers} workers were placed.")

@@ -53,7 +53,7 @@ class ActiveBoard:
         self._on_end = on_end
         self._loop = asyncio.get_running_loop()
         self._replies: list[Reply] = []
-        self._wakeups = 0
+        self._wakeups = self._pauses_out = 0
         self._is_due = self._is_cut_short = self._is_spoilt = False
         # What makes the next turn due: a reply, or else whatever ended this path.
         self._trigger: tuple[GameCall, RoundTrip] | None = None
@@ -79,7 +79,8 @@ class ActiveBoard:
         """Check in as soon as the moves in flight are answered."""
         self.runner.stop()
         if not self._is_due:
-            self._path = self._path.then(Part.UNKNOWN, monotonic())
+            awaited = Part.PAUSES if self._pauses_out else Part.UNKNOWN
+            self._path = self._path.then(awaited, monotonic())
             self._advance_soon()
 
     def cut_short(self) -> None:
@@ -108,7 +109,9 @@ class ActiveBoard:
         for order in orders:
             if isinstance(order, Request):
                 _PlayCall(self, order, path)
-            elif isinstance(order, Wake):
+                continue
+            self._pauses_out += 1
+            if isinstance(order, Wake):
                 self._loop.call_later(order.after_s, self._on_wakeup, path)
             else:
                 job = self._loop.run_in_executor(self.shard.executor, _with_cpu_time, order.job)
@@ -119,6 +122,7 @@ class ActiveBoard:
 
     def _on_wakeup(self, path: CriticalPath) -> None:
         self._wakeups += 1
+        self._pauses_out -= 1
         if not self._is_due:
             self._path = path.then(Part.PAUSES, monotonic())
             self._advance_soon()

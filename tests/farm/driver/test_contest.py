@@ -210,6 +210,7 @@ def test_a_second_stop_checks_in_boards_that_would_never_finish(stage, url):
     options = RunOptions(60, strategy_that("yield Wake(3600)"), workers=2)
     summary = stage.play(options, SETTINGS, [url], stop=stop, watch=watch)
     assert (summary["status"], summary["faults"]) == ("interrupted", {"boards_cut_short": 4})
+    assert summary["limited_by"] == "strategy"
     assert exit_code(summary | {"status": "finished"}) == 5
     assert get(url, "/stats")["outstanding"] == 0
 

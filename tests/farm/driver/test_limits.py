@@ -9,7 +9,7 @@ from sweep_core.wire import Endpoint
 from sweep_farm.driver.accounting import board_seconds
 from sweep_farm.driver.limits import find_limit
 from sweep_farm.driver.outages import note_outages
-from sweep_farm.driver.state import RunConfig, RunState, ShardCount
+from sweep_farm.driver.state import RunConfig, RunState, ShardCount, Status
 from sweep_farm.tuning import choose_strategy
 from sweep_farm.worker.path import CriticalPath, Part, RoundTrip
 from sweep_farm.worker.stats import PlayStats
@@ -64,6 +64,13 @@ def state_of(path, worker=0.1, server=0.1, queued_s=0.0, solver="auto", node=0.0
 def test_the_limit_is_named_from_where_the_time_went(state, limit, setting):
     found = find_limit(state, board_seconds(state))
     assert (found.name, next((each["setting"] for each in found.advice), None)) == (limit, setting)
+
+
+def test_a_lost_server_is_named_with_what_came_in_its_place():
+    state = state_of({"hit": 1})
+    state.status = Status.SERVER_LOST
+    state.total.requests.note_failure("/hit: status 401")
+    assert find_limit(state, board_seconds(state)).reason.endswith("at /hit: status 401.")
 
 
 SECONDS = st.floats(0, 5)
