@@ -16,6 +16,7 @@ REJECTIONS = {
     "502": b"HTTP/1.1 502 Bad Gateway\r\ncontent-length: 0\r\n\r\n",
     "503": b"HTTP/1.1 503 Service Unavailable\r\ncontent-length: 4\r\n\r\nbusy",
     "400": b"HTTP/1.1 400 Bad Request\r\ncontent-length: 2\r\n\r\nno",
+    "400 in JSON": b'HTTP/1.1 400 Bad Request\r\ncontent-length: 15\r\n\r\n{"detail":"no"}',
     "401": b"HTTP/1.1 401 Unauthorized\r\ncontent-length: 0\r\n\r\n",
     "308": b"HTTP/1.1 308 Permanent Redirect\r\nlocation: https://localhost/new\r\n"
     b"content-length: 0\r\n\r\n",

@@ -63,6 +63,8 @@ def _failure(state: RunState) -> str:
     if state.status is Status.WORKERS_LOST or (
         faults[Fault.WORKERS_LOST] and unfinished > SLIGHT * total.boards
     ):
+        if faults[Fault.WORKERS_STUCK]:
+            return "Workers were blocked, as when the strategy's play() does not return."
         return "Workers were lost."
     if state.overrun_s > SLIGHT * state.elapsed_s:
         return f"The driver was stalled for {state.overrun_s:.0f} s past the deadline."

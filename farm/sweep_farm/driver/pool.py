@@ -75,7 +75,7 @@ class WorkerSession:
         self.ticket = ticket
         self.lost = asyncio.Event()
         self.report: WorkerReport | None = None
-        self.has_left = False
+        self.has_left = self.is_stuck = False
         self._actor = handle.actor
         self._on_report = on_report
         self._quotas: dict[str, int] | None = None
@@ -141,9 +141,9 @@ class WorkerSession:
 
     async def _result(self, call: Awaitable[T], within_s: float | None = STUCK_LIMIT_S) -> T | None:
         """Await a call, pinging meanwhile. A dead, silent or stuck worker is set `lost`."""
-        answer = asyncio.ensure_future(call)
+        answer, limit = asyncio.ensure_future(call), asyncio.timeout(within_s)
         try:
-            async with asyncio.timeout(within_s):
+            async with limit:
                 while True:
                     await asyncio.wait([answer], timeout=PING_AFTER_S)
                     if answer.done():
@@ -151,6 +151,7 @@ class WorkerSession:
                     async with asyncio.timeout(PING_TIMEOUT_S):
                         await self._actor.ping.remote()
         except (RayError, TimeoutError, ConnectionError):  # the last is a broken ray:// link
+            self.is_stuck = limit.expired()
             self.lost.set()
             return None
         finally:

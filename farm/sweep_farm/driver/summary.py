@@ -20,6 +20,7 @@ ANOTHER_CLIENT = "the server scored more boards than this run checked, so anothe
 
 _FAULT_NOTES = {
     Fault.WORKERS_LOST: "Workers that died, fell silent or got stuck",
+    Fault.WORKERS_STUCK: "Workers that were alive but blocked, as when play() does not return",
     Fault.BOARDS_RECLAIMED: "Boards that the driver checked in unfinished",
     Fault.BOARDS_CUT_SHORT: "Boards checked in unfinished to end the run",
     Fault.BOARDS_SPOILT: "Boards that were not perfect after a request kept failing",

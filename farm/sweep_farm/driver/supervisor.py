@@ -144,6 +144,7 @@ class Supervisor:
         if session in self.sessions:
             self.sessions.remove(session)
             self.new_stats.faults[Fault.WORKERS_LOST] += not session.has_left
+            self.new_stats.faults[Fault.WORKERS_STUCK] += session.is_stuck
             self._on_loss(session.ticket, session.board_ids)
             self._rebalance()
 

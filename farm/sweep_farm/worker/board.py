@@ -24,7 +24,7 @@ from sweep_core.wire import MOVES, Endpoint
 from sweep_farm.client.connection import Connection, is_transient
 from sweep_farm.runner import StrategyRunner
 from sweep_farm.strategy import Reply, Request, Think, Wake
-from sweep_farm.worker.calls import OK, REFUSED, UNAVAILABLE, GameCall
+from sweep_farm.worker.calls import OK, UNAVAILABLE, GameCall
 from sweep_farm.worker.context import ShardContext
 from sweep_farm.worker.path import CriticalPath, Part, RoundTrip
 from sweep_farm.worker.stats import Fault
@@ -197,12 +197,15 @@ class _PlayCall(GameCall):
     def _is_final(self, status: int, body: bytes, seconds: float, connection: Connection) -> bool:
         """Count a reply that is no answer. Unless that is the end of the request, resend it."""
         board, endpoint, stats = self.board, self.endpoint, self.shard.stats
-        is_the_game_s = is_from_the_game(body)
-        if status == UNAVAILABLE and is_the_game_s and endpoint is Endpoint.IS_SPACE_A_MINE:
+        if (
+            status == UNAVAILABLE
+            and is_from_the_game(body)
+            and endpoint is Endpoint.IS_SPACE_A_MINE
+        ):
             stats.requests.record(endpoint, Outcome.UNAVAILABLE, seconds)
         elif board.closed:
             stats.requests.record(endpoint, Outcome.ABANDONED, seconds)
-        elif status == REFUSED and is_the_game_s:
+        elif self.is_refused(status, body):
             stats.requests.record(endpoint, Outcome.REFUSED, seconds)
             board.note_unanswered(is_failure=False)
             if endpoint not in MOVES:  # a question is refused only once its board is gone
@@ -248,7 +251,7 @@ class _CheckCall(GameCall):
             stats.requests.record(Endpoint.CHECK, Outcome.OK, seconds)
             self._board.note_score(*score, self.path_after(self.trip(seconds, connection)))
             self._board.end()
-        elif status == REFUSED and is_from_the_game(body):
+        elif self.is_refused(status, body):
             stats.requests.record(Endpoint.CHECK, Outcome.REFUSED, seconds)
             stats.faults[Fault.CHECKS_IN_DOUBT if self.resends else Fault.BOARDS_LOST] += 1
             self._board.end()

@@ -7,13 +7,13 @@ from functools import partial
 from time import monotonic, process_time
 
 from sweep_core.game.geometry import Shape
-from sweep_core.messages import Garbled, is_from_the_game, read_dealt
+from sweep_core.messages import Garbled, read_dealt
 from sweep_core.stats.requests import Outcome
 from sweep_core.wire import Endpoint
 from sweep_farm.client.connection import Connection
 from sweep_farm.runner import StrategyRunner
 from sweep_farm.worker.board import ActiveBoard
-from sweep_farm.worker.calls import OK, REFUSED, GameCall
+from sweep_farm.worker.calls import OK, GameCall
 from sweep_farm.worker.context import ShardContext
 from sweep_farm.worker.path import CriticalPath, Part
 from sweep_farm.worker.stats import Fault
@@ -176,7 +176,7 @@ class _DealCall(GameCall):
             self._slots.play(*dealt, self.path_after(self.trip(seconds, connection)))
             self._slots.end_deal()
             return
-        if status == REFUSED and is_from_the_game(body):
+        if self.is_refused(status, body):
             stats.requests.record(Endpoint.BOARD, Outcome.REFUSED, seconds)
             self._may_hold_a_board = False
         else:

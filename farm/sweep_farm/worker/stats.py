@@ -33,6 +33,7 @@ class Fault(StrEnum):
     BOARDS_SPOILT = "boards_spoilt"
     BOARDS_RECLAIMED = "boards_reclaimed"
     WORKERS_LOST = "workers_lost"
+    WORKERS_STUCK = "workers_stuck"
     STRATEGY_FAILURES = "strategy_failures"
 
 

@@ -10,6 +10,7 @@ import pytest
 
 from sweep_core.errors import InputError, UnreachableError
 from sweep_core.settings import DEFAULT_LATENCIES, parse_settings
+from sweep_farm.driver.pool import WorkerSession
 from sweep_lab.contest import RunOptions, contest_stage
 from sweep_lab.runtime.interrupts import StopRequests
 from sweep_lab.runtime.servers import local_server
@@ -353,6 +354,21 @@ def test_so_is_every_board_at_the_original_server(stage):
         summary, truth = play(stage, proxy.url), get(url, "/truth")
     assert summary["boards"] == summary["perfect_boards"] == truth["perfect"] == truth["checked"]
     assert summary["errors"] > 0
+
+
+def test_a_gateway_s_400_is_an_error_though_it_looks_like_the_game_s(stage, url):
+    once = dict.fromkeys(("/board", "/flag", "/get_space_value", "/check"), "400 in JSON")
+    with faulty_proxy(url, lambda path: once.pop(path, None)) as proxy:
+        summary = play(stage, proxy.url, boards=1, workers=1, duration_s=0.2)
+    assert (summary["errors"], summary["perfect_share"]) == (4 - len(once), 1)
+    assert (exit_code(summary), exit_code(summary | {"perfect_boards": 0})) == (0, 5)
+
+
+def test_a_strategy_that_never_returns_is_named(stage, url, monkeypatch):
+    monkeypatch.setattr(WorkerSession._result, "__defaults__", (0.3,))
+    endless, script = strategy_that("time.sleep(3600)"), until(lambda s: s.total.faults)
+    summary = play(stage, url, strategy=endless, workers=1, boards=1, script=script)
+    assert "play() does not return" in summary["limit_reason"]
 
 
 def test_a_request_that_is_told_to_wait_is_not_sent_again_sooner(stage, url):

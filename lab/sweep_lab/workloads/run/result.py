@@ -32,6 +32,7 @@ _SPOILING_FAULTS = {
     Fault.BOARDS_SPOILT: "failed requests left boards unsolved",
     Fault.STRATEGY_FAILURES: "the strategy raised",
 }
+_NEVER_GUESSING = "perfect", "serial"
 
 
 class RunResult(RunSummary, Measurement):  # type: ignore[misc]  # it narrows the defaults
@@ -118,7 +119,10 @@ class RunResult(RunSummary, Measurement):  # type: ignore[misc]  # it narrows th
         for row in self.endpoints:
             if row["endpoint"] == Endpoint.BOARD and row["refused"] > row["ok"]:
                 yield "most deals were refused, because other boards held the server's slots"
-        yield from (text for fault, text in _SPOILING_FAULTS.items() if self.faults.get(fault))
+        yield from (spoilt := [text for f, text in _SPOILING_FAULTS.items() if self.faults.get(f)])
+        unsolved = self.boards - self.perfect_boards
+        if unsolved and self.strategy in _NEVER_GUESSING and not spoilt:
+            yield f"{self.strategy} left {unsolved:,} boards unsolved"
 
     def _cross_check(self) -> str:
         if difference := self.score_difference:
