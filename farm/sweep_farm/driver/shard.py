@@ -1,8 +1,10 @@
 """One server as the driver sees it: its settings, and what it has counted."""
 
 import asyncio
+from asyncio import FIRST_COMPLETED
 from collections import deque
 from collections.abc import Iterable
+from functools import partial
 from statistics import median
 from time import monotonic
 from uuid import UUID
@@ -19,6 +21,8 @@ from sweep_farm.worker.stats import Fault, PlayStats
 POLLS_KEPT = 600
 # A poll is due every second. A longer gap is the driver's own stall, and no server's silence.
 LONGEST_POLL_GAP_S = 2
+# The waits between copies of a late poll, so that one lost reply does not pass for an outage.
+HEDGE_AFTER_S = (0.2, 0.2, 0.5, 2)
 
 
 class _BoardList(Struct):
@@ -67,9 +71,8 @@ class Shard(ServerClient):
     async def poll(self) -> None:
         """Bring the counts up to date, if the server answers."""
         async with self._poll_lock:
-            path = f"/stats?ticket={self._ticket_group}" if self.has_ops_api else "/score"
             asked_at, restarts = monotonic(), self.restarts
-            if stats := await self.fetch("GET", path, read_counters, self._poll_pool):
+            if stats := await self._fetch_counters():
                 self.counted_since, self._seen_at = asked_at, monotonic()
                 if self.stats:
                     self._polls_in_play_s.append(self._seen_at - asked_at)
@@ -78,6 +81,26 @@ class Shard(ServerClient):
                 self._count(stats)
                 if self.restarts > restarts and self.has_ops_api:
                     await self._note_changes()
+
+    async def _fetch_counters(self) -> ServerCounters | None:
+        """Ask, and again on other connections while no reply comes. The first to end counts."""
+        path = f"/stats?ticket={self._ticket_group}" if self.has_ops_api else "/score"
+        ask = partial(self.fetch, "GET", path, read_counters)
+        asked = [asyncio.create_task(ask(self._poll_pool))]
+        waits_s = iter(
+            HEDGE_AFTER_S if self.stats else ()
+        )  # the first poll measures the usual time
+        try:
+            while True:
+                timeout = (wait_s := next(waits_s, None)) and self.poll_wait_s + wait_s
+                done, _ = await asyncio.wait(asked, timeout=timeout, return_when=FIRST_COMPLETED)
+                if done:
+                    return done.pop().result()
+                if not self._last_response.retry_after_s:
+                    asked.append(asyncio.create_task(ask()))
+        finally:
+            for each in asked:
+                each.cancel()
 
     async def _note_changes(self) -> None:
         before = self.settings.variables()

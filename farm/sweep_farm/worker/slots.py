@@ -126,6 +126,7 @@ class BoardSlots:
         """Stop playing. The driver checks in the open boards, unless their server is down."""
         self.quota = 0
         for board in self.boards.values():
+            self.shard.stats.faults[Fault.CHECKS_IN_DOUBT] += board.closed
             board.closed = True
         if self.shard.pool.is_down:
             self.shard.stats.faults[Fault.BOARDS_LOST] += len(self.boards)

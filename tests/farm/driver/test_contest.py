@@ -433,7 +433,7 @@ def test_a_frozen_server_is_an_outage_with_its_times(stage):
     assert 1 <= outage["from_s"] < outage["to_s"] < summary["duration_s"]
     result = RunResult.read(summary | {"status": "finished"})
     assert result.exit_code == 5
-    assert f"{server.urls[0]} from {outage['from_s']:g} to" in str(result)
+    assert f"{server.urls[0]} from {outage['from_s']:.1f} to" in str(result)
 
 
 def test_workers_stop_at_the_deadline_though_the_driver_is_stalled(stage, url):

@@ -101,6 +101,21 @@ def test_the_last_count_waits_for_a_slow_score(monkeypatch):
     assert (counted.score, counted.is_current) == (7, True)
 
 
+def test_a_poll_whose_reply_is_lost_is_made_again_at_once():
+    async def count():
+        async with contacted() as (server, ours):
+            server.asked.clear()
+            server.wait_s = 60
+            await ours.poll(0)
+            await server.asked.wait()
+            server.wait_s, server.score = 0, 7
+            await ours.poll(4)
+            return ours.counts()[0]
+
+    counted = asyncio.run(count())
+    assert (counted.score, counted.restarts) == (7, 0)
+
+
 def test_a_stalled_driver_takes_no_server_for_silent(monkeypatch):
     async def silences():
         async with contacted() as (server, ours):
