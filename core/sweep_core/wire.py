@@ -26,7 +26,7 @@ MOVES = frozenset({Endpoint.HIT, Endpoint.FLAG})
 QUESTIONS = frozenset({Endpoint.IS_SPACE_BLANK, Endpoint.GET_SPACE_VALUE, Endpoint.IS_SPACE_A_MINE})
 
 
-class Refusal(StrEnum):
+class RefusalReason(StrEnum):
     """How the `detail` begins in each 400 that our server may give to a well-formed request."""
 
     TOO_MANY_BOARDS = "too many outstanding boards"

@@ -6,7 +6,7 @@ from time import monotonic
 
 from sweep_core.messages import is_from_the_game
 from sweep_core.stats.requests import Outcome
-from sweep_core.wire import QUESTIONS, Endpoint, Refusal
+from sweep_core.wire import QUESTIONS, Endpoint, RefusalReason
 from sweep_farm.client.connection import LOST, Connection
 from sweep_farm.client.pool import backoff_s
 from sweep_farm.worker.context import ShardContext
@@ -58,7 +58,9 @@ class GameCall:
         """Whether the game's rules refused it. A gateway's 400 may have a `detail` too."""
         if status != REFUSED or not is_from_the_game(body):
             return False
-        return not self.shard.config.has_ops_api or any(each.encode() in body for each in Refusal)
+        return not self.shard.config.has_ops_api or any(
+            each.encode() in body for each in RefusalReason
+        )
 
     def note_failure(self, status: int, seconds: float, connection: Connection) -> None:
         cause = {LOST: connection.failure, OK: "a reply of the wrong form"}.get(status)

@@ -8,7 +8,7 @@ from uuid import uuid4
 from sweep_core.game.contest import ContestBoard
 from sweep_core.game.layout import Layout
 from sweep_core.settings import Settings
-from sweep_core.wire import Refusal
+from sweep_core.wire import RefusalReason
 
 # At three bytes a space, this keeps a high cap on large boards from exhausting memory.
 MAX_OUTSTANDING_SPACES = 500_000_000
@@ -59,7 +59,7 @@ class Boards:
         if self.outstanding >= self.cap and not self._drop_an_idle_board(now):
             is_by_setting = self.cap == self._settings.max_boards
             limit = "APP__MAX_BOARDS is" if is_by_setting else "at this size the limit is"
-            raise RefusalError(f"{Refusal.TOO_MANY_BOARDS}: {limit} {self.cap}")
+            raise RefusalError(f"{RefusalReason.TOO_MANY_BOARDS}: {limit} {self.cap}")
         if len(self._by_idleness) > 2 * len(self._open):
             self._by_idleness = [(board.idle_from, key) for key, board in self._open.items()]
             heapify(self._by_idleness)
@@ -85,7 +85,7 @@ class Boards:
             return self._open[board_id]
         except KeyError:
             why = "never dealt, already checked or dropped"
-            raise RefusalError(f"{Refusal.UNKNOWN_BOARD}: {why}") from None
+            raise RefusalError(f"{RefusalReason.UNKNOWN_BOARD}: {why}") from None
 
     def close(self, board_id: str) -> OpenBoard:
         """Close a board to further requests. It holds its slot until `release`."""

@@ -5,7 +5,7 @@ from random import Random
 
 from sweep_core.game.contest import SPACE_RULES, AlreadyHitError
 from sweep_core.settings import Settings
-from sweep_core.wire import QUESTIONS, Endpoint, Refusal
+from sweep_core.wire import QUESTIONS, Endpoint, RefusalReason
 from sweep_server.contest import models
 from sweep_server.contest.boards import Boards, OpenBoard, RefusalError
 from sweep_server.contest.totals import Totals, TotalsByTicket
@@ -69,7 +69,7 @@ class Referee:
         except RefusalError as refusal:
             return now, 400, {"detail": str(refusal)}
         except AlreadyHitError:
-            return now, 400, {"detail": Refusal.ALREADY_HIT.value}
+            return now, 400, {"detail": RefusalReason.ALREADY_HIT.value}
 
     def _new_board(self, board_id: str) -> models.NewBoard:
         shape = self.settings.shape
