@@ -115,7 +115,7 @@ def test_a_driver_killed_while_ray_starts_leaves_no_process_or_folder():
     with subprocess.Popen([*SWEEPFARM, "run"]) as run:
         try:
             started = wait_until(agents)
-            home = Path(started[0].environ()["HOME"])
+            home = Path(started[0].parent().environ()["HOME"])
         finally:
             run.kill()
     wait_until(lambda: all(map(has_ended, started)) and not home.exists(), timeout=20)

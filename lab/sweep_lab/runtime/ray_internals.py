@@ -3,9 +3,9 @@
 Nothing here imports Ray until it is called.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 # The resource that only the head node has.
@@ -49,19 +49,27 @@ def job_without_local_imports() -> Any:
 
 
 @contextmanager
-def private_ray_settings() -> Iterator[None]:
+def private_ray_settings(on_start: Callable[[int], None]) -> Iterator[None]:
     """Set up a Ray started in this block, even if it was imported under other variables.
 
     It binds to loopback, uploads nothing under `uv run`, and takes the environment's token. Its
     processes are out of reach of signals to our process group, so they last until we wind down.
+    Each leads a session of its own, and `on_start` gets its pid.
     """
     from ray import _raylet
     from ray._private import ray_constants, services
 
+    popen: Any = services.ConsolePopen
+
+    def start(*args: Any, **options: Any) -> Any:
+        process = popen(*args, start_new_session=True, **options)
+        on_start(process.pid)
+        return process
+
     changes: list[tuple[object, str, object]] = [
         (ray_constants, "ENABLE_RAY_CLUSTER", False),
         (ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
-        (services, "ConsolePopen", partial(services.ConsolePopen, start_new_session=True)),
+        (services, "ConsolePopen", start),
     ]
     before = [(module, name, getattr(module, name)) for module, name, _ in changes]
     tokens = _raylet.AuthenticationTokenLoader.instance()  # type: ignore[attr-defined]

@@ -103,7 +103,7 @@ def ray_session(address: str | None = None, cpus: int | None = None) -> Iterator
 
 @contextmanager
 def _started(cpus: int) -> Iterator[None]:
-    with _short_folder() as home, reaper(home):
+    with _short_folder() as home, reaper(home) as hand_over:
         # The shell's Ray variables are meant for another Ray. Only its memory limits suit any.
         for name in list(os.environ):
             if name.startswith("RAY_") and not name.startswith("RAY_memory_"):
@@ -114,7 +114,7 @@ def _started(cpus: int) -> Iterator[None]:
         import ray
 
         keep_ray_off_stdout()
-        with private_ray_settings():
+        with private_ray_settings(on_start=hand_over):
             try:
                 with _variables(starting):
                     _start(cpus)
