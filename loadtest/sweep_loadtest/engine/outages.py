@@ -1,11 +1,24 @@
 """Finds the stretches in which a server served nothing. No clock: times are passed in."""
 
+from collections import deque
+from dataclasses import dataclass
 from math import inf
 
 # Nothing but failures for this long is an outage.
 SHORTEST_OUTAGE_S = 0.5
 # So is no reply for this long while one is overdue. A busy machine causes shorter pauses.
 SILENCE_S = 1.0
+# Each gap lasts half a second or more, so these reach back over two minutes.
+_GAPS_KEPT = 256
+
+
+@dataclass
+class _Gap:
+    """No request sent between `start` and `end` has been answered, though a later one has."""
+
+    start: float
+    end: float
+    first_failed: float = inf
 
 
 class OutageDetector:
@@ -18,11 +31,21 @@ class OutageDetector:
         # A reply that was due before this time proves more of the last silence to be an outage.
         self._proof_before = -inf
         self._failing_from = self._second_failure = self._last_failure = inf
+        # A request that hangs may fail long after the server is back, and is placed by these.
+        self._gaps = deque[_Gap](maxlen=_GAPS_KEPT)
+        self._newest_answered = -inf
 
     def answered(self, sent: float, expected: float, now: float) -> None:
         """Note a reply that should have come at `expected`, which is NaN if unknown."""
         if sent >= self._failing_from:
             self.end_failures(sent)
+        if sent > self._newest_answered:
+            if sent - self._newest_answered >= SHORTEST_OUTAGE_S:
+                self._gaps.append(_Gap(self._newest_answered, sent))
+            self._newest_answered = sent
+        elif gap := self._gap_around(sent):  # keep its longer side
+            is_early = sent - gap.start < gap.end - sent
+            gap.start, gap.end = (sent, gap.end) if is_early else (gap.start, sent)
         if now - self._answered_at >= SILENCE_S:
             self._silence, self._proof_before = (self._answered_at, now), now - SILENCE_S
         self._answered_at = now
@@ -32,6 +55,11 @@ class OutageDetector:
             self._proof_before = expected - 0.1 if expected > start else -inf
 
     def failed(self, sent: float, now: float) -> None:
+        if gap := self._gap_around(sent):
+            gap.first_failed = min(gap.first_failed, sent)
+            if sent - gap.first_failed >= SHORTEST_OUTAGE_S:
+                self.found.append((gap.first_failed, gap.end))
+                self._gaps.remove(gap)
         if self._failing_from < inf:
             self._second_failure = min(self._second_failure, now)
         self._failing_from = min(self._failing_from, max(sent, self._answered_at))
@@ -43,3 +71,9 @@ class OutageDetector:
         if self._second_failure <= end and end - self._failing_from >= SHORTEST_OUTAGE_S:
             self.found.append((self._failing_from, end))
         self._failing_from = self._second_failure = self._last_failure = inf
+
+    def _gap_around(self, sent: float) -> _Gap | None:
+        for gap in reversed(self._gaps):
+            if sent > gap.start:
+                return gap if sent < gap.end else None
+        return None

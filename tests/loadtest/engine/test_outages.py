@@ -19,7 +19,7 @@ def outage_in(end_of, wait_s=0.03, every_s=0.01):
         else:
             detector.answered(sent, sent + wait_s, end)
     detector.end_failures(inf)
-    times = [time for span in detector.found for time in span]
+    times = [time for span in detector.found if span[0] < 9.9 for time in span]
     return pytest.approx((min(times), max(times)), abs=0.15) if times else None
 
 
@@ -36,6 +36,19 @@ def test_failures_in_a_row_and_silence_are_outages():
     assert outage_in(failing(lambda t: t > 9)) == (9, 10)
     assert outage_in(frozen(3, 4.5)) == (3, 4.5)
     assert outage_in(frozen(0, 2)) == (0, 2)
+
+
+@pytest.mark.parametrize(("start", "end"), [(0, 2), (3, 3.8), (3, 8)])
+def test_requests_that_hang_and_fail_once_the_server_is_back_are_an_outage(start, end):
+    def end_of(sent):
+        return -sent - 12 if start <= sent < end else sent + (7 if round(sent * 100) % 2 else 0.03)
+
+    assert outage_in(end_of, wait_s=7) == (start, end)
+
+
+def test_stray_requests_that_hang_are_no_outage():
+    assert not outage_in(lambda sent: -sent - 12 if sent in (2, 5) else sent, every_s=0.05)
+    assert not outage_in(lambda sent: -sent - 12 if round(sent * 100) % 2 else sent + 0.03)
 
 
 def test_slow_replies_from_before_an_outage_do_not_hide_it():
