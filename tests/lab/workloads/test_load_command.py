@@ -7,6 +7,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -99,6 +100,9 @@ def test_a_stalled_server_cannot_thin_its_load_and_ctrl_c_keeps_the_figures():
     # A closed model would have seen one slow request; here the whole second's worth is slow.
     assert summary["p95_ms"] > 300
     assert summary["outage_s"] > 1 or not summary["valid"]
+    if sys.platform == "linux" and summary["valid"]:
+        [flags] = summary["endpoints"]
+        assert flags["server_overhead_ms"] > 0.7 * flags["overhead_ms"]
 
 
 def test_an_outage_is_named_and_the_load_resumes_until_locust_is_cut_short():

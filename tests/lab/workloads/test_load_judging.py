@@ -62,6 +62,12 @@ def test_refusals_and_failures_are_counted_but_flatter_no_percentile():
     assert parts == [30, 0.25] and found["endpoints"][0]["server_overhead_ms"] == 0.1
 
 
+@pytest.mark.parametrize(("queued_s", "in_server_ms"), [(0.01, 0.2), (5, 0.25)])
+def test_time_unread_in_its_sockets_is_the_server_s_up_to_the_overhead(queued_s, in_server_ms):
+    summary = summarise(timeline_of([0.5]), LoadOptions(), server_queued_s=queued_s)
+    assert summary.endpoints[0]["server_overhead_ms"] == in_server_ms
+
+
 def test_a_sliver_of_a_second_has_no_rate():
     timeline = timeline_of([0.5])
     timeline.add(GeneratorReport(0, 1, 0.008, 0, 0, 0, 100, True, timeline_of([0.5]).total))

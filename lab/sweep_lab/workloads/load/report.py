@@ -120,8 +120,9 @@ def _latency(endpoints: Sequence[Record]) -> Section:
     return Section(
         "Latency",
         "In ms, as the generator saw it. Overhead is the mean time beyond the injected wait. The "
-        "server reports its part from when it reads a request. The rest is unknown: it may be "
-        "spent unread in the server's socket, in a proxy, on the network or in the generator.",
+        "server reports its part, which on Linux includes the time that requests lay unread in "
+        "its sockets. The rest is unknown: it may be spent in a proxy, on the network or in the "
+        "generator.",
         [*percentiles("By endpoint", rows), *stacked_bars("Overhead", "ms", overheads)],
         table_of(endpoints, _ENDPOINT_COLUMNS, labels=2),
     )

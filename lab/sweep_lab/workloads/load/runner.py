@@ -1,6 +1,6 @@
 """Runs one load test, from probing its servers to its result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from math import ceil
 
@@ -49,6 +49,7 @@ def run_test(options: LoadOptions, stop: StopRequests, watch: Watch) -> LoadResu
         options,
         settings=settings,
         server_cpu=_server_cpu(before, after, timeline.duration_s),
+        server_queued_s=sum(_increases(before, after, lambda server: server.queued_s)),
         lost_servers=lost,
         interrupted=bool(stop),
     )
@@ -103,10 +104,17 @@ def _server_cpu(
     before: list[ServerInfo], after: list[ServerInfo | None], duration_s: float
 ) -> float | None:
     """The busiest shard's share of a core, if all report it."""
-    used_s = [
-        end.cpu_s - start.cpu_s
-        for start, end in zip(before, after, strict=False)
-        if end and end.cpu_s is not None and start.cpu_s is not None
-    ]
+    used_s = list(_increases(before, after, lambda server: server.cpu_s))
     is_known = duration_s and len(used_s) == len(before)
     return round(min(max(used_s) / duration_s, 1), 3) if is_known else None
+
+
+def _increases(
+    before: list[ServerInfo],
+    after: list[ServerInfo | None],
+    counter: Callable[[ServerInfo], float | None],
+) -> Iterator[float]:
+    """How much a counter grew on each shard that reported it both times."""
+    for start, end in zip(before, after, strict=False):
+        if end and (old := counter(start)) is not None and (new := counter(end)) is not None:
+            yield new - old

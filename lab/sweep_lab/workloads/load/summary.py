@@ -109,6 +109,7 @@ def summarise(
     *,
     settings: dict[str, str] | None = None,
     server_cpu: float | None = None,
+    server_queued_s: float = 0,
     lost_servers: Sequence[str] = (),
     interrupted: bool = False,
 ) -> LoadSummary:
@@ -125,6 +126,9 @@ def summarise(
         *(f"{url} stopped answering, or restarted" for url in lost_servers),
     ]
     rows = sorted(requests, key=lambda row: list(Endpoint).index(Endpoint(row[0])))
+    # Servers give one total for the time unread in their sockets, so endpoints share it pro rata.
+    outside_s = sum(_outside_the_server_s(timings) for *_, timings in rows)
+    queued_share = min(server_queued_s / outside_s, 1) if outside_s else 0
 
     def per_second(amount: float) -> float:
         return round(amount / timeline.duration_s, 3) if timeline.duration_s else 0.0
@@ -154,7 +158,7 @@ def summarise(
         score=(score := score_of(total)),
         points_per_second=None if score is None else per_second(score),
         boards=int(total.counters.get("boards", 0)),
-        endpoints=[_endpoint_row(*row) for row in rows],
+        endpoints=[_endpoint_row(*row, queued_share) for row in rows],
         generator_cpu=round(timeline.generator_cpu, 3),
         server_cpu=server_cpu,
         lost_servers=list(lost_servers),
@@ -187,7 +191,16 @@ def _latencies(timings: Timings) -> dict[str, Any]:
     return {key: found.get(key) for key in LATENCY_KEYS}
 
 
-def _endpoint_row(name: str, outcome: Outcome, timings: Timings) -> dict[str, Any]:
+def _outside_the_server_s(timings: Timings) -> float:
+    """The overhead that the replies' `Server-Timing` does not account for."""
+    return max(timings.overhead.total_s - timings.server_overhead_s, 0)
+
+
+def _endpoint_row(
+    name: str, outcome: Outcome, timings: Timings, queued_share: float
+) -> dict[str, Any]:
+    queued_s = queued_share * _outside_the_server_s(timings)
+
     def mean_ms(sum_s: float) -> float | None:
         return round(1000 * sum_s / timings.overhead.count, 3) if timings.overhead.count else None
 
@@ -198,7 +211,7 @@ def _endpoint_row(name: str, outcome: Outcome, timings: Timings) -> dict[str, An
         **_latencies(timings),
         "injected_ms": mean_ms(timings.injected_s),
         "overhead_ms": mean_ms(timings.overhead.total_s),
-        "server_overhead_ms": mean_ms(timings.server_overhead_s),
+        "server_overhead_ms": mean_ms(timings.server_overhead_s + queued_s),
     }
 
 
