@@ -124,7 +124,7 @@ def load(
 
     Args:
         rate: Requests a second, however slow the server is. A search starts from it.
-        users: Instead of a rate, users that each await their reply; five by default.
+        users: Instead of a rate, users that each await their reply; five, or one a shard.
         duration: Seconds, or text; by default 30 s, 10 m for a soak, 4 s for a step of a search.
         profile: How boards are played: "realistic" (the default), "discovery" or "flood".
         shape: How the load varies: "steady" (the default), "ramp", "spike" or "soak".

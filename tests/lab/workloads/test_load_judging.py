@@ -8,13 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from sweep_core.errors import InputError
 from sweep_core.stats.requests import Outcome
 from sweep_core.wire import Endpoint
 from sweep_farm.client.probe import ServerInfo
 from sweep_lab.comparison import compare
 from sweep_lab.results.writer import ResultWriter
 from sweep_lab.runtime.interrupts import StopRequests
-from sweep_lab.workloads.load import capacity
+from sweep_lab.workloads.load import capacity, runner
 from sweep_lab.workloads.load.capacity import find_capacity, search
 from sweep_lab.workloads.load.options import LoadOptions
 from sweep_lab.workloads.load.result import LoadResult
@@ -164,6 +165,13 @@ def test_a_search_names_only_a_limit_that_explains_its_failure(
     result = find_capacity(LoadOptions(find_capacity=True, duration_s=1), StopRequests(), print)
     assert (result.capacity_per_second, result.limited_by) == (500, limit)
     assert named in result.notes[-1] and named in result.describe().splitlines()[2]
+
+
+def test_users_too_few_to_reach_every_shard_are_bad_input(monkeypatch):
+    monkeypatch.setattr(runner, "probe", lambda url, _: ServerInfo(url, None, None, None))
+    options = LoadOptions(users=1, servers=("http://a", "http://b"))
+    with pytest.raises(InputError, match="2 shards need as many users"):
+        runner.run_test(options, StopRequests(), print)
 
 
 def test_a_search_that_loses_its_server_keeps_its_steps(monkeypatch):

@@ -81,7 +81,7 @@ def test_its_own_server_gets_a_cap_that_fits_unless_the_user_set_one(monkeypatch
     def cap(variables=(), **typed):
         return LoadWorkload.parse(typed).settings(dict(variables)).max_boards
 
-    assert (cap(), cap(users=400), cap(shards=8), cap(rate=1)) == (5, 400, 40, 100_000)
+    assert (cap(), cap(users=400), cap(shards=8), cap(rate=1)) == (5, 400, 64, 100_000)
     assert cap({"app__max_boards": 5}, users=400) == 5
     Path(".env").write_text("export APP__MAX_BOARDS=5\n")
     assert cap(rate=2000) == 5
@@ -96,6 +96,7 @@ def test_options_from_a_plan_and_their_defaults():
         "flood", rate=500, duration_s=5, thresholds=(parse_threshold("p99<1s"),)
     )
     assert LoadOptions.parse({}) == LoadOptions("realistic", "steady", users=5, duration_s=30)
+    assert LoadOptions.parse({"shards": 8}).users == 8
     assert LoadOptions.parse({"shape": "soak"}).duration_s == 600
     assert LoadOptions.parse({"find-capacity": True}).profile == "flood"
 

@@ -39,7 +39,9 @@ _PROFILE = Option(
 )
 _SHAPE = Option(one_of(SHAPES), "|".join(SHAPES), "How the load varies.")
 _USERS = Option(
-    whole_number(), "N", "Closed model: users that each await their reply.  [default: 5]"
+    whole_number(),
+    "N",
+    "Closed model: users that each await their reply.  [default: 5, or one a shard]",
 )
 _RATE = Option(_read_rate, "R", "Open model: requests a second, however slow the server.")
 _DURATION = Option(
@@ -87,7 +89,8 @@ class LoadOptions(ServerOptions):
         if given.get("find_capacity"):
             return {"profile": "flood", "duration_s": CAPACITY_STEP_S}
         soak = {"duration_s": SOAK_S} if given.get("shape") == "soak" else {}
-        return soak | {"users": None if "rate" in given else DEFAULT_USERS}
+        users = max(DEFAULT_USERS, len(given.get("servers", ())), given.get("shards", 1))
+        return soak | {"users": None if "rate" in given else users}
 
     @property
     def expected_s(self) -> float:

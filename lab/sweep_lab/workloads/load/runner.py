@@ -57,6 +57,11 @@ def run_test(options: LoadOptions, stop: StopRequests, watch: Watch) -> LoadResu
 
 
 def _check_that_the_users_fit(options: LoadOptions, servers: list[ServerInfo]) -> None:
+    if options.users and options.users < len(servers):
+        raise InputError(
+            f"a user stays on one shard, so {len(servers)} shards need as many users, "
+            f"not {options.users}; raise --users, or use --rate"
+        )
     raise_file_limit()
     if (users := ceil((options.users or 0) / options.processes)) > max_connections():
         raise InputError(
