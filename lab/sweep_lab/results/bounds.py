@@ -9,10 +9,14 @@ from sweep_lab.results.result import Measurement, Row
 
 # Far beyond any count, rate or time, and small enough to square.
 _LARGEST = 1e15
-_SHARES = "win_rate", "perfect_share", "error_rate", "refused_rate"
+_SHARES = (
+    *("win_rate", "perfect_share", "error_rate", "refused_rate", "backlog_rate"),
+    *("time_failing", "time_refused"),
+)
 _NEVER_NEGATIVE = (
     *(metric.key for metric in METRICS if metric is not SCORE),  # a wrong move costs points
-    *("t_s", "duration_s", "planned_duration_s", "mean_ms", "p90_ms", "p95_ms", "max_ms"),
+    *("t_s", "duration_s", "planned_duration_s", "outage_s"),
+    *("mean_ms", "p90_ms", "p95_ms", "max_ms"),
     *("requests", "errors", "refused", "unsent", "boards", "perfect_boards", "games", "wins"),
 )
 _BOUNDS = {
