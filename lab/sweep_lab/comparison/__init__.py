@@ -129,8 +129,7 @@ def _obstacles(
 
 def _newly_failed(before: Group, after: Group) -> list[str]:
     """Thresholds that only the candidate failed. A server that refuses its load looks quick."""
-    old, new = ({t for each in g.sound for t in each.failed_thresholds} for g in (before, after))
-    return [f"{each} ({after.label})".removesuffix(" ()") for each in sorted(new - old)]
+    return list(map(after.labelled, sorted(after.failed_thresholds - before.failed_thresholds)))
 
 
 def _notes(before: ResultSet, after: ResultSet, pairs: list[Pair]) -> Iterator[str]:
@@ -148,6 +147,8 @@ def _notes(before: ResultSet, after: ResultSet, pairs: list[Pair]) -> Iterator[s
             yield f"Only in the {name}, and so not compared: {some_of(alone)}."
     if problems := [problem for group, _ in pairs if group.sound for problem in group.problems]:
         yield f"Left out of the baseline, for ending badly: {some_of(problems)}."
+    if failed := [g.labelled(each) for g, _ in pairs for each in sorted(g.failed_thresholds)]:
+        yield f"The baseline itself failed thresholds, so it is easy to match: {some_of(failed)}."
     results = (result for pair in pairs for group in pair for result in group.sound)
     if any(result.limited_by == "generator" for result in results):
         yield "The generator ended a search, so that capacity is only a floor for the server's."

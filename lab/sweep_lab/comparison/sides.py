@@ -30,8 +30,15 @@ class Group:
     def label(self) -> str:
         return label_of(self.levels)
 
+    @property
+    def failed_thresholds(self) -> set[str]:
+        return {each for result in self.sound for each in result.failed_thresholds}
+
+    def labelled(self, text: str) -> str:
+        return f"{text} ({self.label})".removesuffix(" ()")
+
     def add(self, result: Measurement, found: list[str]) -> None:
-        self.problems += [f"{each} ({self.label})".removesuffix(" ()") for each in found]
+        self.problems += map(self.labelled, found)
         if not found:
             self.sound.append(result)
 

@@ -132,6 +132,14 @@ def test_a_generator_that_stood_still_blames_no_server():
     assert (result.exit_code, result.outages) == (5, [])
 
 
+def test_a_comparison_tells_of_an_outage_on_either_side():
+    for name, stats in (("up", {}), ("down", OUTAGE)):
+        Path(name).mkdir()
+        ResultWriter(Path(name)).close(judged(timeline_of([0.1] * 5, **stats)))
+    assert compare(Path("up"), Path("down"), 0.05).exit_code == 5
+    assert "easy to match: outage<0.5s" in compare(Path("down"), Path("down"), 0.05).notes[0]
+
+
 def test_a_stored_result_compares_with_a_new_one_by_what_was_served():
     stored = Path(__file__).parents[2] / "stored/v1/load"
     Path("new").mkdir()
