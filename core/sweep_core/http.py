@@ -18,7 +18,7 @@ LONGEST_RETRY_AFTER_S = 30
 SERVER_TIMING = re.compile(rb"wait;dur=([0-9]+\.[0-9]+), overhead;dur=([0-9]+\.[0-9]+)")
 
 _HEADER = re.compile(r"([!#$%&'*+.^_`|~0-9A-Za-z-]+)[ \t]*:[ \t]*([\t -~]*)")
-# The clients write these themselves.
+# These change how a request or its reply is framed or encoded.
 _FRAMING = (
     "content-length",
     "content-type",
@@ -26,6 +26,7 @@ _FRAMING = (
     "connection",
     "upgrade",
     "expect",
+    "accept-encoding",
 )
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[\s\w+/=]+-----END CERTIFICATE-----")
 
@@ -96,7 +97,7 @@ def parse_headers(text: str) -> Headers:
         if not (header := _HEADER.fullmatch(each.strip())):
             raise InputError("write a header as 'Name: value', in ASCII and on one line")
         if header[1].lower() in _FRAMING:
-            raise InputError(f"{header[1]} cannot be set: it depends on each request")
+            raise InputError(f"{header[1]} cannot be set: the clients depend on it")
         if not header[2]:
             raise InputError(f"{header[1]} has no value; is a variable in it unset?")
         lines.append(f"{header[1]}: {header[2]}")

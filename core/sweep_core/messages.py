@@ -9,7 +9,7 @@ from msgspec.json import Decoder
 
 from sweep_core.game.geometry import Cell, Shape
 from sweep_core.http import OPEN_ACCESS, HttpAccess, route_to
-from sweep_core.wire import QUESTIONS, Endpoint
+from sweep_core.wire import QUESTIONS, Endpoint, RefusalReason
 
 # msgspec's errors and a bad UTF-8 byte's are all of this kind.
 Garbled = ValueError
@@ -68,6 +68,16 @@ read_scored = Decoder(Scored).decode
 def is_from_the_game(body: bytes) -> bool:
     """Whether a 400 or 503 is the game's own, which has a `detail`, and not a proxy's."""
     return body.lstrip().startswith(b"{") and b'"detail"' in body
+
+
+def is_a_refusal(status: int | None, body: bytes, *, has_ops_api: bool) -> bool:
+    """Whether the game's rules refused a request.
+
+    A gateway's 400 may have a `detail` too, which can be told apart only from our own server's.
+    """
+    if status != 400 or not is_from_the_game(body):
+        return False
+    return not has_ops_api or any(each.encode() in body for each in RefusalReason)
 
 
 class Requests:

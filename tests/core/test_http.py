@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from sweep_core.errors import InputError
 from sweep_core.http import HttpAccess, parse_headers, read_certificates, retry_after_s, route_to
 from sweep_lab.inputs.options import ServerOptions
+from tests.support import sweepfarm
 
 
 def test_a_file_of_headers_as_people_save_it():
@@ -67,3 +68,8 @@ def test_only_certificates_are_taken_from_a_file_and_ssl_cert_file_may_be_relati
 )
 def test_retry_after_is_seconds_or_a_date(value, seconds):
     assert retry_after_s(value, now=100) == seconds
+
+
+def test_an_unquoted_header_is_not_repeated_in_the_error():
+    done = sweepfarm("run", "--header", "Authorization:", "Bearer", "s3cret")
+    assert (done.returncode, "quotes" in done.stderr, "s3cret" in done.stderr) == (2, True, False)

@@ -1,6 +1,7 @@
 """The commands on a real Ray cluster of several nodes."""
 
 import csv
+import os
 import signal
 from pathlib import Path
 
@@ -85,6 +86,7 @@ def test_workers_spread_join_as_nodes_come_and_hand_over_as_nodes_go(cluster):
         with Run(*arguments, env=cluster.env) as run:
             run.until(lambda row: row["workers"] == 2 and row["boards"] > 0)
             assert [len(workers_under(raylet)) for raylet in cluster.raylets] == [1, 1]
+            assert workers_under(cluster.raylets[0])[0].nice() == os.nice(0)
             wait_until(lambda: cluster.cpus_in_demand() == 1)
 
             cluster.add_node(cpus=1)

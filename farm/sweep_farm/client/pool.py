@@ -25,6 +25,8 @@ MAX_IDLE_S = 3
 REPLY_GRACE_S = 5
 OPEN_AHEAD_LIMIT_S = 15
 EXPIRY_CHECK_S = 0.5
+# Long enough for the last cut of the window to have taken effect.
+CUT_EVERY_S = 0.06
 FIRST_BACKOFF_S = 0.02
 LONGEST_BACKOFF_S = 1.0
 
@@ -98,7 +100,7 @@ class Pool:
         self._connecting: set[asyncio.Task[None]] = set()
         self._failures_in_a_row = 0
         self._last_failure = "it hung up"
-        self._lateness_s = 0.0
+        self._lateness_s = self._adjusted_at = 0.0
         self._closed = False
         self._close_expired(monotonic())
 
@@ -160,7 +162,7 @@ class Pool:
             self._lateness_s = lateness_s
         self._failures_in_a_row = 0
         if is_failure:
-            self.window.failed += 1
+            self._count_failure()
         else:
             self.window.served += 1
         if len(self._open) > self.window.size:
@@ -169,6 +171,15 @@ class Pool:
             self._idle[connection] = None
             if self._urgent or self._normal:
                 self._dispatch()
+
+    def _count_failure(self) -> None:
+        self.window.failed += 1
+        if self.window.has_many_failures and monotonic() > self._adjusted_at + CUT_EVERY_S:
+            self._adjust_window(is_short=False)
+
+    def _adjust_window(self, *, is_short: bool) -> None:
+        self._adjusted_at = monotonic()
+        self.window.adjust(len(self._open), is_short=is_short)
 
     def _dispatch(self) -> None:
         while self._idle:
@@ -184,7 +195,8 @@ class Pool:
                 call.drop()
 
     def _lose(self, connection: Connection) -> None:
-        self.window.failed += connection.call is not None
+        if connection.call:
+            self._count_failure()
         self.breaks += connection.is_broken and connection in self._open
         self._open.discard(connection)
         self._idle.pop(connection, None)
@@ -242,7 +254,7 @@ class Pool:
         self._lateness_s *= 0.9
         is_short = bool(self.backlog) and not self._has_room_for_normal()
         self.full_s += is_short * (now - last_check)
-        self.window.adjust(len(self._open), is_short=is_short)
+        self._adjust_window(is_short=is_short)
         for each in list(self._open):
             if each.call:
                 if each.since < overdue - each.call.expected_s:

@@ -29,6 +29,11 @@ class ConnectionWindow:
         self.served = self.failed = self._cuts = 0
         return counts
 
+    @property
+    def has_many_failures(self) -> bool:
+        """Whether enough have failed since the last `adjust` for the next to judge them."""
+        return self.failed - self._failed_before >= LEAST_FAILURES
+
     def adjust(self, connections: int, *, is_short: bool) -> None:
         """Judge the replies since the last call. `is_short` says that calls are waiting."""
         served, failed = self.served - self._served_before, self.failed - self._failed_before

@@ -4,16 +4,15 @@ import asyncio
 from http import HTTPStatus
 from time import monotonic
 
-from sweep_core.messages import is_from_the_game
+from sweep_core.messages import is_a_refusal
 from sweep_core.stats.requests import Outcome
-from sweep_core.wire import QUESTIONS, Endpoint, RefusalReason
+from sweep_core.wire import QUESTIONS, Endpoint
 from sweep_farm.client.connection import LOST, Connection
 from sweep_farm.client.pool import backoff_s
 from sweep_farm.worker.context import ShardContext
 from sweep_farm.worker.path import CriticalPath, Part, RoundTrip
 
-OK, REFUSED = HTTPStatus.OK.value, HTTPStatus.BAD_REQUEST.value
-UNAVAILABLE = HTTPStatus.SERVICE_UNAVAILABLE.value
+OK, UNAVAILABLE = HTTPStatus.OK.value, HTTPStatus.SERVICE_UNAVAILABLE.value
 
 
 class GameCall:
@@ -55,12 +54,7 @@ class GameCall:
         return self.path.then_request(trip, usual_wait_s, self.shard.network_s)
 
     def is_refused(self, status: int, body: bytes) -> bool:
-        """Whether the game's rules refused it. A gateway's 400 may have a `detail` too."""
-        if status != REFUSED or not is_from_the_game(body):
-            return False
-        return not self.shard.config.has_ops_api or any(
-            each.encode() in body for each in RefusalReason
-        )
+        return is_a_refusal(status, body, has_ops_api=self.shard.config.has_ops_api)
 
     def note_failure(self, status: int, seconds: float, connection: Connection) -> None:
         cause = {LOST: connection.failure, OK: "a reply of the wrong form"}.get(status)

@@ -70,6 +70,10 @@ def _run_command() -> int:
     try:
         return sweepfarm(prog_name="sweepfarm", standalone_mode=False) or ExitCode.DONE
     except click.ClickException as error:
+        if "--header" in sys.argv and "extra argument" in error.message:  # it would repeat a secret
+            error = click.UsageError(
+                "Got extra arguments. Put quotes around a header: 'Name: value'"
+            )
         error.show()
         return error.exit_code
     except SweepfarmError as error:

@@ -39,8 +39,8 @@ _QUIET = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or `uv run` makes Ray upload the working folder
     "RAY_USAGE_STATS_ENABLED": "0",
 }
-
-
+# At Ray's +15, a server would outrank its clients, and inflate their timings.
+_NOT_NICE = {"RAY_worker_niceness": "0"}
 _ONLY_WHILE_STARTING = {
     # Ray would start a Python process for each CPU, needed or not.
     "RAY_enable_worker_prestart": "0",
@@ -57,7 +57,7 @@ def loopback_environment(home: Path) -> dict[str, str]:
         **_QUIET,
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # the one switch that binds to 127.0.0.1
         "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:9",
-        "RAY_worker_niceness": "0",  # at Ray's +15, the server would outrank its clients
+        **_NOT_NICE,
         # Ray's metrics go by gRPC, which would send even loopback traffic to an HTTP proxy.
         "no_grpc_proxy": "127.0.0.1,localhost",
         "RAY_AUTH_MODE": "token",
@@ -185,7 +185,13 @@ def _joined(typed: str) -> Iterator[None]:
     is_client = address.startswith("ray://")
     job = {} if is_client else {"job_config": job_without_local_imports()}
     try:
-        ray.init(address, logging_level=logging.CRITICAL, log_to_driver=False, **job)
+        ray.init(
+            address,
+            logging_level=logging.CRITICAL,
+            log_to_driver=False,
+            runtime_env={"env_vars": _NOT_NICE},
+            **job,
+        )
     except Exception as error:
         cause = _one_line(error)
         raise UnreachableError(f"cannot join the Ray cluster at {address}: {cause}") from None

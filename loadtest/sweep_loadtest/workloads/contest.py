@@ -10,7 +10,14 @@ from uuid import uuid4
 from msgspec import Struct
 from msgspec.json import decode
 
-from sweep_core.messages import Garbled, Requests, is_from_the_game, read_dealt, read_scored
+from sweep_core.messages import (
+    Garbled,
+    Requests,
+    is_a_refusal,
+    is_from_the_game,
+    read_dealt,
+    read_scored,
+)
 from sweep_core.settings import parse_settings
 from sweep_core.stats.requests import Outcome
 from sweep_core.wire import Endpoint
@@ -153,7 +160,8 @@ class ContestSource(RequestSource):
         except Garbled:
             pass
         # A proxy's own 400 or 503 is a failure like any other.
-        ruling = status if status in (400, 503) and is_from_the_game(body) else None
+        is_refused = is_a_refusal(status, body, has_ops_api=self._has_ops_api)
+        ruling = status if is_refused or (status == 503 and is_from_the_game(body)) else None
         if player:
             return _end_move(player, move, status, ruling)
         return self._end_other(request, ruling)

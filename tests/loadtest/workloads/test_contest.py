@@ -154,6 +154,11 @@ def test_a_proxy_s_400_or_503_is_not_the_game_s():
     assert contest.seen["is_space_a_mine", "failed"]
 
 
+def test_a_gateway_s_400_in_json_is_no_refused_deal():
+    source = InMemoryContest("discovery").source
+    assert source.classify(source.next_request(), 400, b'{"detail":"no"}') == "failed"
+
+
 def test_a_server_that_is_not_ours_gets_no_ticket_and_its_questions_in_the_body():
     contest = InMemoryContest("discovery")
     contest.source = ContestSource(ServerUnderTest("http://test"), PROFILES["discovery"], print)
