@@ -23,3 +23,13 @@ def test_it_settles_near_a_limit_that_nobody_announces():
 @pytest.mark.parametrize("share", [0.05, 1])
 def test_neither_scattered_failures_nor_an_outage_shrink_it(share):
     assert set(sizes(lambda _: share)) == {2000}
+
+
+def test_a_burst_of_failures_is_ready_to_be_judged_at_once_and_only_once():
+    window = ConnectionWindow(2000)
+    window.served, window.failed = 100, 31
+    assert not window.has_many_failures
+    window.failed += 1
+    assert window.has_many_failures
+    window.adjust(400, is_short=False)
+    assert (window.size, window.has_many_failures) == (300, False)

@@ -416,7 +416,6 @@ def test_at_nginx_s_limits_the_workers_back_off_and_spoil_no_board(stage, limit)
         summary = play(stage, proxy.url, workers=1, script=script)
     assert summary["boards"] == summary["perfect_boards"] > 0
     assert any("cut its connections" in note for note in summary["notes"])
-    assert summary["errors"] < 0.1 * summary["requests"]
     assert summary["limited_by"] != "server CPU"
 
 

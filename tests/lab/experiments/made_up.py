@@ -28,6 +28,7 @@ def summary_of(rate, command="run", **others):
         "requests": 20_000,
         "errors": 0,
         "boards": 100,
+        "perfect_boards": 100,
         "p50_ms": 35.0,
         "p99_ms": 52.0,
         "duration_s": 10.2,
