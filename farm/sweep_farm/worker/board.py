@@ -44,6 +44,8 @@ class ActiveBoard:
         runner: StrategyRunner,
         path: CriticalPath,
         on_end: Callable[[], None],
+        *,
+        is_timed: bool,
     ) -> None:
         self.shard = shard
         self.id = board_id.encode()
@@ -51,6 +53,7 @@ class ActiveBoard:
         self.closed = False
         self.runner = runner
         self._on_end = on_end
+        self._is_timed = is_timed
         self._loop = asyncio.get_running_loop()
         self._replies: list[Reply] = []
         self._wakeups = self._pauses_out = 0
@@ -65,7 +68,8 @@ class ActiveBoard:
     def deliver(self, reply: Reply, call: GameCall, seconds: float, connection: Connection) -> None:
         self._replies.append(reply)
         if not self._is_due:
-            self._trigger = call, call.trip(seconds, connection)
+            if self._is_timed:
+                self._trigger = call, call.trip(seconds, connection)
             self._advance_soon()
 
     def note_unanswered(self, *, is_failure: bool) -> None:
@@ -105,7 +109,8 @@ class ActiveBoard:
         if not (orders or self.runner.finished):
             return
         path = trigger[0].path_after(trigger[1]) if trigger else self._path
-        self._path = path = path.then(Part.WORKER, began).then(Part.STRATEGY, ended)
+        if self._is_timed:
+            self._path = path = path.then(Part.WORKER, began).then(Part.STRATEGY, ended)
         for order in orders:
             if isinstance(order, Request):
                 _PlayCall(self, order, path)
@@ -147,10 +152,11 @@ class ActiveBoard:
         stats.perfect_boards += perfect
         stats.seconds["play"] += self._closed_at - self._started
         stats.seconds["check"] += monotonic() - self._closed_at
-        stats.timed_boards += 1
-        stats.path_requests += path.requests
-        for part, seconds in path.seconds.items():
-            stats.path_seconds[part] += seconds
+        if self._is_timed:
+            stats.timed_boards += 1
+            stats.path_requests += path.requests
+            for part, seconds in path.seconds.items():
+                stats.path_seconds[part] += seconds
         if self._is_cut_short:
             stats.faults[Fault.BOARDS_CUT_SHORT] += 1
         elif self._is_spoilt and not perfect:

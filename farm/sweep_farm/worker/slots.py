@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
+from random import random
 from time import monotonic, process_time
 
 from sweep_core.game.geometry import Shape
@@ -25,6 +26,8 @@ BOARDS_AT_FIRST = 8
 LONGEST_BACKLOG = 50_000
 # The gap between deals, as a share of a board's CPU time. Under 1, so it never limits the rate.
 SPACING = 0.9
+# Following every critical path would cost a busy worker 5%, so it follows about this many at once.
+TIMED_BOARDS = 16
 # The event loop's timers count whole milliseconds.
 _TICK_S = 0.001
 
@@ -110,8 +113,9 @@ class BoardSlots:
         self._pacer.note_board()
         path = path or CriticalPath({}, monotonic())
         on_end = partial(self._release, board_id)
+        is_timed = random() * len(self.boards) < TIMED_BOARDS
         self.boards[board_id] = ActiveBoard(
-            self.shard, board_id, shape, self._new_runner(shape), path, on_end
+            self.shard, board_id, shape, self._new_runner(shape), path, on_end, is_timed=is_timed
         )
         if self._is_cut_short:
             self.boards[board_id].cut_short()
