@@ -195,7 +195,7 @@ class Pool:
                 call.drop()
 
     def _lose(self, connection: Connection) -> None:
-        if connection.call:
+        if connection.call and not self._closed:
             self._count_failure()
         self.breaks += connection.is_broken and connection in self._open
         self._open.discard(connection)
