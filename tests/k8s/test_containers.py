@@ -80,7 +80,7 @@ def test_the_pods_find_each_other_play_and_are_scraped(cluster):
 
     summary = json.loads((results / "summary.json").read_text())
     assert summary["status"] == "finished"
-    assert summary["servers"] == [f"http://{cluster.addresses[name]}:8000" for name in SHARDS]
+    assert summary["servers"] == [f"http://server:8000#{cluster.addresses[s]}" for s in SHARDS]
     assert summary["boards_outstanding"] == 40
     assert summary["score_exact"] == summary["server_score"] > 0
     assert ask("last_over_time(sweepfarm_farm_score[10m])") == [summary["score_exact"]]
