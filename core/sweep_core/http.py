@@ -114,6 +114,11 @@ def read_certificates(typed: str) -> str:
     return "\n".join(b"\n".join(each.splitlines()).decode() for each in found)
 
 
+def is_temporary_error(status: int) -> bool:
+    """Whether an error status leaves hope for the same request later."""
+    return status >= 500 or status in (408, 425, 429)
+
+
 def retry_after_s(value: bytes, now: float) -> float:
     """The pause that a `Retry-After` value asks for, given the Unix time; 0 if it is unreadable."""
     text, seconds = value.decode("latin-1").strip(), 0.0

@@ -8,7 +8,7 @@ from typing import Protocol, cast
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
-from sweep_core.http import retry_after_s
+from sweep_core.http import is_temporary_error, retry_after_s
 from sweep_core.kernel_waits import seconds_since_data
 from sweep_core.messages import is_from_the_game
 
@@ -19,7 +19,7 @@ MAX_REPLY_BYTES = 64 * 2**20
 
 def is_transient(status: int) -> bool:
     """Whether a request that failed with this status may succeed if it is sent again."""
-    return status < 300 or status >= 500 or status in (408, 425, 429)
+    return status < 300 or is_temporary_error(status)
 
 
 class Call(Protocol):
@@ -111,7 +111,7 @@ class Connection(asyncio.Protocol):
         self._body = self._received = b""
         sent_at, self.since = self.since, monotonic()
         seconds = self.since - sent_at
-        is_failure = status > 400 and is_transient(status) and not is_from_the_game(body)
+        is_failure = is_temporary_error(status) and not is_from_the_game(body)
         self._on_reply(self, seconds - call.expected_s, is_failure)
         if not self.stays_open:
             self.close()

@@ -87,9 +87,8 @@ class Shard(ServerClient):
         path = f"/stats?ticket={self._ticket_group}" if self.has_ops_api else "/score"
         ask = partial(self.fetch, "GET", path, read_counters)
         asked = [asyncio.create_task(ask(self._poll_pool))]
-        waits_s = iter(
-            HEDGE_AFTER_S if self.stats else ()
-        )  # the first poll measures the usual time
+        # The first poll measures the usual time, so it has no copies.
+        waits_s = iter(HEDGE_AFTER_S if self.stats else ())
         try:
             while True:
                 timeout = (wait_s := next(waits_s, None)) and self.poll_wait_s + wait_s

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sweep_core.http import OPEN_ACCESS, HttpAccess
+from sweep_core.http import OPEN_ACCESS, HttpAccess, is_temporary_error
 from sweep_core.stats.requests import Outcome
 
 # A request's bytes, its name in the statistics, and whatever else its source needs for the reply.
@@ -20,7 +20,7 @@ Fetch = Callable[[bytes], bytes | None]
 
 def may_pass(status: int | None) -> bool:
     """Whether a request that failed with this status, or with none, may succeed if sent again."""
-    return status is None or status in (200, 408, 425, 429) or status >= 500
+    return status is None or status == 200 or is_temporary_error(status)
 
 
 @dataclass(frozen=True)
