@@ -22,9 +22,10 @@ import uvloop
 
 from benchmarks.figures import show
 from sweep_core.settings import PREFIXES, Settings, parse_settings
+from sweep_core.shards import shard_settings
 from sweep_core.wire import Endpoint
 from sweep_lab.contest import Stage, contest_stage
-from sweep_lab.runtime.servers import local_server, shard_settings
+from sweep_lab.runtime.servers import local_server
 from sweep_lab.workloads.run import RunResult, RunWorkload
 from sweep_server.contest.dispatcher import Dispatcher
 from sweep_server.contest.serving import serve

@@ -29,9 +29,9 @@ def drawn_case(rng, number):
     cells = between(5_000, 25_000) if is_crowded else between(400, 1_600)
     boards = max(round(cells / settings_with(size).shape.cells), 2)
     latencies = {}
-    for endpoint, (low_ms, high_ms) in DEFAULT_LATENCIES.items():
+    for endpoint, latency in DEFAULT_LATENCIES.items():
         its_scale = scale * between(0.5, 2)
-        latencies[str(endpoint)] = f"{low_ms * its_scale:.1f},{high_ms * its_scale:.1f}"
+        latencies[str(endpoint)] = str(latency.scaled(round(its_scale, 3)))
     workers, shards = rng.choice([(1, 1), (1, 1), (2, 1), (2, 2)])
     question = Question(STRATEGIES[number // 2 % 3], workers=workers, shards=shards)
     return f"{size} | {boards} | {scale}", settings_with(size, boards, **latencies), question

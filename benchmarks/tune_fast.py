@@ -25,9 +25,7 @@ from sweep_farm.strategies.fast.weights import BOARD_FEATURES, TIME_COST, WEIGHT
 SETTINGS, CONFIG = Settings(), FastConfig()
 SHAPE, PARAMS = SETTINGS.shape, CONFIG.params(SETTINGS)
 OPENING = np.array(lattice(SHAPE, CONFIG.spacing, to_edges=True))
-FIXED_S = (
-    sum(SETTINGS.latency[each].mean_ms + 0.4 for each in (Endpoint.BOARD, Endpoint.CHECK)) / 1e3
-)
+FIXED_S = sum(SETTINGS.latency[each].mean + 0.0004 for each in (Endpoint.BOARD, Endpoint.CHECK))
 ROUND_TRIP_S, SEND_S = 0.4e-3, 30e-6
 # The search's step size for each parameter. All weights have the same one.
 STEP_SIZES = {
@@ -74,7 +72,9 @@ def play(arrays, opening, params, weights, is_mine, values, waits_s):
 def deal(rng, boards):
     """Layouts, each with a latency for every flag and hit, shared by the variants compared."""
     layouts = Random(int(rng.integers(2**62)))
-    waits_s = rng.uniform(PARAMS.hit_low_s, PARAMS.hit_high_s, (boards, 2, SHAPE.cells))
+    waits_s = np.vectorize(SETTINGS.latency[Endpoint.HIT].quantile)(
+        rng.random((boards, 2, SHAPE.cells))
+    )
     return [(Layout.random(SHAPE, layouts), waits) for waits in waits_s]
 
 

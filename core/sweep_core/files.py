@@ -26,6 +26,15 @@ def read_at_most(path: Path, max_bytes: int, kind: str) -> bytes:
     return content
 
 
+def read_text(path: Path, max_bytes: int, kind: str) -> str:
+    """A UTF-8 file's text, with every line ended by a line feed."""
+    try:
+        text = read_at_most(path, max_bytes, kind).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as that") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
 @contextmanager
 def writing() -> Iterator[None]:
     """Turn a failure to write results, such as a full disk, into a one-line error."""

@@ -14,8 +14,11 @@ MAX_HEADER_BYTES = 32 * 1024
 # A server that asks for a longer pause than this is tried again sooner.
 LONGEST_RETRY_AFTER_S = 30
 
-# Our server's `Server-Timing`: the injected wait and its own overhead, in milliseconds.
-SERVER_TIMING = re.compile(rb"wait;dur=([0-9]+\.[0-9]+), overhead;dur=([0-9]+\.[0-9]+)")
+# Our server's `Server-Timing`, in milliseconds: the injected wait, its own overhead and, if the
+# request had to wait for a handler, that time.
+SERVER_TIMING = re.compile(
+    rb"wait;dur=([0-9]+\.[0-9]+), overhead;dur=([0-9]+\.[0-9]+)(?:, queue;dur=([0-9]+\.[0-9]+))?"
+)
 
 _HEADER = re.compile(r"([!#$%&'*+.^_`|~0-9A-Za-z-]+)[ \t]*:[ \t]*([\t -~]*)")
 # These change how a request or its reply is framed or encoded.

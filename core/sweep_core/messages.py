@@ -9,7 +9,7 @@ from msgspec.json import Decoder
 
 from sweep_core.game.geometry import Cell, Shape
 from sweep_core.http import OPEN_ACCESS, HttpAccess, route_to
-from sweep_core.wire import QUESTIONS, Endpoint, RefusalReason
+from sweep_core.wire import QUESTIONS, Endpoint, FailureReason, RefusalReason
 
 # msgspec's errors and a bad UTF-8 byte's are all of this kind.
 Garbled = ValueError
@@ -58,6 +58,11 @@ class Scored(Struct):
     board: Breakdown | None = None
 
 
+_FAILURE_REASONS: dict[int | None, FailureReason] = {
+    500: FailureReason.INJECTED,
+    429: FailureReason.QUEUE_FULL,
+}
+
 read_dealt = Decoder(Dealt).decode
 read_hit = Decoder(Hit).decode
 read_flagged = Decoder(Flagged).decode
@@ -78,6 +83,12 @@ def is_a_refusal(status: int | None, body: bytes, *, has_ops_api: bool) -> bool:
     if status != 400 or not is_from_the_game(body):
         return False
     return not has_ops_api or any(each.encode() in body for each in RefusalReason)
+
+
+def deliberate_failure(status: int | None, body: bytes) -> FailureReason | None:
+    """Why our server failed a request, if its settings told it to."""
+    reason = _FAILURE_REASONS.get(status)
+    return reason if reason and reason.encode() in body else None
 
 
 class Requests:

@@ -32,3 +32,10 @@ class RefusalReason(StrEnum):
     TOO_MANY_BOARDS = "too many outstanding boards"
     UNKNOWN_BOARD = "unknown board"
     ALREADY_HIT = "the space is already hit"
+
+
+class FailureReason(StrEnum):
+    """How the `detail` begins where our server fails a request by its settings, unapplied."""
+
+    INJECTED = "injected error"  # a 500
+    QUEUE_FULL = "the queue is full"  # a 429

@@ -12,7 +12,7 @@ from time import thread_time
 from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
 from sweep_core.game.geometry import Cell, Shape
-from sweep_core.settings import Latency
+from sweep_core.latency import Latency
 from sweep_core.wire import Endpoint
 
 ENGINES = ("propagation", "counting", "cpsat")
@@ -132,7 +132,8 @@ class Table:
 
     Args:
         shape: The board's width, height and number of mines.
-        latency: The server's injected latency, by endpoint.
+        latency: The server's injected latency by endpoint, as the board is dealt. Each has a
+            `mean`, `quantile(share)` and `sample(rng)`, in seconds.
         rng: The generator for any random choice. The simulator seeds it.
         ledger: Where to report solver use and warnings.
     """

@@ -79,6 +79,7 @@ def run(
     metrics_port: int | None = None,
     out: str | Path | None = None,
     settings: Mapping[str, object] | None = None,
+    schedule: str | Path | Sequence[Mapping[str, object]] | None = None,
 ) -> RunResult:
     """Play the contest with a farm of Ray workers.
 
@@ -99,6 +100,7 @@ def run(
         metrics_port: The port for that; by default a free one.
         out: The folder for the results; by default a new one in `results/`.
         settings: Variables for its own server, such as `{"LATENCY__HIT": 200}`.
+        schedule: Changes to them over time: a TOML file, or a list of its `[[at]]` tables.
     """
     return _measure(RunWorkload, **locals())
 
@@ -119,6 +121,7 @@ def load(
     shards: int | None = None,
     out: str | Path | None = None,
     settings: Mapping[str, object] | None = None,
+    schedule: str | Path | Sequence[Mapping[str, object]] | None = None,
 ) -> LoadResult:
     """Load-test the contest server with Locust.
 
@@ -137,6 +140,7 @@ def load(
         shards: Processes of its own server; one by default.
         out: The folder for the results; by default a new one in `results/`.
         settings: Variables for its own server, such as `{"APP__MAX_BOARDS": 1000}`.
+        schedule: Changes to them over time: a TOML file, or a list of its `[[at]]` tables.
     """
     return _measure(LoadWorkload, **locals())
 
@@ -191,6 +195,7 @@ def predict(
     effort: float | str | None = None,
     seed: int | None = None,
     settings: Mapping[str, object] | None = None,
+    schedule: str | Path | Sequence[Mapping[str, object]] | None = None,
 ) -> Prediction:
     """Predict a contest's score by playing it in virtual time.
 
@@ -208,6 +213,7 @@ def predict(
         effort: CPU time to simulate for; 3 s by default.
         seed: Of layouts and latencies; 0 by default.
         settings: The server's variables, such as `{"LATENCY__HIT": 200}`.
+        schedule: Changes to them over time: a TOML file, or a list of its `[[at]]` tables.
     """
     options = predictor.PredictOptions.parse({n: v for n, v in locals().items() if n != "settings"})
     return call_in_child(predictor.predict, options, dict(settings or {}))

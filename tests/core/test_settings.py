@@ -8,14 +8,15 @@ from hypothesis import strategies as st
 
 from sweep_core.errors import InputError
 from sweep_core.game.geometry import Shape
-from sweep_core.settings import Latency, Settings, load_settings, parse_latency, parse_settings
+from sweep_core.latency import Uniform, parse_latency
+from sweep_core.settings import Settings, load_settings, parse_settings
 from sweep_core.wire import Endpoint
 
 NEARLY_VALUES = st.text("0123456789 ,.-ms\t\u0663e_", max_size=12) | st.text(max_size=8)
 
 
 def test_the_defaults_are_the_contest_s():
-    assert load_settings().variables() == {
+    assert load_settings().reported() == {
         **{f"LATENCY__{name}": "20,50" for name in ("BOARD", "HIT", "FLAG", "CHECK")},
         "LATENCY__SCORE": "0",
         "LATENCY__IS_SPACE_BLANK": "200,300",
@@ -26,7 +27,6 @@ def test_the_defaults_are_the_contest_s():
         "BOARD__MINES": "10",
         "APP__MAX_BOARDS": "5",
         "APP__IDLE_TIMEOUT": "60",
-        "APP__SEED": "",
     }
 
 
@@ -42,7 +42,7 @@ def test_the_defaults_are_the_contest_s():
     ],
 )
 def test_latencies_as_people_type_them(typed, expected):
-    assert parse_latency(typed) == expected
+    assert parse_latency(typed) == Uniform(*expected)
 
 
 @pytest.mark.parametrize(
@@ -83,10 +83,10 @@ def test_any_text_is_refused_or_survives_the_trip_to_a_server(variables):
 
 @given(st.integers(0, 10**7), st.integers(0, 10**7), st.integers(0, 2**64 - 1))
 def test_settings_round_trip_and_waits_stay_in_range(one, other, seed):
-    latency = Latency(min(one, other) / 1000, max(one, other) / 1000)
+    latency = Uniform(min(one, other) / 1000, max(one, other) / 1000)
     settings = Settings(Shape(200, 3, 600), dict.fromkeys(Endpoint, latency), 100_000, 0.5, seed)
     assert parse_settings(settings.variables()) == settings
-    assert latency.low_ms - 1e-9 <= latency.draw_s(Random(seed)) * 1000 <= latency.high_ms + 1e-9
+    assert latency.low_ms - 1e-9 <= latency.sample(Random(seed)) * 1000 <= latency.high_ms + 1e-9
 
 
 @pytest.mark.parametrize(

@@ -13,8 +13,8 @@ from jsonschema import Draft7Validator
 from pydantic import ValidationError
 
 from sweep_core.settings import Settings, parse_settings
+from sweep_core.shards import shard_settings
 from sweep_dashboards import GRAFANA
-from sweep_lab.runtime.servers import shard_settings
 from tests.k8s.manifests import (
     ROOT,
     dockerfile,
@@ -132,7 +132,7 @@ def test_the_server_has_a_pod_for_each_shard_and_time_to_answer(folder):
     pod, settings = spec["template"]["spec"], parse_settings(server_variables(render(folder)))
     assert f"--shards={spec['replicas']}" in pod["containers"][0]["args"]
     assert all(shard.max_boards for shard in shard_settings(settings, spec["replicas"]))
-    longest_ms = max(latency.high_ms for latency in settings.latency.values())
+    longest_ms = 1000 * max(latency.longest for latency in settings.latency.values())
     assert pod["terminationGracePeriodSeconds"] * 1000 > longest_ms
 
 

@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager
 import psutil
 import pytest
 
-from sweep_lab.runtime.servers import shard_settings
+from sweep_core.shards import shard_settings
 from tests.server.contest.client import THE_LONG_WAY, Client, request, settings_with
 from tests.support import SWEEPFARM, has_ended, sweepfarm, wait_until
 

@@ -6,15 +6,17 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from http import HTTPStatus
 from http.client import responses
+from time import monotonic
 from typing import TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, structs
 from msgspec.json import Decoder
 
 from sweep_core.errors import InputError, UnreachableError
 from sweep_core.http import OPEN_ACCESS, HttpAccess
 from sweep_core.messages import Garbled, Requests, read_scored
-from sweep_core.settings import Settings, parse_settings
+from sweep_core.settings import Change, Settings, from_texts
+from sweep_core.shards import join_shards
 from sweep_core.wire import Endpoint
 from sweep_farm.client.connection import LOST, is_transient
 from sweep_farm.client.pool import Pool, Response, backoff_s
@@ -31,18 +33,27 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class ServerInfo:
-    """What a server reports of itself, if anything. `instance` changes when it restarts."""
+    """What a server reports of itself, if anything.
+
+    Attributes:
+        instance: Changes when it restarts.
+        changes: Those that its settings have had, timed by our `time.monotonic`.
+    """
 
     url: str
     settings: Settings | None
     instance: str | None
     cpu_s: float | None
     queued_s: float | None = None
+    changes: tuple[Change, ...] = ()
 
 
 class _SettingsReply(Struct):
     variables: dict[str, str]
     max_connections: int
+    clock_s: float | None = None
+    changes: tuple[Change, ...] = ()
+    schedule: tuple[Change, ...] = ()
 
 
 class TicketTotals(Struct):
@@ -63,6 +74,7 @@ class ServerCounters(Struct):
     cpu_s: float = 0
     queued_s: float | None = None
     ticket: TicketTotals | None = None
+    revision: int = 0
 
 
 read_counters = Decoder(ServerCounters).decode
@@ -74,6 +86,7 @@ class ServerClient:
     def __init__(self, url: str, access: HttpAccess = OPEN_ACCESS) -> None:
         self.url = url
         self.settings = Settings()
+        self.changes: tuple[Change, ...] = ()  # as in `ServerInfo`
         self.has_ops_api = False
         self.connections = DEFAULT_CONNECTIONS
         self.requests = Requests(url, access)
@@ -123,7 +136,11 @@ class ServerClient:
         """Read the server's settings anew; False if it reports none."""
         if reply := await self.fetch("GET", "/settings", Decoder(_SettingsReply).decode):
             with suppress(InputError):
-                self.settings, self.has_ops_api = parse_settings(reply.variables), True
+                self.settings = replace(from_texts(reply.variables), schedule=reply.schedule)
+                self.has_ops_api, began_at = True, monotonic() - (reply.clock_s or 0)
+                self.changes = tuple(
+                    structs.replace(each, time_s=began_at + each.time_s) for each in reply.changes
+                )
                 self.connections = min(reply.max_connections * 4 // 5, MOST_CONNECTIONS)
                 return True
         return False
@@ -133,7 +150,7 @@ class ServerClient:
     ) -> T | None:
         """The reply as `read` parses it, or None if the request is refused or keeps failing."""
         request = self.requests.bare(method, target)
-        longest_s = max(self.poll_wait_s, self.settings.latency[Endpoint.CHECK].high_ms / 1000)
+        longest_s = max(self.poll_wait_s, self.settings.latency[Endpoint.CHECK].longest)
         for failures in range(ATTEMPTS):
             self._last_response = response = await (pool or self.pool).request(request, longest_s)
             if response.status == HTTPStatus.OK:
@@ -155,10 +172,9 @@ async def probe_server(url: str, access: HttpAccess = OPEN_ACCESS) -> ServerInfo
     settings = server.settings if server.has_ops_api else None
     if stats is None:
         return ServerInfo(url, settings, None, None)
-    return ServerInfo(url, settings, stats.instance, stats.cpu_s, stats.queued_s)
+    return ServerInfo(url, settings, stats.instance, stats.cpu_s, stats.queued_s, server.changes)
 
 
 def combined_settings(servers: Sequence[ServerInfo]) -> Settings:
-    """The first server's settings, with the cap of all. Defaults stand in for unreported ones."""
-    settings = [server.settings or Settings() for server in servers]
-    return replace(settings[0], max_boards=sum(each.max_boards for each in settings))
+    """The servers' settings as one. Defaults stand in for unreported ones."""
+    return join_shards([server.settings or Settings() for server in servers])

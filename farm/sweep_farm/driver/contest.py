@@ -137,13 +137,13 @@ class _Driver:
             self.state.choice, self.state.boards_wanted = worker_config.choice, worker_config.boards
 
     def _note_changes(self) -> bool:
-        changed = [shard for shard in self._servers.shards if shard.changes]
+        changed = [shard for shard in self._servers.shards if shard.differences]
         for shard in changed:
             self.state.notes.append(
                 f"At {self._elapsed_s:.0f} s {shard.url} came back with other settings, which are "
-                f"the ones shown: {'; '.join(shard.changes)}."
+                f"the ones shown: {'; '.join(shard.differences)}."
             )
-            shard.changes = []
+            shard.differences = []
         return bool(changed)
 
     @property
@@ -183,7 +183,7 @@ class _Driver:
 
     async def finish(self, ending: Status) -> Status:
         """Play out the open boards; failing that, check them as they stand; else leave them."""
-        waits_s = {key: each.high_ms / 1000 for key, each in self._servers.settings.latency.items()}
+        waits_s = {key: each.longest for key, each in self._servers.settings.latency.items()}
         slowest_s = max(waits_s.values())
         finished = self._supervisor.finish()
         await self._tick_until(finished, 30 + 10 * slowest_s, lambda: self._stop.urgent)

@@ -8,8 +8,9 @@ from functools import partial
 from http import HTTPStatus
 
 from sweep_core.errors import UnreachableError
+from sweep_core.latency import Latency, Uniform
 from sweep_core.messages import Garbled, is_from_the_game, read_dealt, read_flagged
-from sweep_core.settings import DEFAULT_LATENCIES, Latency
+from sweep_core.settings import DEFAULT_LATENCIES
 from sweep_core.stats.histogram import Histogram
 from sweep_core.stats.requests import RequestStats
 from sweep_core.wire import QUESTIONS, Endpoint
@@ -118,11 +119,11 @@ class SettingsEstimator:
         """Estimate the latencies anew. Those of hits and checks can only come from `played`."""
         self._played = played
         latency = {endpoint: self._estimate(endpoint) for endpoint in Endpoint}
-        self.shard.settings = replace(self.shard.settings, latency=latency)
+        self.shard.settings = replace(self.shard.settings, base_latency=latency)
 
     def longest_wait_s(self, endpoint: Endpoint) -> float:
         measured = self._times(endpoint)
-        return self._estimate(endpoint).high_ms / 1000 if measured else UNKNOWN_WAIT_S
+        return self._estimate(endpoint).longest if measured else UNKNOWN_WAIT_S
 
     def _times(self, endpoint: Endpoint) -> Histogram | None:
         times = self._timed.get(endpoint) or self._played.answered(endpoint).latency
@@ -142,11 +143,12 @@ class SettingsEstimator:
             queueing_ms = 0 if endpoint in self._timed else self._queueing_ms(endpoint)
             middle_ms = max(times.percentile_ms(50) - queueing_ms, 0)
             low_ms = min(times.percentile_ms(1), middle_ms)
-            return Latency(round(low_ms, 1), round(2 * middle_ms - low_ms, 1))
+            return Uniform(round(low_ms, 1), round(2 * middle_ms - low_ms, 1))
         if endpoint in QUESTIONS:
             waited_ms = QUESTIONS_AWAITED_S * 1000
-            return max(DEFAULT_LATENCIES[endpoint], Latency(waited_ms, 2 * waited_ms))
+            guesses = DEFAULT_LATENCIES[endpoint], Uniform(waited_ms, 2 * waited_ms)
+            return max(guesses, key=lambda each: each.quantile(0))
         if endpoint is Endpoint.SCORE:
             poll_ms = round(1000 * self.shard.poll_wait_s, 1)
-            return Latency(poll_ms, poll_ms)
+            return Uniform(poll_ms, poll_ms)
         return self._estimate(Endpoint.BOARD)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, TypedDict
 
-from sweep_core.settings import Latency, latency_variable
+from sweep_core.settings import latency_variable
 from sweep_core.stats.outages import total_s
 from sweep_core.stats.requests import Outcome
 from sweep_core.wire import Endpoint
@@ -120,11 +120,8 @@ class _Diagnosis:
 
     def _injected(self) -> Limit:
         endpoint = max(Endpoint, key=self.shares.__getitem__)
-        variable, (low_ms, high_ms) = (
-            latency_variable(endpoint),
-            self.state.settings.latency[endpoint],
-        )
-        advice = [_advice(variable, Latency(low_ms / 2, high_ms / 2)), self._more_boards()]
+        variable, latency = latency_variable(endpoint), self.state.settings.base_latency[endpoint]
+        advice = [_advice(variable, latency.scaled(0.5)), self._more_boards()]
         in_all = sum(map(self.shares.__getitem__, Endpoint))
         return Limit(
             "injected latency",

@@ -89,7 +89,7 @@ def _families(state: RunState, trial: str, started: datetime) -> Iterator[Metric
         for outcome in Outcome
     }
     yield family(Counter, "requests", "Requests sent.", requests, "endpoint", "outcome")
-    waits = {(each,): state.settings.latency[each].mean_ms / 1000 for each in _ENDPOINTS}
+    waits = {(each,): state.settings.latency[each].mean for each in _ENDPOINTS}
     yield family(Gauge, "injected_latency_seconds", "The mean injected wait.", waits, "endpoint")
     about = {
         "started": started.strftime("%Y-%m-%d %H:%M:%SZ"),

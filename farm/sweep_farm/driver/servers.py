@@ -128,7 +128,7 @@ class Servers:
     def _longest_wait_s(self, shard: Shard, endpoint: Endpoint) -> float:
         if estimator := self.estimators.get(shard):
             return estimator.longest_wait_s(endpoint)
-        return shard.settings.latency[endpoint].high_ms / 1000
+        return shard.settings.latency[endpoint].longest
 
     async def take_baseline(self) -> None:
         """Read every server's counters, and count from there."""
@@ -169,7 +169,7 @@ class Servers:
             if shard.has_ops_api and ticket:
                 await shard.check_in(await shard.boards_under(ticket), self.reclaimed)
                 # A board is listed only once its deal is due.
-                deal_s = shard.settings.latency[Endpoint.BOARD].high_ms / 1000
+                deal_s = shard.settings.latency[Endpoint.BOARD].longest
                 await asyncio.sleep(SECOND_SEARCH_AFTER_S + deal_s)
                 await shard.check_in(await shard.boards_under(ticket), self.reclaimed)
 
@@ -194,7 +194,7 @@ class Servers:
         """
         if self.unplayed:
             self.reclaim("", self.unplayed)
-        waits_s = sum(self.settings.latency[each].high_ms for each in _CLOSING) / 1000
+        waits_s = sum(self.settings.latency[each].longest for each in _CLOSING)
         if self._reclaims:
             await asyncio.wait(self._reclaims, timeout=LAST_COUNT_AWAITED_S + 2 * waits_s)
         if may_be_scoring:

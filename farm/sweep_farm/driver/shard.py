@@ -36,7 +36,7 @@ class Shard(ServerClient):
         super().__init__(url, access)
         self.score = self.cpu_s = self.queued_s = 0.0
         # What a restart changed, as `NAME from old to new`, until someone takes it.
-        self.changes: list[str] = []
+        self.differences: list[str] = []
         self._ticket_group = ticket_group
         self.checked = self.restarts = 0
         self.stats: ServerCounters | None = None
@@ -105,7 +105,9 @@ class Shard(ServerClient):
         before = self.settings.variables()
         await self.read_settings()
         now = self.settings.variables()
-        self.changes += [f"{n} from {before[n]} to {now[n]}" for n in now if now[n] != before[n]]
+        self.differences += [
+            f"{n} from {before[n]} to {now[n]}" for n in now if now[n] != before[n]
+        ]
 
     def _count(self, stats: ServerCounters) -> None:
         before = self.stats or stats

@@ -117,8 +117,6 @@ def summarise(state: RunState) -> RunSummary:
     server_score = sum(shard.score for shard in state.shards)
     have_ops_api = all(shard.has_ops_api for shard in state.shards)
     outstanding = sum(shard.outstanding or 0 for shard in state.shards)
-    variables = state.settings.variables()
-    del variables["APP__SEED"]
     return RunSummary(
         status=state.status,
         score=int(state.score),
@@ -145,7 +143,7 @@ def summarise(state: RunState) -> RunSummary:
         peak_open_boards=state.peak_open_boards,
         planned_duration_s=config.duration_s,
         servers=[shard.url for shard in state.shards],
-        settings=variables,
+        settings=state.settings.reported(),
         settings_source="told" if have_ops_api else "measured",
         score_exact=state.score,
         server_score=server_score,
@@ -217,7 +215,7 @@ def _endpoint_row(state: RunState, endpoint: Endpoint) -> RunEndpointRow:
     row = {
         "endpoint": str(endpoint),
         **{str(each): requests.count(each, name=endpoint) for each in Outcome},
-        "injected_ms": state.settings.latency[endpoint].mean_ms,
+        "injected_ms": round(1000 * state.settings.latency[endpoint].mean, 3),
         **requests.answered(endpoint).latency.summary(),
     }
     return cast(RunEndpointRow, row)

@@ -174,7 +174,7 @@ class Simulator:
     ) -> None:
         """Charge the CPU of a request and its reply, and schedule that after `at`'s latency."""
         costs, shard = self._costs, board.shard
-        wait_s = self._settings.latency[at].draw_s(self._rng) if at else 0
+        wait_s = self._settings.latency[at].sample(self._rng) if at else 0
         queued_s = worker.behind_s + max(shard.free_at - worker.free_at, 0)
         cold = cold_share(wait_s, queued_s, worker.crowding * shard.crowding)
         server_s = costs.server_request_s + costs.server_cold_s * cold + costs.server_cell_s * cells

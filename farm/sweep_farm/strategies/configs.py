@@ -12,7 +12,7 @@ from sweep_core.game.geometry import Shape
 from sweep_core.settings import Settings
 from sweep_core.wire import Endpoint
 from sweep_farm.strategies.baselines import Blind, Serial
-from sweep_farm.strategies.fast.weights import Params
+from sweep_farm.strategies.fast.weights import NEARLY_ALL, Params, answered_shares
 from sweep_farm.strategies.queries import QueryBudget
 from sweep_farm.strategy import StrategyFactory
 
@@ -82,16 +82,17 @@ class FastConfig:
 
     def params(self, settings: Settings) -> Params:
         hit, flag = settings.latency[Endpoint.HIT], settings.latency[Endpoint.FLAG]
-        points, hit_s = solved_points(settings.shape), max(hit.mean_ms / 1000, 1e-6)
-        asking_s = settings.latency[Endpoint.IS_SPACE_BLANK].high_ms / 1000 + 2e-3
-        asking_s *= self.asks
-        slower_flags_s = (flag.high_ms - hit.high_ms) / 1000
-        flag_at_s = asking_s + self.flag_after * hit_s - slower_flags_s
+        points, hit_s = solved_points(settings.shape), max(hit.mean, 1e-6)
+        blank = settings.latency[Endpoint.IS_SPACE_BLANK]
+        asking_s = (blank.quantile(NEARLY_ALL) + 2e-3) * self.asks
+        hit_span_s, flag_span_s = hit.quantile(NEARLY_ALL), flag.quantile(NEARLY_ALL)
+        flag_at_s = asking_s + self.flag_after * hit_s - (flag_span_s - hit_span_s)
         return Params(
-            hit_low_s=hit.low_ms / 1000,
-            hit_high_s=hit.high_ms / 1000,
-            flag_low_s=flag.low_ms / 1000,
-            flag_high_s=flag.high_ms / 1000,
+            hit_mean_s=hit_s,
+            hit_span_s=hit_span_s,
+            flag_span_s=flag_span_s,
+            hits_answered=answered_shares(hit),
+            flags_answered=answered_shares(flag),
             second_price=self.time_cost * points / hit_s,
             request_price=self.request_price * points / settings.shape.cells,
             bonus=(PERFECT_MULTIPLIER - 1) * points,

@@ -72,7 +72,7 @@ def _load(settings: Settings, boards_per_core: float, play_s: float) -> float:
 
 
 def _mean_waits_s(settings: Settings) -> dict[Endpoint, float]:
-    return {endpoint: latency.mean_ms / 1000 for endpoint, latency in settings.latency.items()}
+    return {endpoint: latency.mean for endpoint, latency in settings.latency.items()}
 
 
 def _fixed_s(settings: Settings) -> float:

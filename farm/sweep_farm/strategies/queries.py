@@ -114,12 +114,12 @@ class QueryPlanner:
 
     def _copies(self, question: Endpoint) -> int:
         """How many copies to send. A 503 takes as long as an answer, so they save round trips."""
-        if question is not MINE or self._table.latency[MINE].high_ms < 5:
+        if question is not MINE or self._table.latency[MINE].mean < 0.005:
             return 1
         return 2 if self._budget.ask_mines else 4
 
     def _ask(self, question: Endpoint, cells: Iterable[Cell], now_s: float) -> list[Request]:
         asked = dict.fromkeys(cells)
         self._out[question].update(asked)
-        self._first_due_s[question] = now_s + self._table.latency[question].low_ms / 1000
+        self._first_due_s[question] = now_s + self._table.latency[question].quantile(0.01)
         return [Request(question, cell) for cell in asked]

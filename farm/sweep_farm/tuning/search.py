@@ -46,7 +46,7 @@ def choose_fast(settings: Settings, workers: int, shards: int, boards: int) -> C
     """Pick the best of the guessing variants, `perfect` and `blind`, by simulation."""
     boards_per_core, usual = boards / min(workers, shards), Settings()
     is_usual = (settings.shape, settings.latency) == (usual.shape, usual.latency)
-    if is_usual and boards_per_core <= _FEW_BOARDS_A_CORE:
+    if is_usual and not settings.handlers and boards_per_core <= _FEW_BOARDS_A_CORE:
         return FastConfig(), boards, f"Plays by {FastConfig()}, as fitted to these settings."
     configs: list[StrategyConfig] = [*fast_configs_for(settings, boards_per_core)]
     configs += [PerfectConfig(budget_for(settings, boards_per_core)), BlindConfig()]

@@ -50,7 +50,7 @@ class GameCall:
         return RoundTrip(self.endpoint, self.delayed_by, seconds, now, unread_s, connection.reply)
 
     def path_after(self, trip: RoundTrip) -> CriticalPath:
-        usual_wait_s = self.shard.config.settings.latency[self.endpoint].high_ms / 1000
+        usual_wait_s = self.shard.config.settings.latency[self.endpoint].longest
         return self.path.then_request(trip, usual_wait_s, self.shard.network_s)
 
     def is_refused(self, status: int, body: bytes) -> bool:

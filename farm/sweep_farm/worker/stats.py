@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
 
-from sweep_core.settings import Latency
+from sweep_core.latency import Latency
 from sweep_core.stats.requests import ANSWERED, Outcome, RequestStats
 from sweep_core.wire import MOVES, Endpoint
 
@@ -91,7 +91,7 @@ class PlayStats:
             if name in MOVES and outcome in ANSWERED
         ]
         observed_s = sum(times.total_s for times, _ in moves)
-        injected_s = sum(times.count * wait.mean_ms / 1000 for times, wait in moves)
+        injected_s = sum(times.count * wait.mean for times, wait in moves)
         return max(1 - injected_s / observed_s, 0) if observed_s else None
 
     def note_traceback(self, text: str, times: int = 1) -> None:

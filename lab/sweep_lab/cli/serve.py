@@ -43,7 +43,7 @@ def command(host: str, port: int, shards: int, shard: int | None) -> None:
     Its settings are the LATENCY__*, BOARD__* and APP__* variables, from the environment or .env.
     """
     from sweep_core.settings import load_settings
-    from sweep_lab.runtime.servers import shard_settings
+    from sweep_core.shards import shard_settings
 
     settings = load_settings()
     if shard is None and shards > 1:

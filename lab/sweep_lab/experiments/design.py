@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from sweep_core.settings import parse_latency
+from sweep_core.latency import parse_latency
 from sweep_lab.results.metrics import Metric
 from sweep_lab.workloads.registry import WORKLOADS
 
@@ -121,7 +121,7 @@ def position_of(name: str, level: str) -> float | None:
     """A level of the axis `name` as a number; None if it is not one."""
     first = level.partition(" / ")[0]
     if name.startswith("LATENCY__"):
-        return parse_latency(first).mean_ms
+        return round(1000 * parse_latency(first).mean, 6)
     return float(first) if name != "APP__SEED" and first.replace(".", "", 1).isdecimal() else None
 
 

@@ -8,6 +8,8 @@ from typing import Annotated, Any, ClassVar, Self
 from sweep_core.addresses import parse_server_url
 from sweep_core.errors import InputError
 from sweep_core.http import Headers, HttpAccess, parse_headers, read_certificates
+from sweep_core.settings import Change
+from sweep_lab.inputs.variables import schedule_from
 
 MAX_WORKERS = 10_000
 MAX_SHARDS = 1024
@@ -72,7 +74,7 @@ def _read(name: str, option: Option, value: object) -> object:
     try:
         return option.read(value)
     except InputError as error:
-        shown = name if option.is_secret else f"{name}={value!r}"
+        shown = name if option.is_secret or option is SCHEDULE else f"{name}={value!r}"
         raise InputError(f"{shown}: {error}") from None
 
 
@@ -121,6 +123,12 @@ _HEADER = Option(
 _CA_CERT = Option(
     str, "FILE", "The certificates to trust, in PEM.  [default: the system's]", names_a_file=True
 )
+SCHEDULE = Option(
+    schedule_from,
+    "FILE",
+    "Changes to the server's settings over time, in TOML.",
+    names_a_file=True,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,10 +147,13 @@ class ServerOptions(Options):
     shards: Annotated[int, Option(SHARDS, "N", "Shards of its own server.")] = 1
     headers: Annotated[tuple[Headers, ...], _HEADER] = ()
     ca_cert: Annotated[str | None, _CA_CERT] = None
+    schedule: Annotated[tuple[Change, ...], SCHEDULE] = ()
 
     def __post_init__(self) -> None:
         if self.servers and self.shards > 1:
             raise InputError("--shards is for a server of its own; name each shard with --server")
+        if self.servers and self.schedule:
+            raise InputError("--schedule is for a server of its own; give it to `sweepfarm serve`")
 
     @property
     def access(self) -> HttpAccess:

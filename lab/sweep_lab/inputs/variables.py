@@ -1,18 +1,20 @@
-"""Server variables as a plan or a Python caller gives them."""
+"""A server's settings as a command, a plan or a Python caller gives them."""
 
+import os
 from collections.abc import Mapping
 
-from sweep_core.errors import InputError
-from sweep_core.settings import PREFIXES, Settings, load_settings
+from sweep_core.files import typed_path
+from sweep_core.schedule import parse_schedule, read_schedule, scheduled
+from sweep_core.settings import Change, Settings, given_variables, load_settings
 
 
-def settings_with(variables: Mapping[str, object]) -> Settings:
-    """Read `variables` over the environment, over `.env`. A latency's range may be a pair."""
-    texts = {}
-    for typed, value in variables.items():
-        # The environment is full of other programs' names, but here each was meant for us.
-        if not (name := typed.strip().upper()).startswith(PREFIXES):
-            raise InputError(f"{typed} is not a server variable, such as LATENCY__HIT")
-        is_a_list = name.startswith("LATENCY__") and isinstance(value, list | tuple)
-        texts[typed] = ",".join(map(str, value)) if is_a_list else value  # type: ignore[call-overload]
-    return load_settings(texts)
+def settings_with(variables: Mapping[str, object], schedule: tuple[Change, ...] = ()) -> Settings:
+    """Read `variables` over the environment, over `.env`, and check the schedule against them."""
+    return scheduled(load_settings(given_variables(variables)), schedule)
+
+
+def schedule_from(value: object) -> tuple[Change, ...]:
+    """Read a schedule from a file's name, or from a list of what its `[[at]]` tables would hold."""
+    if isinstance(value, str | os.PathLike):
+        return read_schedule(typed_path(str(value)))
+    return parse_schedule(value)

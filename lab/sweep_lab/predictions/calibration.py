@@ -19,7 +19,8 @@ import numpy as np
 from sweep_core.files import user_cache
 from sweep_core.game.contest import ContestBoard
 from sweep_core.game.layout import Layout
-from sweep_core.settings import Latency, Settings
+from sweep_core.latency import Uniform
+from sweep_core.settings import Settings
 from sweep_core.wire import Endpoint
 from sweep_farm.driver.state import RunState, Status
 from sweep_farm.simulator.hardware import TYPICAL, Cluster, Costs
@@ -31,8 +32,8 @@ from sweep_lab.display.progress import console
 FORMAT = 1
 _SECONDS = 3.2
 _BOARDS_SIMULATED = 100
-_NO_WAIT = dict.fromkeys(Endpoint, Latency(0, 0))
-_SHORT_WAITS = dict.fromkeys(Endpoint, Latency(5, 35)) | {Endpoint.CHECK: Latency(5, 5)}
+_NO_WAIT = dict.fromkeys(Endpoint, Uniform(0, 0))
+_SHORT_WAITS = dict.fromkeys(Endpoint, Uniform(5, 35)) | {Endpoint.CHECK: Uniform(5, 5)}
 _WORKER_BOUNDS, _SERVER_BOUNDS = (
     {f"{side}_request_s": (1e-6, 1.0), f"{side}_cold_s": (0.0, 1.0), f"{side}_wake_s": (0.0, 1.0)}
     for side in ("worker", "server")
@@ -50,11 +51,11 @@ class CalibrationProbe(NamedTuple):
 
 # Saturated, without and with solving; the same with replies that wait; then mostly asleep.
 PROBES = (
-    CalibrationProbe("blind", Settings(latency=_NO_WAIT, max_boards=12)),
-    CalibrationProbe("perfect", Settings(latency=_NO_WAIT, max_boards=12)),
-    CalibrationProbe("blind", Settings(latency=_SHORT_WAITS, max_boards=60)),
-    CalibrationProbe("perfect", Settings(latency=_SHORT_WAITS, max_boards=150)),
-    CalibrationProbe("blind", Settings(latency=_SHORT_WAITS, max_boards=2)),
+    CalibrationProbe("blind", Settings(base_latency=_NO_WAIT, max_boards=12)),
+    CalibrationProbe("perfect", Settings(base_latency=_NO_WAIT, max_boards=12)),
+    CalibrationProbe("blind", Settings(base_latency=_SHORT_WAITS, max_boards=60)),
+    CalibrationProbe("perfect", Settings(base_latency=_SHORT_WAITS, max_boards=150)),
+    CalibrationProbe("blind", Settings(base_latency=_SHORT_WAITS, max_boards=2)),
 )
 
 

@@ -6,7 +6,8 @@ from math import ceil
 from typing import Annotated
 
 from sweep_core.durations import parse_duration
-from sweep_core.settings import Settings
+from sweep_core.settings import Change, Settings
+from sweep_core.shards import shard_settings
 from sweep_farm.client.probe import MOST_CONNECTIONS
 from sweep_farm.simulator.forecast import Forecast, Question, forecast
 from sweep_farm.simulator.hardware import TYPICAL, Costs
@@ -16,13 +17,20 @@ from sweep_lab.contest import BOARDS, DURATION, SOLVER, STRATEGY, contest_stage
 from sweep_lab.display.progress import console, progress
 from sweep_lab.display.wording import counted
 from sweep_lab.inputs.goals import Goal, parse_goal
-from sweep_lab.inputs.options import SHARDS, WORKERS, Option, Options, true_or_false, whole_number
+from sweep_lab.inputs.options import (
+    SCHEDULE,
+    SHARDS,
+    WORKERS,
+    Option,
+    Options,
+    true_or_false,
+    whole_number,
+)
 from sweep_lab.inputs.variables import settings_with
 from sweep_lab.predictions.calibration import calibrate, calibrated_costs
 from sweep_lab.predictions.result import Prediction
 from sweep_lab.predictions.sizing import plan_for
 from sweep_lab.runtime.cores import local_cores
-from sweep_lab.runtime.servers import shard_settings
 
 # The largest board on which predictions have been held against real runs.
 _LARGEST_CHECKED_CELLS = 1600
@@ -54,12 +62,13 @@ class PredictOptions(Options):
     calibrate: Annotated[bool | None, _CALIBRATE] = None
     effort_s: Annotated[float, _EFFORT] = 3
     seed: Annotated[int, Option(whole_number(0), "N", "Of layouts and latencies.")] = 0
+    schedule: Annotated[tuple[Change, ...], SCHEDULE] = ()
 
 
 def predict(options: PredictOptions, variables: Mapping[str, object]) -> Prediction:
     """Simulate the contest that `options` describe, on a server with these `variables`."""
     check_strategy(options.strategy, options.solver)
-    shard_settings(settings := settings_with(variables), options.shards)
+    shard_settings(settings := settings_with(variables, options.schedule), options.shards)
     question = Question(**{name: getattr(options, name) for name in vars(Question())})
     costs = _costs(options.calibrate)
     with progress("Simulating", 1) as report:

@@ -1,50 +1,40 @@
 """Contest servers as child processes, one for each shard."""
 
-import json
+import secrets
 import socket
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from http.client import HTTPConnection, HTTPException
 from urllib.parse import urlsplit
 
+import msgspec
+
 from sweep_core.errors import InputError, SweepfarmError
-from sweep_core.settings import Settings
+from sweep_core.settings import ADMIN_TOKEN, Settings
+from sweep_core.shards import shard_settings
 from sweep_lab.runtime.targets import announce
 from sweep_server.hosting import listen, url_of
 
 START_TIMEOUT_S = 120
-# Odd and far from any small number, so that no shard of one seed repeats a shard of the next.
-_SEED_STRIDE = 0x9E3779B97F4A7C15
 
 
 @dataclass(frozen=True)
 class LocalServer:
     urls: list[str]
     processes: list[subprocess.Popen[bytes]]
+    admin_token: str = field(default="", repr=False)
 
     @property
     def pids(self) -> list[int]:
         return [process.pid for process in self.processes]
 
 
-def shard_settings(settings: Settings, shards: int) -> list[Settings]:
-    """Divide settings among shards: each gets its share of the cap, and a seed of its own."""
-    if shards > settings.max_boards:
-        raise InputError(
-            f"{shards} shards cannot share {settings.max_boards} boards; raise APP__MAX_BOARDS"
-        )
-    share, spare = divmod(settings.max_boards, shards)
-    return [
-        replace(
-            settings,
-            max_boards=share + (shard < spare),
-            seed=None if settings.seed is None else (settings.seed + shard * _SEED_STRIDE) % 2**64,
-        )
-        for shard in range(shards)
-    ]
+def with_admin_token(settings: Settings) -> Settings:
+    """Settings for a command's own server, which gets a random token unless the user set one."""
+    return replace(settings, admin_token=settings.admin_token or secrets.token_urlsafe())
 
 
 @contextmanager
@@ -54,7 +44,7 @@ def local_server(
     """Run a server's shards during this block, on consecutive ports from `port` or free ones."""
     if port and port + shards > 65_536:
         raise InputError(f"{shards} shards from port {port} run past the last port, 65535")
-    server = LocalServer([], [])
+    server = LocalServer([], [], settings.admin_token)
     with ExitStack() as running:
         for shard, its_settings in enumerate(shard_settings(settings, shards)):
             with listen(host, port and port + shard) as listener:
@@ -68,18 +58,19 @@ def local_server(
 
 @contextmanager
 def _child(settings: Settings, listener: socket.socket) -> Iterator[subprocess.Popen[bytes]]:
+    variables = settings.variables() | {ADMIN_TOKEN: settings.admin_token}
     # -P keeps the working folder off the child's import path.
     with subprocess.Popen(
         [sys.executable, "-P", "-m", "sweep_server.contest", str(listener.fileno())],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
-        bufsize=0,
         pass_fds=[listener.fileno()],
         start_new_session=True,
     ) as process:
         try:
             assert process.stdin
-            process.stdin.write(json.dumps(settings.variables()).encode() + b"\n")
+            process.stdin.write(msgspec.json.encode((variables, settings.schedule)) + b"\n")
+            process.stdin.flush()
             yield process
         finally:
             process.kill()

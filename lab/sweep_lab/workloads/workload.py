@@ -9,6 +9,7 @@ from typing import ClassVar, Generic, Self, TypeVar
 
 from sweep_core.errors import InputError
 from sweep_core.settings import Settings
+from sweep_core.shards import shard_settings
 from sweep_lab.inputs.options import Options, Placement, ServerOptions
 from sweep_lab.inputs.variables import settings_with
 from sweep_lab.results.files import result_folder
@@ -17,7 +18,7 @@ from sweep_lab.results.result import Measurement, Row, saving
 from sweep_lab.results.writer import ResultWriter
 from sweep_lab.runtime.interrupts import StopRequests, stop_requests
 from sweep_lab.runtime.probes import find_servers
-from sweep_lab.runtime.servers import shard_settings
+from sweep_lab.runtime.servers import with_admin_token
 
 R = TypeVar("R", bound=Measurement)
 
@@ -97,8 +98,9 @@ class Workload(Options, ABC, Generic[R]):
             if variables:
                 raise InputError(f"{min(variables)} is for its own server, and it starts none")
             return Settings()
-        shard_settings(settings := settings_with(variables), self.own_shards)
-        return settings
+        schedule = self.schedule if isinstance(self, ServerOptions) else ()
+        shard_settings(settings := settings_with(variables, schedule), self.own_shards)
+        return with_admin_token(settings)
 
 
 def measure(

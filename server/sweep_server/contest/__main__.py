@@ -1,15 +1,17 @@
 """Run a server as a child process: `python -m sweep_server.contest SOCKET_FD`.
 
-Its variables come as one line of JSON on standard input, and it lives only while that stays open.
+Its variables and schedule come as a line of JSON on standard input. It ends when that is closed.
 """
 
-import json
 import os
 import socket
 import sys
+from dataclasses import replace
 from threading import Thread
 
-from sweep_core.settings import parse_settings
+import msgspec
+
+from sweep_core.settings import Change, from_texts
 from sweep_server.contest.serving import serve
 
 
@@ -19,6 +21,8 @@ def _die_with_parent() -> None:
 
 
 if __name__ == "__main__":
-    settings = parse_settings(json.loads(sys.stdin.readline() or sys.exit(1)))
+    line = sys.stdin.readline() or sys.exit(1)
+    variables, schedule = msgspec.json.decode(line, type=tuple[dict[str, str], tuple[Change, ...]])
+    settings = replace(from_texts(variables), schedule=schedule)
     Thread(target=_die_with_parent, daemon=True).start()
     serve(settings, socket.socket(fileno=int(sys.argv[1])))

@@ -139,9 +139,9 @@ class ServerMetrics(Collector):
             "The ends of the range that an endpoint's wait is drawn from.",
             labels=["endpoint", "bound"],
         )
-        for endpoint, (low_ms, high_ms) in self._referee.settings.latency.items():
-            configured.add_metric([str(endpoint), "low"], low_ms / 1000)
-            configured.add_metric([str(endpoint), "high"], high_ms / 1000)
+        for endpoint, latency in self._referee.settings.latency.items():
+            configured.add_metric([str(endpoint), "low"], latency.quantile(0))
+            configured.add_metric([str(endpoint), "high"], latency.longest)
         yield from (requests, configured)
 
     def _game_metrics(self) -> Iterator[Metric]:

@@ -31,7 +31,7 @@ class Referee:
 
         `key` is the board's id or, to deal one, a ticket, which may be empty.
         """
-        wait = self.settings.latency[endpoint].draw_s(self._rng)
+        wait = self.settings.latency[endpoint].sample(self._rng)
         due = now + wait
         try:
             if space_rule := SPACE_RULES.get(endpoint):

@@ -129,8 +129,7 @@ async def health() -> models.Health:
 @operations.get("/settings")
 async def settings(request: Request) -> models.PublicSettings:
     """The variables in force. The seed is withheld, since it would give the layouts away."""
-    variables = _dispatcher(request).referee.settings.variables()
-    del variables["APP__SEED"]
+    variables = _dispatcher(request).referee.settings.reported()
     return {"variables": variables, "max_connections": max_connections()}
 
 

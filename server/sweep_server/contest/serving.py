@@ -18,7 +18,7 @@ def serve(settings: Settings, listener: socket.socket) -> None:
     dispatcher = Dispatcher(settings)
     app = create_app(dispatcher)
     # A check may wait out a move before its own latency.
-    longest_wait_s = 2 * max(latency.high_ms for latency in settings.latency.values()) / 1000
+    longest_wait_s = 2 * max(latency.longest for latency in settings.latency.values())
     _ = settings.shape.neighbours  # built now, or the first board would be late
     gc.freeze()  # or a full collection walks all of FastAPI while replies fall due
     run_app(

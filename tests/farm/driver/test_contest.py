@@ -229,7 +229,7 @@ def test_the_original_server_is_played_perfectly_at_the_cap_it_never_reports(sta
     latency = parse_settings(summary["settings"]).latency
     assert all(latency[each] != DEFAULT_LATENCIES[each] for each in ("hit", "is_space_blank"))
     assert latency["hit"] != latency["board"]
-    assert latency["is_space_blank"].low_ms >= 49
+    assert latency["is_space_blank"].quantile(0) >= 0.049
 
 
 def test_contradictory_clues_cost_a_warning_and_not_the_run(stage):

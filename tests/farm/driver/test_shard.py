@@ -140,7 +140,7 @@ def test_queueing_is_not_taken_for_injected_latency():
                 played.record(endpoint, Outcome.OK, 1)
             estimator = SettingsEstimator(shard)
             estimator.refine(played)
-            return shard.settings.latency[Endpoint.HIT].mean_ms
+            return 1000 * shard.settings.latency[Endpoint.HIT].mean
 
     assert asyncio.run(estimate()) < 805
 

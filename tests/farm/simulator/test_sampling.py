@@ -4,7 +4,8 @@ import pytest
 
 from sweep_core.errors import SweepfarmError
 from sweep_core.game.geometry import Shape
-from sweep_core.settings import Latency, Settings
+from sweep_core.latency import Uniform
+from sweep_core.settings import Settings
 from sweep_core.wire import Endpoint
 from sweep_farm.simulator.forecast import Question, forecast
 from sweep_farm.simulator.hardware import FREE, Cluster, Costs
@@ -12,8 +13,8 @@ from sweep_farm.simulator.sample import Sampler
 from sweep_farm.strategies.baselines import Blind
 from sweep_farm.strategy import Strategy, Think, Wake, ask_value, hit
 
-NO_WAIT = Settings(latency=dict.fromkeys(Endpoint, Latency(0, 0)))
-STEADY = Settings(latency=dict.fromkeys(Endpoint, Latency(10, 10)))
+NO_WAIT = Settings(base_latency=dict.fromkeys(Endpoint, Uniform(0, 0)))
+STEADY = Settings(base_latency=dict.fromkeys(Endpoint, Uniform(10, 10)))
 BLIND_REQUESTS = 83
 
 
@@ -102,7 +103,7 @@ def test_boards_that_are_open_at_the_deadline_are_played_out(deadline_s, rounds)
 
 
 def test_a_short_run_lasts_until_its_slowest_board_ends():
-    uneven = Settings(latency={**NO_WAIT.latency, Endpoint.CHECK: Latency(1000, 7000)})
+    uneven = Settings(base_latency={**NO_WAIT.latency, Endpoint.CHECK: Uniform(1000, 7000)})
     boards, seconds = Sampler(Blind, uneven, Cluster(5), FREE).play(400).played_out(0.5)
     # The latest of five uniform waits is five sixths of the way along their range.
     assert (boards, seconds) == pytest.approx((5, 6), rel=0.03)

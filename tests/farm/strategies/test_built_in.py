@@ -11,7 +11,8 @@ import pytest
 from sweep_core.errors import InputError
 from sweep_core.game.geometry import BEGINNER, EXPERT, Shape
 from sweep_core.game.layout import Layout
-from sweep_core.settings import Latency, Settings, parse_settings
+from sweep_core.latency import Uniform
+from sweep_core.settings import Settings, parse_settings
 from sweep_core.wire import MOVES, Endpoint
 from sweep_farm.runner import StrategyRunner
 from sweep_farm.simulator import engine
@@ -85,7 +86,7 @@ def test_perfect_solves_a_large_dense_board_whose_values_leave_it_open():
 
 @pytest.mark.parametrize("shape", [Shape(2, 2, 0), Shape(5, 5, 12), BEGINNER], ids=str)
 def test_cpsat_alone_is_perfect_and_no_other_engine_is_used(shape):
-    settings = replace(DEFAULTS, shape=shape, latency=dict.fromkeys(Endpoint, Latency(9, 9)))
+    settings = replace(DEFAULTS, shape=shape, base_latency=dict.fromkeys(Endpoint, Uniform(9, 9)))
     stats, ledger = play(choose("perfect", settings, solver="cpsat"), settings, 3)
     assert stats.perfect_share == 1
     assert set(ledger.solves) == {"cpsat"}

@@ -37,7 +37,7 @@ def test_a_plan_is_every_combination():
     assert plan.design.trials == 18
     assert plan.design.points[3].label == "LATENCY__HIT=20,50, strategy=blind"
     assert plan.setups[3].workload == RunWorkload(duration_s=10, strategy="blind")
-    assert plan.setups[3].settings.latency[Endpoint.HIT] == (20, 50)
+    assert plan.setups[3].settings.latency[Endpoint.HIT].longest == 0.05
     assert plan.setups[3].settings.max_boards == 20
     assert [axis.positions for axis in plan.design.sweeps[0].axes] == [[5, 35, 200], None]
 

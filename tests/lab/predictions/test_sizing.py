@@ -1,12 +1,13 @@
 from pathlib import Path
 
-from sweep_core.settings import Latency, Settings
+from sweep_core.latency import Uniform
+from sweep_core.settings import Settings
 from sweep_core.wire import Endpoint
 from sweep_farm.simulator.forecast import Question
 from sweep_farm.simulator.hardware import FREE, Costs
 from sweep_lab.predictions.sizing import plan_for
 
-STEADY = Settings(latency=dict.fromkeys(Endpoint, Latency(10, 10)))
+STEADY = Settings(base_latency=dict.fromkeys(Endpoint, Uniform(10, 10)))
 
 
 def test_a_target_is_met_by_a_cluster_that_is_not_saturated_and_not_much_larger():
@@ -26,6 +27,6 @@ def test_no_cluster_reaches_a_target_with_a_strategy_that_loses_points():
 
 
 def test_a_rate_is_not_reached_by_points_that_come_after_the_deadline():
-    slow = Settings(latency={**STEADY.latency, Endpoint.CHECK: Latency(20_000, 20_000)})
+    slow = Settings(base_latency={**STEADY.latency, Endpoint.CHECK: Uniform(20_000, 20_000)})
     plan = plan_for(2 * 500, slow, Question("blind", duration_s=2), FREE, is_a_rate=True)
     assert 500 <= plan["points_per_second"] < 700

@@ -84,30 +84,31 @@ def _affordable(
     A check waits for the slowest move, so each one more adds a little time, and none at all while
     an earlier move is sure to outlast it.
     """
-    step_s = params.hit_high_s / _MOMENTS
+    step_s = params.hit_span_s / _MOMENTS
     # By moment, the chances that the moves in flight, and the new ones, have all been answered.
     old_done, new_done = np.empty(_MOMENTS), np.empty(_MOMENTS)
     for moment in range(_MOMENTS):
         old_done[moment] = new_done[moment] = 1
     for cell in range(len(arrays.mark)):
         if arrays.mark[cell] == HIT_IN_FLIGHT:
-            low_s, high_s = params.hit_low_s, params.hit_high_s
+            answered, span_s = params.hits_answered, params.hit_span_s
         elif arrays.mark[cell] == FLAGGED:
-            low_s, high_s = params.flag_low_s, params.flag_high_s
+            answered, span_s = params.flags_answered, params.flag_span_s
         else:
             continue
         out_s = now_s - arrays.sent_s[cell]
-        if out_s < high_s:
+        still_out = 1 - _answered_by(out_s, answered, span_s)
+        if still_out > 0:
             for moment in range(_MOMENTS):
                 at_s = out_s + (moment + 0.5) * step_s
-                old_done[moment] *= _answered_by(at_s, max(low_s, out_s), high_s)
+                old_done[moment] *= 1 - (1 - _answered_by(at_s, answered, span_s)) / still_out
     best, count, total = 0.0, 0, 0.0
     for index in range(len(points)):
         total += points[index]
         added_s = 0.0
         for moment in range(_MOMENTS):
             at_s = (moment + 0.5) * step_s
-            new_done[moment] *= _answered_by(at_s, params.hit_low_s, params.hit_high_s)
+            new_done[moment] *= _answered_by(at_s, params.hits_answered, params.hit_span_s)
             added_s += old_done[moment] * (1 - new_done[moment]) * step_s
         if total - price * added_s > best:
             best, count = total - price * added_s, index + 1
@@ -115,5 +116,9 @@ def _affordable(
 
 
 @kernel
-def _answered_by(at_s: float, low_s: float, high_s: float) -> float:
-    return min(max((at_s - low_s) / (high_s - low_s + 1e-12), 0.0), 1.0)
+def _answered_by(at_s: float, answered: Floats, span_s: float) -> float:
+    if at_s >= span_s:
+        return 1.0
+    position = max(at_s, 0.0) / (span_s + 1e-12) * (len(answered) - 1)
+    step = int(position)
+    return float(answered[step] + (answered[step + 1] - answered[step]) * (position - step))

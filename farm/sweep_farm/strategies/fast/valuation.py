@@ -51,7 +51,7 @@ def evaluate(
             safe_left += 1 - p[cell]
     features = valuation.features
     features[0] = 1
-    features[1] = min(age_s / (params.hit_low_s + params.hit_high_s + 1e-9), 2.0) - 1
+    features[1] = min(age_s / (2 * params.hit_mean_s), 2.0) - 1
     features[2] = np.log(variance * _FITTED_CELLS / cells / 2.5 + 0.2)
     features[3] = 2 * (variance - unseen_variance) / (variance + 0.1) - 1
     features[4] = 0.5 if no_mine_hit and cells < 2 * _FITTED_CELLS else -0.5

@@ -2,6 +2,15 @@
 
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+from sweep_core.latency import Latency
+
+# The share of replies that a plan waits for. It leaves out the far end of a long tail.
+NEARLY_ALL = 0.995
+_STEPS = 64
+
 # Three multipliers depend on features of the board and the cell. They scale the price of time,
 # the value of clearing doubt, and the cost of hitting a mine.
 TIME_COST, INFO_VALUE, MINE_COST = range(3)
@@ -25,13 +34,22 @@ WEIGHTS = {
 FEATURES, BOARD_FEATURES = len(WEIGHTS), 5
 
 
-class Params(NamedTuple):
-    """The server's latencies and the strategy's prices, for the kernels. All floats, for Numba."""
+def answered_shares(latency: Latency) -> NDArray[np.float64]:
+    """The share of requests that are answered by each even step from 0 to `NEARLY_ALL`'s wait."""
+    shares = np.linspace(0, 1, 4 * _STEPS + 1)
+    waits_s = [latency.quantile(share * NEARLY_ALL) for share in shares]
+    return np.interp(np.linspace(0, waits_s[-1], _STEPS + 1), waits_s, shares)
 
-    hit_low_s: float
-    hit_high_s: float
-    flag_low_s: float
-    flag_high_s: float
+
+class Params(NamedTuple):
+    """The server's latencies and the strategy's prices, for the kernels. Numbers are floats."""
+
+    hit_mean_s: float
+    hit_span_s: float
+    flag_span_s: float
+    hits_answered: NDArray[np.float64]
+    """From `answered_shares`, over `hit_span_s`."""
+    flags_answered: NDArray[np.float64]
     second_price: float
     """Points that the board's slot could earn in a second on another board."""
     request_price: float

@@ -78,7 +78,7 @@ def _check_that_the_users_fit(options: LoadOptions, servers: list[ServerInfo]) -
 
 def _timeout_s(servers: list[ServerInfo]) -> float:
     waits = (wait for each in servers for wait in (each.settings or Settings()).latency.values())
-    return 2 * max(wait.high_ms for wait in waits) / 1000 + GRACE_S  # a check may wait out a move
+    return 2 * max(wait.longest for wait in waits) + GRACE_S  # a check may wait out a move
 
 
 def _progress_note(timeline: Timeline, is_draining: bool) -> str:
@@ -92,9 +92,7 @@ def _variables(servers: list[ServerInfo]) -> dict[str, str] | None:
     """The servers' settings, if all report them."""
     if not all(each.settings for each in servers):
         return None
-    variables = combined_settings(servers).variables()
-    del variables["APP__SEED"]  # a server never reports it
-    return variables
+    return combined_settings(servers).reported()
 
 
 def _probe_again(before: ServerInfo, options: LoadOptions) -> ServerInfo | None:

@@ -1,0 +1,113 @@
+"""Reads measured latencies from a text file: a list of numbers, or a column of a table."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from io import StringIO
+from itertools import chain
+from pathlib import Path
+
+from sweep_core.errors import InputError
+from sweep_core.files import read_text
+from sweep_core.latency import MAX_LATENCY_MS, Samples
+
+MAX_FILE_BYTES = 64 * 2**20
+
+_UNIT_MS = {
+    **dict.fromkeys(["ms", "msec", "millis", "milliseconds"], 1.0),
+    **dict.fromkeys(["s", "sec", "secs", "seconds"], 1000.0),
+    **dict.fromkeys(["us", "\u03bcs", "usec", "micros", "microseconds"], 0.001),
+    **dict.fromkeys(["ns", "nanos", "nanoseconds"], 0.000001),
+}
+_LATENCY_WORDS = {"latency", "latencies", "duration", "elapsed", "wait", "ms", "milliseconds"}
+_SAMPLE = re.compile(r"((?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]{1,3})?)\s*([a-z\u03bc]*)")
+
+# A line's number, and its cells.
+_Row = tuple[int, list[str]]
+
+
+def read_samples(path: Path) -> Samples:
+    """Read a file of milliseconds. Raises `InputError`, naming the line, if it is not one."""
+    text = read_text(path, MAX_FILE_BYTES, "file of samples")
+    try:
+        return _parse(text)
+    except (InputError, csv.Error) as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+@lru_cache(maxsize=2)  # an experiment reads its settings once for each point
+def _parse(text: str) -> Samples:
+    rows = _rows(text)
+    if not (first := next(rows, None)):
+        raise InputError("it holds no samples")
+    line, cells = first
+    if not any(re.match(r"\s*[-+.]?[0-9]", cell) for cell in cells):
+        column, width = _latency_column(cells), len(cells)
+        units = (_UNIT_MS[word] for word in _words(cells[column]) if word in _UNIT_MS)
+        unit_ms = next(units, 1.0)
+    elif len(cells) > 2 and not next(_rows(text, after=line), None):
+        rows, column, width, unit_ms = iter([(line, [cell]) for cell in cells]), 0, 1, 1.0
+    else:
+        rows, column, width, unit_ms = chain([first], rows), 0, 1, 1.0
+
+    # Measurements repeat, so each distinct text is read once.
+    seen: Counter[str] = Counter()
+    values_ms: dict[str, float] = {}
+    for line, cells in rows:
+        if len(cells) > width:
+            raise InputError(
+                f"line {line} has {len(cells)} values. Name the columns in a first line, one of "
+                "them latency; and write 12.5 or 1200, not 12,5 or 1,200"
+            )
+        if column < len(cells) and (cell := cells[column]):
+            if cell not in values_ms:
+                values_ms[cell] = _milliseconds(cell, unit_ms, line)
+            seen[cell] += 1
+    counts: Counter[float] = Counter()
+    for cell, count in seen.items():
+        counts[values_ms[cell]] += count
+    if not counts:
+        raise InputError("it holds no samples")
+    return Samples.of(counts)
+
+
+def _rows(text: str, after: int = 0) -> Iterator[_Row]:
+    """The rows that are neither empty nor comments, without their empty last cells."""
+    first = re.search(r"(?m)^[ \t]*[^#\s].*", text)
+    delimiter = next((each for each in "\t;|" if first and each in first[0].strip()), ",")
+    reader = csv.reader(StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    for cells in reader:
+        while cells and not cells[-1].strip():
+            cells.pop()
+        if cells and reader.line_num > after and not cells[0].startswith(("#", "sep=")):
+            yield reader.line_num, [cell.strip() for cell in cells]
+
+
+def _words(heading: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).casefold())
+
+
+def _latency_column(headings: Sequence[str]) -> int:
+    named = [index for index, heading in enumerate(headings) if heading]
+    if len(named) > 1:
+        named = [index for index in named if _LATENCY_WORDS.intersection(_words(headings[index]))]
+    if len(named) != 1:
+        shown = ", ".join(heading[:30] for heading in headings[:12])
+        raise InputError(
+            f"which of the columns {shown} holds the samples? Keep only that one, or let it alone "
+            "be named latency, duration, elapsed, wait or ms"
+        )
+    return named[0]
+
+
+def _milliseconds(cell: str, unit_ms: float, line: int) -> float:
+    if re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", cell):
+        raise InputError(f"line {line}: the comma in {cell} may part thousands or decimals")
+    match = _SAMPLE.fullmatch(cell.casefold().replace(",", "."))
+    if not match or (match[2] and match[2] not in _UNIT_MS):
+        raise InputError(f"line {line}: {cell[:30]!r} is not a number of milliseconds")
+    if (ms := float(match[1]) * _UNIT_MS.get(match[2], unit_ms)) > MAX_LATENCY_MS:
+        raise InputError(f"line {line}: a latency is at most {MAX_LATENCY_MS} ms, not {ms:g}")
+    return ms

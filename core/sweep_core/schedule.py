@@ -1,0 +1,197 @@
+"""Schedules: reading one, and following it as time passes."""
+
+import re
+import tomllib
+from collections import deque
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from math import inf
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from sweep_core.durations import parse_duration
+from sweep_core.errors import InputError
+from sweep_core.files import read_text
+from sweep_core.latency import blend, decimal, parse_latency
+from sweep_core.settings import (
+    ALL_ERRORS,
+    SCALE,
+    Change,
+    Settings,
+    given_variables,
+    parse_share,
+    with_files_read,
+)
+
+MAX_FILE_BYTES = 2**20
+MAX_CHANGES = 1000
+MAX_LABEL = 80
+# A ramp moves in steps of this length, or in `MOST_RAMP_STEPS` longer ones.
+RAMP_STEP_S = 0.05
+MOST_RAMP_STEPS = 2000
+
+_OWN_KEYS = "time", "over", "label"
+
+
+def read_schedule(path: Path) -> tuple[Change, ...]:
+    """Read a TOML file of `[[at]]` tables. Sample files are looked for beside it first."""
+    text = read_text(path, MAX_FILE_BYTES, "schedule")
+    try:
+        tables = {name.lower(): value for name, value in tomllib.loads(text).items()}
+        if stray := tables.keys() - {"at"}:
+            raise InputError(f"{min(stray)} is outside any [[at]] table")
+        return parse_schedule(tables.get("at"), path.parent)
+    except (InputError, tomllib.TOMLDecodeError) as error:
+        raise InputError(f"{path}: {error}") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply to be a schedule") from None
+
+
+def parse_schedule(tables: object, folder: Path = Path()) -> tuple[Change, ...]:
+    """Read a list of `[[at]]` tables as changes in order of time. `scheduled` checks the values."""
+    if not (isinstance(tables, list | tuple) and tables):
+        raise InputError("a schedule has one [[at]] table for each change, and at least one")
+    if len(tables) > MAX_CHANGES:
+        raise InputError(f"a schedule has at most {MAX_CHANGES:,} changes")
+    changes = []
+    for number, table in enumerate(tables, 1):
+        try:
+            changes.append(_parse_change(table, folder))
+        except InputError as error:
+            raise InputError(f"[[at]] number {number}: {error}") from None
+    return tuple(sorted(changes, key=lambda change: change.time_s))
+
+
+def _parse_change(table: object, folder: Path) -> Change:
+    if not isinstance(table, Mapping):
+        raise InputError("it is not a table")
+    own = {key: value for name, value in table.items() if (key := name.lower()) in _OWN_KEYS}
+    variables = given_variables({n: v for n, v in table.items() if n.lower() not in _OWN_KEYS})
+    if "time" not in own:
+        raise InputError('it has no time, such as time = "20s"')
+    if not variables:
+        raise InputError("it changes nothing; add a variable, such as LATENCY__SCALE = 10")
+    variables = with_files_read(variables, folder)
+    time_s, over_s = _seconds(own["time"]), _seconds(own.get("over", 0))
+    return Change(time_s, variables, over_s, parse_label(own.get("label", "")))
+
+
+def _seconds(value: object) -> float:
+    return 0 if re.fullmatch(r"0(\.0*)? ?(ms|s|m)?", str(value)) else parse_duration(str(value))
+
+
+def parse_label(value: object) -> str:
+    if len(label := " ".join(str(value).split())) > MAX_LABEL or not label.isprintable():
+        raise InputError(f"a label is one line of up to {MAX_LABEL} characters")
+    return label
+
+
+def scheduled(settings: Settings, changes: tuple[Change, ...]) -> Settings:
+    """`settings` with this schedule. Raises `InputError` unless every change can be made."""
+    checked, now, busy_until = [], settings, dict[str, float]()
+    for change in changes:
+        try:
+            before, now = now, now.changed(change.variables)
+            after = now.variables()
+            for name in change.variables:
+                if change.time_s < busy_until.get(name, 0) - 1e-9:
+                    raise InputError(f"{name} is still on a ramp until {busy_until[name]:g} s")
+                if change.over_s and not (_level(before, name) and _level(now, name)):
+                    raise InputError(f"{name} can be ramped only from one limit to another")
+                busy_until[name] = change.time_s + change.over_s
+        except InputError as error:
+            raise InputError(f"the schedule's change at {change.time_s:g} s: {error}") from None
+        variables = {name: after[name] for name in change.variables}
+        checked.append(msgspec.structs.replace(change, variables=variables))
+    return replace(settings, schedule=tuple(checked))
+
+
+def stages(settings: Settings) -> Iterator[Settings]:
+    """The settings at the start, and as each change of their schedule leaves them."""
+    yield settings
+    for change in settings.schedule:
+        yield (settings := settings.changed(change.variables))
+
+
+class _Ramp(NamedTuple):
+    change: Change
+    first: str
+    last: str
+
+
+class ScheduleRunner:
+    """Follows a schedule. Time is passed in, as seconds from the first game request.
+
+    Attributes:
+        settings: Those in force.
+        next_s: When `advance` next has something to do; infinite if never.
+        begun: The latest changes that have begun, scheduled or not.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.begun: deque[Change] = deque(maxlen=2 * MAX_CHANGES)
+        self._to_come = deque(settings.schedule)
+        self._ramps: dict[str, _Ramp] = {}
+        self._plan(0)
+
+    def advance(self, now_s: float) -> None:
+        """Bring `settings` up to this moment."""
+        while self._to_come and self._to_come[0].time_s <= now_s:
+            self._move_ramps(self._to_come[0].time_s)
+            self._begin(self._to_come.popleft())
+        self._move_ramps(now_s)
+        self._plan(now_s)
+
+    def interject(self, change: Change) -> None:
+        """Make a step outside the schedule, or raise `InputError` and change nothing.
+
+        It ends any ramp of its variables. The schedule's later changes are still made.
+        """
+        after = self.settings.changed(change.variables).variables()
+        variables = {name: after[name] for name in change.variables}
+        self._begin(msgspec.structs.replace(change, variables=variables))
+
+    def _begin(self, change: Change) -> None:
+        self.begun.append(change)
+        after, steps = self.settings.changed(change.variables), {}
+        for name, value in change.variables.items():
+            self._ramps.pop(name, None)
+            if change.over_s and (first := _level(self.settings, name)):
+                self._ramps[name] = _Ramp(change, first, _level(after, name))
+            else:
+                steps[name] = value
+        self.settings = self.settings.changed(steps)
+
+    def _move_ramps(self, now_s: float) -> None:
+        values = {}
+        for name, (change, first, last) in list(self._ramps.items()):
+            if now_s < change.time_s + change.over_s:
+                values[name] = _between(name, first, last, (now_s - change.time_s) / change.over_s)
+            else:
+                values[name] = self._ramps.pop(name).change.variables[name]
+        if values:
+            self.settings = self.settings.changed(values)
+
+    def _plan(self, now_s: float) -> None:
+        self.next_s = self._to_come[0].time_s if self._to_come else inf
+        for change, *_ in self._ramps.values():
+            step_s = max(RAMP_STEP_S, change.over_s / MOST_RAMP_STEPS)
+            self.next_s = min(self.next_s, now_s + step_s, change.time_s + change.over_s)
+
+
+def _level(settings: Settings, name: str) -> str:
+    """A variable's value in effect; empty for a limit that is not set."""
+    values = settings.variables()
+    return values[name] or (values[ALL_ERRORS] if name.startswith("ERRORS__") else "")
+
+
+def _between(name: str, first: str, last: str, progress: float) -> str:
+    if name.startswith("LATENCY__") and name != SCALE:
+        return str(blend(parse_latency(first), parse_latency(last), progress))
+    read = parse_share if name.startswith("ERRORS__") else float
+    value = read(first) + (read(last) - read(first)) * progress
+    is_whole = name.startswith("APP__") and name != "APP__IDLE_TIMEOUT"
+    return str(round(value)) if is_whole else decimal(value) if read is float else f"{value:.6%}"
