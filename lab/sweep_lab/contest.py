@@ -11,13 +11,15 @@ import msgspec
 
 from sweep_core.durations import parse_duration
 from sweep_core.errors import InputError
+from sweep_core.schedule import scheduled, stages
 from sweep_core.settings import Settings
 from sweep_farm.driver.metrics import FarmMetrics
 from sweep_farm.driver.state import RunConfig, RunState
 from sweep_farm.driver.summary import summarise
+from sweep_farm.policy import Hedge, RequestPolicy, parse_hedge
 from sweep_farm.tuning import SOLVERS, STRATEGY_NAMES, StrategySpec, UserClass
 from sweep_lab.display.progress import console
-from sweep_lab.inputs.options import WORKERS, Option, ServerOptions, one_of, whole_number
+from sweep_lab.inputs.options import WORKERS, Option, ServerOptions, one_of, text, whole_number
 from sweep_lab.runtime.cores import local_cores
 from sweep_lab.runtime.exporter import exporting
 from sweep_lab.runtime.interrupts import StopRequests
@@ -41,6 +43,10 @@ def _read_strategy(value: object) -> StrategySpec:
     return value if isinstance(value, UserClass) else UserClass.of(value)
 
 
+def _read_timeout(value: object) -> float | None:
+    return None if str(value).strip().lower() == "none" else parse_duration(str(value))
+
+
 STRATEGY = Option(
     _read_strategy,
     "NAME",
@@ -55,6 +61,18 @@ BOARDS = Option(
 _WORKERS = Option(WORKERS, "N", "Ray actors.  [default: by the CPUs at hand]")
 _MIN_WORKERS = Option(
     WORKERS, "N", "Begin with this many; the rest join as they are placed.  [default: all that fit]"
+)
+TIMEOUT = Option(
+    _read_timeout,
+    "DURATION",
+    "Give up on a question, hit or deal after this, like 200ms, and send it again with twice as "
+    "long.  [default: 5s past its longest wait]",
+)
+HEDGE = Option(
+    text(parse_hedge),
+    "p95|80ms",
+    "Send a question again if it is not answered by this percentile of its latency, or by this "
+    "time. The first reply counts.",
 )
 _CONNECTIONS = Option(
     whole_number(8),
@@ -74,6 +92,8 @@ class RunOptions(ServerOptions):
     min_workers: Annotated[int | None, _MIN_WORKERS] = None
     boards: Annotated[int | None, BOARDS] = None
     connections: Annotated[int | None, _CONNECTIONS] = None
+    timeout_s: Annotated[float | None, TIMEOUT] = None
+    hedge: Annotated[Hedge | None, HEDGE] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -152,9 +172,12 @@ class Stage:
             self._metrics.update(state, trial)
             watch(state)
 
-        urls, boards = urls or options.servers, options.boards or settings.max_boards
+        if options.schedule and not (urls or settings.schedule):
+            settings = scheduled(settings, options.schedule)
+        cap = max(each.max_boards for each in stages(settings)) if not urls else settings.max_boards
+        urls, boards = urls or options.servers, options.boards or cap
         if not urls:  # a server that reports no cap may have a higher one than `settings`
-            boards = min(boards, settings.max_boards)
+            boards = min(boards, cap)
         config = self._config(options, len(urls) or options.shards, boards)
         self._pool.resize(config.workers)  # they start while the server does
         with ExitStack() as running:
@@ -201,4 +224,5 @@ class Stage:
             options.boards,
             options.connections,
             options.access,
+            RequestPolicy(options.timeout_s, options.hedge),
         )

@@ -14,6 +14,7 @@ from sweep_core.messages import is_from_the_game
 
 # In place of a status: the request was written, and may have been applied, but no reply came.
 LOST = 0
+TIMED_OUT = "timed out"
 MAX_REPLY_BYTES = 64 * 2**20
 
 
@@ -23,10 +24,16 @@ def is_transient(status: int) -> bool:
 
 
 class Call(Protocol):
-    """A request, ready for the wire. `expected_s` is the longest wait the server should inject."""
+    """A request, ready for the wire.
+
+    Attributes:
+        expected_s: The longest wait that the server should inject.
+        timeout_s: When to give it up, however the server is doing; 0 to leave that to the pool.
+    """
 
     data: bytes
     expected_s: float
+    timeout_s: float
 
     def is_wanted(self) -> bool: ...
 
@@ -62,6 +69,7 @@ class Connection(asyncio.Protocol):
         self.failure = ""
         self._on_reply, self._on_lost = on_reply, on_lost
         self._parser = HttpResponseParser(self)
+        self._timer: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
@@ -71,6 +79,21 @@ class Connection(asyncio.Protocol):
         self.call = call
         self.since = monotonic()
         self._transport.write(call.data)
+        if call.timeout_s:
+            self._time_out(self.since + call.timeout_s)
+
+    def _time_out(self, deadline: float) -> None:
+        # The loop's timers count from the start of its turn, so they may fire early.
+        if (left_s := deadline - monotonic()) > 0 or not self._timer:
+            loop = asyncio.get_running_loop()
+            self._timer = loop.call_later(max(left_s, 0.001), self._time_out, deadline)
+        else:
+            self.close(TIMED_OUT)
+
+    def _cancel_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
 
     def header(self, name: bytes) -> bytes:
         """A header of the last reply; empty if it had none."""
@@ -109,6 +132,8 @@ class Connection(asyncio.Protocol):
     def _deliver(self, call: Call, status: int) -> None:
         body, self.reply, self.call = self._body, self._received, None
         self._body = self._received = b""
+        if call.timeout_s:
+            self._cancel_timer()
         sent_at, self.since = self.since, monotonic()
         seconds = self.since - sent_at
         is_failure = is_temporary_error(status) and not is_from_the_game(body)
@@ -136,8 +161,11 @@ class Connection(asyncio.Protocol):
 
     def close(self, failure: str = "") -> None:
         """Abort at once, so that no call is written to a closing connection."""
+        if self.call:
+            self.failure = failure
+        self._cancel_timer()
         self._on_lost(self)
         self._transport.abort()
         if call := self.call:
-            self.call, self.reply, self.failure = None, b"", failure
+            self.call, self.reply = None, b""
             call.settle(LOST, b"", monotonic() - self.since, self)

@@ -7,14 +7,14 @@ import asyncio
 import ssl
 from collections import Counter, deque
 from functools import cache
-from random import uniform
 from time import monotonic
 from typing import NamedTuple
 
 from sweep_core.errors import InputError, UnreachableError
 from sweep_core.http import OPEN_ACCESS, HttpAccess, route_to
-from sweep_farm.client.connection import Call, Connection
+from sweep_farm.client.connection import TIMED_OUT, Call, Connection
 from sweep_farm.client.window import ConnectionWindow
+from sweep_farm.policy import backoff_s
 
 REACH_TIMEOUT_S = 5
 CONNECT_TIMEOUT_S = 30  # long, for it also runs while the event loop is busy
@@ -27,13 +27,6 @@ OPEN_AHEAD_LIMIT_S = 15
 EXPIRY_CHECK_S = 0.5
 # Long enough for the last cut of the window to have taken effect.
 CUT_EVERY_S = 0.06
-FIRST_BACKOFF_S = 0.02
-LONGEST_BACKOFF_S = 1.0
-
-
-def backoff_s(failures: int) -> float:
-    """The wait before a retry: doubled by each failure, and jittered to keep clients apart."""
-    return min(FIRST_BACKOFF_S * 2.0 ** min(failures, 16), LONGEST_BACKOFF_S) * uniform(0.5, 1)
 
 
 @cache
@@ -62,6 +55,7 @@ class _AwaitedCall:
     def __init__(self, data: bytes, expected_s: float) -> None:
         self.data = data
         self.expected_s = expected_s
+        self.timeout_s = 0.0
         self.response: asyncio.Future[Response] = asyncio.get_running_loop().create_future()
 
     def is_wanted(self) -> bool:
@@ -111,6 +105,10 @@ class Pool:
     @property
     def is_down(self) -> bool:
         return self._failures_in_a_row > 0 and not self._open
+
+    def calls(self) -> list[Call]:
+        """Those in flight, and those that wait for a connection."""
+        return [*(each.call for each in self._open if each.call), *self._urgent, *self._normal]
 
     def send(self, call: Call, *, urgent: bool) -> bool:
         """Send a call, or queue it and return False. Urgent ones have an eighth of the pool."""
@@ -195,7 +193,7 @@ class Pool:
                 call.drop()
 
     def _lose(self, connection: Connection) -> None:
-        if connection.call and not self._closed:
+        if connection.call and not self._closed and connection.failure != TIMED_OUT:
             self._count_failure()
         self.breaks += connection.is_broken and connection in self._open
         self._open.discard(connection)

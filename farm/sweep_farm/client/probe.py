@@ -14,12 +14,14 @@ from msgspec.json import Decoder
 
 from sweep_core.errors import InputError, UnreachableError
 from sweep_core.http import OPEN_ACCESS, HttpAccess
+from sweep_core.latency import MAX_LATENCY_MS
 from sweep_core.messages import Garbled, Requests, read_scored
 from sweep_core.settings import Change, Settings, from_texts
-from sweep_core.shards import join_shards
+from sweep_core.shards import join_shards, join_variables
 from sweep_core.wire import Endpoint
 from sweep_farm.client.connection import LOST, is_transient
-from sweep_farm.client.pool import Pool, Response, backoff_s
+from sweep_farm.client.pool import Pool, Response
+from sweep_farm.policy import backoff_s
 
 ATTEMPTS = 6
 CONTACT_TIMEOUT_S = 15
@@ -27,6 +29,9 @@ CONTACT_TIMEOUT_S = 15
 DEFAULT_CONNECTIONS = 1000
 # Fewer than the ports that one machine has for reaching one address.
 MOST_CONNECTIONS = 24_000
+# Boards of `perfect` have up to this many requests in flight for each cell.
+REQUESTS_A_CELL = 4
+SHARDS_APART_S = 1
 
 T = TypeVar("T")
 
@@ -150,7 +155,9 @@ class ServerClient:
     ) -> T | None:
         """The reply as `read` parses it, or None if the request is refused or keeps failing."""
         request = self.requests.bare(method, target)
-        longest_s = max(self.poll_wait_s, self.settings.latency[Endpoint.CHECK].longest)
+        is_a_check = target.startswith(Endpoint.CHECK.path)  # the others get no injected wait
+        injected_s = longest_wait_s(self.settings, Endpoint.CHECK) if is_a_check else 0
+        longest_s = max(self.poll_wait_s, injected_s)
         for failures in range(ATTEMPTS):
             self._last_response = response = await (pool or self.pool).request(request, longest_s)
             if response.status == HTTPStatus.OK:
@@ -165,6 +172,18 @@ class ServerClient:
         self.pool.close()
 
 
+def longest_wait_s(settings: Settings, endpoint: Endpoint) -> float:
+    """The longest that a server should take to answer, with any queue for its handlers."""
+    queue_s = 0.0
+    if settings.handlers:
+        most_in_flight = REQUESTS_A_CELL * settings.shape.cells * settings.max_boards
+        ahead = most_in_flight if settings.queue_limit is None else settings.queue_limit
+        # Mine questions are left out: they are slow, but few.
+        usual = (wait for e, wait in settings.latency.items() if e is not Endpoint.IS_SPACE_A_MINE)
+        queue_s = ahead * max(wait.mean for wait in usual) / settings.handlers
+    return settings.latency[endpoint].longest + min(queue_s, MAX_LATENCY_MS / 1000)
+
+
 async def probe_server(url: str, access: HttpAccess = OPEN_ACCESS) -> ServerInfo:
     """Ask a server about itself. Raises `UnreachableError` if no contest server answers."""
     with closing(ServerClient(url, access)) as server:
@@ -173,6 +192,31 @@ async def probe_server(url: str, access: HttpAccess = OPEN_ACCESS) -> ServerInfo
     if stats is None:
         return ServerInfo(url, settings, None, None)
     return ServerInfo(url, settings, stats.instance, stats.cpu_s, stats.queued_s, server.changes)
+
+
+def changes_since(logs: Sequence[Sequence[Change]], start: float) -> list[Change]:
+    """The shards' changes as one list, timed from `start`. A ramp under way then begins at 0."""
+    groups: list[list[Change]] = []
+    for log in logs:
+        unmatched = list(groups)
+        for change in (each for each in log if each.time_s + each.over_s >= start):
+            if group := next((each for each in unmatched if _are_one(each[0], change)), None):
+                unmatched.remove(group)
+                group.append(change)
+            else:
+                groups.append([change])
+    changes = []
+    for group in sorted(groups, key=lambda each: each[0].time_s):
+        first, variables = group[0], join_variables([each.variables for each in group])
+        time_s, over_s = first.time_s - start, first.over_s + min(first.time_s - start, 0)
+        changes.append(Change(round(max(time_s, 0), 2), variables, round(over_s, 2), first.label))
+    return changes
+
+
+def _are_one(change: Change, other: Change) -> bool:
+    """Whether two shards made the same change. Each counts time from its own first request."""
+    is_alike = (change.label, change.variables.keys()) == (other.label, other.variables.keys())
+    return is_alike and abs(change.time_s - other.time_s) < SHARDS_APART_S
 
 
 def combined_settings(servers: Sequence[ServerInfo]) -> Settings:

@@ -4,27 +4,31 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable, Sequence, Sized
 from contextlib import closing
+from dataclasses import replace
 from math import floor
 from time import monotonic, process_time
 from typing import Any
 
 from sweep_core.errors import SweepfarmError, UnreachableError
 from sweep_core.stats.requests import SHORTEST_RATE_S
-from sweep_core.wire import QUESTIONS
+from sweep_core.wire import QUESTIONS, Endpoint
 from sweep_farm.client.pool import REPLY_GRACE_S
+from sweep_farm.client.probe import longest_wait_s
 from sweep_farm.driver.outages import note_outages
 from sweep_farm.driver.pool import WorkerPool
 from sweep_farm.driver.servers import Servers
 from sweep_farm.driver.state import RunConfig, RunState, Status, Stop
 from sweep_farm.driver.supervisor import MOST_FAILED_STARTS, Supervisor
-from sweep_farm.tuning import choose_strategy
+from sweep_farm.tuning import STRATEGY_NAMES, choose_strategy, needs_retuning
 from sweep_farm.worker.actor import WorkerConfig
-from sweep_farm.worker.stats import Fault, PlayStats
+from sweep_farm.worker.stats import ExpectedFailure, Fault, PlayStats
 
 LOADING_LIMIT_S = 600  # a machine's first use of a strategy may compile it
 REPORTS_AWAITED_S = 0.5
 OUTAGE_LIMIT_S = 30
 OUTAGE_LIMIT_AT_THE_END_S = 5
+FAILING_LIMIT_AT_THE_END_S = 3
+FOLLOW_EVERY_S = 0.05
 # Longer than a worker waits before it takes a reply for lost.
 CUT_SHORT_SILENCE_S = REPLY_GRACE_S + 2
 # When the strategy is tuned anew, to the latencies measured at a server that reports none.
@@ -73,6 +77,7 @@ class _Driver:
         self._ended_at: float | None = None
         self._faults: Counter[Fault] = Counter()
         self._is_in_doubt = False
+        self._following: asyncio.Task[None] | None = None
         self._score = self._last_answer_at_s = 0.0
 
     async def prepare(self) -> None:
@@ -84,13 +89,12 @@ class _Driver:
                 f"{config.placement_timeout_s:.0f} s; free some CPUs, or lower --workers"
             )
         await self._servers.estimate_settings(config.boards)
-        worker_config = await self._worker_config()
-        supervisor.configure(worker_config)
+        await self._choose_strategy()
+        boards = self._configure_workers()
         if not await self._await_workers(supervisor.sessions, LOADING_LIMIT_S):
             raise SweepfarmError(f"the workers did not load the strategy in {LOADING_LIMIT_S} s")
         await self._servers.take_baseline()
-        boards = worker_config.boards
-        self.state = RunState(config, worker_config.choice, self._servers.settings, boards)
+        self.state = RunState(config, self._choice, self._servers.settings, boards)
         self.state.connections = config.connections or self._servers.shards[0].connections
         self.state.notes = self._servers.notes
         if (idle := config.workers - boards) > 0:
@@ -106,44 +110,64 @@ class _Driver:
             await asyncio.sleep(0.01)
         return len(ready) >= self._config.min_workers
 
-    async def _worker_config(self) -> WorkerConfig:
+    async def _choose_strategy(self) -> None:
         config, servers = self._config, self._servers
-        boards = min(config.boards or servers.cap, servers.cap)
-        choice = await asyncio.to_thread(
+        self._tuned_for = servers.settings
+        self._choice = await asyncio.to_thread(
             choose_strategy,
             config.strategy,
-            servers.settings,
+            self._tuned_for,
             solver=config.solver,
             workers=config.workers,
             shards=len(servers.shards),
-            boards=boards,
+            boards=min(config.boards or servers.cap, servers.cap),
         )
-        boards = boards if config.boards else choice.boards
-        return WorkerConfig(
-            choice, servers.shard_configs(boards, config), boards, config.duration_s
-        )
+
+    def _configure_workers(self) -> int:
+        """Send the workers the strategy and the latest settings. Returns their boards in all."""
+        config, servers = self._config, self._servers
+        boards = min(config.boards or self._choice.boards, servers.cap)
+        self._configured_for = [shard.settings for shard in servers.shards]
+        shards = servers.shard_configs(boards, config)
+        self._supervisor.configure(WorkerConfig(self._choice, shards, boards, config.duration_s))
+        return boards
+
+    async def _follow_settings(self) -> None:
+        """Tell the workers of each change of settings at once, whatever the tuning is doing."""
+        while True:
+            await asyncio.sleep(FOLLOW_EVERY_S)
+            now = [shard.settings for shard in self._servers.shards]
+            if now != self._configured_for and not self._servers.estimators:
+                self.state.boards_wanted = self._configure_workers()
 
     async def _retune(self) -> None:
-        """Tune anew as latencies are measured, and whenever a restart has changed the settings."""
+        """Choose the strategy anew as latencies are measured, and when settings have moved far."""
         moments = list(RETUNE_AT_S if self._servers.estimators else ())
         while True:
-            await asyncio.sleep(0.1)
+            await asyncio.sleep(FOLLOW_EVERY_S)
+            is_restarted = self._note_restarts()
             if moments and self._elapsed_s >= moments[0]:
                 moments.pop(0)
-            elif not self._note_changes():
+            elif not is_restarted and (
+                self._servers.estimators
+                or not needs_retuning(self._tuned_for, self._servers.settings)
+            ):
                 continue
-            worker_config = await self._worker_config()
-            self._supervisor.configure(worker_config)
-            self.state.choice, self.state.boards_wanted = worker_config.choice, worker_config.boards
+            if self._choice.name in STRATEGY_NAMES:
+                await self._choose_strategy()
+            else:  # the user's file is not read again, since it may have been edited
+                self._tuned_for = self._servers.settings
+                self._choice = replace(self._choice, boards=self._servers.cap)
+            self.state.choice, self.state.boards_wanted = self._choice, self._configure_workers()
 
-    def _note_changes(self) -> bool:
+    def _note_restarts(self) -> bool:
         changed = [shard for shard in self._servers.shards if shard.differences]
         for shard in changed:
             self.state.notes.append(
                 f"At {self._elapsed_s:.0f} s {shard.url} came back with other settings, which are "
                 f"the ones shown: {'; '.join(shard.differences)}."
             )
-            shard.differences = []
+            shard.differences, self.state.first_settings = [], self._servers.settings
         return bool(changed)
 
     @property
@@ -154,6 +178,7 @@ class _Driver:
         self._started_at, self._cpu_at_start_s = monotonic(), process_time()
         self._supervisor.start(self._servers.unplayed)
         self.publish(Status.PLAYING)
+        self._following = asyncio.create_task(self._follow_settings())
         retuning = asyncio.create_task(self._retune())
         while not (ending := self._reason_to_end()):
             next_tick_s = floor(self.state.elapsed_s) + 1
@@ -183,10 +208,12 @@ class _Driver:
 
     async def finish(self, ending: Status) -> Status:
         """Play out the open boards; failing that, check them as they stand; else leave them."""
-        waits_s = {key: each.longest for key, each in self._servers.settings.latency.items()}
+        waits_s = {each: longest_wait_s(self._servers.settings, each) for each in Endpoint}
         slowest_s = max(waits_s.values())
         finished = self._supervisor.finish()
-        await self._tick_until(finished, 30 + 10 * slowest_s, lambda: self._stop.urgent)
+        await self._tick_until(
+            finished, 30 + 10 * slowest_s, lambda: self._stop.urgent or self._only_fails
+        )
         if not finished.done():
             self._supervisor.cut_short()
             self._last_answer_at_s = self._elapsed_s
@@ -194,7 +221,7 @@ class _Driver:
             await self._tick_until(
                 finished,
                 30 + closing_s,
-                lambda: self._silence_s > CUT_SHORT_SILENCE_S + closing_s,
+                lambda: self._silence_s > CUT_SHORT_SILENCE_S + closing_s or self._only_fails,
             )
         self._ended_at = monotonic()
         if self._servers.any_silent_for_s > OUTAGE_LIMIT_AT_THE_END_S and not self._stop:
@@ -202,6 +229,8 @@ class _Driver:
         return Status.INTERRUPTED if self._stop.urgent else ending
 
     async def clean_up(self) -> None:
+        if self._following:
+            self._following.cancel()
         await self._supervisor.shut_down()
         faults = self._supervisor.new_stats.faults + self._faults
         is_in_doubt = bool(faults[Fault.WORKERS_LOST] or faults[Fault.CHECKS_IN_DOUBT])
@@ -216,7 +245,7 @@ class _Driver:
         if self._is_in_doubt and (unreported := self._servers.unreported(reported)):
             self._supervisor.new_stats.add(unreported)
             self.state.is_reconciled = True
-        self._note_changes()
+        self._note_restarts()
         self.publish(ending)
 
     async def _tick_until(
@@ -232,6 +261,13 @@ class _Driver:
     def _silence_s(self) -> float:
         """The time since a worker last reported an answer from a server."""
         return self._elapsed_s - self._last_answer_at_s
+
+    @property
+    def _only_fails(self) -> bool:
+        """Whether nothing is answered any more, at a server that fails all of some endpoint."""
+        is_failing = self.state.recent.expected_failures[ExpectedFailure.INJECTED] > 0
+        is_hopeless = 1 in self.state.settings.error_share.values()
+        return is_failing and is_hopeless and self._silence_s > FAILING_LIMIT_AT_THE_END_S
 
     def _is_stuck(self) -> bool:
         """Whether nothing is answered any more, and a server has gone."""
@@ -265,6 +301,9 @@ class _Driver:
             state.status = Status.WORKERS_LOST
         self._servers.refine(state.total.requests)
         state.settings, state.shards = self._servers.settings, self._servers.counts()
+        state.changes = self._servers.changes_since(self._started_at)
+        if self._servers.estimators:  # the estimates improve, and no change is known
+            state.first_settings = state.settings
         state.recent_points, self._score = state.score - self._score, state.score
         state.workers_alive = len(supervisor.sessions)
         state.peak_workers = max(state.peak_workers, len(supervisor.sessions))
@@ -275,4 +314,5 @@ class _Driver:
         busiest_node = max((report.node_cpu for report in reports), default=0)
         state.node_busy_s += busiest_node * state.recent_s
         state.driver_cpu_s = process_time() - self._cpu_at_start_s
+        state.close_second()
         self._show(state)

@@ -14,8 +14,9 @@ from sweep_core.settings import DEFAULT_LATENCIES
 from sweep_core.stats.histogram import Histogram
 from sweep_core.stats.requests import RequestStats
 from sweep_core.wire import QUESTIONS, Endpoint
-from sweep_farm.client.pool import Response, backoff_s
+from sweep_farm.client.pool import Response
 from sweep_farm.driver.shard import Shard
+from sweep_farm.policy import backoff_s
 
 # Every board dealt must be played, so the search for the cap stops at what soon can be.
 MOST_BOARDS_TRIED = 256

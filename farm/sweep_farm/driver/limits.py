@@ -5,14 +5,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, TypedDict
 
-from sweep_core.settings import latency_variable
+from sweep_core.latency import decimal
+from sweep_core.settings import ALL_ERRORS, errors_variable, latency_variable
 from sweep_core.stats.outages import total_s
 from sweep_core.stats.requests import Outcome
 from sweep_core.wire import Endpoint
 from sweep_farm.driver.state import RunState, Status
 from sweep_farm.tuning import STRATEGY_NAMES
 from sweep_farm.worker.path import Part
-from sweep_farm.worker.stats import Fault
+from sweep_farm.worker.stats import ExpectedFailure, Fault
 
 SATURATED = 0.8  # of a core; the start and the end keep a whole run's share below 1
 # Below this share of a board's time, a part is no limit, even if each injected wait is less.
@@ -51,7 +52,7 @@ def _failure(state: RunState) -> str:
     total, faults = state.total, state.total.faults
     down_s = total_s(state.outages) / len(state.shards or [0])
     unfinished = faults[Fault.BOARDS_CUT_SHORT] + faults[Fault.BOARDS_RECLAIMED]
-    failed = total.requests.count(Outcome.FAILED) / max(total.requests.count(), 1)
+    failed = state.unexpected_failures / max(total.requests.count(), 1)
     causes = Counter(total.requests.failures).most_common(1)
     most_often = "".join(f" The commonest failure was at {cause}." for cause, _ in causes)
     if faults[Fault.STRATEGY_FAILURES] > SLIGHT * total.boards:
@@ -84,6 +85,7 @@ class _Diagnosis:
         rivals = {
             self._worker: on_the_worker,
             self._server: shares[Part.SERVER],
+            self._handlers: shares[Part.HANDLERS],
             self._network: shares[Part.NETWORK],
             self._retries: shares[Part.RETRIES],
             self._unknown: shares[Part.UNKNOWN],
@@ -120,7 +122,8 @@ class _Diagnosis:
 
     def _injected(self) -> Limit:
         endpoint = max(Endpoint, key=self.shares.__getitem__)
-        variable, latency = latency_variable(endpoint), self.state.settings.base_latency[endpoint]
+        variable = latency_variable(endpoint)
+        latency = self.state.first_settings.base_latency[endpoint]
         advice = [_advice(variable, latency.scaled(0.5)), self._more_boards()]
         in_all = sum(map(self.shares.__getitem__, Endpoint))
         return Limit(
@@ -203,9 +206,35 @@ class _Diagnosis:
         advice = "Move the workers nearer to it, or hide it with more boards at once."
         return Limit("network", f"{reason} {advice}", [self._more_boards()])
 
+    def _handlers(self) -> Limit:
+        handlers = self.state.first_settings.handlers
+        return Limit(
+            "handlers",
+            f"Waiting for one of the server's handlers was {self._share(Part.HANDLERS)}.",
+            [_advice("APP__HANDLERS", 2 * handlers)] if handlers else [],
+        )
+
     def _retries(self) -> Limit:
-        reason = f"Sending failed or refused requests again was {self._share(Part.RETRIES)}."
-        return Limit("failures", reason, [])
+        state, share = self.state, self._share(Part.RETRIES)
+        settings, expected = state.first_settings, state.total.expected_failures
+        match max(expected, key=expected.__getitem__, default=None):
+            case _ if expected.total() <= state.unexpected_failures:
+                reason = f"Sending failed or refused requests again was {share}."
+                return Limit("failures", reason, [])
+            case ExpectedFailure.TIMEOUT:
+                longer = f"{decimal(2000 * (state.config.policy.timeout_s or 0))}ms"
+                reason = f"Requests that timed out, and sending them again, were {share}."
+                return Limit("timeouts", reason, [_advice("--timeout", longer)])
+            case ExpectedFailure.QUEUE_FULL:
+                reason = f"Sending requests again that a full queue turned away was {share}."
+                return Limit("handlers", reason, self._handlers().advice)
+        worst = max(
+            Endpoint, key=lambda each: state.total.requests.count(Outcome.FAILED, name=each)
+        )
+        variable = errors_variable(worst) if worst in settings.own_error_share else ALL_ERRORS
+        advice = [_advice(variable, f"{decimal(50 * settings.error_share[worst])}%")]
+        reason = f"Requests that got an injected error, and sending them again, were {share}."
+        return Limit("injected errors", reason, advice if settings.error_share[worst] else [])
 
     def _unknown(self) -> Limit:
         return Limit(

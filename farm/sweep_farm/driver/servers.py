@@ -11,10 +11,16 @@ from typing import Any
 
 from sweep_core.errors import InputError, UnreachableError
 from sweep_core.http import OPEN_ACCESS, HttpAccess
-from sweep_core.settings import Settings
+from sweep_core.settings import Change, Settings
+from sweep_core.shards import join_shards
 from sweep_core.stats.requests import RequestStats
 from sweep_core.wire import Endpoint
-from sweep_farm.client.probe import CONTACT_TIMEOUT_S
+from sweep_farm.client.probe import (
+    CONTACT_TIMEOUT_S,
+    REQUESTS_A_CELL,
+    changes_since,
+    longest_wait_s,
+)
 from sweep_farm.driver.estimator import SettingsEstimator
 from sweep_farm.driver.quotas import share_quotas
 from sweep_farm.driver.shard import Shard
@@ -26,8 +32,8 @@ from sweep_farm.worker.stats import PlayStats
 SECOND_SEARCH_AFTER_S = 1
 LAST_COUNT_AWAITED_S = 5
 
-# Boards of `perfect` have up to this many requests in flight for each cell.
-REQUESTS_A_CELL = 4
+# The share of a lost worker's last requests that are waited for, where a latency has a long tail.
+NEARLY_ALL = 0.999
 MOST_CONNECTIONS_AHEAD = 2000
 
 _CLOSING = (Endpoint.BOARD, Endpoint.HIT, Endpoint.CHECK)
@@ -57,7 +63,7 @@ class Servers:
 
     @property
     def settings(self) -> Settings:
-        return replace(self.shards[0].settings, max_boards=self.cap)
+        return replace(join_shards([shard.settings for shard in self.shards]), schedule=())
 
     @property
     def all_silent_for_s(self) -> float:
@@ -99,6 +105,9 @@ class Servers:
         if boards and boards > self.cap:
             self.notes.append(f"The cap allowed {self.cap} of the {boards} boards asked for.")
 
+    def changes_since(self, start: float) -> list[Change]:
+        return changes_since([shard.changes for shard in self.shards], start)
+
     def refine(self, played: RequestStats) -> None:
         for estimator in self.estimators.values():
             estimator.refine(played)
@@ -110,17 +119,20 @@ class Servers:
             url for each in share_quotas(boards, caps, config.workers) for url in each
         )
         in_flight = REQUESTS_A_CELL * boards * self.settings.shape.cells / len(self.shards)
+        least_wait_s = config.policy.timeout_s or 0
         ahead = int(min(in_flight, MOST_CONNECTIONS_AHEAD))
         return [
             ShardConfig(
                 shard.url,
-                shard.settings,
+                replace(shard.settings, schedule=()),
                 shard.has_ops_api,
-                {endpoint: self._longest_wait_s(shard, endpoint) for endpoint in Endpoint},
+                {each: max(self._longest_wait_s(shard, each), least_wait_s) for each in Endpoint},
                 (config.connections or shard.connections) // (sharers[shard.url] or 1),
                 paced=config.boards is None,
                 access=config.access,
                 connections_ahead=ahead // (sharers[shard.url] or 1),
+                timeouts_s=config.policy.timeouts_s(has_tickets=shard.has_ops_api),
+                hedges_s=config.policy.hedges_s(shard.settings),
             )
             for shard in self.shards
         ]
@@ -128,7 +140,7 @@ class Servers:
     def _longest_wait_s(self, shard: Shard, endpoint: Endpoint) -> float:
         if estimator := self.estimators.get(shard):
             return estimator.longest_wait_s(endpoint)
-        return shard.settings.latency[endpoint].longest
+        return longest_wait_s(shard.settings, endpoint)
 
     async def take_baseline(self) -> None:
         """Read every server's counters, and count from there."""
@@ -169,7 +181,7 @@ class Servers:
             if shard.has_ops_api and ticket:
                 await shard.check_in(await shard.boards_under(ticket), self.reclaimed)
                 # A board is listed only once its deal is due.
-                deal_s = shard.settings.latency[Endpoint.BOARD].longest
+                deal_s = shard.settings.latency[Endpoint.BOARD].quantile(NEARLY_ALL)
                 await asyncio.sleep(SECOND_SEARCH_AFTER_S + deal_s)
                 await shard.check_in(await shard.boards_under(ticket), self.reclaimed)
 
@@ -194,7 +206,7 @@ class Servers:
         """
         if self.unplayed:
             self.reclaim("", self.unplayed)
-        waits_s = sum(self.settings.latency[each].longest for each in _CLOSING)
+        waits_s = sum(self.settings.latency[each].quantile(NEARLY_ALL) for each in _CLOSING)
         if self._reclaims:
             await asyncio.wait(self._reclaims, timeout=LAST_COUNT_AWAITED_S + 2 * waits_s)
         if may_be_scoring:

@@ -14,6 +14,7 @@ from msgspec.json import Decoder
 
 from sweep_core.http import HttpAccess
 from sweep_core.messages import read_scored
+from sweep_core.settings import shortened
 from sweep_farm.client.pool import Pool
 from sweep_farm.client.probe import ServerClient, ServerCounters, read_counters
 from sweep_farm.worker.stats import Fault, PlayStats
@@ -38,7 +39,7 @@ class Shard(ServerClient):
         # What a restart changed, as `NAME from old to new`, until someone takes it.
         self.differences: list[str] = []
         self._ticket_group = ticket_group
-        self.checked = self.restarts = 0
+        self.checked = self.restarts = self._revision = 0
         self.stats: ServerCounters | None = None
         # `stats` hold all that the server had scored by this moment.
         self.counted_since = self._seen_at = self._due_at = monotonic()
@@ -80,7 +81,9 @@ class Shard(ServerClient):
                     self.poll_wait_s = max(self.poll_wait_s, self._seen_at - asked_at)
                 self._count(stats)
                 if self.restarts > restarts and self.has_ops_api:
-                    await self._note_changes()
+                    await self._note_differences()
+                elif stats.revision != self._revision and await self.read_settings():
+                    self._revision = stats.revision
 
     async def _fetch_counters(self) -> ServerCounters | None:
         """Ask, and again on other connections while no reply comes. The first to end counts."""
@@ -101,12 +104,13 @@ class Shard(ServerClient):
             for each in asked:
                 each.cancel()
 
-    async def _note_changes(self) -> None:
-        before = self.settings.variables()
+    async def _note_differences(self) -> None:
+        before, self._revision = self.settings.variables(), -1
         await self.read_settings()
-        now = self.settings.variables()
         self.differences += [
-            f"{n} from {before[n]} to {now[n]}" for n in now if now[n] != before[n]
+            f"{name} from {shortened(before[name]) or 'none'} to {shortened(value) or 'none'}"
+            for name, value in self.settings.variables().items()
+            if value != before[name]
         ]
 
     def _count(self, stats: ServerCounters) -> None:

@@ -1,14 +1,22 @@
 """A contest's configuration, and its state at any moment."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from enum import StrEnum
+from math import inf
 from typing import Protocol
 
 from sweep_core.http import OPEN_ACCESS, HttpAccess
-from sweep_core.settings import Settings
+from sweep_core.settings import Change, Settings
 from sweep_core.stats.outages import Outage
+from sweep_core.stats.requests import ANSWERED, Outcome
+from sweep_core.wire import Endpoint
+from sweep_farm.policy import RequestPolicy
 from sweep_farm.tuning import StrategyChoice, StrategySpec
 from sweep_farm.worker.stats import PlayStats
+
+# A step just before one reading of the settings may show only in the next.
+_STEP_SEEN_WITHIN_S = 0.1
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,7 @@ class RunConfig:
     boards: int | None = None
     connections: int | None = None
     access: HttpAccess = OPEN_ACCESS
+    policy: RequestPolicy = field(default_factory=RequestPolicy)
 
 
 class Status(StrEnum):
@@ -92,6 +101,28 @@ class RunState:
     is_reconciled: bool = False
     # What strategies printed in the last `recent_s`.
     printed: list[str] = field(default_factory=list)
+    # The changes that `settings` have had since `first_settings`.
+    changes: list[Change] = field(default_factory=list)
+    # Each endpoint's mean injected wait in the last `recent_s`, and the sum over all its answers.
+    recent_wait_s: dict[Endpoint, float] = field(default_factory=dict)
+    injected_s: defaultdict[Endpoint, float] = field(default_factory=lambda: defaultdict(float))
+
+    def __post_init__(self) -> None:
+        self.first_settings = self._earlier_settings = self.settings
+
+    def close_second(self) -> None:
+        """Derive what follows from the figures of the last `recent_s`, once they are all in."""
+        # Settings are read once a second. Between two readings a ramp is a straight line.
+        steps_s = [each.time_s for each in self.changes if not each.over_s]
+        since_step_s = self.elapsed_s - max(steps_s, default=-inf)
+        is_a_step = since_step_s < self.recent_s + _STEP_SEEN_WITHIN_S
+        share_new = min(max(since_step_s / (self.recent_s or 1), 0), 1) if is_a_step else 0.5
+        for endpoint, latency in self.settings.latency.items():
+            before_s = self._earlier_settings.latency[endpoint].mean
+            self.recent_wait_s[endpoint] = wait_s = before_s + share_new * (latency.mean - before_s)
+            answers = self.recent.requests.count(*ANSWERED, name=endpoint)
+            self.injected_s[endpoint] += wait_s * answers
+        self._earlier_settings = self.settings
 
     @property
     def server_cpu(self) -> float | None:
@@ -114,6 +145,11 @@ class RunState:
     def node_cpu(self) -> float:
         """The busy share of all the cores of the workers' busiest machine."""
         return min(self.node_busy_s / (self.elapsed_s or 1), 1)
+
+    @property
+    def unexpected_failures(self) -> int:
+        """The failed requests that neither the server's settings nor `--timeout` asked for."""
+        return self.total.requests.count(Outcome.FAILED) - self.total.expected_failures.total()
 
     @property
     def score(self) -> float:

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NotRequired, TypedDict, cast
 
+from sweep_core.settings import Change
 from sweep_core.stats.outages import Outage
 from sweep_core.stats.requests import ANSWERED, SHORTEST_RATE_S, Outcome
 from sweep_core.wire import MOVES, Endpoint
@@ -108,6 +109,12 @@ class RunSummary:
     overrun_s: float = 0
     time_ms: dict[str, float] = field(default_factory=dict)
     advice: list[Advice] = field(default_factory=list)
+    expected_errors: int = 0
+    timeout_s: float | None = None
+    hedge: str | None = None
+    hedges: int = 0
+    hedges_won: int = 0
+    changes: list[Change] = field(default_factory=list)
 
 
 def summarise(state: RunState) -> RunSummary:
@@ -143,7 +150,7 @@ def summarise(state: RunState) -> RunSummary:
         peak_open_boards=state.peak_open_boards,
         planned_duration_s=config.duration_s,
         servers=[shard.url for shard in state.shards],
-        settings=state.settings.reported(),
+        settings=state.first_settings.reported(),
         settings_source="told" if have_ops_api else "measured",
         score_exact=state.score,
         server_score=server_score,
@@ -174,6 +181,12 @@ def summarise(state: RunState) -> RunSummary:
             if board_s and part is not Endpoint.SCORE
         },
         advice=limit.advice,
+        expected_errors=total.expected_failures.total(),
+        timeout_s=config.policy.timeout_s,
+        hedge=str(config.policy.hedge) if config.policy.hedge else None,
+        hedges=total.hedges,
+        hedges_won=total.hedges_won,
+        changes=list(state.changes),
     )
 
 
@@ -197,6 +210,7 @@ def timeline_row(state: RunState) -> dict[str, float | None]:
         "open_boards": state.open_boards,
         "workers": state.workers_alive,
         "worker_memory_mb": round(state.worker_memory_bytes / 1e6, 1),
+        "injected_ms": round(1000 * state.recent_wait_s.get(Endpoint.HIT, 0), 3),
     }
 
 
@@ -211,11 +225,13 @@ def _move_latency(stats: PlayStats) -> dict[str, float | None]:
 
 
 def _endpoint_row(state: RunState, endpoint: Endpoint) -> RunEndpointRow:
-    requests = state.total.requests
+    requests, wait_s = state.total.requests, state.settings.latency[endpoint].mean
+    if state.changes and (answers := requests.count(*ANSWERED, name=endpoint)):
+        wait_s = state.injected_s[endpoint] / answers
     row = {
         "endpoint": str(endpoint),
         **{str(each): requests.count(each, name=endpoint) for each in Outcome},
-        "injected_ms": round(1000 * state.settings.latency[endpoint].mean, 3),
+        "injected_ms": round(1000 * wait_s, 3),
         **requests.answered(endpoint).latency.summary(),
     }
     return cast(RunEndpointRow, row)
@@ -252,6 +268,11 @@ def _notes(state: RunState) -> list[str]:
     ]
     if refused := total.requests.count(Outcome.REFUSED, name=Endpoint.BOARD):
         notes.append(f"Deals refused because other boards held the server's slots: {refused:,}.")
+    if total.hedges:
+        notes.append(
+            f"Late questions sent twice: {total.hedges:,}. The copy was answered first for "
+            f"{total.hedges_won:,}."
+        )
     worst = Counter(total.requests.failures).most_common(MOST_CAUSES_NOTED)
     notes += [f"Failed at {cause}: {times:,}." for cause, times in worst]
     notes += [f"{warning} ({times:,} times)." for warning, times in total.warnings.items()]

@@ -12,9 +12,9 @@ from typing import Any
 from ray.exceptions import RayError, RayTaskError
 
 from sweep_core.errors import SweepfarmError
-from sweep_farm.client.pool import backoff_s
 from sweep_farm.driver.pool import WorkerHandle, WorkerPool, WorkerSession
 from sweep_farm.driver.quotas import share_boards, share_quotas
+from sweep_farm.policy import backoff_s
 from sweep_farm.worker.actor import WorkerConfig, WorkerReport
 from sweep_farm.worker.context import BoardsByShard
 from sweep_farm.worker.output import LINES_A_REPORT

@@ -8,6 +8,7 @@ from sweep_farm.tuning.choice import (
     StrategySpec,
     check_strategy,
     choose_strategy,
+    needs_retuning,
 )
 
 __all__ = [
@@ -18,4 +19,5 @@ __all__ = [
     "UserClass",
     "check_strategy",
     "choose_strategy",
+    "needs_retuning",
 ]

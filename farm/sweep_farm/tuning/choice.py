@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from difflib import get_close_matches
+from math import inf
 
 from sweep_core.errors import InputError
 from sweep_core.settings import Settings
@@ -19,6 +20,8 @@ SOLVERS = ("auto", "cpsat")
 # A built-in's name, a `file.py:Class`, or a class.
 StrategySpec = str | UserClass
 
+_RETUNE_RATIO = 1.25
+_SLIGHT_WAIT_S = 0.001
 _FEWEST_QUESTIONS = QueryBudget(blank_spacing=4.5, value_spacing=0, depth=1)
 
 
@@ -72,6 +75,19 @@ def choose_strategy(
             return StrategyChoice(name, *choose_auto(settings, workers, shards, boards, cpsat_only))
     budget = budget_for(settings, boards / min(workers, shards))
     return StrategyChoice(name, PerfectConfig(budget, cpsat_only), boards)
+
+
+def needs_retuning(chosen_for: Settings, now: Settings) -> bool:
+    """Whether settings have moved so far that another strategy, or its options, may be better."""
+
+    def levels(settings: Settings) -> list[float]:
+        waits_s = [latency.mean + _SLIGHT_WAIT_S for latency in settings.latency.values()]
+        served = [1 - share for share in settings.error_share.values()]
+        return [*waits_s, *served, settings.handlers or inf]
+
+    pairs = zip(levels(chosen_for), levels(now), strict=True)
+    is_far = any(max(pair) > _RETUNE_RATIO * min(pair) for pair in pairs)
+    return is_far or now.max_boards != chosen_for.max_boards
 
 
 def _name(spec: StrategySpec, solver: str) -> str | None:

@@ -22,7 +22,7 @@ from sweep_farm.client.connection import LOST
 from sweep_farm.client.pool import Pool
 from sweep_farm.runner import StrategyRunner
 from sweep_farm.strategy import Ledger, Table
-from sweep_farm.tuning import StrategyChoice
+from sweep_farm.tuning import STRATEGY_NAMES, StrategyChoice
 from sweep_farm.worker.context import BoardsByShard, ShardConfig, ShardContext
 from sweep_farm.worker.output import CapturedOutput
 from sweep_farm.worker.slots import BoardSlots, StartPacer
@@ -82,7 +82,7 @@ class Worker:
 
     async def join(self, config: WorkerConfig, ticket: str, *, is_late: bool) -> None:
         """Load the strategy and connect. Only a worker that `is_late` accepts a shard down."""
-        shards = config.shards
+        self._latest, shards = config, config.shards
         self._factory = await asyncio.to_thread(config.choice.load, shards[0].settings)
         raise_file_limit()
         files = max_connections()
@@ -113,12 +113,15 @@ class Worker:
 
     async def retune(self, config: WorkerConfig) -> None:
         """Use a new configuration for the boards dealt from now on."""
-        this_contest = self._slots
-        factory = await asyncio.to_thread(config.choice.load, config.shards[0].settings)
-        if this_contest and this_contest is self._slots:
-            self._factory = factory
-            for shard in config.shards:
-                self._slots[shard.url].shard.config = shard
+        if not self._slots:
+            return
+        for shard in config.shards:
+            self._slots[shard.url].reconfigure(shard)
+        self._latest = config
+        if config.choice.name in STRATEGY_NAMES:  # a user's is not fitted to the settings
+            factory = await asyncio.to_thread(config.choice.load, config.shards[0].settings)
+            if self._latest is config:
+                self._factory = factory
 
     def _new_runner(self, shard: ShardContext, shape: Shape) -> StrategyRunner:
         table = Table(shape, shard.config.settings.latency, self._rng, self._ledger)

@@ -29,7 +29,8 @@ from sweep_farm.worker.context import ShardContext
 from sweep_farm.worker.path import CriticalPath, Part, RoundTrip
 from sweep_farm.worker.stats import Fault
 
-# About half a minute of backing off. A failure that is not transient gets one more try.
+# About half a minute of backing off. A failure that is not transient gets one more try, and one
+# that the user asked for any number.
 MAX_RESENDS = 35
 
 _ANSWERED = Outcome.OK
@@ -50,14 +51,14 @@ class ActiveBoard:
         self.shard = shard
         self.id = board_id.encode()
         self.width = shape.width
-        self.closed = False
+        self.closed = self.is_cut_short = False
         self.runner = runner
         self._on_end = on_end
         self._is_timed = is_timed
         self._loop = asyncio.get_running_loop()
         self._replies: list[Reply] = []
         self._wakeups = self._pauses_out = 0
-        self._is_due = self._is_cut_short = self._is_spoilt = False
+        self._is_due = self._is_spoilt = False
         # What makes the next turn due: a reply, or else whatever ended this path.
         self._trigger: tuple[GameCall, RoundTrip] | None = None
         self._path = path
@@ -88,7 +89,7 @@ class ActiveBoard:
             self._advance_soon()
 
     def cut_short(self) -> None:
-        self._is_cut_short = not self.closed
+        self.is_cut_short = not self.closed
         self.stop()
 
     def _advance_soon(self) -> None:
@@ -111,9 +112,14 @@ class ActiveBoard:
         path = trigger[0].path_after(trigger[1]) if trigger else self._path
         if self._is_timed:
             self._path = path = path.then(Part.WORKER, began).then(Part.STRATEGY, ended)
+        hedges_s = self.shard.config.hedges_s
+        hedged: dict[Endpoint, list[_HedgedCall]] = {}
         for order in orders:
             if isinstance(order, Request):
-                _PlayCall(self, order, path)
+                if hedges_s and order.endpoint in hedges_s:
+                    hedged.setdefault(order.endpoint, []).append(_HedgedCall(self, order, path))
+                else:
+                    _PlayCall(self, order, path)
                 continue
             self._pauses_out += 1
             if isinstance(order, Wake):
@@ -121,6 +127,8 @@ class ActiveBoard:
             else:
                 job = self._loop.run_in_executor(self.shard.executor, _with_cpu_time, order.job)
                 job.add_done_callback(partial(self._on_think_done, order, path))
+        for endpoint, calls in hedged.items():
+            self._loop.call_later(hedges_s[endpoint], _hedge, calls)
         if self.runner.finished:
             self.closed, self._closed_at = True, monotonic()
             _CheckCall(self, path)
@@ -157,7 +165,7 @@ class ActiveBoard:
             stats.path_requests += path.requests
             for part, seconds in path.seconds.items():
                 stats.path_seconds[part] += seconds
-        if self._is_cut_short:
+        if self.is_cut_short:
             stats.faults[Fault.BOARDS_CUT_SHORT] += 1
         elif self._is_spoilt and not perfect:
             stats.faults[Fault.BOARDS_SPOILT] += 1
@@ -173,6 +181,7 @@ class _PlayCall(GameCall):
     """A move or a question, sent as it is made and again if it fails."""
 
     __slots__ = ("board", "cell")
+    is_hedged = False
 
     def __init__(self, board: ActiveBoard, request: Request, path: CriticalPath) -> None:
         shard, (endpoint, cell) = board.shard, request
@@ -187,12 +196,16 @@ class _PlayCall(GameCall):
         board, endpoint = self.board, self.endpoint
         if status == OK and (reply := _read(endpoint, self.cell, body)):
             self.shard.stats.requests.record(endpoint, _ANSWERED, seconds)
-            if self.resends and self._undid_itself(reply):
+            if self.faults and self._undid_itself(reply):
                 self.resend()
-            else:
+            elif not self.is_hedged or self.is_first():
                 board.deliver(reply, self, seconds, connection)
-        elif self._is_final(status, body, seconds, connection):
+        elif self._is_final(status, body, seconds, connection) and self.is_first():
             board.deliver(Reply(endpoint, self.cell, None), self, seconds, connection)
+
+    def is_first(self) -> bool:
+        """Claim the one reply that the strategy gets to its request."""
+        return True
 
     def _undid_itself(self, reply: Reply) -> bool:
         """Whether a resent flag left its space as it began, so the lost one had been applied."""
@@ -209,7 +222,7 @@ class _PlayCall(GameCall):
             and endpoint is Endpoint.IS_SPACE_A_MINE
         ):
             stats.requests.record(endpoint, Outcome.UNAVAILABLE, seconds)
-        elif board.closed:
+        elif not self.is_wanted():
             stats.requests.record(endpoint, Outcome.ABANDONED, seconds)
         elif self.is_refused(status, body):
             stats.requests.record(endpoint, Outcome.REFUSED, seconds)
@@ -217,13 +230,53 @@ class _PlayCall(GameCall):
             if endpoint not in MOVES:  # a question is refused only once its board is gone
                 board.stop()
         else:
-            self.note_failure(status, seconds, connection)
-            if self.resends < (MAX_RESENDS if is_transient(status) else 1):
+            if self.note_failure(status, body, seconds, connection):
+                is_hopeful = not board.is_cut_short
+            else:
+                is_hopeful = self.faults <= (MAX_RESENDS if is_transient(status) else 1)
+            if is_hopeful:
                 self.resend_later(connection)
                 return False
-            stats.faults[Fault.FLAGS_IN_DOUBT] += endpoint is Endpoint.FLAG
+            stats.faults[Fault.FLAGS_IN_DOUBT] += endpoint is Endpoint.FLAG and self.faults > 0
             board.note_unanswered(is_failure=True)
         return True
+
+
+class _HedgedCall(_PlayCall):
+    """A question that gets a copy if it is late. The strategy gets the first reply to either."""
+
+    __slots__ = ("_is_answered", "_original")
+    is_hedged = True
+
+    def __init__(
+        self,
+        board: ActiveBoard,
+        request: Request,
+        path: CriticalPath,
+        original: "_HedgedCall | None" = None,
+    ) -> None:
+        self._original, self._is_answered = original, False
+        super().__init__(board, request, path)
+
+    def is_wanted(self) -> bool:
+        return not (self.board.closed or (self._original or self)._is_answered)
+
+    def is_first(self) -> bool:
+        if is_first := self.is_wanted():
+            (self._original or self)._is_answered = True
+            self.shard.stats.hedges_won += self._original is not None
+        return is_first
+
+    def send_copy(self) -> None:
+        self.shard.stats.hedges += 1
+        path = self.path.then(self.endpoint, monotonic())
+        _HedgedCall(self.board, Request(self.endpoint, self.cell), path, self)
+
+
+def _hedge(calls: list[_HedgedCall]) -> None:
+    for call in calls:
+        if call.is_wanted():
+            call.send_copy()
 
 
 def _with_cpu_time(job: Callable[[], object]) -> tuple[object, float]:
@@ -259,10 +312,10 @@ class _CheckCall(GameCall):
             self._board.end()
         elif self.is_refused(status, body):
             stats.requests.record(Endpoint.CHECK, Outcome.REFUSED, seconds)
-            stats.faults[Fault.CHECKS_IN_DOUBT if self.resends else Fault.BOARDS_LOST] += 1
+            stats.faults[Fault.CHECKS_IN_DOUBT if self.faults else Fault.BOARDS_LOST] += 1
             self._board.end()
         else:
-            self.note_failure(status, seconds, connection)
+            self.note_failure(status, body, seconds, connection)
             self.resend_later(connection)
 
     def _read_score(self, body: bytes) -> tuple[float, bool | None] | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sweep_core.http import OPEN_ACCESS, HttpAccess
 from sweep_core.messages import Requests
@@ -29,6 +29,9 @@ class ShardConfig:
     access: HttpAccess = OPEN_ACCESS
     # How many to open before play, where each costs a TLS handshake.
     connections_ahead: int = 0
+    # From the `RequestPolicy`, for the endpoints that have them.
+    timeouts_s: Mapping[Endpoint, float] = field(default_factory=dict)
+    hedges_s: Mapping[Endpoint, float] = field(default_factory=dict)
 
 
 @dataclass(slots=True)

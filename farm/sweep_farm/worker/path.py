@@ -16,6 +16,7 @@ class Part(StrEnum):
     """What a board waits for, besides each endpoint's injected wait."""
 
     SERVER = "server"  # queueing at it, or work by it
+    HANDLERS = "handlers"  # for one of the server's to be free
     NETWORK = "network"
     CONNECTIONS = "connections"  # for a free one, or for a new one to open
     WORKER = "worker"
@@ -33,7 +34,7 @@ class CriticalPath(NamedTuple):
     ends_at: float
     requests: int = 0
 
-    def then(self, part: Part, until: float) -> "CriticalPath":
+    def then(self, part: Part | Endpoint, until: float) -> "CriticalPath":
         seconds = self.seconds.copy()
         seconds[part] = seconds.get(part, 0) + until - self.ends_at
         return CriticalPath(seconds, until, self.requests)
@@ -54,6 +55,7 @@ class CriticalPath(NamedTuple):
         for part, most_s in (
             (trip.endpoint, float(timing[1]) / 1000 if timing else usual_wait_s),
             (Part.SERVER, float(timing[2]) / 1000 if timing else 0),
+            (Part.HANDLERS, float(timing[3] or 0) / 1000 if timing else 0),
             (Part.NETWORK, network_s),
         ):
             taken_s = min(most_s, left_s)

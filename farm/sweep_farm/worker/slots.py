@@ -15,9 +15,9 @@ from sweep_farm.client.connection import Connection
 from sweep_farm.runner import StrategyRunner
 from sweep_farm.worker.board import ActiveBoard
 from sweep_farm.worker.calls import OK, GameCall
-from sweep_farm.worker.context import ShardContext
+from sweep_farm.worker.context import ShardConfig, ShardContext
 from sweep_farm.worker.path import CriticalPath, Part
-from sweep_farm.worker.stats import Fault
+from sweep_farm.worker.stats import ExpectedFailure, Fault
 
 # A few seconds' work for a worker and a shard, which pacing always allows.
 CELLS_AT_FIRST = 100_000
@@ -120,6 +120,13 @@ class BoardSlots:
         if self._is_cut_short:
             self.boards[board_id].cut_short()
 
+    def reconfigure(self, config: ShardConfig) -> None:
+        """Follow a change of the server's settings, which may also delay requests already sent."""
+        self.shard.config = config
+        for call in self.shard.pool.calls():
+            if isinstance(call, GameCall):
+                call.expected_s = max(call.expected_s, config.longest_wait_s[call.endpoint])
+
     def cut_short(self) -> None:
         """Check every board in as it stands."""
         self._is_cut_short = True
@@ -185,9 +192,9 @@ class _DealCall(GameCall):
             stats.requests.record(Endpoint.BOARD, Outcome.REFUSED, seconds)
             self._may_hold_a_board = False
         else:
-            self.note_failure(status, seconds, connection)
-            # A 3xx or 4xx was turned away before the server could deal.
-            if not 300 <= status < 500:
+            expected = self.note_failure(status, body, seconds, connection)
+            # A 3xx, a 4xx or an injected error was turned away before the server could deal.
+            if not (300 <= status < 500 or expected is ExpectedFailure.INJECTED):
                 self._may_hold_a_board = has_tickets
                 stats.faults[Fault.DEALS_IN_DOUBT] += not has_tickets
         self.resend_later(connection)

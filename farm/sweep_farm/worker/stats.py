@@ -19,6 +19,7 @@ _BY_KEY = (
     "solve_seconds",
     "faults",
     "warnings",
+    "expected_failures",
 )
 
 
@@ -37,6 +38,14 @@ class Fault(StrEnum):
     STRATEGY_FAILURES = "strategy_failures"
 
 
+class ExpectedFailure(StrEnum):
+    """A failure that the user asked for, by the server's settings or by `--timeout`."""
+
+    INJECTED = "injected error"
+    QUEUE_FULL = "the queue was full"
+    TIMEOUT = "no reply within --timeout"
+
+
 def _sums() -> defaultdict[str, float]:
     return defaultdict(float)
 
@@ -51,6 +60,7 @@ class PlayStats:
         path_seconds: The critical paths of `timed_boards` boards, added up by part.
         path_requests: The requests on those paths.
         served, failed: Replies by shard, with a zero for each shard of a worker that reported.
+        hedges: Copies of late questions. `hedges_won` were answered before their originals.
     """
 
     points: float = 0
@@ -66,6 +76,9 @@ class PlayStats:
     solves: Counter[str] = field(default_factory=Counter)
     solve_seconds: defaultdict[str, float] = field(default_factory=_sums)
     faults: Counter[Fault] = field(default_factory=Counter)
+    expected_failures: Counter[ExpectedFailure] = field(default_factory=Counter)
+    hedges: int = 0
+    hedges_won: int = 0
     warnings: Counter[str] = field(default_factory=Counter)
     tracebacks: Counter[str] = field(default_factory=Counter)
 
@@ -104,6 +117,8 @@ class PlayStats:
         self.perfect_boards += other.perfect_boards
         self.path_requests += other.path_requests
         self.timed_boards += other.timed_boards
+        self.hedges += other.hedges
+        self.hedges_won += other.hedges_won
         self.requests.merge(other.requests)
         for name in _BY_KEY:
             sums = getattr(self, name)

@@ -9,11 +9,12 @@ from sweep_core.durations import parse_duration
 from sweep_core.settings import Change, Settings
 from sweep_core.shards import shard_settings
 from sweep_farm.client.probe import MOST_CONNECTIONS
+from sweep_farm.policy import Hedge
 from sweep_farm.simulator.forecast import Forecast, Question, forecast
 from sweep_farm.simulator.hardware import TYPICAL, Costs
 from sweep_farm.simulator.sample import LATENCY_LIMIT
 from sweep_farm.tuning import StrategySpec, check_strategy
-from sweep_lab.contest import BOARDS, DURATION, SOLVER, STRATEGY, contest_stage
+from sweep_lab.contest import BOARDS, DURATION, HEDGE, SOLVER, STRATEGY, TIMEOUT, contest_stage
 from sweep_lab.display.progress import console, progress
 from sweep_lab.display.wording import counted
 from sweep_lab.inputs.goals import Goal, parse_goal
@@ -63,6 +64,8 @@ class PredictOptions(Options):
     effort_s: Annotated[float, _EFFORT] = 3
     seed: Annotated[int, Option(whole_number(0), "N", "Of layouts and latencies.")] = 0
     schedule: Annotated[tuple[Change, ...], SCHEDULE] = ()
+    timeout_s: Annotated[float | None, TIMEOUT] = None
+    hedge: Annotated[Hedge | None, HEDGE] = None
 
 
 def predict(options: PredictOptions, variables: Mapping[str, object]) -> Prediction:

@@ -10,6 +10,7 @@ from sweep_lab.reports.page import DataTable, Page, Section, settings_section, t
 
 _PART_NAMES: dict[str, str] = {
     Part.SERVER: "queueing at the server",
+    Part.HANDLERS: "one of the server's handlers",
     Part.NETWORK: "the network",
     Part.CONNECTIONS: "a connection",
     Part.WORKER: "the worker",

@@ -78,7 +78,8 @@ class RunResult(RunSummary, Measurement):  # type: ignore[misc]  # it narrows th
         names = "strategy", "solver", "workers", "boards_outstanding", "planned_duration_s"
         # Latencies that were measured, and not reported, come out a little differently each time.
         reported = self.settings if self.settings_source == "told" else {}
-        return {"shards": len(self.servers), **{n: getattr(self, n) for n in names}, **reported}
+        chosen = {n: getattr(self, n) for n in (*names, "timeout_s", "hedge")}
+        return {"shards": len(self.servers), **chosen, **reported}
 
     def describe(self) -> str:
         ending = "" if self.status == Status.FINISHED else f" ({self.status})"
@@ -114,7 +115,8 @@ class RunResult(RunSummary, Measurement):  # type: ignore[misc]  # it narrows th
             yield f"a server answered nothing: {some_of(list(map(in_words, self.outages)))}"
         if self.overrun_s:
             yield f"the driver was stalled, and ended the run {self.overrun_s:g} s late"
-        if (failed := sum(row["failed"] for row in self.endpoints)) > MOST_FAILED * self.requests:
+        failed = sum(row["failed"] for row in self.endpoints) - self.expected_errors
+        if failed > MOST_FAILED * self.requests:
             yield f"{failed / self.requests:.0%} of the requests failed"
         for row in self.endpoints:
             if row["endpoint"] == Endpoint.BOARD and row["refused"] > row["ok"]:
