@@ -1,40 +1,42 @@
-"""The simulator's event loop: workers take turns at their boards, and shards queue requests."""
+"""The simulator's event loop: workers take turns at their boards."""
 
 from collections import Counter
-from heapq import heappop, heappush
+from functools import partial
+from heapq import heappop
 from itertools import count
+from math import inf
 from random import Random
 from time import thread_time
 from typing import Any
 
 from sweep_core.errors import SweepfarmError
-from sweep_core.game.contest import SPACE_RULES, AlreadyHitError, ContestBoard
+from sweep_core.game.contest import ContestBoard
 from sweep_core.game.layout import Layout
 from sweep_core.settings import Settings
 from sweep_core.wire import MOVES, Endpoint
+from sweep_farm.policy import RequestPolicy
 from sweep_farm.runner import PendingOrder, StrategyRunner
-from sweep_farm.simulator.hardware import TIME_SLICE_S, Cluster, Costs, cold_share, wake_share
-from sweep_farm.simulator.state import Arrival, BoardRecord, SimBoard, SimProcess, share_cores
+from sweep_farm.simulator.hardware import TIME_SLICE_S, Cluster, Costs, wake_share
+from sweep_farm.simulator.requests import Traffic
+from sweep_farm.simulator.state import (
+    Arrival,
+    BoardRecord,
+    SimBoard,
+    SimCall,
+    SimProcess,
+    SimShard,
+    share_cores,
+)
 from sweep_farm.strategy import Ledger, Reply, Request, StrategyFactory, Table, Think, Wake
 
-# Even with no latency and free CPU a reply takes a moment, or a board would take no time at all.
-_LEAST_WAIT_S = 1e-6
 _MOST_STEPS_A_CELL = 2000
-_HIT = Endpoint.HIT
-
-
-def answer(board: ContestBoard, request: Request, rng: Random) -> Reply:
-    """Apply a request by the server's rules. An endpoint with no space rule raises `KeyError`."""
-    endpoint, cell = request
-    try:
-        result = SPACE_RULES[endpoint](board, cell, rng)
-    except AlreadyHitError:
-        return Reply(endpoint, cell, None)
-    return Reply(endpoint, cell, result, endpoint is _HIT and board.layout.is_mine[cell] > 0)
 
 
 class Simulator:
-    """Plays boards without end. The same seed deals the same layouts to every strategy."""
+    """Plays boards while `is_dealing`. The same seed deals the same layouts to every strategy.
+
+    Each shard has `handler_share` of the server's handlers and queue.
+    """
 
     def __init__(
         self,
@@ -43,23 +45,38 @@ class Simulator:
         cluster: Cluster,
         costs: Costs,
         seed: int,
+        policy: RequestPolicy,
+        handler_share: float,
     ) -> None:
         self.ledger = Ledger()
         self.failures: Counter[str] = Counter()
-        self._settings, self._factory, self._costs = settings, factory, costs
-        self._cores = cluster.cores
-        self._layouts, self._rng = Random(f"layouts {seed}"), Random(f"luck {seed}")
-        self._table = Table(settings.shape, settings.latency, Random(seed), self.ledger)
-        self._sequence, self._numbers = count(), count()
+        self.is_dealing = True
+        self.open_boards = 0
+        self.checked_at = 0.0
+        self._shape, self._costs, self._cores = settings.shape, costs, cluster.cores
+        self._layouts, self._strategy_rng = Random(f"layouts {seed}"), Random(seed)
+        self._numbers = count()
         self._workers = [SimProcess() for _ in range(min(cluster.workers, cluster.boards))]
-        self._shards = shards = [SimProcess() for _ in range(cluster.shards)]
+        self._shards = shards = [SimShard() for _ in range(cluster.shards)]
+        self._traffic = Traffic(shards, handler_share, policy, costs, Random(f"luck {seed}"))
+        self.change(settings, factory, 0)
         for slot in range(cluster.boards):
             self._deal(self._workers[slot % len(self._workers)], shards[slot % len(shards)])
 
-    def next_board(self) -> tuple[int, BoardRecord]:
-        """Run until a board is checked in, and return its number in the deal and its record."""
-        while True:
+    def change(self, settings: Settings, factory: StrategyFactory, now: float) -> None:
+        """Serve by these settings from now on, and play new boards by this strategy."""
+        self._factory = factory
+        self._table = Table(self._shape, settings.latency, self._strategy_rng, self.ledger)
+        self._traffic.change(settings, now)
+
+    def next_board(self, until_s: float = inf) -> BoardRecord | None:
+        """Run until a board is checked in. Returns None if none is by `until_s`."""
+        while self.open_boards:
             worker = min(self._workers, key=SimProcess.next_at)
+            if self._traffic.serve_one_queued(min(at := worker.next_at(), until_s)):
+                continue
+            if at > until_s:
+                break
             if not worker.turn:
                 self._read_inbox(worker)
                 continue
@@ -67,20 +84,25 @@ class Simulator:
                 share_cores([*self._workers, *self._shards], self._cores, worker.free_at)
             board = next(iter(worker.turn))
             if self._handle(worker, board, worker.turn.pop(board)):
-                return board.number, board.record
+                return board.record
+        return None
 
     def _read_inbox(self, worker: SimProcess) -> None:
-        inbox, now = worker.inbox, worker.next_at()
+        inbox, now, costs = worker.inbox, worker.next_at(), self._costs
         if now > worker.free_at:
-            wakes = wake_share(now - worker.free_at, self._costs.worker_wake_s)
+            wakes = wake_share(now - worker.free_at, costs.worker_wake_s)
             worker.free_at, board = now + TIME_SLICE_S * worker.crowding, inbox[0][3]
-            self._wake_shard(board, now)  # it may have slept until this reply was due
+            board.wake_shard(now, costs.server_wake_s)  # it may have slept until this was due
             board.record.worker_wakes += wakes
-            self._spend(worker, board, wakes * self._costs.worker_wake_s)
-        worker.behind_s = worker.free_at - inbox[0][0]
-        while inbox and inbox[0][0] <= worker.free_at:
-            _, _, due, board, arrival = heappop(inbox)
-            if board.phase != "check" or arrival is Endpoint.CHECK:
+            board.spend(wakes * costs.worker_wake_s)
+        worker.behind_s, read_at = worker.free_at - inbox[0][0], worker.free_at
+        while inbox and inbox[0][0] <= read_at:
+            _, _, due, board, event = heappop(inbox)
+            if isinstance(event, partial):
+                event()
+                continue
+            arrival = self._traffic.receive(event) if isinstance(event, SimCall) else event
+            if arrival is not None and (board.phase != "check" or arrival is Endpoint.CHECK):
                 worker.turn.setdefault(board, []).append((due, arrival))
 
     def _handle(
@@ -92,7 +114,9 @@ class Simulator:
         if last is Endpoint.CHECK:
             board.record.phases_s["cpu"] = max(worker.free_at - board.asked_at - board.waited_s, 0)
             board.record.points, _, _, board.record.perfect = board.state.score()
-            self._deal(worker, board.shard)
+            self.open_boards, self.checked_at = self.open_boards - 1, worker.free_at
+            if self.is_dealing:
+                self._deal(worker, board.shard)
             return True
         replies = [arrival for _, arrival in events if type(arrival) is Reply]
         board.moves_out -= sum([reply.endpoint in MOVES for reply in replies])
@@ -104,23 +128,23 @@ class Simulator:
         else:
             wakeups = self._end_wakeups(events) if len(replies) < len(events) else 0
             orders = board.runner.step(replies, worker.free_at - board.dealt_at, wakeups)
-        self._spend_thinking(worker, board, started)
+        self._spend_thinking(board, started)
         if orders and self._cores:
             self._switch_cores(worker, board)
-        self._carry_out(worker, board, orders)
+        self._carry_out(board, orders)
         board.phase = "moves" if board.moves_out else "questions"
         board.steps += 1
         if board.runner.finished:
-            self._check(worker, board)
-        elif board.steps > _MOST_STEPS_A_CELL * self._settings.shape.cells:
+            self._check(board)
+        elif board.steps > _MOST_STEPS_A_CELL * self._shape.cells:
             raise SweepfarmError(f"the strategy did not finish a board in {board.steps:,} turns")
         return False
 
     def _switch_cores(self, worker: SimProcess, board: SimBoard) -> None:
         """Charge the context switches that a burst of requests causes where cores are shared."""
         wakes = worker.crowding * board.shard.crowding
-        self._spend(worker, board, wakes * self._costs.worker_wake_s)
-        self._serve(board, worker.free_at, wakes * self._costs.server_wake_s)
+        board.spend(wakes * self._costs.worker_wake_s)
+        board.serve(worker.free_at, wakes * self._costs.server_wake_s)
 
     @staticmethod
     def _end_wakeups(events: list[tuple[float, Arrival]]) -> int:
@@ -130,85 +154,37 @@ class Simulator:
                 wakeup.done = True
         return len(wakeups)
 
-    def _carry_out(self, worker: SimProcess, board: SimBoard, orders: list[PendingOrder]) -> None:
+    def _carry_out(self, board: SimBoard, orders: list[PendingOrder]) -> None:
         for order in orders:
             if isinstance(order, Request):
-                reply = answer(board.state, order, self._rng)
-                is_move = order.endpoint in MOVES
-                board.moves_out += is_move
-                refused = is_move and reply.answer is None
-                self._send(worker, board, None if refused else order.endpoint, reply)
+                board.moves_out += order.endpoint in MOVES
+                self._traffic.send(board, order)
                 continue
             if isinstance(order, Think):
-                self._think(worker, board, order)
+                self._think(board, order)
             wait_s = order.after_s if isinstance(order, Wake) else 0
-            self._schedule(worker, board, order, worker.free_at, wait_s)
+            board.schedule(order, board.worker.free_at, wait_s, board.waited_s)
 
-    def _think(self, worker: SimProcess, board: SimBoard, think: Think[Any]) -> None:
+    def _think(self, board: SimBoard, think: Think[Any]) -> None:
         started = thread_time()
         try:
             think.result = think.job()
         except (Exception, SystemExit) as error:
             board.runner.fail(error)
-        self._spend_thinking(worker, board, started)
+        self._spend_thinking(board, started)
 
-    def _deal(self, worker: SimProcess, shard: SimProcess) -> None:
-        shape = self._settings.shape
-        state = ContestBoard(Layout.random(shape, self._layouts))
-        board = SimBoard(next(self._numbers), state, shard, worker.free_at)
-        self._send(worker, board, Endpoint.BOARD, Endpoint.BOARD, shape.cells / 2)
+    def _deal(self, worker: SimProcess, shard: SimShard) -> None:
+        state = ContestBoard(Layout.random(self._shape, self._layouts))
+        self.open_boards += 1
+        self._traffic.send(SimBoard(next(self._numbers), state, worker, shard), Endpoint.BOARD)
 
-    def _check(self, worker: SimProcess, board: SimBoard) -> None:
+    def _check(self, board: SimBoard) -> None:
         board.phase = "check"
         if board.runner.failure:
             self.failures[board.runner.failure] += 1
-        self._send(worker, board, Endpoint.CHECK, Endpoint.CHECK, self._settings.shape.cells / 2)
+        self._traffic.send(board, Endpoint.CHECK)
 
-    def _send(
-        self,
-        worker: SimProcess,
-        board: SimBoard,
-        at: Endpoint | None,
-        reply: Arrival,
-        cells: float = 0,
-    ) -> None:
-        """Charge the CPU of a request and its reply, and schedule that after `at`'s latency."""
-        costs, shard = self._costs, board.shard
-        wait_s = self._settings.latency[at].sample(self._rng) if at else 0
-        queued_s = worker.behind_s + max(shard.free_at - worker.free_at, 0)
-        cold = cold_share(wait_s, queued_s, worker.crowding * shard.crowding)
-        server_s = costs.server_request_s + costs.server_cold_s * cold + costs.server_cell_s * cells
-        self._spend(worker, board, costs.worker_request_s + costs.worker_cold_s * cold)
-        board.record.cold_requests += cold
-        self._wake_shard(board, worker.free_at)
-        self._serve(board, worker.free_at, server_s)
-        board.record.requests += 1
-        board.record.in_flight_s += wait_s
-        self._schedule(worker, board, reply, shard.free_at, wait_s + costs.transit_s)
-
-    def _schedule(
-        self, worker: SimProcess, board: SimBoard, arrival: Arrival, now: float, wait_s: float
-    ) -> None:
-        wait_s = max(wait_s, _LEAST_WAIT_S)
-        entry = now + wait_s, next(self._sequence), board.waited_s + wait_s, board, arrival
-        heappush(worker.inbox, entry)
-
-    def _wake_shard(self, board: SimBoard, now: float) -> None:
-        if board.shard.free_at < now:
-            wakes = wake_share(now - board.shard.free_at, self._costs.server_wake_s)
-            board.record.server_wakes += wakes
-            self._serve(board, now, wakes * self._costs.server_wake_s)
-
-    def _serve(self, board: SimBoard, now: float, seconds: float) -> None:
-        board.record.server_s += seconds
-        board.shard.free_at = max(board.shard.free_at, now)
-        board.shard.work(seconds)
-
-    def _spend_thinking(self, worker: SimProcess, board: SimBoard, started: float) -> None:
+    def _spend_thinking(self, board: SimBoard, started: float) -> None:
         seconds = thread_time() - started
         board.record.thinking_s += seconds
-        self._spend(worker, board, seconds * self._costs.thinking)
-
-    def _spend(self, worker: SimProcess, board: SimBoard, seconds: float) -> None:
-        board.record.worker_s += seconds
-        worker.work(seconds)
+        board.spend(seconds * self._costs.thinking)

@@ -1,13 +1,16 @@
 """Predicts what a contest would score, by simulating it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypedDict
 
 from sweep_core.settings import Settings
+from sweep_farm.policy import Hedge, RequestPolicy
 from sweep_farm.simulator.hardware import TYPICAL, Cluster, Costs
 from sweep_farm.simulator.sample import Sampler
-from sweep_farm.tuning import StrategySpec, choose_strategy
+from sweep_farm.simulator.whole_run import PredictedPhase, RunSampler, RunStats
+from sweep_farm.strategy import StrategyFactory
+from sweep_farm.tuning import StrategyChoice, StrategySpec, choose_strategy, needs_retuning
 
 _Z_95 = 1.96
 
@@ -24,6 +27,8 @@ class Question:
         boards: Boards to keep outstanding, up to the server's cap. None lets the strategy choose.
         cores: Cores that all the processes share. None gives each process its own.
         duration_s: For how long boards are dealt. Those still open then are played out.
+        timeout_s: When a question, hit or deal is given up and sent again.
+        hedge: When an unanswered question gets a copy, from `sweep_farm.policy.parse_hedge`.
     """
 
     strategy: StrategySpec = "perfect"
@@ -33,6 +38,8 @@ class Question:
     boards: int | None = None
     cores: int | None = None
     duration_s: float = 600
+    timeout_s: float | None = None
+    hedge: Hedge | None = None
 
 
 class Forecast(TypedDict):
@@ -57,8 +64,37 @@ class Forecast(TypedDict):
     boards_outstanding: int
     requests_in_flight: int
     boards_simulated: int
+    phases: list[PredictedPhase]
     notes: list[str]
     tracebacks: list[str]
+
+
+class _Tuner:
+    """Chooses the strategy as a run's driver does: at the start, and when settings move far."""
+
+    def __init__(self, question: Question) -> None:
+        self.choices: list[StrategyChoice] = []
+        self._question = question
+        self._tuned_for = Settings()
+
+    def choose(self, settings: Settings) -> tuple[StrategyFactory, Cluster]:
+        asked, cap = self._question, settings.max_boards
+        boards = min(asked.boards or cap, cap)
+        if not self.choices or needs_retuning(self._tuned_for, settings):
+            self._tuned_for = replace(settings, schedule=())
+            self.choices.append(
+                choose_strategy(
+                    asked.strategy,
+                    self._tuned_for,
+                    solver=asked.solver,
+                    workers=asked.workers,
+                    shards=asked.shards,
+                    boards=boards,
+                )
+            )
+        slots = self.choices[-1].boards if asked.boards is None else boards
+        cluster = Cluster(slots, asked.workers, asked.shards, asked.cores)
+        return self.choices[-1].load(settings), cluster
 
 
 def forecast(
@@ -74,7 +110,7 @@ def forecast(
     """Predict a contest's score by playing it in virtual time.
 
     Args:
-        settings: The server's board, latencies and cap on boards.
+        settings: The server's board, latencies, errors and limits, and their schedule.
         question: The strategy, the cluster and the duration.
         costs: What requests cost in CPU. The default is a Cortex-A78 core's.
         effort_s: About how many seconds of CPU to simulate for.
@@ -82,19 +118,15 @@ def forecast(
         seed: Seeds the layouts and latencies.
         report: Called now and then with the share of the effort spent.
     """
-    boards = min(question.boards or settings.max_boards, settings.max_boards)
-    choice = choose_strategy(
-        question.strategy,
-        settings,
-        solver=question.solver,
-        workers=question.workers,
-        shards=question.shards,
-        boards=boards,
-    )
-    slots = choice.boards if question.boards is None else boards
-    cluster = Cluster(slots, question.workers, question.shards, question.cores)
-    sampler = Sampler(choice.load(settings), settings, cluster, costs, seed)
+    tuner, policy = _Tuner(question), RequestPolicy(question.timeout_s, question.hedge)
+    sampler: Sampler | RunSampler
+    if settings.schedule or settings.handlers:
+        sampler = RunSampler(tuner.choose, settings, question.duration_s, costs, seed, policy)
+    else:
+        factory, cluster = tuner.choose(settings)
+        sampler = Sampler(factory, settings, cluster, costs, seed, policy=policy)
     stats = sampler.play_until(precision, effort_s, report)
+    choice, cluster = tuner.choices[0], stats.cluster
     played, played_s = stats.played_out(question.duration_s)
     kept = played / played_s / stats.boards_per_second
     rate, margin = kept * stats.points_per_second, kept * _Z_95 * stats.standard_error
@@ -118,6 +150,7 @@ def forecast(
         "boards_outstanding": cluster.boards,
         "requests_in_flight": round(stats.requests_in_flight),
         "boards_simulated": len(stats.boards),
-        "notes": [f"{warning}." for warning in sampler.simulator.ledger.warnings],
+        "phases": stats.phases if isinstance(stats, RunStats) else [],
+        "notes": [f"{warning}." for warning in sampler.warnings],
         "tracebacks": [traceback for traceback, _ in stats.failures.most_common(3)],
     }

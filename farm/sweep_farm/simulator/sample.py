@@ -1,8 +1,8 @@
-"""Estimates a contest of any size from a small simulated one whose processors are as busy."""
+"""Estimates a contest from a sample of its simulated boards."""
 
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from math import sqrt
 from statistics import fmean
 from time import thread_time
@@ -11,17 +11,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep_core.settings import Settings
-from sweep_farm.simulator.engine import Simulator
-from sweep_farm.simulator.hardware import BACKGROUND_CORES, Cluster, Costs
+from sweep_farm.policy import RequestPolicy
+from sweep_farm.simulator.hardware import Cluster, Costs
+from sweep_farm.simulator.scale_model import USUAL_CELLS_IN_PLAY, ScaleModel
 from sweep_farm.simulator.state import PHASES, BoardRecord
 from sweep_farm.strategy import StrategyFactory
 
 # What may limit a score, as `limited_by` names it.
 LATENCY_LIMIT, WORKER_CPU_LIMIT, SERVER_CPU_LIMIT = "injected latency", "worker CPU", "server CPU"
+HANDLER_LIMIT = "handlers"
+ENOUGH_TO_JUDGE_ERROR = 100
 
 _SATURATED, _SLIGHT_QUEUEING = 0.85, 0.25
-_ENOUGH_TO_JUDGE_ERROR = 100
-_MOST_SLOTS = 36
+_MOSTLY_HELD_UP = 0.5
 _SLOTS_DRAWN, _BOARDS_DRAWN = 4000, 30
 
 
@@ -35,7 +37,7 @@ class SampleStats:
 
     @property
     def board_s(self) -> float:
-        return fmean(board.seconds for board in self.boards)
+        return self._mean(board.seconds for board in self.boards)
 
     @property
     def boards_per_second(self) -> float:
@@ -43,7 +45,7 @@ class SampleStats:
 
     @property
     def points_per_board(self) -> float:
-        return fmean(board.points for board in self.boards)
+        return self._mean(board.points for board in self.boards)
 
     @property
     def points_per_second(self) -> float:
@@ -72,24 +74,24 @@ class SampleStats:
 
     @property
     def perfect_share(self) -> float:
-        return fmean(board.perfect for board in self.boards)
+        return self._mean(board.perfect for board in self.boards)
 
     @property
     def requests_per_board(self) -> float:
-        return fmean(board.requests for board in self.boards)
+        return self._mean(board.requests for board in self.boards)
 
     @property
     def requests_in_flight(self) -> float:
         """The mean number of requests waiting out an injected latency. Each needs a connection."""
-        return fmean(board.in_flight_s for board in self.boards) * self.boards_per_second
+        return self._mean(board.in_flight_s for board in self.boards) * self.boards_per_second
 
     @property
     def worker_cores(self) -> float:
-        return fmean(board.worker_s for board in self.boards) * self.boards_per_second
+        return self._mean(board.worker_s for board in self.boards) * self.boards_per_second
 
     @property
     def server_cores(self) -> float:
-        return fmean(board.server_s for board in self.boards) * self.boards_per_second
+        return self._mean(board.server_s for board in self.boards) * self.boards_per_second
 
     @property
     def worker_cpu(self) -> float:
@@ -104,16 +106,23 @@ class SampleStats:
     def limited_by(self) -> str:
         queueing = self.phases_s["cpu"] / self.board_s
         if max(self.worker_cpu, self.server_cpu) < _SATURATED and queueing <= _SLIGHT_QUEUEING:
-            return LATENCY_LIMIT
+            held_up = self._mean(board.requests_held_up for board in self.boards)
+            is_short = held_up > _MOSTLY_HELD_UP * self.requests_per_board
+            return HANDLER_LIMIT if is_short else LATENCY_LIMIT
         return SERVER_CPU_LIMIT if self.server_cpu > self.worker_cpu else WORKER_CPU_LIMIT
 
     @property
     def phases_s(self) -> dict[str, float]:
-        return {phase: fmean(board.phases_s[phase] for board in self.boards) for phase in PHASES}
+        return {
+            phase: self._mean(board.phases_s[phase] for board in self.boards) for phase in PHASES
+        }
+
+    def _mean(self, values: Iterable[float]) -> float:
+        return fmean(list(values), [board.weight for board in self.boards])
 
 
 class Sampler:
-    """Simulates a scaled-down contest, and gathers its boards into one growing sample."""
+    """Simulates a contest's steady state, and gathers its boards into one growing sample."""
 
     def __init__(
         self,
@@ -122,16 +131,14 @@ class Sampler:
         cluster: Cluster,
         costs: Costs,
         seed: int = 0,
-        cells_in_play: int = 12_000,
+        cells_in_play: int = USUAL_CELLS_IN_PLAY,
+        policy: RequestPolicy = RequestPolicy(),  # noqa: B008 (it is frozen)
     ) -> None:
         self._cluster = cluster
-        slots = min(cluster.boards, _MOST_SLOTS, max(cells_in_play // settings.shape.cells, 4))
-        model, self._worker_load, self._server_load = _scale_model(cluster, slots)
-        scaled = costs.scaled(self._worker_load, self._server_load)
-        self.simulator = Simulator(factory, settings, model, scaled, seed)
+        self.simulator = ScaleModel(factory, settings, cluster, costs, seed, policy, cells_in_play)
+        self.warnings, self._least = self.simulator.ledger.warnings, self.simulator.slots
         # The first boards start together, which no later ones do.
-        self._first = self._end = model.boards if model.boards > 1 else 0
-        self._least = model.boards
+        self._first = self._end = self._least if self._least > 1 else 0
         self._records: dict[int, BoardRecord] = {}
 
     def play(self, boards: int) -> SampleStats:
@@ -140,10 +147,9 @@ class Sampler:
         wanted = range(self._first, self._end)
         for number in wanted:
             while number not in self._records:
-                finished, record = self.simulator.next_board()
-                record.worker_s /= self._worker_load
-                record.server_s /= self._server_load
-                self._records[finished] = record
+                record = self.simulator.next_board()
+                assert record
+                self._records[record.number] = record
         return SampleStats(
             self._cluster, [self._records[n] for n in wanted], self.simulator.failures
         )
@@ -156,7 +162,7 @@ class Sampler:
         while (spent := (thread_time() - started) / effort_s) < 1:
             report(spent)
             count, precise = len(stats.boards), precision * abs(stats.points_per_second)
-            if count >= _ENOUGH_TO_JUDGE_ERROR and stats.standard_error <= precise:
+            if count >= ENOUGH_TO_JUDGE_ERROR and stats.standard_error <= precise:
                 break
             stats = self.play(count // 5 + 1)
         return stats
@@ -170,29 +176,3 @@ def _ends_of_slots(times: NDArray[np.float64], deadline_s: float) -> NDArray[np.
     while (is_dealing := ends < deadline_s).any():
         ends[is_dealing] += rng.choice(times, is_dealing.sum())
     return np.sort(ends)
-
-
-def _scale_model(cluster: Cluster, slots: int) -> tuple[Cluster, float, float]:
-    """A smaller cluster, and how much slower its workers and its shards must be to be as busy."""
-    shrink = slots / cluster.boards
-    workers, shards = min(cluster.workers, cluster.boards), min(cluster.shards, cluster.boards)
-    if cluster.cores:
-        cores_left = cluster.cores - BACKGROUND_CORES
-        cluster = replace(cluster, cores=cores_left if cores_left < workers + shards else None)
-    if shrink == 1:
-        return replace(cluster, workers=workers, shards=shards), 1, 1
-
-    # Processes that share cores take turns, so the model must keep their proportions.
-    least = 9 if cluster.cores else 2
-
-    def modelled(processes: int) -> int:
-        """How many of `processes` to model. With few slots each, bursts would seem too slow."""
-        share = processes * max(shrink, min(1, least / max(workers, shards)))
-        return max(n for n in range(1, slots + 1) if slots % n == 0 and n <= max(share, 1))
-
-    worker_load = modelled(workers) / workers / shrink
-    server_load = modelled(shards) / shards / shrink
-    cores = cluster.cores and cluster.cores * (modelled(workers) + modelled(shards)) / (
-        workers + shards
-    )
-    return Cluster(slots, modelled(workers), modelled(shards), cores), worker_load, server_load

@@ -1,26 +1,45 @@
-"""The simulator's state: boards in play, and the processes that spend CPU on them."""
+"""The simulator's state: boards and requests in play, and the processes that spend CPU on them."""
 
 from dataclasses import dataclass, field
+from functools import partial
+from heapq import heappush
+from itertools import count
+from math import inf
 from typing import Any
 
 from sweep_core.game.contest import ContestBoard
+from sweep_core.handlers import HandlerPool
 from sweep_core.wire import Endpoint
 from sweep_farm.runner import StrategyRunner
-from sweep_farm.strategy import Reply, Think, Wake
+from sweep_farm.simulator.hardware import wake_share
+from sweep_farm.strategy import Reply, Request, Think, Wake
 
 # Where a board's time goes: waiting on each kind of reply, and for or on a processor.
 PHASES = ("deal", "moves", "questions", "check", "cpu")
 # An endpoint stands for the reply to a deal or a check.
 Arrival = Reply | Wake | Think[Any] | Endpoint
 
+# Even with no latency and free CPU a reply takes a moment, or a board would take no time at all.
+_LEAST_WAIT_S = 1e-6
+_tie_breaks = count()
+
 
 @dataclass(slots=True)
 class BoardRecord:
-    """What one simulated board scored and cost."""
+    """What one simulated board scored and cost.
 
+    Attributes:
+        number: Its place in the order of deals.
+        weight: How many boards it stands for in an average.
+        requests_held_up: Those that found no free handler.
+    """
+
+    number: int = 0
+    weight: float = 1
     points: float = 0
     perfect: bool = False
     requests: int = 0
+    requests_held_up: int = 0
     cold_requests: float = 0
     in_flight_s: float = 0
     thinking_s: float = 0
@@ -51,7 +70,7 @@ class SimProcess:
     # How long the oldest event of its last read had waited in the inbox.
     behind_s: float = 0
     # When each arrives, a tie-break, its board's `waited_s` by then, its board, and itself.
-    inbox: list[tuple[float, int, float, "SimBoard", Arrival]] = field(default_factory=list)
+    inbox: list[tuple[float, int, float, "SimBoard", "Event"]] = field(default_factory=list)
     turn: dict["SimBoard", list[tuple[float, Arrival]]] = field(default_factory=dict)
 
     @property
@@ -60,12 +79,25 @@ class SimProcess:
         return min(self.slowdown - 1, 1)
 
     def next_at(self) -> float:
-        return self.free_at if self.turn else max(self.free_at, self.inbox[0][0])
+        if self.turn:
+            return self.free_at
+        return max(self.free_at, self.inbox[0][0]) if self.inbox else inf
 
     def work(self, cpu_s: float) -> None:
         self.free_at += cpu_s * self.slowdown
         self.busy_s += cpu_s * self.slowdown
         self.cpu_s += cpu_s
+
+
+@dataclass(slots=True)
+class SimShard(SimProcess):
+    handlers: HandlerPool["SimCall"] = field(default_factory=HandlerPool)
+    # A heap of the moments at which the busy handlers come free.
+    releases_at: list[float] = field(default_factory=list)
+
+    def next_service_at(self) -> float:
+        """When a request may next leave the queue."""
+        return self.releases_at[0] if self.handlers.queue else inf
 
 
 def share_cores(processes: list[SimProcess], cores: float, now: float) -> None:
@@ -85,12 +117,14 @@ class SimBoard:
 
     runner: StrategyRunner
 
-    def __init__(self, number: int, state: ContestBoard, shard: SimProcess, now: float) -> None:
-        self.number = number
-        self.state = state
-        self.shard = shard
-        self.record = BoardRecord()
-        self.asked_at = self.dealt_at = now
+    def __init__(
+        self, number: int, state: ContestBoard, worker: SimProcess, shard: SimShard
+    ) -> None:
+        self.state, self.worker, self.shard = state, worker, shard
+        self.record = BoardRecord(number)
+        self.asked_at = self.dealt_at = worker.free_at
+        # When the shard's replies to its deal and to its last move are due.
+        self.deal_due = self.moves_due = 0.0
         # The board's age if CPU were free. The rest of its real age went to CPU.
         self.waited_s = 0.0
         self.phase = "deal"
@@ -100,3 +134,54 @@ class SimBoard:
         if due_s > self.waited_s:
             self.record.phases_s[self.phase] += due_s - self.waited_s
             self.waited_s = due_s
+
+    def schedule(self, event: "Event", now: float, wait_s: float, age_s: float) -> None:
+        """Put an event in the worker's inbox. `age_s` is `waited_s` as its wait begins."""
+        wait_s = max(wait_s, _LEAST_WAIT_S)
+        heappush(self.worker.inbox, (now + wait_s, next(_tie_breaks), age_s + wait_s, self, event))
+
+    def spend(self, seconds: float) -> None:
+        """Charge its worker's CPU."""
+        self.record.worker_s += seconds
+        self.worker.work(seconds)
+
+    def serve(self, now: float, seconds: float) -> None:
+        """Charge its shard's CPU."""
+        self.record.server_s += seconds
+        self.shard.free_at = max(self.shard.free_at, now)
+        self.shard.work(seconds)
+
+    def wake_shard(self, now: float, wake_s: float) -> None:
+        if self.shard.free_at < now:
+            wakes = wake_share(now - self.shard.free_at, wake_s)
+            self.record.server_wakes += wakes
+            self.serve(now, wakes * wake_s)
+
+
+class SimCall:
+    """One sending of a request.
+
+    Attributes:
+        first: The call that this one repeats or hedges. That one's `is_answered` counts for all.
+        reply: None until it is served, and for a failure.
+        is_over: Whether its worker has read its reply, or given it up.
+    """
+
+    first: "SimCall | None" = None
+    reply: Reply | Endpoint | None = None
+    is_over = is_answered = False
+    resends = errors = 0
+    timeout_s = retry_after_s = arrived_at = took_s = 0.0
+
+    def __init__(self, board: SimBoard, order: Request | Endpoint, sent_at_age_s: float) -> None:
+        self.board, self.order, self.sent_at_age_s = board, order, sent_at_age_s
+        self.endpoint = order.endpoint if isinstance(order, Request) else order
+
+    @property
+    def is_wanted(self) -> bool:
+        is_open = self.board.phase != "check" or self.endpoint is Endpoint.CHECK
+        return is_open and not (self.first or self).is_answered
+
+
+# What reaches a worker: a reply, the end of a strategy's pause, or one of its own timers.
+Event = SimCall | Wake | Think[Any] | partial[None]

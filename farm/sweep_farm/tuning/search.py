@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sweep_core.game.geometry import Shape
 from sweep_core.settings import Settings
 from sweep_farm.simulator.hardware import TYPICAL, Cluster
-from sweep_farm.simulator.sample import LATENCY_LIMIT, Sampler, SampleStats
+from sweep_farm.simulator.sample import HANDLER_LIMIT, LATENCY_LIMIT, Sampler, SampleStats
 from sweep_farm.strategies.configs import BlindConfig, FastConfig, PerfectConfig, StrategyConfig
 from sweep_farm.strategies.heuristics import budget_for, fast_configs_for, useful_boards
 
@@ -22,6 +22,8 @@ _BURST_ALLOWANCE = 0.02
 # A larger board is simulated as several of this size.
 _MOST_CELLS = 600
 _CELLS_IN_PLAY = 1500
+# At a server that fails nearly everything, no simulated board would finish.
+_MOST_ERRORS = 0.5
 _CELLS_A_ROUND = 2000
 # A candidate drops out when it trails by this many standard errors.
 _DROP_OUT_ERRORS = 2.0
@@ -80,7 +82,9 @@ def _explain_winner(ranking: list[RankedCandidate], cap: int) -> Choice:
         return is_tied and isinstance(each.candidate.config, BlindConfig)
 
     ((config, boards), best), *others = sorted(ranking, key=wins_a_tie, reverse=True)
-    if best.limited_by != LATENCY_LIMIT:
+    if best.limited_by == HANDLER_LIMIT:
+        limit = "Handlers are the limit, so what counts is points for each second of their time"
+    elif best.limited_by != LATENCY_LIMIT:
         limit = "CPU is the limit, so what counts is points a request"
     else:
         limit = "Board slots are the limit, so what counts is points a second on each board"
@@ -104,7 +108,9 @@ def _rank(
     Rounds grow longer until one candidate is left or `effort_s` of CPU is spent.
     """
     shape = _cropped(settings.shape)
-    cropped, crops = replace(settings, shape=shape), settings.shape.cells / shape.cells
+    errors = {each: min(share, _MOST_ERRORS) for each, share in settings.error_share.items()}
+    cropped = replace(settings, shape=shape, own_error_share=errors, schedule=())
+    crops = settings.shape.cells / shape.cells
     samplers = {
         candidate: Sampler(
             candidate.config.load(cropped),

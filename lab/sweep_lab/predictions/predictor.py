@@ -12,7 +12,7 @@ from sweep_farm.client.probe import MOST_CONNECTIONS
 from sweep_farm.policy import Hedge
 from sweep_farm.simulator.forecast import Forecast, Question, forecast
 from sweep_farm.simulator.hardware import TYPICAL, Costs
-from sweep_farm.simulator.sample import LATENCY_LIMIT
+from sweep_farm.simulator.sample import SERVER_CPU_LIMIT, WORKER_CPU_LIMIT
 from sweep_farm.tuning import StrategySpec, check_strategy
 from sweep_lab.contest import BOARDS, DURATION, HEDGE, SOLVER, STRATEGY, TIMEOUT, contest_stage
 from sweep_lab.display.progress import console, progress
@@ -94,7 +94,7 @@ def predict(options: PredictOptions, variables: Mapping[str, object]) -> Predict
         extrapolating=bool(reasons),
         extrapolations=reasons,
         costs=asdict(costs),
-        settings=settings.variables(),
+        settings=settings.reported() | {"APP__SEED": settings.variables()["APP__SEED"]},
     )
 
 
@@ -120,7 +120,7 @@ def _extrapolations(
             f"This takes {counted(needed, 'core')} and this machine has {local_cores()}. Each is "
             "assumed to be as quick as these, on a network as quick as loopback."
         )
-    if processes > needed and answer["limited_by"] != LATENCY_LIMIT:
+    if processes > needed and answer["limited_by"] in (WORKER_CPU_LIMIT, SERVER_CPU_LIMIT):
         yield (
             "Busy processes outnumber the cores, so the score depends on how the kernel switches "
             "between them; it may be off by 15%."

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from sweep_core.errors import ExitCode
+from sweep_farm.simulator.whole_run import PredictedPhase
 from sweep_lab.display.terminal import labelled
 from sweep_lab.display.wording import counted, number, percent
 from sweep_lab.results.result import Result, Row
@@ -37,6 +38,7 @@ class Prediction(Result):
     boards_outstanding: int
     requests_in_flight: int
     boards_simulated: int
+    phases: list[PredictedPhase]
     notes: list[str]
     tracebacks: list[str]
     target: dict[str, Any] | None
@@ -70,12 +72,16 @@ class Prediction(Result):
         return labelled([*self._figures(), *bars, *self._remarks(), *caveats], indent=14)
 
     def page(self) -> "Page":
-        from sweep_lab.reports.drawing import stacked_bars
+        from sweep_lab.reports.drawing import MOST_ROWS, stacked_bars
         from sweep_lab.reports.page import Page, Section, settings_section
 
         title, subtitle, *findings = map(": ".join, [*self._figures(), *self._remarks()])
         chart = stacked_bars("The mean board", "ms", [("", self.board_ms)])
+        rates = [(each["label"], {"": each["points_per_second"]}) for each in self.phases]
         sections = [
+            Section(
+                "Phases", "", stacked_bars("Score by phase", "points a second", rates[:MOST_ROWS])
+            ),
             Section("Where a board's time goes", "", chart),
             settings_section(self.settings),
         ]
@@ -96,12 +102,18 @@ class Prediction(Result):
 
     def _remarks(self) -> list[tuple[str, str]]:
         target = [("Target", _target(self.target))] if self.target else []
-        return target + [("Note", note) for note in self.notes]
+        phases = [("Phase", _phase(each)) for each in self.phases]
+        return phases + target + [("Note", note) for note in self.notes]
 
 
 def _cluster(answer: Row) -> str:
     sizes = {"worker": "workers", "shard": "shards", "board": "boards_outstanding"}
     return ", ".join(counted(answer[key], noun) for noun, key in sizes.items())
+
+
+def _phase(phase: PredictedPhase) -> str:
+    span = f"{phase['from_s']:g} to {phase['to_s']:g} s"
+    return f"{span}, {phase['label']}: {number(phase['points_per_second'])} points/s"
 
 
 def _target(target: Row) -> str:

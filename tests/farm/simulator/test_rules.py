@@ -9,7 +9,7 @@ from sweep_core.game.geometry import BEGINNER, Shape
 from sweep_core.game.layout import Layout
 from sweep_core.settings import Settings
 from sweep_core.wire import MOVES, QUESTIONS, Endpoint
-from sweep_farm.simulator.engine import answer
+from sweep_farm.simulator.requests import answer
 from sweep_farm.strategy import Reply, Request
 from sweep_server.contest.referee import Referee
 

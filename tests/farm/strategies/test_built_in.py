@@ -15,7 +15,7 @@ from sweep_core.latency import Uniform
 from sweep_core.settings import Settings, parse_settings
 from sweep_core.wire import MOVES, Endpoint
 from sweep_farm.runner import StrategyRunner
-from sweep_farm.simulator import engine
+from sweep_farm.simulator import requests
 from sweep_farm.simulator.hardware import FREE, Cluster
 from sweep_farm.simulator.sample import Sampler
 from sweep_farm.strategies.bands import band_clues
@@ -63,12 +63,12 @@ def play(config, settings=DEFAULTS, boards=10):
 def tamper(monkeypatch, change):
     """Pass every reply of the simulated server through `change(reply, board)`."""
 
-    honest = engine.answer
+    honest = requests.answer
 
     def answer(board, request, rng):
         return change(honest(board, request, rng), board)
 
-    monkeypatch.setattr(engine, "answer", answer)
+    monkeypatch.setattr(requests, "answer", answer)
 
 
 @pytest.mark.parametrize("budget", BUDGETS, ids=str)

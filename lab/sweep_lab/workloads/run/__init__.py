@@ -9,6 +9,7 @@ from hashlib import sha256
 from typing import ClassVar, Self
 
 from sweep_core.errors import InputError
+from sweep_core.schedule import scheduled
 from sweep_core.settings import parse_settings
 from sweep_farm.client.probe import combined_settings
 from sweep_farm.driver.state import RunState
@@ -81,10 +82,9 @@ class RunWorkload(RunOptions, Workload[RunResult]):
     def forecast(self, result: RunResult, cores: int | None, effort_s: float) -> Row | None:
         if self.servers:  # what lies between us and them, and how fast they are, is not known
             return None
-        question = question_for(result, self.strategy, cores)
-        answer = forecast(
-            parse_settings(result.settings), question, stored_costs(), effort_s=effort_s
-        )
+        question = question_for(result, self, cores)
+        settings = scheduled(parse_settings(result.settings), self.schedule)
+        answer = forecast(settings, question, stored_costs(), effort_s=effort_s)
         return {**answer, "calibrated": calibrated_costs() is not None}
 
     def _play(self, context: Context, stage: Stage, cores: int | None) -> RunResult:
@@ -106,5 +106,5 @@ class RunWorkload(RunOptions, Workload[RunResult]):
             )
         result = RunResult.read(summary, timeline)
         if not (context.trial or self.servers or result.problems):
-            predict_gains(result, self.strategy, cores)
+            predict_gains(result, self, cores)
         return result

@@ -1,0 +1,71 @@
+"""A small simulated contest that stands for one of any size, because it is as busy."""
+
+from dataclasses import replace
+from math import inf
+
+from sweep_core.settings import Settings
+from sweep_farm.policy import RequestPolicy
+from sweep_farm.simulator.engine import Simulator
+from sweep_farm.simulator.hardware import BACKGROUND_CORES, Cluster, Costs
+from sweep_farm.simulator.state import BoardRecord
+from sweep_farm.strategy import StrategyFactory
+
+USUAL_CELLS_IN_PLAY = 12_000
+_MOST_SLOTS = 36
+
+
+class ScaleModel(Simulator):
+    """Simulates `slots` of a cluster's boards, with slower processors and fewer handlers.
+
+    Its records give the CPU that each board would take on the real cluster.
+    """
+
+    def __init__(
+        self,
+        factory: StrategyFactory,
+        settings: Settings,
+        cluster: Cluster,
+        costs: Costs,
+        seed: int,
+        policy: RequestPolicy,
+        cells_in_play: int = USUAL_CELLS_IN_PLAY,
+    ) -> None:
+        self.slots = min(cluster.boards, _MOST_SLOTS, max(cells_in_play // settings.shape.cells, 4))
+        model, self._worker_load, self._server_load = _scaled_down(cluster, self.slots)
+        scaled = costs.scaled(self._worker_load, self._server_load)
+        # A shard that is dealt no board leaves its handlers unused.
+        in_use = min(cluster.boards / cluster.shards, 1)
+        share = in_use * self.slots / cluster.boards / model.shards
+        super().__init__(factory, settings, model, scaled, seed, policy, share)
+
+    def next_board(self, until_s: float = inf) -> BoardRecord | None:
+        if record := super().next_board(until_s):
+            record.worker_s /= self._worker_load
+            record.server_s /= self._server_load
+        return record
+
+
+def _scaled_down(cluster: Cluster, slots: int) -> tuple[Cluster, float, float]:
+    """A smaller cluster, and how much slower its workers and its shards must be to be as busy."""
+    shrink = slots / cluster.boards
+    workers, shards = min(cluster.workers, cluster.boards), min(cluster.shards, cluster.boards)
+    if cluster.cores:
+        cores_left = cluster.cores - BACKGROUND_CORES
+        cluster = replace(cluster, cores=cores_left if cores_left < workers + shards else None)
+    if shrink == 1:
+        return replace(cluster, workers=workers, shards=shards), 1, 1
+
+    # Processes that share cores take turns, so the model must keep their proportions.
+    least = 9 if cluster.cores else 2
+
+    def modelled(processes: int) -> int:
+        """How many of `processes` to model. With few slots each, bursts would seem too slow."""
+        share = processes * max(shrink, min(1, least / max(workers, shards)))
+        return max(n for n in range(1, slots + 1) if slots % n == 0 and n <= max(share, 1))
+
+    worker_load = modelled(workers) / workers / shrink
+    server_load = modelled(shards) / shards / shrink
+    cores = cluster.cores and cluster.cores * (modelled(workers) + modelled(shards)) / (
+        workers + shards
+    )
+    return Cluster(slots, modelled(workers), modelled(shards), cores), worker_load, server_load

@@ -1,0 +1,225 @@
+"""Simulates a contest from its first deal to its last check, where it has no one steady state.
+
+That is so under a schedule, and with a pool of handlers, whose queue may take a whole run to build.
+A long stretch without a change is played only until it has settled, and then extrapolated.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import count, pairwise
+from math import inf, sqrt
+from statistics import fmean
+from time import thread_time
+from typing import NamedTuple, TypedDict
+
+from sweep_core.schedule import ScheduleRunner
+from sweep_core.settings import Settings
+from sweep_farm.policy import RequestPolicy
+from sweep_farm.simulator.hardware import Cluster, Costs
+from sweep_farm.simulator.sample import ENOUGH_TO_JUDGE_ERROR, SampleStats
+from sweep_farm.simulator.scale_model import ScaleModel
+from sweep_farm.simulator.state import BoardRecord
+from sweep_farm.strategy import StrategyFactory
+
+# A ramp is played as this many steps, each at the settings of its middle.
+_STEPS_A_RAMP = 12
+# Each slot plays this many boards before a stretch may be extrapolated, from the later half.
+_LEAST_BOARDS_A_SLOT = 4
+# With no board checked for this long while an endpoint always fails, none will be.
+_BLOCKED_AFTER_S = 30
+
+# The strategy and the cluster for some settings.
+Chooser = Callable[[Settings], tuple[StrategyFactory, Cluster]]
+
+
+class PredictedPhase(TypedDict):
+    """The time from one scheduled change to the next. A ramp is a phase."""
+
+    label: str
+    from_s: float
+    to_s: float
+    points_per_second: float
+
+
+@dataclass(frozen=True)
+class RunStats(SampleStats):
+    """The mean of some whole runs, which `played` so many boards in `played_s`."""
+
+    played: float = 0
+    played_s: float = 0
+    relative_error: float = 0
+    phases: list[PredictedPhase] = field(default_factory=list)
+
+    @property
+    def boards_per_second(self) -> float:
+        return self.played / self.played_s
+
+    @property
+    def standard_error(self) -> float:
+        return self.relative_error * abs(self.points_per_second)
+
+    def played_out(self, duration_s: float) -> tuple[float, float]:
+        return self.played, self.played_s
+
+
+class _Stretch(NamedTuple):
+    """A time of constant settings, and the boards that were checked in it, in all runs."""
+
+    from_s: float
+    to_s: float
+    settings: Settings
+    boards: list[BoardRecord]
+
+
+class RunSampler:
+    """Plays whole runs that deal for `duration_s`, and averages them."""
+
+    def __init__(
+        self,
+        choose: Chooser,
+        settings: Settings,
+        duration_s: float,
+        costs: Costs,
+        seed: int,
+        policy: RequestPolicy,
+    ) -> None:
+        self.warnings: Counter[str] = Counter()
+        self._choose, self._settings, self._duration_s = choose, settings, duration_s
+        self._costs, self._policy = costs, policy
+        self._seeds = count(seed << 32)
+        self._stretches = list(_stretches(settings, duration_s))
+        self._dealing = [each for each in self._stretches if each.from_s < duration_s]
+        # Choosing may itself simulate, which is no part of the effort.
+        self._choices = [choose(each.settings) for each in self._dealing]
+        self._ends_s: list[float] = []
+        self._failures: Counter[str] = Counter()
+
+    def play_until(
+        self, precision: float, effort_s: float, report: Callable[[float], None] = lambda _: None
+    ) -> RunStats:
+        """Play for about `effort_s` of CPU, or until the relative standard error is `precision`."""
+        started = thread_time()
+        while True:
+            began = thread_time()
+            self._play_one(effort_s, lambda: report(min((thread_time() - started) / effort_s, 1)))
+            stats, now = self._stats(), thread_time()
+            is_precise = len(stats.boards) >= ENOUGH_TO_JUDGE_ERROR and (
+                stats.relative_error <= precision
+            )
+            if is_precise or now + (now - began) / 2 > started + effort_s:
+                return stats
+
+    def _play_one(self, effort_s: float, report: Callable[[], None]) -> None:
+        model, cluster, skipped_s = None, None, 0.0
+        for stretch, (factory, its_cluster) in zip(self._dealing, self._choices, strict=True):
+            report()
+            if model and its_cluster == cluster:
+                model.change(stretch.settings, factory, stretch.from_s - skipped_s)
+            else:
+                if model and cluster:  # on average, its open boards are half played
+                    model.is_dealing = False
+                    stretch.boards.extend(_checked(model, 0.5 * cluster.boards / model.slots))
+                    self._retire(model)
+                cluster, skipped_s, seed = its_cluster, stretch.from_s, next(self._seeds)
+                model = ScaleModel(
+                    factory, stretch.settings, cluster, self._costs, seed, self._policy
+                )
+            weight, its_effort_s = its_cluster.boards / model.slots, effort_s / len(self._dealing)
+            skipped_s += _play_stretch(model, stretch, skipped_s, weight, its_effort_s)
+        assert model
+        model.is_dealing = False
+        for stretch in self._stretches[len(self._dealing) :]:
+            if not model.open_boards:
+                break
+            model.change(stretch.settings, factory, stretch.from_s - skipped_s)
+            stretch.boards.extend(_checked(model, weight, stretch.to_s - skipped_s))
+        self._ends_s.append(max(model.checked_at + skipped_s, self._duration_s))
+        self._retire(model)
+
+    def _retire(self, model: ScaleModel) -> None:
+        self._failures += model.failures
+        self.warnings += model.ledger.warnings
+
+    def _stats(self) -> RunStats:
+        boards = [board for stretch in self._stretches for board in stretch.boards]
+        runs, points = len(self._ends_s), _points(boards)
+        variance = 0.0
+        for stretch in self._stretches:
+            if stretch.boards:
+                alike = SampleStats(Cluster(1), stretch.boards, self._failures)
+                seconds = sum(board.weight * board.seconds for board in stretch.boards)
+                variance += (alike.standard_error * seconds) ** 2
+        return RunStats(
+            self._choices[0][1],
+            boards,
+            self._failures,
+            played=sum(board.weight for board in boards) / runs,
+            played_s=fmean(self._ends_s),
+            relative_error=sqrt(variance) / abs(points or 1),
+            phases=list(self._phases(runs)) if self._settings.schedule else [],
+        )
+
+    def _phases(self, runs: int) -> Iterator[PredictedPhase]:
+        labels = {0.0: "start"}
+        for change in self._settings.schedule:
+            if change.over_s:
+                labels.setdefault(change.time_s + change.over_s, f"after {change}")
+            labels[change.time_s] = str(change)
+        starts_s = sorted(each for each in labels if each < self._duration_s)
+        for from_s, to_s in pairwise([*starts_s, self._duration_s]):
+            within = (each for each in self._dealing if from_s <= each.from_s < to_s)
+            rate = sum(_points(each.boards) for each in within) / runs / (to_s - from_s)
+            yield {
+                "label": labels[from_s],
+                "from_s": from_s,
+                "to_s": to_s,
+                "points_per_second": round(rate, 2),
+            }
+
+
+def _stretches(settings: Settings, duration_s: float) -> Iterator[_Stretch]:
+    """Cut all time at the deadline and wherever the settings move."""
+    cuts_s = {0, duration_s}
+    for change in settings.schedule:
+        steps = range(_STEPS_A_RAMP + 1)
+        cuts_s.update(change.time_s + change.over_s * (step / _STEPS_A_RAMP) for step in steps)
+    runner = ScheduleRunner(settings)
+    for from_s, to_s in pairwise([*sorted(cuts_s), inf]):
+        runner.advance(from_s if to_s == inf else (from_s + to_s) / 2)
+        yield _Stretch(from_s, to_s, runner.settings, [])
+
+
+def _play_stretch(
+    model: ScaleModel, stretch: _Stretch, skipped_s: float, weight: float, effort_s: float
+) -> float:
+    """Add the boards that are checked within a stretch. Returns the seconds extrapolated."""
+    deadline, boards = thread_time() + effort_s, list[BoardRecord]()
+    now_s, end_s = stretch.from_s - skipped_s, stretch.to_s - skipped_s
+    may_block = 1 in stretch.settings.error_share.values()
+    while now_s < end_s:
+        until_s = min(now_s + _BLOCKED_AFTER_S, end_s) if may_block else end_s
+        if not (board := model.next_board(until_s)):
+            now_s = until_s
+            break
+        board.weight, now_s = weight, min(model.checked_at, end_s)
+        boards.append(board)
+        if len(boards) >= _LEAST_BOARDS_A_SLOT * model.slots and thread_time() > deadline:
+            settled = boards[len(boards) // 2 :]
+            # By Little's law, which unlike a count is not upset by boards that move in step.
+            more = (end_s - now_s) * model.slots / sum(each.seconds for each in settled)
+            for each in settled:
+                each.weight *= 1 + more
+            break
+    stretch.boards.extend(boards)
+    return end_s - now_s
+
+
+def _checked(model: ScaleModel, weight: float, until_s: float = inf) -> Iterator[BoardRecord]:
+    while board := model.next_board(until_s):
+        board.weight = weight
+        yield board
+
+
+def _points(boards: list[BoardRecord]) -> float:
+    return sum(board.weight * board.points for board in boards)
