@@ -5,6 +5,8 @@ from typing import Generic, TypeVar
 
 # What the 429 of a full queue asks a client to wait. The header counts whole seconds.
 RETRY_AFTER_S = 1
+# Requests stay queued after their clients have left, so even a queue with no limit set needs one.
+LONGEST_QUEUE = 100_000
 
 T = TypeVar("T")
 
@@ -15,13 +17,18 @@ class HandlerPool(Generic[T]):
     Attributes:
         size: The requests served at once; None for any number. It may be changed at any moment:
             requests keep the handlers that they have, and `next_to_serve` fills any new ones.
-        queue_limit: The requests that may wait; None for any number.
+        queue_limit: The requests that may wait; None for `LONGEST_QUEUE`.
     """
 
     def __init__(self, size: int | None = None, queue_limit: int | None = None) -> None:
         self.size, self.queue_limit = size, queue_limit
         self.busy = 0
         self.queue: deque[T] = deque()
+
+    @property
+    def is_full(self) -> bool:
+        """Whether the queue has no room for another request."""
+        return len(self.queue) >= (LONGEST_QUEUE if self.queue_limit is None else self.queue_limit)
 
     def acquire(self) -> bool:
         """Take a handler for a new request, unless it must `enqueue`."""
@@ -32,7 +39,7 @@ class HandlerPool(Generic[T]):
 
     def enqueue(self, request: T) -> bool:
         """Queue a request, unless the queue is full."""
-        if self.queue_limit is not None and len(self.queue) >= self.queue_limit:
+        if self.is_full:
             return False
         self.queue.append(request)
         return True

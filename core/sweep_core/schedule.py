@@ -128,11 +128,13 @@ class ScheduleRunner:
         settings: Those in force.
         next_s: When `advance` next has something to do; infinite if never.
         begun: The latest changes that have begun, scheduled or not.
+        begun_count: How many have, including those that `begun` has let go.
     """
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.begun: deque[Change] = deque(maxlen=2 * MAX_CHANGES)
+        self.begun_count = 0
         self._to_come = deque(settings.schedule)
         self._ramps: dict[str, _Ramp] = {}
         self._plan(0)
@@ -156,6 +158,7 @@ class ScheduleRunner:
 
     def _begin(self, change: Change) -> None:
         self.begun.append(change)
+        self.begun_count += 1
         after, steps = self.settings.changed(change.variables), {}
         for name, value in change.variables.items():
             self._ramps.pop(name, None)

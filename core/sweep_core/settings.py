@@ -193,14 +193,17 @@ def from_texts(variables: Mapping[str, str]) -> Settings:
 
 
 def given_variables(variables: Mapping[str, object]) -> dict[str, str]:
-    """The texts of variables that were all meant for the server. A latency may be a pair."""
+    """The texts of variables that were all meant for the server.
+
+    A latency may be a pair, and None stands for a variable's default.
+    """
     texts = {}
     for typed, value in variables.items():
         if not (name := typed.strip().upper()).startswith(PREFIXES):
             raise InputError(f"{typed} is not a server variable, such as LATENCY__HIT")
         if name.startswith("LATENCY__") and isinstance(value, list | tuple):
             value = ",".join(map(str, value))
-        texts[typed] = "" if value is None else value
+        texts[typed] = _DEFAULTS.get(name, "") if value is None else value
     return _relevant(texts)
 
 

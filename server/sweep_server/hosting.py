@@ -3,6 +3,8 @@
 import logging
 import signal
 import socket
+from collections.abc import Callable
+from math import ceil
 from typing import Any
 
 import uvicorn
@@ -39,8 +41,25 @@ def url_of(listener: socket.socket) -> str:
     return url_to_reach(*listener.getsockname()[:2])
 
 
-def run_app(app: ASGIApp, listener: socket.socket, **uvicorn_options: Any) -> None:
-    """Serve until SIGTERM or Ctrl-C, answer what is in flight, and return."""
+class _Server(uvicorn.Server):
+    on_stop: Callable[[], float] | None = None
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        if self.on_stop:
+            self.config.timeout_graceful_shutdown = ceil(self.on_stop())
+        await super().shutdown(sockets)
+
+
+def run_app(
+    app: ASGIApp,
+    listener: socket.socket,
+    on_stop: Callable[[], float] | None = None,
+    **uvicorn_options: Any,
+) -> None:
+    """Serve until SIGTERM or Ctrl-C, answer what is in flight, and return.
+
+    `on_stop` is called at the signal, and returns the seconds to allow for those answers.
+    """
     raise_file_limit()
     defaults: dict[str, Any] = {
         "loop": "uvloop",
@@ -54,7 +73,8 @@ def run_app(app: ASGIApp, listener: socket.socket, **uvicorn_options: Any) -> No
         "server_header": False,
         "proxy_headers": False,
     }
-    server = uvicorn.Server(uvicorn.Config(app, **defaults | uvicorn_options))
+    server = _Server(uvicorn.Config(app, **defaults | uvicorn_options))
+    server.on_stop = on_stop
     # A second Ctrl-C cancels what is running, which uvicorn would log as so many crashes.
     logging.getLogger("uvicorn.error").addFilter(lambda _: not server.force_exit)
     # uvicorn raises the signal again once it has stopped; being asked to stop is no failure.

@@ -29,7 +29,7 @@ def of_the_server(seconds):
     metrics = Dispatcher(Settings()).metrics
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("sweep_server.contest.metrics.monotonic", lambda: seconds)
-        metrics.answered("hit", 200, 0, seconds)
+        metrics.answered("hit", 200, 0, 0, seconds)
     return [
         (sample.labels["le"], sample.value)
         for family in text_string_to_metric_families(asyncio.run(metrics.exposition()).decode())

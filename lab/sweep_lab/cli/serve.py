@@ -30,22 +30,26 @@ def _parse_shard(text: str) -> int:
     "--shards",
     type=click.IntRange(1, MAX_SHARDS),
     default=1,
-    help="Independent processes, on consecutive ports, that divide APP__MAX_BOARDS.",
+    help="Independent processes, on consecutive ports, that divide the boards and handlers.",
 )
 @click.option(
     "--shard",
     type=Parsed("index", _parse_shard),
     help="Run only this one of the shards, on --port: a number from 0, or a name like server-2.",
 )
-def command(host: str, port: int, shards: int, shard: int | None) -> None:
+@click.option(
+    "--schedule", metavar="FILE", help="A TOML file of changes to the settings over time."
+)
+def command(host: str, port: int, shards: int, shard: int | None, schedule: str | None) -> None:
     """Run the contest server.
 
-    Its settings are the LATENCY__*, BOARD__* and APP__* variables, from the environment or .env.
+    Its settings are the LATENCY__*, ERRORS__*, BOARD__* and APP__* variables, from the environment
+    or .env.
     """
-    from sweep_core.settings import load_settings
     from sweep_core.shards import shard_settings
+    from sweep_lab.inputs.variables import schedule_from, settings_with
 
-    settings = load_settings()
+    settings = settings_with({}, () if schedule is None else schedule_from(schedule))
     if shard is None and shards > 1:
         _supervise(settings, shards, host, port)
     elif (shard or 0) < shards:
@@ -86,4 +90,6 @@ def _supervise(settings: "Settings", shards: int, host: str, port: int) -> None:
 def _print_banner(settings: "Settings", urls: list[str]) -> None:
     boards = f"{settings.shape} boards, {settings.max_boards} at a time"
     click.echo(f"Serving {boards}, at {' '.join(urls)}", err=True)
+    if settings.schedule:
+        click.echo("The schedule starts with the first game request.", err=True)
     click.echo(f"API docs: {urls[0]}/docs  (Ctrl-C stops)", err=True)

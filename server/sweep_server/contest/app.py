@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sweep_core.wire import QUESTIONS, Endpoint
 from sweep_server.api_docs import documented_app
-from sweep_server.contest import routes
+from sweep_server.contest import admin, routes
 from sweep_server.contest.dispatcher import Dispatcher
 from sweep_server.contest.metrics import OTHER, ServerMetrics
 
@@ -46,7 +46,7 @@ def create_app(dispatcher: Dispatcher) -> ASGIApp:
         swagger_ui_parameters={"tryItOutEnabled": True, "displayRequestDuration": True},
     )
     app.state.dispatcher = dispatcher
-    for router in (routes.game, routes.questions, routes.operations):
+    for router in (routes.game, routes.questions, admin.router, routes.operations):
         app.include_router(router)
     app.add_route("/", lambda _: RedirectResponse("docs"), include_in_schema=False)
     _hide_question_bodies(app)
@@ -83,13 +83,13 @@ def _with_metrics(app: ASGIApp, metrics: ServerMetrics) -> ASGIApp:
         if scope["type"] != "http":
             return await app(scope, receive, send)
         state = scope.setdefault("state", {})
-        state["arrived"] = state["due"] = monotonic()
+        state["arrived"] = state["started"] = state["due"] = monotonic()
 
         async def record_and_send(message: Message) -> None:
             if message["type"] == "http.response.start":
                 endpoint = _ENDPOINT_AT.get(scope["path"], OTHER)
                 timing = metrics.answered(
-                    endpoint, message["status"], state["arrived"], state["due"]
+                    endpoint, message["status"], state["arrived"], state["started"], state["due"]
                 )
                 message["headers"] = [*message["headers"], (b"server-timing", timing)]
             await send(message)

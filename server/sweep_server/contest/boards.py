@@ -33,15 +33,19 @@ class OpenBoard(ContestBoard):
 class Boards:
     def __init__(self, settings: Settings, on_new_ticket: Callable[[str], None]) -> None:
         self._on_new_ticket = on_new_ticket
-        self._settings = settings
         self._rng = SystemRandom() if settings.seed is None else Random(settings.seed)
         self._open: dict[str, OpenBoard] = {}
         self._id_by_ticket: dict[str, str] = {}
         self._closing = 0
         # A heap whose entries may be stale, so that a move need not touch it.
         self._by_idleness: list[tuple[float, str]] = []
-        self.cap = min(settings.max_boards, MAX_OUTSTANDING_SPACES // settings.shape.cells)
         self.dropped = 0
+        self.apply(settings)
+
+    def apply(self, settings: Settings) -> None:
+        """Take a new cap and idle timeout. Boards over a lowered cap stay open."""
+        self._settings = settings
+        self.cap = min(settings.max_boards, MAX_OUTSTANDING_SPACES // settings.shape.cells)
 
     @property
     def outstanding(self) -> int:
@@ -56,10 +60,11 @@ class Boards:
             board = self._open[board_id]
             board.idle_from = max(board.idle_from, due)
             return board_id, max(due, board.deal_due)
-        if self.outstanding >= self.cap and not self._drop_an_idle_board(now):
-            is_by_setting = self.cap == self._settings.max_boards
-            limit = "APP__MAX_BOARDS is" if is_by_setting else "at this size the limit is"
-            raise RefusalError(f"{RefusalReason.TOO_MANY_BOARDS}: {limit} {self.cap}")
+        while self.outstanding >= self.cap:
+            if not self._drop_an_idle_board(now):
+                is_by_setting = self.cap == self._settings.max_boards
+                limit = "APP__MAX_BOARDS is" if is_by_setting else "at this size the limit is"
+                raise RefusalError(f"{RefusalReason.TOO_MANY_BOARDS}: {limit} {self.cap}")
         if len(self._by_idleness) > 2 * len(self._open):
             self._by_idleness = [(board.idle_from, key) for key, board in self._open.items()]
             heapify(self._by_idleness)

@@ -58,6 +58,7 @@ class DelayQueue:
         self._calls: list[tuple[float, int, Callable[..., None], tuple[Any, ...]]] = []
         self._order = count()
         self._timer_at = inf
+        self._is_running = False
         self._make_timer = make_timer
         self._set_timer: SetTimer | None = None
 
@@ -66,17 +67,28 @@ class DelayQueue:
         if due < self._timer_at:
             self._wake_at(due)
 
+    def last_due(self, call: Callable[..., None]) -> float:
+        """The latest deadline at which `call` is to be run; minus infinity if there is none."""
+        return max((due for due, _, each, _ in self._calls if each == call), default=-inf)
+
+    def run_due(self) -> None:
+        """Run the calls that are due without waiting for the timer, unless this is one of them."""
+        if not self._is_running and self._timer_at <= monotonic():
+            self._on_timer()
+
     def _wake_at(self, moment: float) -> None:
         if self._set_timer is None:  # it needs the running loop
-            self._set_timer = self._make_timer(self._run_due)
+            self._set_timer = self._make_timer(self._on_timer)
         self._timer_at = moment
         self._set_timer(moment)
 
-    def _run_due(self) -> None:
+    def _on_timer(self) -> None:
         calls, now = self._calls, monotonic()
+        self._is_running = True
         try:
             while calls and calls[0][0] <= now:
                 _, _, call, args = heappop(calls)
                 call(*args)
         finally:
+            self._is_running = False
             self._wake_at(calls[0][0] if calls else inf)

@@ -7,12 +7,15 @@ from collections.abc import Iterable, Iterator
 from copy import copy
 from itertools import accumulate
 from time import monotonic
+from typing import Any
 
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from sweep_core.stats.buckets import LATENCY_BOUNDS_S, bounds_for
+from sweep_core.handlers import HandlerPool
+from sweep_core.schedule import ScheduleRunner
+from sweep_core.stats.buckets import LATENCY_BOUNDS_S, MOVE_BOUNDS_S, bounds_for
 from sweep_core.wire import Endpoint
 from sweep_server.contest.referee import Referee
 
@@ -20,6 +23,8 @@ PREFIX = "sweepfarm_server_"
 OTHER = "other"
 
 DELAY_BOUNDS_S = (0.00001, 0.000025, 0.00005, *LATENCY_BOUNDS_S)
+# The first bucket holds the requests that did not queue.
+QUEUE_BOUNDS_S = (0.0, *MOVE_BOUNDS_S)
 
 _SAMPLES_PER_CHUNK = 32
 _YIELD_AFTER_S = 0.0004
@@ -64,18 +69,21 @@ class _EndpointMetrics:
 
     def __init__(self, name: str) -> None:
         # A series that appears only with its first event would hide that event from rate().
-        usual = [200, 400, 422, 503] if name == Endpoint.IS_SPACE_A_MINE else [200, 400, 422]
+        usual = [200, 400, 422]
+        if name != OTHER:
+            usual += [429, 500, 503] if name == Endpoint.IS_SPACE_A_MINE else [429, 500]
         self.statuses = Counter(dict.fromkeys(usual, 0))
         self.latency = Buckets("latency_seconds", bounds_for(name), name)
         self.overhead = Buckets("overhead_seconds", DELAY_BOUNDS_S, name)
 
 
 class ServerMetrics(Collector):
-    def __init__(self, referee: Referee) -> None:
-        self._referee = referee
+    def __init__(self, referee: Referee, pool: HandlerPool[Any], schedule: ScheduleRunner) -> None:
+        self._referee, self._pool, self._schedule = referee, pool, schedule
         self._endpoints = {name: _EndpointMetrics(name) for name in (*map(str, Endpoint), OTHER)}
         self.loop_lag = Buckets("event_loop_lag_seconds", DELAY_BOUNDS_S)
-        self.in_flight = 0
+        self.queueing = Buckets("queue_seconds", QUEUE_BOUNDS_S)
+        self.served_at_once = 0  # since the last scrape, which adds them to `queueing`
         self._registry = CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(namespace=PREFIX.rstrip("_"), registry=self._registry)
@@ -84,14 +92,20 @@ class ServerMetrics(Collector):
     def game_requests(self) -> int:
         return sum(self._endpoints[endpoint].statuses.total() for endpoint in Endpoint)
 
-    def answered(self, endpoint: str, status: int, arrived: float, due: float) -> bytes:
+    def answered(
+        self, endpoint: str, status: int, arrived: float, started: float, due: float
+    ) -> bytes:
         """Count a reply that is leaving now, and return its `Server-Timing` header."""
         now, metrics = monotonic(), self._endpoints[endpoint]
         metrics.statuses[status] += 1
         metrics.overhead.observe(now - due)
-        if status == 200 or status == 503:  # refusals skip the wait, and would mask it
+        if status == 200 or status >= 500:  # refusals skip the wait, and would mask it
             metrics.latency.observe(now - arrived)
-        return b"wait;dur=%.3f, overhead;dur=%.3f" % ((due - arrived) * 1000, (now - due) * 1000)
+        wait_ms, overhead_ms = (due - started) * 1000, (now - due) * 1000
+        if started > arrived:
+            parts = wait_ms, overhead_ms, (started - arrived) * 1000
+            return b"wait;dur=%.3f, overhead;dur=%.3f, queue;dur=%.3f" % parts
+        return b"wait;dur=%.3f, overhead;dur=%.3f" % (wait_ms, overhead_ms)
 
     async def exposition(self) -> bytes:
         """Format one snapshot of the metrics, in chunks so as not to delay replies."""
@@ -107,6 +121,8 @@ class ServerMetrics(Collector):
         return b"".join(chunks + histograms)
 
     def _histograms(self) -> Iterator[bytes]:
+        self.queueing.counts[0] += self.served_at_once
+        self.served_at_once = 0
         game = [self._endpoints[endpoint] for endpoint in Endpoint]
         for name, meaning, members in (
             (
@@ -119,30 +135,65 @@ class ServerMetrics(Collector):
                 "How long after its injected wait a reply left.",
                 [each.overhead for each in game],
             ),
+            ("queue_seconds", "How long a request waited for a handler.", [self.queueing]),
             ("event_loop_lag_seconds", "How late a regular timer fired.", [self.loop_lag]),
         ):
             yield f"# HELP {PREFIX}{name} {meaning}\n# TYPE {PREFIX}{name} histogram\n".encode()
             yield from (member.lines() for member in members)
 
     def collect(self) -> Iterable[Metric]:
-        return [*self._request_metrics(), *self._game_metrics()]
+        return [
+            self._requests(),
+            *self._settings_metrics(),
+            *self._pool_metrics(),
+            *self._game_metrics(),
+        ]
 
-    def _request_metrics(self) -> Iterator[Metric]:
+    def _requests(self) -> Metric:
         requests = CounterMetricFamily(
             f"{PREFIX}requests", "Requests answered.", labels=["endpoint", "status"]
         )
         for name, metrics in self._endpoints.items():
             for status, count in metrics.statuses.items():
                 requests.add_metric([name, str(status)], count)
-        configured = GaugeMetricFamily(
+        return requests
+
+    def _settings_metrics(self) -> Iterator[Metric]:
+        settings = self._referee.settings
+        ends = GaugeMetricFamily(
             f"{PREFIX}configured_latency_seconds",
             "The ends of the range that an endpoint's wait is drawn from.",
             labels=["endpoint", "bound"],
         )
-        for endpoint, latency in self._referee.settings.latency.items():
-            configured.add_metric([str(endpoint), "low"], latency.quantile(0))
-            configured.add_metric([str(endpoint), "high"], latency.longest)
-        yield from (requests, configured)
+        means = GaugeMetricFamily(
+            f"{PREFIX}configured_mean_latency_seconds",
+            "The mean of the distribution that an endpoint's wait is drawn from.",
+            labels=["endpoint"],
+        )
+        errors = GaugeMetricFamily(
+            f"{PREFIX}configured_error_ratio",
+            "The share of an endpoint's requests that are to get an injected error.",
+            labels=["endpoint"],
+        )
+        for endpoint, latency in settings.latency.items():
+            ends.add_metric([str(endpoint), "low"], latency.quantile(0))
+            ends.add_metric([str(endpoint), "high"], latency.longest)
+            means.add_metric([str(endpoint)], latency.mean)
+            errors.add_metric([str(endpoint)], settings.error_share[endpoint])
+        yield from (ends, means, errors)
+        meaning = "Changes of settings begun, scheduled or not. A ramp is one."
+        yield CounterMetricFamily(f"{PREFIX}settings_changes", meaning, self._schedule.begun_count)
+
+    def _pool_metrics(self) -> Iterator[Metric]:
+        pool = self._pool
+        for name, meaning, value in (
+            ("requests_in_flight", "Requests serving their injected wait.", pool.busy),
+            ("requests_queued", "Requests waiting for a handler.", len(pool.queue)),
+            ("max_handlers", "The limit on requests in flight, if one is set.", pool.size),
+            ("max_queued", "The limit on queued requests, if one is set.", pool.queue_limit),
+        ):
+            if value is not None:
+                yield GaugeMetricFamily(PREFIX + name, meaning, value)
 
     def _game_metrics(self) -> Iterator[Metric]:
         totals, boards = self._referee.totals, self._referee.boards
@@ -158,6 +209,5 @@ class ServerMetrics(Collector):
             ("score", "Points won less points lost.", totals.score),
             ("boards_outstanding", "Boards dealt and not yet scored.", boards.outstanding),
             ("max_boards", "The cap on outstanding boards.", boards.cap),
-            ("requests_in_flight", "Requests serving their injected wait.", self.in_flight),
         ):
             yield GaugeMetricFamily(PREFIX + name, meaning, value)

@@ -90,11 +90,27 @@ class Health(TypedDict):
     status: Literal["ok"]
 
 
+class SettingsChange(TypedDict):
+    """Variables that take new values at `time_s`: at once, or gradually `over_s` from then."""
+
+    time_s: float
+    variables: dict[str, str]
+    over_s: float
+    label: str
+
+
 class PublicSettings(TypedDict):
-    """This server's variables, apart from the seed, and the connections it has room for."""
+    """This server's variables, apart from the seed, and the connections it has room for.
+
+    `clock_s` is the seconds since the first game request. By it are timed the `changes` that have
+    begun, scheduled or not, and the whole `schedule`.
+    """
 
     variables: dict[str, str]
     max_connections: int
+    clock_s: float | None
+    changes: list[SettingsChange]
+    schedule: list[SettingsChange]
 
 
 class TicketStats(TypedDict):
@@ -109,6 +125,7 @@ class ServerStats(TypedDict):
     """Exact totals since this process started. `instance` changes when it restarts.
 
     `queued_s` is an estimate: the seconds that game requests have lain unread, all added up.
+    `revision` rises whenever the settings change.
     """
 
     score: float
@@ -120,4 +137,5 @@ class ServerStats(TypedDict):
     cpu_s: float
     queued_s: float | None
     instance: str
+    revision: int
     ticket: NotRequired[TicketStats]

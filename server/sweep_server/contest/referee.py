@@ -5,7 +5,7 @@ from random import Random
 
 from sweep_core.game.contest import SPACE_RULES, AlreadyHitError
 from sweep_core.settings import Settings
-from sweep_core.wire import QUESTIONS, Endpoint, RefusalReason
+from sweep_core.wire import QUESTIONS, Endpoint, FailureReason, RefusalReason
 from sweep_server.contest import models
 from sweep_server.contest.boards import Boards, OpenBoard, RefusalError
 from sweep_server.contest.totals import Totals, TotalsByTicket
@@ -16,23 +16,37 @@ Ruling = tuple[float, int, object]
 # Python 3.11 takes as long to find an enum's member on its class as to call a function.
 _HIT, _FLAG, _SCORE = Endpoint.HIT, Endpoint.FLAG, Endpoint.SCORE
 
+_INJECTED = {"detail": f"{FailureReason.INJECTED}; the request was not applied"}
+
 
 class Referee:
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
         self.totals = Totals()
         self.ticket_totals = TotalsByTicket()
         self.boards = Boards(settings, self.ticket_totals.count_deal)
         # Never the layouts' generator: a player can time the waits.
         self._rng = Random()
+        self.apply(settings)
+
+    def apply(self, settings: Settings) -> None:
+        """Rule by these settings from now on. Their board's shape must be the same."""
+        self.settings = settings
+        self.boards.apply(settings)
+        self._draws = {
+            endpoint: (settings.latency[endpoint].sample, settings.error_share[endpoint])
+            for endpoint in settings.latency
+        }
 
     def rule(self, now: float, endpoint: Endpoint, key: str, x: int, y: int) -> Ruling:
-        """Apply a request that arrived at `now`. An endpoint ignores arguments it does not take.
+        """Apply a request that got its handler at `now`. An endpoint ignores what it does not take.
 
         `key` is the board's id or, to deal one, a ticket, which may be empty.
         """
-        wait = self.settings.latency[endpoint].sample(self._rng)
+        draw_wait, error_share = self._draws[endpoint]
+        wait = draw_wait(self._rng)
         due = now + wait
+        if error_share and self._rng.random() < error_share:
+            return due, 500, _INJECTED
         try:
             if space_rule := SPACE_RULES.get(endpoint):
                 board, shape = self.boards.find(key), self.settings.shape

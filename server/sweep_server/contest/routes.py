@@ -10,24 +10,31 @@ from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.responses import PlainTextResponse
 
-from sweep_core.file_limit import max_connections
+from sweep_core.handlers import RETRY_AFTER_S
 from sweep_core.wire import Endpoint
 from sweep_server.contest import models
 from sweep_server.contest.dispatcher import Dispatcher
 from sweep_server.contest.models import TICKET, TICKET_GROUP, Space
 
 _NO_SPACE = Space(x=0, y=0)
-_REFUSED: dict[int | str, dict[str, Any]] = {
-    400: {"model": models.Problem, "description": "Refused at once; `detail` says why."},
+_FAILURES: dict[int | str, dict[str, Any]] = {
+    400: {"model": models.Problem, "description": "Refused with no wait; `detail` says why."},
+    429: {
+        "model": models.Problem,
+        "description": "Not applied, because the queue for a handler is full.",
+        "headers": {"Retry-After": {"description": "Seconds.", "schema": {"type": "integer"}}},
+    },
+    500: {"model": models.Problem, "description": "An injected error. Nothing was applied."},
 }
+_RETRY_AFTER = {"retry-after": str(RETRY_AFTER_S)}
 _UNAVAILABLE = {"model": models.Problem, "description": "No answer this time; ask again."}
 
-game = APIRouter(tags=["Game"], responses=_REFUSED)
-questions = APIRouter(tags=["Questions"], responses=_REFUSED)
+game = APIRouter(tags=["Game"], responses=_FAILURES)
+questions = APIRouter(tags=["Questions"], responses=_FAILURES)
 operations = APIRouter(tags=["Operations"])
 
 
-def _dispatcher(request: Request) -> Dispatcher:
+def dispatcher_of(request: Request) -> Dispatcher:
     dispatcher: Dispatcher = request.app.state.dispatcher
     return dispatcher
 
@@ -37,13 +44,14 @@ async def _play(
 ) -> Response:
     reply: asyncio.Future[Response] = asyncio.get_running_loop().create_future()
 
-    def respond(status: int, body: bytes, due: float) -> None:
-        request.state.due = due
+    def respond(status: int, body: bytes, started: float, due: float) -> None:
+        request.state.started, request.state.due = started, due
         if not reply.cancelled():
-            reply.set_result(Response(body, status, media_type="application/json"))
+            headers = _RETRY_AFTER if status == 429 else None
+            reply.set_result(Response(body, status, headers, "application/json"))
 
     # The wait starts only now, or a client could sit it out before its body names the space.
-    dispatcher = _dispatcher(request)
+    dispatcher = dispatcher_of(request)
     arrived = request.state.arrived = monotonic()
     if transport := request.scope["state"].get("transport"):
         dispatcher.queue_time.count(arrived, transport)
@@ -126,20 +134,13 @@ async def health() -> models.Health:
     return {"status": "ok"}
 
 
-@operations.get("/settings")
-async def settings(request: Request) -> models.PublicSettings:
-    """The variables in force. The seed is withheld, since it would give the layouts away."""
-    variables = _dispatcher(request).referee.settings.reported()
-    return {"variables": variables, "max_connections": max_connections()}
-
-
 @operations.get("/boards")
 async def find_boards(request: Request, ticket: Annotated[str, _TICKET]) -> models.BoardIds:
     """The open boards whose tickets start with this one, for checking in a dead client's.
 
     A board is listed only once the reply to its deal is due.
     """
-    return {"ids": _dispatcher(request).referee.boards.with_tickets_from(ticket, monotonic())}
+    return {"ids": dispatcher_of(request).referee.boards.with_tickets_from(ticket, monotonic())}
 
 
 @operations.get("/stats")
@@ -147,11 +148,11 @@ async def stats(
     request: Request, ticket: Annotated[str | None, _GROUP] = None
 ) -> models.ServerStats:
     """Exact totals. Given the first 16 characters of some tickets, also those of their boards."""
-    return _dispatcher(request).stats(ticket)
+    return dispatcher_of(request).stats(ticket)
 
 
 @operations.get("/metrics", response_class=PlainTextResponse)
 async def metrics(request: Request) -> Response:
     """The server's metrics, in Prometheus's text format."""
-    text = await _dispatcher(request).metrics.exposition()
+    text = await dispatcher_of(request).metrics.exposition()
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

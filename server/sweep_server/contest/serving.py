@@ -14,17 +14,15 @@ SHUTDOWN_MARGIN_S = 5
 
 
 def serve(settings: Settings, listener: socket.socket) -> None:
-    """Serve until SIGTERM or Ctrl-C, then answer the requests in flight."""
+    """Serve until SIGTERM or Ctrl-C, then answer the requests in flight or queued."""
     dispatcher = Dispatcher(settings)
     app = create_app(dispatcher)
-    # A check may wait out a move before its own latency.
-    longest_wait_s = 2 * max(latency.longest for latency in settings.latency.values())
     _ = settings.shape.neighbours  # built now, or the first board would be late
     gc.freeze()  # or a full collection walks all of FastAPI while replies fall due
     run_app(
         app,
         listener,
+        on_stop=lambda: dispatcher.stop() + SHUTDOWN_MARGIN_S,
         http=partial(ShortcutProtocol, dispatcher),
         date_header=False,
-        timeout_graceful_shutdown=longest_wait_s + SHUTDOWN_MARGIN_S,
     )

@@ -10,6 +10,7 @@ from math import inf
 from time import monotonic
 from typing import Any
 
+from sweep_core.handlers import RETRY_AFTER_S
 from sweep_core.wire import Endpoint
 from sweep_server.contest.dispatcher import Dispatcher
 from sweep_server.contest.plain import is_head_awaiting_body, recognise
@@ -17,6 +18,7 @@ from sweep_server.protocol import BoundedProtocol
 
 _REPLY = {
     status.value: b"HTTP/1.1 %d %b\r\n" % (status, status.phrase.encode())
+    + (b"retry-after: %d\r\n" % RETRY_AFTER_S if status == HTTPStatus.TOO_MANY_REQUESTS else b"")
     + b"content-length: %d\r\ncontent-type: application/json\r\nserver-timing: %b\r\n%b\r\n%b"
     for status in HTTPStatus
 }
@@ -55,10 +57,10 @@ class ShortcutProtocol(BoundedProtocol):
     def _uvicorn_is_answering(self) -> bool:
         return self.cycle is not None and not self.cycle.response_complete
 
-    def _respond(self, status: int, body: bytes, due: float) -> None:
+    def _respond(self, status: int, body: bytes, started: float, due: float) -> None:
         endpoint, self._unanswered = self._unanswered, None
         assert endpoint
-        timing = self._dispatcher.metrics.answered(endpoint, status, self._arrived, due)
+        timing = self._dispatcher.metrics.answered(endpoint, status, self._arrived, started, due)
         if self.transport.is_closing():
             return
         close_header = b"connection: close\r\n" if self._is_last_reply else b""

@@ -197,7 +197,7 @@ def test_schemathesis_finds_no_fault(url):
         text=True,
         check=False,
     )
-    assert done.returncode == 0 and "Tested: 13" in done.stdout, done.stdout + done.stderr
+    assert done.returncode == 0 and "Tested: 14" in done.stdout, done.stdout + done.stderr
 
 
 @pytest.fixture(params=["direct", "prefix", "forwarded prefix"])

@@ -15,7 +15,7 @@ def test_a_scrape_lets_replies_pass_and_still_shows_one_moment():
         scrape = asyncio.create_task(metrics.exposition())
         await asyncio.sleep(0)
         while not scrape.done():
-            metrics.answered("hit", 200, 0, 0)
+            metrics.answered("hit", 200, 0, 0, 0)
             await asyncio.sleep(0)
         return scrape.result()
 

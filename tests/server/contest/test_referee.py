@@ -200,7 +200,7 @@ def test_every_endpoint_has_a_ruling(endpoint):
 
 def test_an_unknown_endpoint_is_not_taken_for_another():
     referee = Contest().referee
-    referee.settings.latency["chord"] = referee.settings.latency[Endpoint.HIT]
+    referee._draws["chord"] = referee._draws[Endpoint.HIT]
     with pytest.raises(NotImplementedError, match="chord"):
         referee.rule(0, "chord", "", 0, 0)
 
