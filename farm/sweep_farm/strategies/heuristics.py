@@ -1,6 +1,6 @@
 """Heuristics that fit a strategy's options to a server's settings, without simulating."""
 
-from math import ceil, inf, log2
+from math import ceil, inf, log2, sqrt
 
 from sweep_core.settings import Settings
 from sweep_core.wire import Endpoint
@@ -14,18 +14,57 @@ _REQUEST_S = 27e-6
 _ROUNDS, _KEPT = 3.6, 0.85
 # Where at least this share of cells is blank, blank questions alone solve most of a board.
 _PLENTY_BLANK, _SOME_BLANK = 0.25, 0.05
+# From this share, they learn more than value questions do in a second of a handler's time.
+_ENOUGH_BLANK = 0.18
 # Beyond this, counting costs more CPU than the requests that it saves.
 _MOST_CELLS_TO_COUNT = 5000
+# Each question holds one of the server's handlers for its whole wait, so few handlers call for few.
+_SPARSER_BLANKS = (
+    QueryBudget(1, 1.8),
+    QueryBudget(1, 0, depth=4),
+    QueryBudget(1.5, 0, depth=4),
+    QueryBudget(2, 0, depth=4),
+    QueryBudget(3, 0, depth=1),
+)
+_SPARSER_VALUES = (
+    QueryBudget(0, 1),
+    QueryBudget(0, 1.5, depth=4),
+    QueryBudget(0, 2, depth=4),
+    QueryBudget(0, 3, depth=4),
+    QueryBudget(0, 4.5, depth=1),
+)
 
 
-def budget_for(settings: Settings, boards_per_core: float) -> QueryBudget:
-    """Choose the query budget for `perfect`: as many questions as the CPU has time for."""
+def budget_for(settings: Settings, boards: int, cores: float) -> QueryBudget:
+    """Choose the query budget for `perfect`: as many questions as CPU and handlers can serve."""
     shape, wait_s = settings.shape, _mean_waits_s(settings)
     if wait_s[MINE] * max(log2(shape.cells) / 2, 1) < min(wait_s[VALUE], 2 * wait_s[BLANK]):
         return QueryBudget(0, 0, ask_mines=True)
     blank = (1 - shape.mines / shape.cells) ** 9 if wait_s[BLANK] < wait_s[VALUE] else 0
     asking_s = (wait_s[BLANK] + wait_s[VALUE]) / 2 if blank > _PLENTY_BLANK else wait_s[VALUE]
-    load = _load(settings, boards_per_core, wait_s[HIT] + asking_s)
+    budget = _budget_at(_load(settings, boards / cores, wait_s[HIT] + asking_s), blank)
+    if not settings.handlers:
+        return budget
+    opener = BLANK if blank > _ENOUGH_BLANK else VALUE
+
+    def handlers_for(each: QueryBudget) -> float:
+        """About how many handlers its opening and its moves keep busy."""
+        spacings = {BLANK: each.blank_spacing, VALUE: each.value_spacing, HIT: 1}
+        held_s = sum(wait_s[name] / spacing**2 for name, spacing in spacings.items() if spacing)
+        # A sparse opening is followed by more rounds of moves and questions.
+        board_s = (_fixed_s(settings) + 3 * wait_s[HIT] + wait_s[opener]) * sqrt(
+            spacings[opener] or 1
+        )
+        return boards * shape.cells * held_s / (board_s + 1e-9)
+
+    sparser = _SPARSER_BLANKS if opener is BLANK else _SPARSER_VALUES
+    room = min(settings.handlers, handlers_for(budget))
+    affordable = (each for each in (budget, *sparser) if handlers_for(each) <= room)
+    return next(affordable, min(sparser[-1], budget, key=handlers_for))
+
+
+def _budget_at(load: float, blank: float) -> QueryBudget:
+    """The budget for this load on the CPU, where this share of the cells is blank."""
     if load < 0.1:
         return QueryBudget(1 if blank > _SOME_BLANK else 0, 1)
     if load < 0.4:
@@ -36,12 +75,14 @@ def budget_for(settings: Settings, boards_per_core: float) -> QueryBudget:
     return QueryBudget(0, round(min(1 + 0.6 * load, 4.5), 1), depth=depth)
 
 
-def fast_configs_for(settings: Settings, boards_per_core: float) -> list[FastConfig]:
+def fast_configs_for(settings: Settings, boards: int, cores: float) -> list[FastConfig]:
     """List the variants of `fast` that may be best on this server."""
     wait_s = _mean_waits_s(settings)
     play_s = max(_ROUNDS * wait_s[HIT], wait_s[FLAG])
     time_cost = round(_KEPT * wait_s[HIT] / (_fixed_s(settings) + play_s + 1e-9), 3)
-    load = _load(settings, boards_per_core, play_s)
+    load = _load(settings, boards / cores, play_s)
+    if settings.handlers:  # a handler is then to a move what a core is
+        load = max(load, _load(settings, boards / settings.handlers, play_s, wait_s[HIT]))
     configs: list[FastConfig] = []
     if settings.shape.cells > _MOST_CELLS_TO_COUNT and load > 5:
         return configs
@@ -65,10 +106,12 @@ def useful_boards(settings: Settings, workers: int, asks: bool) -> int:
     return workers * (4 + ceil(4 / _load(settings, 1, play_s)))
 
 
-def _load(settings: Settings, boards_per_core: float, play_s: float) -> float:
+def _load(
+    settings: Settings, boards_per_core: float, play_s: float, request_s: float = _REQUEST_S
+) -> float:
     """The share of a core that one request for each cell would take."""
     board_s = _fixed_s(settings) + play_s + 1e-9
-    return boards_per_core * settings.shape.cells * _REQUEST_S / board_s
+    return boards_per_core * settings.shape.cells * request_s / board_s
 
 
 def _mean_waits_s(settings: Settings) -> dict[Endpoint, float]:

@@ -73,7 +73,7 @@ def choose_strategy(
             return StrategyChoice(name, *choose_fast(settings, workers, shards, boards))
         case "auto":
             return StrategyChoice(name, *choose_auto(settings, workers, shards, boards, cpsat_only))
-    budget = budget_for(settings, boards / min(workers, shards))
+    budget = budget_for(settings, boards, min(workers, shards))
     return StrategyChoice(name, PerfectConfig(budget, cpsat_only), boards)
 
 

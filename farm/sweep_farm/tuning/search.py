@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from math import sqrt
+from math import ceil, sqrt
 from time import thread_time
 from typing import NamedTuple
 
@@ -46,12 +46,12 @@ class RankedCandidate(NamedTuple):
 
 def choose_fast(settings: Settings, workers: int, shards: int, boards: int) -> Choice:
     """Pick the best of the guessing variants, `perfect` and `blind`, by simulation."""
-    boards_per_core, usual = boards / min(workers, shards), Settings()
+    cores, usual = min(workers, shards), Settings()
     is_usual = (settings.shape, settings.latency) == (usual.shape, usual.latency)
-    if is_usual and not settings.handlers and boards_per_core <= _FEW_BOARDS_A_CORE:
+    if is_usual and not settings.handlers and boards / cores <= _FEW_BOARDS_A_CORE:
         return FastConfig(), boards, f"Plays by {FastConfig()}, as fitted to these settings."
-    configs: list[StrategyConfig] = [*fast_configs_for(settings, boards_per_core)]
-    configs += [PerfectConfig(budget_for(settings, boards_per_core)), BlindConfig()]
+    configs: list[StrategyConfig] = [*fast_configs_for(settings, boards, cores)]
+    configs += [PerfectConfig(budget_for(settings, boards, cores)), BlindConfig()]
     candidates = [Candidate(config, boards) for config in configs]
     return _explain_winner(_rank(candidates, settings, workers, shards, _FAST_EFFORT_S), boards)
 
@@ -63,12 +63,12 @@ def choose_auto(
     cores = min(workers, shards)
     asking = min(boards, useful_boards(settings, workers, asks=True))
     guessing = min(boards, useful_boards(settings, workers, asks=False))
-    budgets = [budget_for(settings, asking / cores * scale) for scale in (1, 0.4, 2.5)]
+    budgets = [budget_for(settings, ceil(asking * scale), cores) for scale in (1, 0.4, 2.5)]
     if budgets[0].value_spacing == 1:
         budgets.append(replace(budgets[0], copies=2))
     candidates = [Candidate(PerfectConfig(budget, cpsat_only), asking) for budget in budgets]
     if not cpsat_only:
-        variants = fast_configs_for(settings, guessing / cores)
+        variants = fast_configs_for(settings, guessing, cores)
         candidates += [Candidate(config, guessing) for config in variants]
         candidates.append(Candidate(BlindConfig(), guessing))
     return _explain_winner(_rank(candidates, settings, workers, shards, _AUTO_EFFORT_S), boards)
