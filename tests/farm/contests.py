@@ -11,6 +11,10 @@ from uuid import uuid4
 
 import psutil
 
+from sweep_core.settings import parse_settings
+from sweep_lab.contest import RunOptions
+from sweep_lab.runtime.interrupts import StopRequests
+from sweep_lab.workloads.run import RunResult
 from tests.support import SWEEPFARM, free_port, wait_until
 
 # Short waits and small boards: many boards a second, for little CPU.
@@ -27,6 +31,35 @@ QUICK = {
     "BOARD__MINES": "4",
     "APP__MAX_BOARDS": "4",
 }
+
+
+SETTINGS = parse_settings(QUICK)
+
+
+def play(stage, *urls, settings=SETTINGS, script=None, **options):
+    """`script` is a generator that is sent the state each second; the run ends when it does."""
+    stop = StopRequests()
+
+    def watch(state):
+        try:
+            script.send(state)
+        except StopIteration:
+            stop.count = 1
+
+    if script:
+        next(script)
+    run = RunOptions(**{"duration_s": 60 if script else 1, "workers": 2} | options)
+    return stage.play(run, settings, urls, stop=stop, watch=watch if script else lambda _: None)
+
+
+def until(condition):
+    while not condition(state := (yield)):
+        pass
+    return state
+
+
+def exit_code(summary):
+    return RunResult.read(summary).exit_code
 
 
 def get(url, path):

@@ -17,7 +17,8 @@ _MOST_SLOTS = 36
 class ScaleModel(Simulator):
     """Simulates `slots` of a cluster's boards, with slower processors and fewer handlers.
 
-    Its records give the CPU that each board would take on the real cluster.
+    Its records give the CPU that each board would take on the real cluster, and how many of
+    that cluster's boards it stands for.
     """
 
     def __init__(
@@ -30,6 +31,7 @@ class ScaleModel(Simulator):
         policy: RequestPolicy,
         cells_in_play: int = USUAL_CELLS_IN_PLAY,
     ) -> None:
+        self.cluster = cluster
         self.slots = min(cluster.boards, _MOST_SLOTS, max(cells_in_play // settings.shape.cells, 4))
         model, self._worker_load, self._server_load = _scaled_down(cluster, self.slots)
         scaled = costs.scaled(self._worker_load, self._server_load)
@@ -40,6 +42,7 @@ class ScaleModel(Simulator):
 
     def next_board(self, until_s: float = inf) -> BoardRecord | None:
         if record := super().next_board(until_s):
+            record.weight = self.cluster.boards / self.slots
             record.worker_s /= self._worker_load
             record.server_s /= self._server_load
         return record

@@ -6,7 +6,7 @@ A long stretch without a change is played only until it has settled, and then ex
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count, pairwise
 from math import inf, sqrt
 from statistics import fmean
@@ -111,30 +111,36 @@ class RunSampler:
                 return stats
 
     def _play_one(self, effort_s: float, report: Callable[[], None]) -> None:
-        model, cluster, skipped_s = None, None, 0.0
-        for stretch, (factory, its_cluster) in zip(self._dealing, self._choices, strict=True):
+        model, skipped_s = None, 0.0
+        for stretch, (factory, cluster) in zip(self._dealing, self._choices, strict=True):
             report()
-            if model and its_cluster == cluster:
+            if model and model.cluster == cluster:
                 model.change(stretch.settings, factory, stretch.from_s - skipped_s)
-            else:
-                if model and cluster:  # on average, its open boards are half played
-                    model.is_dealing = False
-                    stretch.boards.extend(_checked(model, 0.5 * cluster.boards / model.slots))
-                    self._retire(model)
-                cluster, skipped_s, seed = its_cluster, stretch.from_s, next(self._seeds)
+            else:  # another number of boards needs a model of another scale
+                if model:
+                    self._replace(model, stretch, factory)
+                skipped_s, seed = stretch.from_s, next(self._seeds)
                 model = ScaleModel(
                     factory, stretch.settings, cluster, self._costs, seed, self._policy
                 )
-            weight, its_effort_s = its_cluster.boards / model.slots, effort_s / len(self._dealing)
-            skipped_s += _play_stretch(model, stretch, skipped_s, weight, its_effort_s)
+            skipped_s += _play_stretch(model, stretch, skipped_s, effort_s / len(self._dealing))
         assert model
         model.is_dealing = False
         for stretch in self._stretches[len(self._dealing) :]:
             if not model.open_boards:
                 break
             model.change(stretch.settings, factory, stretch.from_s - skipped_s)
-            stretch.boards.extend(_checked(model, weight, stretch.to_s - skipped_s))
+            stretch.boards.extend(_checked(model, stretch.to_s - skipped_s))
         self._ends_s.append(max(model.checked_at + skipped_s, self._duration_s))
+        self._retire(model)
+
+    def _replace(self, model: ScaleModel, stretch: _Stretch, factory: StrategyFactory) -> None:
+        """Count half of each board that a model has open, since the next model starts with none."""
+        model.is_dealing = False
+        model.change(replace(stretch.settings, all_error_share=0, own_error_share={}), factory, 0)
+        for board in _checked(model):
+            board.weight /= 2
+            stretch.boards.append(board)
         self._retire(model)
 
     def _retire(self, model: ScaleModel) -> None:
@@ -190,9 +196,7 @@ def _stretches(settings: Settings, duration_s: float) -> Iterator[_Stretch]:
         yield _Stretch(from_s, to_s, runner.settings, [])
 
 
-def _play_stretch(
-    model: ScaleModel, stretch: _Stretch, skipped_s: float, weight: float, effort_s: float
-) -> float:
+def _play_stretch(model: ScaleModel, stretch: _Stretch, skipped_s: float, effort_s: float) -> float:
     """Add the boards that are checked within a stretch. Returns the seconds extrapolated."""
     deadline, boards = thread_time() + effort_s, list[BoardRecord]()
     now_s, end_s = stretch.from_s - skipped_s, stretch.to_s - skipped_s
@@ -202,7 +206,7 @@ def _play_stretch(
         if not (board := model.next_board(until_s)):
             now_s = until_s
             break
-        board.weight, now_s = weight, min(model.checked_at, end_s)
+        now_s = min(model.checked_at, end_s)
         boards.append(board)
         if len(boards) >= _LEAST_BOARDS_A_SLOT * model.slots and thread_time() > deadline:
             settled = boards[len(boards) // 2 :]
@@ -215,9 +219,8 @@ def _play_stretch(
     return end_s - now_s
 
 
-def _checked(model: ScaleModel, weight: float, until_s: float = inf) -> Iterator[BoardRecord]:
+def _checked(model: ScaleModel, until_s: float = inf) -> Iterator[BoardRecord]:
     while board := model.next_board(until_s):
-        board.weight = weight
         yield board
 
 

@@ -15,13 +15,21 @@ from sweep_lab.contest import RunOptions, contest_stage
 from sweep_lab.runtime.interrupts import StopRequests
 from sweep_lab.runtime.servers import local_server
 from sweep_lab.workloads.run import RunResult, RunWorkload
-from tests.farm.contests import QUICK, get, original_server, workers_under
+from tests.farm.contests import (
+    QUICK,
+    SETTINGS,
+    exit_code,
+    get,
+    original_server,
+    play,
+    until,
+    workers_under,
+)
 from tests.faulty_proxy import FAULTS, at_random, faulty_proxy
 from tests.nginx import GUARDS, SECRET, nginx
 from tests.server.contest.client import Client, raw_request
 from tests.support import free_port
 
-SETTINGS = parse_settings(QUICK)
 NO_WAITS = {name: "0" for name in QUICK if name.startswith("LATENCY")}
 
 
@@ -37,26 +45,6 @@ def url():
         yield server.urls[0]
 
 
-def play(stage, *urls, settings=SETTINGS, script=None, **options):
-    """`script` is a generator that is sent the state each second; the run ends when it does."""
-    stop = StopRequests()
-
-    def watch(state):
-        try:
-            script.send(state)
-        except StopIteration:
-            stop.count = 1
-
-    if script:
-        next(script)
-    run = RunOptions(**{"duration_s": 60 if script else 1, "workers": 2} | options)
-    return stage.play(run, settings, urls, stop=stop, watch=watch if script else lambda _: None)
-
-
-def exit_code(summary):
-    return RunResult.read(summary).exit_code
-
-
 def strategy_that(does):
     """The spec of a user's strategy whose `play` is this one line."""
     Path("mine.py").write_text(
@@ -66,12 +54,6 @@ def strategy_that(does):
         f"    def play(self, replies, elapsed_s): {does}\n"
     )
     return "mine.py:Mine"
-
-
-def until(condition):
-    while not condition(state := (yield)):
-        pass
-    return state
 
 
 def more_boards(count):

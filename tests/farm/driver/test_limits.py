@@ -58,6 +58,7 @@ def state_of(path, worker=0.1, server=0.1, queued_s=0.0, solver="auto", node=0.0
         ),
         (state_of({"hit": 1, "server": 3, "connections": 9}, server=None), "server", "--shards"),
         (state_of({"hit": 1, "retries": 3}), "failures", None),
+        (state_of({"hit": 1, "handlers": 3}), "handlers", None),
         (state_of({}), "unknown", None),
     ],
 )
