@@ -98,10 +98,11 @@ class Simulator:
         worker.behind_s, read_at = worker.free_at - inbox[0][0], worker.free_at
         while inbox and inbox[0][0] <= read_at:
             _, _, due, board, event = heappop(inbox)
-            if isinstance(event, partial):
-                event()
-                continue
-            arrival = self._traffic.receive(event) if isinstance(event, SimCall) else event
+            arrival: Arrival | None
+            if isinstance(event, SimCall):
+                arrival = self._traffic.receive(event)
+            else:
+                arrival = event() if isinstance(event, partial) else event
             if arrival is not None and (board.phase != "check" or arrival is Endpoint.CHECK):
                 worker.turn.setdefault(board, []).append((due, arrival))
 

@@ -140,8 +140,10 @@ class Traffic:
         elif isinstance(order, Request):
             call.reply = reply = answer(board.state, order, self._rng)
             if endpoint in MOVES:
-                due = now if reply.answer is None else due  # a refusal has no wait
-                board.moves_due = max(board.moves_due, due)
+                if reply.answer is None:  # a refusal has no wait
+                    due = now
+                elif due > board.moves_due:
+                    board.moves_due = due
         elif endpoint is _BOARD:
             board.deal_due = board.deal_due or due
             call.reply, due = endpoint, max(due, board.deal_due)

@@ -137,7 +137,8 @@ class SimBoard:
 
     def schedule(self, event: "Event", now: float, wait_s: float, age_s: float) -> None:
         """Put an event in the worker's inbox. `age_s` is `waited_s` as its wait begins."""
-        wait_s = max(wait_s, _LEAST_WAIT_S)
+        if wait_s < _LEAST_WAIT_S:
+            wait_s = _LEAST_WAIT_S
         heappush(self.worker.inbox, (now + wait_s, next(_tie_breaks), age_s + wait_s, self, event))
 
     def spend(self, seconds: float) -> None:
@@ -148,7 +149,8 @@ class SimBoard:
     def serve(self, now: float, seconds: float) -> None:
         """Charge its shard's CPU."""
         self.record.server_s += seconds
-        self.shard.free_at = max(self.shard.free_at, now)
+        if self.shard.free_at < now:
+            self.shard.free_at = now
         self.shard.work(seconds)
 
     def wake_shard(self, now: float, wake_s: float) -> None:
@@ -167,15 +169,19 @@ class SimCall:
         is_over: Whether its worker has read its reply, or given it up.
     """
 
-    first: "SimCall | None" = None
-    reply: Reply | Endpoint | None = None
-    is_over = is_answered = False
-    resends = errors = 0
-    timeout_s = retry_after_s = arrived_at = took_s = 0.0
+    __slots__ = (
+        "arrived_at", "board", "endpoint", "errors", "first", "is_answered", "is_over", "order",
+        "reply", "resends", "retry_after_s", "sent_at_age_s", "timeout_s", "took_s",
+    )  # fmt: skip
 
     def __init__(self, board: SimBoard, order: Request | Endpoint, sent_at_age_s: float) -> None:
         self.board, self.order, self.sent_at_age_s = board, order, sent_at_age_s
         self.endpoint = order.endpoint if isinstance(order, Request) else order
+        self.first: SimCall | None = None
+        self.reply: Reply | Endpoint | None = None
+        self.is_over = self.is_answered = False
+        self.resends = self.errors = 0
+        self.timeout_s = self.retry_after_s = self.arrived_at = self.took_s = 0.0
 
     @property
     def is_wanted(self) -> bool:

@@ -86,29 +86,34 @@ def _affordable(
     """
     step_s = params.hit_span_s / _MOMENTS
     # By moment, the chances that the moves in flight, and the new ones, have all been answered.
-    old_done, new_done = np.empty(_MOMENTS), np.empty(_MOMENTS)
+    old_done, new_done, one_done = np.empty(_MOMENTS), np.empty(_MOMENTS), np.empty(_MOMENTS)
+    answered = params.answered
     for moment in range(_MOMENTS):
         old_done[moment] = new_done[moment] = 1
+        one_done[moment] = _answered_by((moment + 0.5) / _MOMENTS, answered, 0)
     for cell in range(len(arrays.mark)):
         if arrays.mark[cell] == HIT_IN_FLIGHT:
-            answered, span_s = params.hits_answered, params.hit_span_s
+            row, span_s = 0, params.hit_span_s
         elif arrays.mark[cell] == FLAGGED:
-            answered, span_s = params.flags_answered, params.flag_span_s
+            row, span_s = 1, params.flag_span_s
         else:
             continue
         out_s = now_s - arrays.sent_s[cell]
-        still_out = 1 - _answered_by(out_s, answered, span_s)
-        if still_out > 0:
-            for moment in range(_MOMENTS):
-                at_s = out_s + (moment + 0.5) * step_s
-                old_done[moment] *= 1 - (1 - _answered_by(at_s, answered, span_s)) / still_out
+        if out_s >= span_s:
+            continue
+        out, step = out_s / span_s, step_s / span_s
+        still_out = 1 - _answered_by(out, answered, row) + 1e-12
+        for moment in range(_MOMENTS):
+            by_then = _answered_by(out + (moment + 0.5) * step, answered, row)
+            if by_then == 1:
+                break
+            old_done[moment] *= 1 - (1 - by_then) / still_out
     best, count, total = 0.0, 0, 0.0
     for index in range(len(points)):
         total += points[index]
         added_s = 0.0
         for moment in range(_MOMENTS):
-            at_s = (moment + 0.5) * step_s
-            new_done[moment] *= _answered_by(at_s, params.hits_answered, params.hit_span_s)
+            new_done[moment] *= one_done[moment]
             added_s += old_done[moment] * (1 - new_done[moment]) * step_s
         if total - price * added_s > best:
             best, count = total - price * added_s, index + 1
@@ -116,9 +121,10 @@ def _affordable(
 
 
 @kernel
-def _answered_by(at_s: float, answered: Floats, span_s: float) -> float:
-    if at_s >= span_s:
+def _answered_by(share_of_span: float, answered: Floats, row: int) -> float:
+    if not share_of_span < 1:
         return 1.0
-    position = max(at_s, 0.0) / (span_s + 1e-12) * (len(answered) - 1)
+    position = max(share_of_span, 0.0) * (answered.shape[1] - 1)
     step = int(position)
-    return float(answered[step] + (answered[step + 1] - answered[step]) * (position - step))
+    low, high = answered[row, step], answered[row, step + 1]
+    return float(low + (high - low) * (position - step))

@@ -34,11 +34,13 @@ WEIGHTS = {
 FEATURES, BOARD_FEATURES = len(WEIGHTS), 5
 
 
-def answered_shares(latency: Latency) -> NDArray[np.float64]:
-    """The share of requests that are answered by each even step from 0 to `NEARLY_ALL`'s wait."""
-    shares = np.linspace(0, 1, 4 * _STEPS + 1)
-    waits_s = [latency.quantile(share * NEARLY_ALL) for share in shares]
-    return np.interp(np.linspace(0, waits_s[-1], _STEPS + 1), waits_s, shares)
+def answered_shares(*latencies: Latency) -> NDArray[np.float64]:
+    """For each latency, the share answered by each even step from 0 to `NEARLY_ALL`'s wait."""
+    shares, rows = np.linspace(0, 1, 4 * _STEPS + 1), []
+    for latency in latencies:
+        waits_s = [latency.quantile(share * NEARLY_ALL) for share in shares]
+        rows.append(np.interp(np.linspace(0, waits_s[-1], _STEPS + 1), waits_s, shares))
+    return np.array(rows)
 
 
 class Params(NamedTuple):
@@ -47,9 +49,8 @@ class Params(NamedTuple):
     hit_mean_s: float
     hit_span_s: float
     flag_span_s: float
-    hits_answered: NDArray[np.float64]
-    """From `answered_shares`, over `hit_span_s`."""
-    flags_answered: NDArray[np.float64]
+    answered: NDArray[np.float64]
+    """The `answered_shares` of hits and, in a second row, of flags. Each covers its span."""
     second_price: float
     """Points that the board's slot could earn in a second on another board."""
     request_price: float
