@@ -9,8 +9,9 @@ from typing import Protocol
 from sweep_core.http import OPEN_ACCESS, HttpAccess
 from sweep_core.settings import Change, Settings
 from sweep_core.stats.outages import Outage
+from sweep_core.stats.phases import SAME_MOMENT_S, PhaseRecorder
 from sweep_core.stats.requests import ANSWERED, Outcome
-from sweep_core.wire import Endpoint
+from sweep_core.wire import MOVES, Endpoint
 from sweep_farm.policy import RequestPolicy
 from sweep_farm.tuning import StrategyChoice, StrategySpec
 from sweep_farm.worker.stats import PlayStats
@@ -106,6 +107,9 @@ class RunState:
     # Each endpoint's mean injected wait in the last `recent_s`, and the sum over all its answers.
     recent_wait_s: dict[Endpoint, float] = field(default_factory=dict)
     injected_s: defaultdict[Endpoint, float] = field(default_factory=lambda: defaultdict(float))
+    # The seconds in which boards were dealt, and when the last of them ended.
+    played_s: float = 0
+    phase_recorder: PhaseRecorder = field(default_factory=PhaseRecorder)
 
     def __post_init__(self) -> None:
         self.first_settings = self._earlier_settings = self.settings
@@ -123,6 +127,13 @@ class RunState:
             answers = self.recent.requests.count(*ANSWERED, name=endpoint)
             self.injected_s[endpoint] += wait_s * answers
         self._earlier_settings = self.settings
+        # While the last boards are played out, the figures fall whatever the server does.
+        is_the_last = abs(self.elapsed_s - self.config.duration_s) <= 2 * SAME_MOMENT_S
+        if self.recent_s and (self.status is Status.PLAYING or is_the_last):
+            self.played_s = min(self.elapsed_s, self.config.duration_s)
+            requests, second = self.recent.requests, (self.elapsed_s, self.recent_s)
+            moves = requests.answered(*MOVES).latency
+            self.phase_recorder.add(*second, requests, moves, self.changes, self.recent_points)
 
     @property
     def server_cpu(self) -> float | None:

@@ -6,6 +6,8 @@ from typing import NotRequired, TypedDict, cast
 
 from sweep_core.settings import Change
 from sweep_core.stats.outages import Outage
+from sweep_core.stats.phases import SAME_MOMENT_S, WARM_UP_S, Phase, overall_recovery
+from sweep_core.stats.recovery import Recovery
 from sweep_core.stats.requests import ANSWERED, SHORTEST_RATE_S, Outcome
 from sweep_core.wire import MOVES, Endpoint
 from sweep_farm.driver.accounting import board_seconds
@@ -115,6 +117,9 @@ class RunSummary:
     hedges: int = 0
     hedges_won: int = 0
     changes: list[Change] = field(default_factory=list)
+    phases: list[Phase] = field(default_factory=list)
+    recovery: Recovery | None = None
+    recovery_s: float | None = None
 
 
 def summarise(state: RunState) -> RunSummary:
@@ -124,6 +129,9 @@ def summarise(state: RunState) -> RunSummary:
     server_score = sum(shard.score for shard in state.shards)
     have_ops_api = all(shard.has_ops_api for shard in state.shards)
     outstanding = sum(shard.outstanding or 0 for shard in state.shards)
+    changes = [each for each in state.changes if each.time_s < config.duration_s - SAME_MOMENT_S]
+    phases = _phases(state, changes)
+    recovery, recovery_s = overall_recovery(phases)
     return RunSummary(
         status=state.status,
         score=int(state.score),
@@ -186,7 +194,10 @@ def summarise(state: RunState) -> RunSummary:
         hedge=str(config.policy.hedge) if config.policy.hedge else None,
         hedges=total.hedges,
         hedges_won=total.hedges_won,
-        changes=list(state.changes),
+        changes=changes,
+        phases=phases,
+        recovery=recovery,
+        recovery_s=recovery_s,
     )
 
 
@@ -212,6 +223,13 @@ def timeline_row(state: RunState) -> dict[str, float | None]:
         "worker_memory_mb": round(state.worker_memory_bytes / 1e6, 1),
         "injected_ms": round(1000 * state.recent_wait_s.get(Endpoint.HIT, 0), 3),
     }
+
+
+def _phases(state: RunState, changes: list[Change]) -> list[Phase]:
+    """Recovery is judged only at the end, as that takes a pass over every second."""
+    end_s = state.config.duration_s if state.status is Status.FINISHED else state.played_s
+    is_over = state.status not in (Status.PLAYING, Status.FINISHING)
+    return state.phase_recorder.phases(changes, end_s, WARM_UP_S if is_over else None)
 
 
 def _ratio(part: float, whole: float, digits: int = 2) -> float:

@@ -7,6 +7,7 @@ from pathlib import Path
 from sweep_core.errors import InputError
 from sweep_lab.experiments.design import label_of
 from sweep_lab.experiments.store import DESIGN, Store
+from sweep_lab.results.conditions import CHANGES, are_alike
 from sweep_lab.results.files import SUMMARY, well_formed
 from sweep_lab.results.metrics import Metric
 from sweep_lab.results.result import Measurement
@@ -92,7 +93,9 @@ def _of_repeats(path: Path, files: list[Path]) -> ResultSet:
     group = Group({}, _settings_of(results[0]))
     for file, result in zip(files, results, strict=True):
         settings = _settings_of(result)
-        if differing := [n for n in settings if settings[n] != group.settings.get(n)]:
+        if are_alike(result.changes, results[0].changes):  # their times may round differently
+            settings[CHANGES] = group.settings.get(CHANGES, "")
+        if differing := [n for n in settings if settings[n] != group.settings.get(n, "")]:
             raise InputError(
                 f"{path} holds results that are not repeats, as they differ in {differing[0]}; "
                 f"name one, like {file} or {files[0]}"

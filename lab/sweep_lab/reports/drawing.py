@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
 
+from sweep_core.settings import Change
 from sweep_lab.display.wording import number
 from sweep_lab.reports.charts import chart
 
@@ -23,6 +24,9 @@ PLAIN_NUMBERS = FuncFormatter(lambda value, _: number(value))
 WIDE_RANGE = 15  # from here on an axis is logarithmic
 MOST_ROWS = 48
 _LABEL_WIDTH = 44
+_MARK_COLOUR = "#555555"
+# Labels of changes: the lines that they may take, their length, and how many letters span a chart.
+_MARK_LINES, _MARK_LETTERS, _LETTERS_ACROSS = 3, 32, 100
 _PERCENTILE_MARKERS = {"p50_ms": "o", "p90_ms": "s", "p99_ms": "D", "max_ms": "x"}
 
 
@@ -38,10 +42,14 @@ def rise_from_zero(axes: Axes) -> None:
 
 
 def over_time(
-    title: str, unit: str, rows: Sequence[Record], lines: Mapping[str, str]
+    title: str,
+    unit: str,
+    rows: Sequence[Record],
+    lines: Mapping[str, str],
+    changes: Sequence[Change] = (),
 ) -> list[Figure]:
     """Chart a timeline, with a line for each key of `lines` that has values; none if none has."""
-    known = {key: name for key, name in lines.items() if any(row[key] is not None for row in rows)}
+    known = {k: name for k, name in lines.items() if any(row.get(k) is not None for row in rows)}
     if not known:
         return []
     figure, axes = chart(title, "seconds", unit, height=2.8)
@@ -51,9 +59,45 @@ def over_time(
         axes.plot([row["t_s"] for row in rows], values, marker=marker, label=name)
     axes.set_xlim(left=0)
     rise_from_zero(axes)
+    mark_changes(axes, changes)
     if len(known) > 1:
         legend_below(figure)
     return [figure]
+
+
+def mark_changes(axes: Axes, changes: Sequence[Change]) -> None:
+    """Mark steps as lines and ramps as bands, on a chart over time whose data is drawn.
+
+    Labels go above the plot, each on the lowest line with room. One that finds none is left out.
+    """
+    left, right = axes.get_xlim()
+    letter_s, free_from = (right - left) / _LETTERS_ACROSS, list[float]()
+    for change in (each for each in changes if each.time_s <= right):
+        axes.axvline(change.time_s, color=_MARK_COLOUR, linewidth=0.9, linestyle="--")
+        if change.over_s:
+            end_s = change.time_s + change.over_s
+            axes.axvspan(change.time_s, end_s, color=_MARK_COLOUR, alpha=0.1, linewidth=0)
+        label = str(change)
+        label = label if len(label) <= _MARK_LETTERS else f"{label[: _MARK_LETTERS - 3]}..."
+        width_s = letter_s * (len(label) + 0.25 * sum(map(str.isupper, label)) + 1)
+        ends_at_its_line = change.time_s + width_s > right
+        start_s = change.time_s - width_s * ends_at_its_line
+        line = next((n for n, free_s in enumerate(free_from) if free_s <= start_s), len(free_from))
+        if line < _MARK_LINES:
+            free_from[line : line + 1] = [start_s + width_s]
+            axes.annotate(
+                label,
+                (change.time_s, 1),
+                (0, 3 + 11 * line),
+                xycoords=("data", "axes fraction"),
+                textcoords="offset points",
+                ha="right" if ends_at_its_line else "left",
+                fontsize=8.5,
+                color=_MARK_COLOUR,
+            )
+    axes.set_xlim(left, right)
+    if free_from:
+        axes.set_title(axes.get_title("left"), pad=8 + 11 * len(free_from))
 
 
 def row_chart(title: str, unit: str, labels: Sequence[str]) -> tuple[Figure, Axes]:

@@ -16,6 +16,7 @@ _SHARES = (
 _NEVER_NEGATIVE = (
     *(metric.key for metric in METRICS if metric is not SCORE),  # a wrong move costs points
     *("t_s", "duration_s", "planned_duration_s", "outage_s"),
+    *("time_s", "over_s", "recovery_s"),
     *("mean_ms", "p90_ms", "p95_ms", "max_ms"),
     *("requests", "errors", "refused", "unsent", "boards", "perfect_boards", "games", "wins"),
 )
@@ -28,7 +29,9 @@ _BOUNDS = {
 
 def check_figures(result: Measurement, path: Path) -> None:
     """Refuse a result, read from `path`, that holds a figure which cannot have been measured."""
-    found = (each for row in (result.summary(), *result.timeline) for each in _impossible(row))
+    summary = result.summary()
+    rows = summary, *result.timeline, *result.phases, *summary.get("changes", ())
+    found = (each for row in rows for each in _impossible(row))
     if figure := next(found, None):
         raise DamagedResultError(f"the results in {path} are damaged: {figure} is impossible")
     if result.requests and not (result.duration_s or result.problems):

@@ -36,7 +36,9 @@ CAPACITY = Metric(
 )
 P50 = Metric("p50_ms", "Median latency", "ms", higher_is_better=False, least_change=1)
 P99 = Metric("p99_ms", "p99 latency", "ms", higher_is_better=False, drift=0.1, least_change=2)
+RECOVERY = Metric("recovery_s", "Time to recover", "s", higher_is_better=False, least_change=1)
 WIN_RATE = Metric("win_rate", "Win rate", "wins a game", drift=0)
 GAME_CPU = Metric("cpu_ms_per_game", "CPU time", "ms a game", higher_is_better=False)
 
+# Not `RECOVERY`: its mean would leave out the results that never recovered.
 METRICS = SCORE, THROUGHPUT, SERVED, CAPACITY, P50, P99, WIN_RATE, GAME_CPU

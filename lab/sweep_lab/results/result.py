@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import msgspec
 
 from sweep_core.errors import ExitCode, InputError
+from sweep_core.settings import Change
+from sweep_core.stats.phases import Phase
+from sweep_core.stats.recovery import Recovery
 from sweep_lab.results.files import REPORT
 from sweep_lab.results.metrics import Metric
 from sweep_lab.results.thresholds import ThresholdCheck
@@ -102,6 +105,11 @@ class Measurement(Result):
     Attributes:
         timeline: A row for each second.
         played_as: The way of playing that it chose for itself, with any tuning in brackets.
+        changes: Those that the server's settings had, timed as the timeline is.
+        phases: The stretches between the changes; none if there was no change.
+        recovery: Whether it got back to its first phase's level; None if there was no change.
+        recovery_s: How long that took. It is 0 if it was never degraded, and None if it did not
+            recover or that is unknown.
     """
 
     kind: ClassVar[str]
@@ -119,6 +127,10 @@ class Measurement(Result):
     board_ms: Mapping[str, float] | None = None
     thresholds: Sequence[ThresholdCheck] = ()
     notes: Sequence[str] = ()
+    changes: Sequence[Change] = ()
+    phases: Sequence[Phase] = ()
+    recovery: Recovery | None = None
+    recovery_s: float | None = None
 
     @classmethod
     def read(cls, summary: object, timeline: Sequence[Row] = ()) -> Self:

@@ -7,6 +7,7 @@ from sweep_farm.worker.path import Part
 from sweep_lab.display.wording import counted, number, percent, sentence
 from sweep_lab.reports.drawing import BOARD_PHASES, Record, over_time, percentiles, stacked_bars
 from sweep_lab.reports.page import DataTable, Page, Section, settings_section, table_of
+from sweep_lab.reports.phases import against_latency, phases_section, ramp_section, ramp_traces
 
 _PART_NAMES: dict[str, str] = {
     Part.SERVER: "queueing at the server",
@@ -43,6 +44,11 @@ def run_page(
         name: getattr(s, name) for name in ("strategy", "solver", "workers", "boards_outstanding")
     }
     is_confirmed = s.settings_source == "told" and not s.score_difference
+    score, moves = {"points_per_second": ""}, {"p50_ms": "p50", "p99_ms": "p99"}
+    if s.changes:
+        moves["injected_ms"] = "a hit's mean injected wait"
+    dealing = [row for row in timeline[:-1] if row["t_s"] < s.planned_duration_s + 0.5]
+    traces = ramp_traces(s.settings, s.changes, dealing)
     return Page(
         title=f"Contest: {number(s.score)} points",
         subtitle=f"{s.strategy} for {number(s.duration_s)} s, with "
@@ -68,14 +74,18 @@ def run_page(
             Section(
                 "Failed requests", table=DataTable(("cause", "count"), list(s.failures.items()))
             ),
+            phases_section(s.phases, s.changes),
             Section(
                 "Second by second",
                 "A board's points count in the second in which it is checked.",
                 [
-                    *over_time("Score", "points a second", seconds, {"points_per_second": ""}),
-                    *over_time("Requests", "a second", seconds, requests),
-                    *over_time("Hits and flags", "ms", seconds, {"p50_ms": "p50", "p99_ms": "p99"}),
+                    *over_time("Score", "points a second", seconds, score, s.changes),
+                    *over_time("Requests", "a second", seconds, requests, s.changes),
+                    *over_time("Hits and flags", "ms", seconds, moves, s.changes),
                 ],
+            ),
+            ramp_section(
+                against_latency("Score against latency", "points a second", traces, score)
             ),
             Section(
                 "Latency",

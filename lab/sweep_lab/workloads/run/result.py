@@ -11,8 +11,10 @@ from sweep_farm.driver.limits import MOST_FAILED
 from sweep_farm.driver.state import Status
 from sweep_farm.driver.summary import ANOTHER_CLIENT, RunSummary
 from sweep_farm.worker.stats import Fault
+from sweep_lab.display.phases import phases_table, recovery_in_words
 from sweep_lab.display.terminal import labelled
 from sweep_lab.display.wording import percent, sentence, some_of
+from sweep_lab.results.conditions import server_conditions
 from sweep_lab.results.metrics import P50, P99, SCORE, Metric
 from sweep_lab.results.result import Measurement
 
@@ -77,9 +79,9 @@ class RunResult(RunSummary, Measurement):  # type: ignore[misc]  # it narrows th
     def conditions(self) -> dict[str, object]:
         names = "strategy", "solver", "workers", "boards_outstanding", "planned_duration_s"
         # Latencies that were measured, and not reported, come out a little differently each time.
-        reported = self.settings if self.settings_source == "told" else {}
+        reported = self.settings if self.settings_source == "told" else None
         chosen = {n: getattr(self, n) for n in (*names, "timeout_s", "hedge")}
-        return {"shards": len(self.servers), **chosen, **reported}
+        return {"shards": len(self.servers), **chosen, **server_conditions(reported, self.changes)}
 
     def describe(self) -> str:
         ending = "" if self.status == Status.FINISHED else f" ({self.status})"
@@ -94,12 +96,14 @@ class RunResult(RunSummary, Measurement):  # type: ignore[misc]  # it narrows th
             "Strategy": f"{self.strategy}. {self.strategy_reason}".removesuffix(". "),
             "Limit": f"{self.limited_by}. {self.limit_reason}",
         }
+        if self.phases:
+            lines["Recovery"] = sentence(recovery_in_words(self.phases))
         rest = [
             *(("Try", each) for each in self.advice_in_words),
             *(("Note", note) for note in self.notes),
             *(("UNSOUND", sentence(each)) for each in self._faults() if not ending),
         ]
-        return labelled([*lines.items(), *rest], indent=10)
+        return phases_table(self.phases) + labelled([*lines.items(), *rest], indent=10)
 
     def page(self) -> "Page":
         from sweep_lab.workloads.run.report import run_page

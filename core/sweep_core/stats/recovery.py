@@ -1,0 +1,111 @@
+"""Whether a test's seconds are back at its first phase's level, and since when.
+
+Each signal, such as throughput, is a number for every second, signed so that more is worse. The
+first phase gives its level and a tolerance for its noise. Seconds beyond the tolerance add up to
+evidence of degradation, and seconds within it take evidence away, as in a CUSUM chart.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from enum import StrEnum
+from math import log, sqrt
+from statistics import fmean, stdev
+from typing import NamedTuple
+
+# Fewer seconds than this show neither a level nor that it is kept.
+FEWEST_SECONDS = 3
+LONGEST_HOLD_S = 10
+# Evidence is counted in tolerances. One second gives too little, so that a hiccup is no relapse.
+_ENOUGH_EVIDENCE, _MOST_FROM_A_SECOND = 4, 3
+# What goes wrong this soon after a change is no hiccup.
+_FIRST_SECONDS = 2
+
+
+class Recovery(StrEnum):
+    NEVER_DEGRADED = "never degraded"
+    RECOVERED = "recovered"
+    NOT_RECOVERED = "not recovered"
+    UNKNOWN = "unknown"  # too few seconds, or no steady first phase to compare with
+
+
+class Second(NamedTuple):
+    """The requests that ended in the `span_s` up to `end_s`, and the `points` won, if any are."""
+
+    end_s: float
+    span_s: float
+    ended: int
+    served: int
+    failed: int
+    p50_ms: float | None
+    p99_ms: float | None
+    points: float | None = None
+
+
+class _Signal(NamedTuple):
+    read: Callable[[Second], float | None]
+    level: float
+    tolerance: float
+
+
+class Baseline:
+    """The level and noise of each signal in some steady seconds, at least `FEWEST_SECONDS`."""
+
+    def __init__(self, seconds: Sequence[Second]) -> None:
+        self._signals = list(_signals(seconds))
+
+    def judge(self, seconds: Sequence[Second], start_s: float) -> tuple[Recovery, float | None]:
+        """The verdict on a phase that began at `start_s`, and its time to recover."""
+        found = [each for signal in self._signals if (each := _last_degraded(signal, seconds))]
+        if not found:
+            is_known = len(seconds) >= FEWEST_SECONDS
+            return (Recovery.NEVER_DEGRADED, 0) if is_known else (Recovery.UNKNOWN, None)
+        if any(len(seconds) - 1 - last < hold for last, hold in found):
+            return Recovery.NOT_RECOVERED, None
+        return Recovery.RECOVERED, round(seconds[max(found)[0]].end_s - start_s, 1)
+
+
+def _signals(seconds: Sequence[Second]) -> Iterator[_Signal]:
+    # A short phase may well look steadier than it is.
+    caution = 1 + 2 / sqrt(len(seconds))
+    ended, failed = sum(each.ended for each in seconds), sum(each.failed for each in seconds)
+    # Rare errors may have missed the first phase by chance, so it is credited with two more.
+    chance_of_errors = caution * sqrt((failed + 2) * len(seconds)) / max(ended, 1)
+    # Each signal, with its least tolerance: as a share of its level, and in its own unit.
+    signals: list[tuple[Callable[[Second], float | None], float, float]] = [
+        (lambda each: -each.served / each.span_s, 0.05, 1),
+        (lambda each: each.points and -each.points / each.span_s, 0.05, 1),
+        (lambda each: each.failed / each.ended if each.ended else None, 0, chance_of_errors),
+        # Latencies vary by ratios. The added milliseconds keep a quick server's jitter out.
+        (lambda each: None if each.p50_ms is None else log(each.p50_ms + 5), 0, log(1.1)),
+        (lambda each: None if each.p99_ms is None else log(each.p99_ms + 20), 0, log(1.25)),
+    ]
+    for read, share, least in signals:
+        values = [value for each in seconds if (value := read(each)) is not None]
+        if len(values) >= FEWEST_SECONDS:
+            level = fmean(values)
+            yield _Signal(read, level, max(caution * stdev(values), share * abs(level), least))
+
+
+def _last_degraded(signal: _Signal, seconds: Sequence[Second]) -> tuple[int, float] | None:
+    """The index of a signal's last degraded second, and how many good ones must follow it."""
+    excesses = [
+        0 if (value := signal.read(each)) is None else (value - signal.level) / signal.tolerance - 1
+        for each in seconds
+    ]
+    evidence, last = 0.0, len(seconds) - 1
+    for index in reversed(range(len(seconds))):
+        excess = excesses[index]
+        evidence += excess if index < _FIRST_SECONDS else min(excess, _MOST_FROM_A_SECOND)
+        if evidence <= 0:
+            evidence, last = 0, index - 1
+        elif evidence > _ENOUGH_EVIDENCE:
+            return last, _hold(excesses[: last + 1])
+    return None
+
+
+def _hold(excesses: Sequence[float]) -> float:
+    """The seconds that show a degradation to be over. A faint one has lulls, so it takes more."""
+    recent = excesses[-LONGEST_HOLD_S:]
+    first = next(index for index, excess in enumerate(recent) if excess > 0)
+    strength = fmean(min(excess, _MOST_FROM_A_SECOND) for excess in recent[first:])
+    needed = 1.5 * _ENOUGH_EVIDENCE
+    return max(needed / max(strength, needed / LONGEST_HOLD_S), FEWEST_SECONDS)
