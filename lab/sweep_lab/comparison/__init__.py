@@ -7,7 +7,7 @@ from pathlib import Path
 from sweep_core.errors import InputError
 from sweep_lab.comparison.result import Comparison
 from sweep_lab.comparison.sides import Group, ResultSet, read_side
-from sweep_lab.comparison.verdicts import ERROR_RATE, Change, Verdict, judge, judge_errors
+from sweep_lab.comparison.verdicts import ERROR_RATE, FigureChange, Verdict, judge, judge_errors
 from sweep_lab.display.wording import counted, some_of
 from sweep_lab.experiments.estimates import CONFIDENCE
 from sweep_lab.results.files import well_formed
@@ -98,7 +98,7 @@ def _gates(typed: Collection[str], metrics: Sequence[Metric]) -> set[str]:
 
 def _changes(
     pairs: list[Pair], metrics: Sequence[Metric], gates: set[str], tolerance: float
-) -> Iterator[Change]:
+) -> Iterator[FigureChange]:
     # Bonferroni's: the more figures can fail the comparison, the surer each must be.
     tests = len(pairs) * max(sum(metric.key in gates for metric in metrics), 1)
     confidence = 1 - (1 - CONFIDENCE) / tests
@@ -110,7 +110,7 @@ def _changes(
 
 
 def _obstacles(
-    before: ResultSet, after: ResultSet, pairs: list[Pair], gated: list[Change]
+    before: ResultSet, after: ResultSet, pairs: list[Pair], gated: list[FigureChange]
 ) -> Iterator[str]:
     """Reasons why the candidate cannot pass, though no figure may be worse."""
     if after.missing:

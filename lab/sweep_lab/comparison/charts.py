@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from sweep_lab.comparison.verdicts import ERROR_RATE, Change, Verdict
+from sweep_lab.comparison.verdicts import ERROR_RATE, FigureChange, Verdict
 from sweep_lab.reports.charts import COLOURS
 from sweep_lab.reports.drawing import MOST_ROWS, legend_below, row_chart
 
@@ -20,7 +20,7 @@ _KINDS = {
 _OTHERS = "no change that counts", COLOURS[6], "o"
 
 
-def change_charts(changes: Sequence[Change]) -> list[Figure]:
+def change_charts(changes: Sequence[FigureChange]) -> list[Figure]:
     """A chart for each figure, of its change at each setting."""
     return [
         _intervals(metric, [change for change in changes if change.metric == metric])
@@ -28,7 +28,7 @@ def change_charts(changes: Sequence[Change]) -> list[Figure]:
     ]
 
 
-def _intervals(metric: str, changes: Sequence[Change]) -> Figure:
+def _intervals(metric: str, changes: Sequence[FigureChange]) -> Figure:
     if len(changes) > MOST_ROWS:
         changes = sorted(changes, key=lambda change: not change.verdict.fails)[:MOST_ROWS]
     is_a_share = metric == ERROR_RATE  # whose usual baseline is 0

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 from sweep_core.errors import ExitCode
-from sweep_lab.comparison.verdicts import Change
+from sweep_lab.comparison.verdicts import FigureChange
 from sweep_lab.display.terminal import text_table, wrapped
 from sweep_lab.display.wording import counted, number
 from sweep_lab.results.result import Result
@@ -26,7 +26,7 @@ class Comparison(Result):
     unclear: int
     obstacles: list[str]
     notes: list[str]
-    changes: list[Change]
+    changes: list[FigureChange]
 
     is_strict = False
 
@@ -75,7 +75,7 @@ class Comparison(Result):
         return f"No regression of {over}"
 
 
-def _row(change: Change) -> list[str]:
+def _row(change: FigureChange) -> list[str]:
     old, new, verdict = change.baseline, change.candidate, change.verdict
 
     def relative(amount: float) -> str:

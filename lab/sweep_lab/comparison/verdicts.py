@@ -38,7 +38,7 @@ class Verdict(StrEnum):
 
 
 @dataclass(frozen=True)
-class Change:
+class FigureChange:
     """One figure of one setting. `interval` is of candidate less baseline, in its own unit."""
 
     setting: str
@@ -60,13 +60,13 @@ class _Reading(NamedTuple):
 
 def judge(
     before: Group, after: Group, metric: Metric, confidence: float, tolerance: float, gated: bool
-) -> Change:
+) -> FigureChange:
     (old, old_unsteady), (new, new_unsteady) = _read(before, metric), _read(after, metric)
     runs = len(before.sound), len(after.sound)
     means = old.mean if old else None, new.mean if new else None
     known = after.label, metric.key, gated, runs, *means
     if not (old and new) or (margin := difference(old, new).margin(confidence)) is None:
-        return Change(*known, None, Verdict.UNKNOWN)
+        return FigureChange(*known, None, Verdict.UNKNOWN)
     margin += abs(old.mean) * (metric.drift if 1 in runs else metric.resolution)
     margin += abs(new_unsteady - old_unsteady)
     change, allowed = new.mean - old.mean, max(tolerance * abs(old.mean), metric.least_change)
@@ -79,10 +79,10 @@ def judge(
         verdict = Verdict.TOLERATED
     else:
         verdict = Verdict.WORSE if loss > 0 else Verdict.BETTER
-    return Change(*known, (change - margin, change + margin), verdict)
+    return FigureChange(*known, (change - margin, change + margin), verdict)
 
 
-def judge_errors(before: Group, after: Group, gated: bool) -> Iterator[Change]:
+def judge_errors(before: Group, after: Group, gated: bool) -> Iterator[FigureChange]:
     """Compare error rates, if any request failed: by difference, as the usual baseline is 0."""
     (old, old_low, old_high), (new, new_low, new_high) = _error_rate(before), _error_rate(after)
     if not (old or new):
@@ -95,7 +95,7 @@ def judge_errors(before: Group, after: Group, gated: bool) -> Iterator[Change]:
     else:
         verdict = Verdict.WORSE if new > old else Verdict.BETTER
     runs = len(before.sound), len(after.sound)
-    yield Change(after.label, ERROR_RATE, gated, runs, old, new, (low, high), verdict)
+    yield FigureChange(after.label, ERROR_RATE, gated, runs, old, new, (low, high), verdict)
 
 
 def _error_rate(group: Group) -> tuple[float, float, float]:
