@@ -119,6 +119,8 @@ def load(
     processes: int | None = None,
     threshold: str | Sequence[str] = (),
     find_capacity: bool = False,
+    arrivals: str | None = None,
+    timeout: float | str | None = None,
     server: str | Sequence[str] = (),
     header: str | Sequence[str] = (),
     ca_cert: str | Path | None = None,
@@ -138,6 +140,9 @@ def load(
         processes: Locust processes that send; one by default.
         threshold: A condition such as "p99<80ms", or several.
         find_capacity: Search for the highest rate that holds the thresholds.
+        arrivals: How a rate's requests are spaced: "even" (the default) or "poisson". The
+            setting `APP__SEED` repeats Poisson's times.
+        timeout: Until a request fails; by default, by the server's longest wait and its queue.
         server: The URL of a running server, or of each shard. By default it starts its own.
         header: "Name: value" for every request, or several. Values are never shown or saved.
         ca_cert: A PEM file of the certificates to trust instead of the system's.

@@ -8,7 +8,7 @@ from sweep_core.errors import InputError
 from sweep_lab.comparison.result import Comparison
 from sweep_lab.comparison.sides import Group, ResultSet, read_side
 from sweep_lab.comparison.verdicts import ERROR_RATE, FigureChange, Verdict, judge, judge_errors
-from sweep_lab.display.wording import counted, some_of
+from sweep_lab.display.wording import counted, setting_text, some_of
 from sweep_lab.experiments.estimates import CONFIDENCE
 from sweep_lab.results.files import well_formed
 from sweep_lab.results.metrics import SERVED, THROUGHPUT, Metric
@@ -134,7 +134,7 @@ def _newly_failed(before: Group, after: Group) -> list[str]:
 
 def _notes(before: ResultSet, after: ResultSet, pairs: list[Pair]) -> Iterator[str]:
     differences = {
-        f"{name} from {old or 'none'} to {new or 'none'}": None
+        f"{name} from {setting_text(name, old)} to {setting_text(name, new)}": None
         for a, b in pairs
         for name, old in a.settings.items()
         if (new := b.settings.get(name, old)) != old

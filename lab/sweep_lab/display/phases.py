@@ -9,10 +9,10 @@ from sweep_lab.display.terminal import text_table
 from sweep_lab.display.wording import number, small_percent
 
 _MEANINGS: dict[Recovery | None, str] = {
-    Recovery.NEVER_DEGRADED: "no change made it worse than the first phase, beyond its noise",
-    Recovery.NOT_RECOVERED: "at the end it had not stayed at the first phase's level",
-    Recovery.UNKNOWN: "it takes a finished test of a steady load, whose first phase lasts 4 s and "
-    "whose last lasts 3 s",
+    Recovery.NEVER_DEGRADED: "never degraded: no phase was worse than the first, beyond its noise",
+    Recovery.NOT_RECOVERED: "not recovered: it did not get back to the first phase's level to stay",
+    Recovery.UNKNOWN: "recovery is unknown: judging it takes a steady load, 4 s before the first "
+    "change, and 3 s after the last",
 }
 
 
@@ -27,7 +27,7 @@ def recovery_in_words(phases: Sequence[Phase]) -> str:
     if verdict is Recovery.RECOVERED:
         when = f"within {number(seconds)} s of the change" if seconds else "at once"
         return f"recovered: back at the first phase's level {when}"
-    return f"{verdict}: {_MEANINGS[verdict]}"
+    return _MEANINGS[verdict]
 
 
 def phase_cells(phases: Sequence[Phase]) -> tuple[list[str], list[list[str]]]:

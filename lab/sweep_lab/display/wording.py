@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from sweep_core.settings import shortened
+
 
 def number(value: float | None) -> str:
     """Format a figure: whole from a hundred up, and with three digits below that."""
@@ -27,6 +29,12 @@ def counted(count: int, noun: str) -> str:
 def some_of(items: Sequence[str], most: int = 3) -> str:
     rest = f"; and {len(items) - most:,} more" if len(items) > most else ""
     return "; ".join(items[:most]) + rest
+
+
+def setting_text(name: str, value: object) -> str:
+    """A setting's value, but only the start of a latency that lists its samples."""
+    text = str(value) or "none"
+    return shortened(text) if name.startswith("LATENCY__") else text
 
 
 def sentence(clause: str) -> str:

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from sweep_core.files import writing
-from sweep_lab.display.wording import number
+from sweep_lab.display.wording import number, setting_text
 from sweep_lab.reports.charts import chart_style, inline_svg
 from sweep_lab.reports.pictures import save_picture
 from sweep_lab.reports.signatures import check_replaceable
@@ -65,7 +65,7 @@ def table_of(
 
 
 def settings_section(settings: Mapping[str, object], text: str = "") -> Section:
-    rows = [(name, str(value)) for name, value in settings.items() if value not in (None, "")]
+    rows = [(n, setting_text(n, value)) for n, value in settings.items() if value not in (None, "")]
     return Section("Settings", text, table=DataTable(("name", "value"), rows, labels=2))
 
 

@@ -42,7 +42,7 @@ def phases_section(phases: Sequence[Phase], changes: Sequence[Change]) -> Sectio
         "Phases",
         "A request counts in the phase in which it ended. Recovery is the time from a phase's "
         "start until throughput, errors and latency are back at the first phase's level to stay.",
-        findings=[*listed, f"Recovery: {sentence(recovery_in_words(phases))}"],
+        findings=[*listed, sentence(recovery_in_words(phases))],
         table=DataTable(*phase_cells(phases), labels=2),
     )
 

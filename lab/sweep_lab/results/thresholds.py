@@ -14,13 +14,16 @@ _SHARE = {"": 1.0, "%": 0.01}
 _NUMBER = {"": 1.0}
 _RATE = {"": 1.0, "/s": 1.0}
 
-LATENCY_KEYS = ("mean_ms", "p50_ms", "p90_ms", "p95_ms", "p99_ms", "max_ms", "overhead_p99_ms")
+LATENCY_KEYS = (
+    *("mean_ms", "p50_ms", "p90_ms", "p95_ms", "p99_ms", "max_ms"),
+    *("overhead_p99_ms", "queue_p99_ms"),
+)
 # What each key of the summary may be measured in.
 _UNITS = {
     **dict.fromkeys(LATENCY_KEYS, _TIME),
-    "outage_s": _SECONDS,
+    **dict.fromkeys(("outage_s", "recovery_s"), _SECONDS),
     **dict.fromkeys(("error_rate", "refused_rate", "backlog_rate"), _SHARE),
-    **dict.fromkeys(("time_failing", "time_refused"), _SHARE),
+    **dict.fromkeys(("time_failing", "time_refused", "handler_load"), _SHARE),
     **dict.fromkeys(("served_per_second", "points_per_second"), _RATE),
     **dict.fromkeys(("requests", "errors", "refused", "score", "boards"), _NUMBER),
 }

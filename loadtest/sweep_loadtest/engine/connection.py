@@ -54,6 +54,7 @@ class KeepAliveConnection:
     After `exchange`, its attributes describe the reply. Timings that it did not report are NaN.
 
     Attributes:
+        queued_s: How long it waited for one of the server's handlers; 0 unless it says so.
         retry_at: The monotonic time until which the last `Retry-After` asked for a pause.
         most_open: The most connections that this process has held at once.
     """
@@ -73,6 +74,7 @@ class KeepAliveConnection:
         self._stays_open = False
         self.body = b""
         self.injected_s = self.server_overhead_s = nan
+        self.queued_s = 0.0
 
     def open_ahead(self) -> None:
         """Connect now. A failure is ignored: the first request will meet it again and count it."""
@@ -119,7 +121,7 @@ class KeepAliveConnection:
 
     def exchange(self, request: bytes) -> int:
         """Send a request, never twice, and return the reply's status. Failures raise `OSError`."""
-        self._status, self.body = 0, b""
+        self._status, self.body, self.queued_s = 0, b"", 0.0
         self.injected_s = self.server_overhead_s = nan
         self._deadline.again(getcurrent().throw, TimeoutError, update=True)
         try:
@@ -141,6 +143,11 @@ class KeepAliveConnection:
             self.close()
         return self._status
 
+    def give_up(self, reason: str) -> None:
+        """Time out the request in flight, if there is one. Call it in gevent's hub."""
+        if self._deadline.active:
+            self._deadline.callback(TimeoutError(reason))
+
     def _read_reply(self) -> None:
         received = 0
         while not self._status:
@@ -161,6 +168,8 @@ class KeepAliveConnection:
         name = name.lower()
         if name == b"server-timing" and (match := SERVER_TIMING.search(value)):
             self.injected_s, self.server_overhead_s = float(match[1]) / 1000, float(match[2]) / 1000
+            if match[3]:
+                self.queued_s = float(match[3]) / 1000
         elif name == b"retry-after":
             self.retry_at = monotonic() + retry_after_s(value, time())
 

@@ -8,6 +8,7 @@ from math import ceil, inf
 from random import uniform
 from time import monotonic, process_time
 from typing import Any
+from weakref import WeakSet
 
 import gevent
 from gevent.event import Event
@@ -20,8 +21,9 @@ from sweep_loadtest.engine.connection import KeepAliveConnection
 from sweep_loadtest.engine.pacer import Pacer
 from sweep_loadtest.engine.recorder import Listener, Recorder
 from sweep_loadtest.engine.sender import RequestSender
-from sweep_loadtest.engine.shapes import arrivals, level
+from sweep_loadtest.engine.shapes import arrivals, even_marks, level, poisson_marks
 from sweep_loadtest.engine.stats import GeneratorReport
+from sweep_loadtest.engine.timeouts import Timeouts
 from sweep_loadtest.engine.workload import (
     GeneratorWorkload,
     PreparedRequest,
@@ -33,6 +35,8 @@ from sweep_loadtest.engine.workload import (
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.005, 0.5
 # The clean-up is given up once the server has answered none of it for this long.
 CLEAN_UP_PATIENCE_S = 5
+# A server that fails it on purpose gets at least this many rounds, however long they take.
+CLEAN_UP_ROUNDS = 12
 # Connections for this much of the load are opened ahead: enough for replies within 50 ms.
 CONNECT_AHEAD_S = 0.05
 CLEAN_UP_CONNECTIONS = 256
@@ -44,7 +48,8 @@ GC_AFTER_ALLOCATIONS = 100_000
 class GeneratorConfig:
     """The test that the master gives to generator number `worker` of `workers`.
 
-    `rate` is the whole test's, or 0 for a closed model.
+    `rate` is the whole test's, or 0 for a closed model. Its arrivals are Poisson's if there is an
+    `arrival_seed`, and otherwise even.
     """
 
     servers: list[ServerUnderTest]
@@ -52,7 +57,8 @@ class GeneratorConfig:
     shape: str
     rate: float
     duration_s: float
-    timeout_s: float
+    arrival_seed: str | None
+    timeouts: Timeouts
     worker: int
     workers: int
 
@@ -79,6 +85,9 @@ class LoadGenerator:
         self._shared_urls = [
             url for url, source in self._sources.items() if config.rate or source.is_shared
         ]
+        self._connections = WeakSet[KeepAliveConnection]()
+        # When each server last answered a request of any source's clean-up.
+        self._cleaned_at = dict.fromkeys(self._servers, -inf)
         self._users, self._preparing = Group(), Group()
         self._user_numbers = count(config.worker, config.workers)
         self._is_open, self._is_stopped = Event(), Event()
@@ -109,30 +118,38 @@ class LoadGenerator:
         options = self._config.workload_options
         return self._workload.new_source(self._servers[url], options, self._recorder.increment)
 
-    def _new_sender(self, url: str, source: RequestSource | None = None) -> RequestSender:
-        connection = KeepAliveConnection(url, self._servers[url].access, self._config.timeout_s)
+    def _new_sender(
+        self, url: str, source: RequestSource | None = None, *, is_housekeeping: bool = False
+    ) -> RequestSender:
+        timeouts = self._config.timeouts
+        timeout_s = timeouts.housekeeping_s if is_housekeeping else timeouts.reply_s
+        connection = KeepAliveConnection(url, self._servers[url].access, timeout_s)
+        self._connections.add(connection)
         source = self._sources[url] if source is None else source
         detector = self._recorder.detectors[url]
         return RequestSender(self._workload, source, connection, self._recorder, detector)
 
     def _run(self) -> None:
         config, recorder = self._config, self._recorder
-        Group().map(self._set_up, self._shared_urls)
         pacer = Pacer(self._sources, self._new_sender, recorder)
         pacer.connect(ceil(config.rate * level(config.shape, 0) * CONNECT_AHEAD_S / config.workers))
         self._preparing.join()
         gc.freeze()  # or a full collection walks all of Locust while replies wait
+        # This comes last, because a server's schedule counts from the first request.
+        Group().map(self._set_up, self._shared_urls)
 
         recorder.opens = opens = monotonic()
         recorder.closes = opens if self._is_stopped.is_set() else opens + config.duration_s
         self._is_open.set()
         sending = gevent.spawn(self._send, pacer)
         sending.link_exception(lambda _: self.stop())
+        if patience_s := config.timeouts.patience_s:
+            gevent.spawn(self._give_up_on_stragglers, sending, patience_s)
         self._report_during(sending)
         gc.unfreeze()
 
     def _set_up(self, url: str) -> None:
-        sender = self._new_sender(url)
+        sender = self._new_sender(url, is_housekeeping=True)
         for request in sender.source.set_up():
             sender.send(request)
         sender.connection.close()
@@ -140,8 +157,9 @@ class LoadGenerator:
     def _send(self, pacer: Pacer) -> None:
         config, recorder = self._config, self._recorder
         if config.rate:
-            lane = config.worker, config.workers
-            due = arrivals(config.shape, config.rate, config.duration_s, *lane)
+            seed, lane = config.arrival_seed, (config.worker, config.workers)
+            marks = even_marks(*lane) if seed is None else poisson_marks(seed, *lane)
+            due = arrivals(config.shape, config.rate, config.duration_s, marks)
             pacer.run(map(recorder.opens.__add__, due))
         while (left_s := recorder.closes - monotonic()) > 0:
             self._is_stopped.wait(left_s)
@@ -150,23 +168,42 @@ class LoadGenerator:
             detector.end_failures(inf)
         Group().map(lambda url: self._clean_up(url, self._sources[url]), self._shared_urls)
 
+    def _give_up_on_stragglers(self, sending: gevent.Greenlet, patience_s: float) -> None:
+        """Keep a dead server, or the far end of a long tail, from holding up the test's end."""
+        recorder, given_up_at = self._recorder, -inf
+        reason = f"no reply within {patience_s:.0f} s after the test"
+        while not sending.ready():
+            sending.join(0.25)
+            if monotonic() > max(recorder.closes, recorder.last_begun, given_up_at) + patience_s:
+                given_up_at = monotonic()
+                for connection in self._connections:
+                    gevent.get_hub().loop.run_callback(connection.give_up, reason)
+
     def _clean_up(self, url: str, source: RequestSource, retry_at: float = -inf) -> None:
         """Send a source's last requests, and again those that fail, while the server answers."""
         width = max(min(CLEAN_UP_CONNECTIONS, max_connections() // len(self._servers)), 1)
-        deadline, pause_s = monotonic() + CLEAN_UP_PATIENCE_S, 0.0
+        began, pause_s, rounds_owed = monotonic(), 0.0, CLEAN_UP_ROUNDS
+        is_deliberate = False
+
+        def deadline() -> float:
+            return max(began, self._cleaned_at[url]) + CLEAN_UP_PATIENCE_S
 
         def send_all(requests: Iterable[PreparedRequest]) -> None:
-            nonlocal deadline, retry_at
-            sender = self._new_sender(url, source)
+            nonlocal retry_at, is_deliberate
+            sender = self._new_sender(url, source, is_housekeeping=True)
             for request in requests:
                 if sender.send(request) in (Outcome.FAILED, Outcome.ABANDONED):
                     break
-                deadline = monotonic() + CLEAN_UP_PATIENCE_S
+                self._cleaned_at[url] = monotonic()
             retry_at = max(retry_at, sender.connection.retry_at)
+            is_deliberate |= bool(sender.deliberate_failures)
             sender.connection.close()
 
-        while monotonic() < deadline:
-            gevent.sleep(max(min(retry_at, deadline) - monotonic(), pause_s * uniform(0.5, 1.5)))
+        while monotonic() < deadline() or (is_deliberate and rounds_owed > 0):
+            # Users that were told the same time must not all come back at it.
+            asked_s = min(max(retry_at - monotonic(), 0), CLEAN_UP_PATIENCE_S) * uniform(1, 1.5)
+            gevent.sleep(max(asked_s, pause_s * uniform(0.5, 1.5)))
+            is_deliberate, rounds_owed = False, rounds_owed - 1
             requests, sending = iter(source.clean_up()), Group()
             for first in islice(requests, width):
                 sending.spawn(send_all, chain([first], requests))
@@ -223,6 +260,7 @@ class LoadGenerator:
                 is_last=sending.ready() and recorder.closes <= starts + 1,
                 stats=recorder.take_stats(),
                 lag_s=lag_s,
+                opened_at=recorder.opens,
             )
             self._publish(report)
             if report.is_last:

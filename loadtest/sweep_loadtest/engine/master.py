@@ -28,10 +28,12 @@ from sweep_loadtest.engine.generator import GeneratorConfig
 from sweep_loadtest.engine.metrics import LoadMetrics
 from sweep_loadtest.engine.options import (
     access_of,
+    arrival_seed_of,
     check_form,
     duration_of,
     parse_rate,
     shards_of,
+    timeouts_of,
     workload_options_of,
 )
 from sweep_loadtest.engine.shapes import level
@@ -160,10 +162,9 @@ class LoadMaster:
             self._environment.process_exit_code = int(error.exit_code)
             return
         self._began, workers = monotonic(), [] if self._is_stopping else self._live_workers()
+        timing = arrival_seed_of(options), timeouts_of(options)
         for index, worker in enumerate(workers):
-            self._configure(
-                worker, GeneratorConfig(*test, options.reply_timeout, index, len(workers))
-            )
+            self._configure(worker, GeneratorConfig(*test, *timing, index, len(workers)))
         self._metrics.test_labels = {
             **self._workload.labels(workload_options),
             "shape": options.shape,

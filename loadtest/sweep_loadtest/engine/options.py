@@ -5,6 +5,7 @@ import ssl
 from argparse import SUPPRESS, Namespace
 from collections.abc import Mapping
 from contextlib import suppress
+from random import getrandbits
 from typing import Any
 
 from sweep_core.addresses import parse_server_url, shards_behind
@@ -12,7 +13,8 @@ from sweep_core.durations import MAX_DURATION_S
 from sweep_core.errors import InputError
 from sweep_core.http import Headers, HttpAccess, parse_headers, read_certificates
 from sweep_loadtest.engine.connection import tls_context
-from sweep_loadtest.engine.shapes import MAX_RATE, SHAPES
+from sweep_loadtest.engine.shapes import ARRIVALS, MAX_RATE, SHAPES
+from sweep_loadtest.engine.timeouts import Timeouts
 from sweep_loadtest.engine.workload import GeneratorWorkload
 
 LOOPBACK = "127.0.0.1"
@@ -32,13 +34,17 @@ def add_options(workload: GeneratorWorkload, parser: Any) -> None:
         add(flag, **keywords)
     add("--rate", "Requests a second in all; 0 lets users set it", True, type=float, default=0.0)
     add("--shape", "How the load varies over --run-time", choices=list(SHAPES), default="steady")
+    add("--arrivals", "How --rate spaces its requests", choices=ARRIVALS, default="even")
+    add("--arrival-seed", "Repeats the times of Poisson arrivals", type=int)
     add("--reply-timeout", "Seconds until a request fails", type=float, default=60.0)
     add("--header", "'Name: value' for every request, or @FILE with one a line", action="append")
     add("--ca-cert", "A PEM file of the certificates to trust instead of the system's")
     add("--metrics-port", "Serve Prometheus metrics on this port", type=int)
     add("--metrics-host", "The address to serve them on", default=LOOPBACK)
-    # For `sweepfarm load`: an exact length of test, and a socket to and from the command.
+    # For `sweepfarm load`: a test's exact length, how it ends, and a socket to the command.
     add("--window", SUPPRESS, type=float)
+    add("--housekeeping-timeout", SUPPRESS, type=float)
+    add("--end-patience", SUPPRESS, type=float)
     add("--parent-fd", SUPPRESS, type=int)
 
 
@@ -57,6 +63,18 @@ def duration_of(options: Namespace) -> float:
     if not options.run_time:
         raise InputError(f"--shape {options.shape} needs a --run-time")
     return float(options.run_time)
+
+
+def arrival_seed_of(options: Namespace) -> str | None:
+    """The seed of Poisson arrivals; None for even ones. As text, it may be of any size."""
+    if options.arrivals == "even":
+        return None
+    return str(getrandbits(32) if options.arrival_seed is None else options.arrival_seed)
+
+
+def timeouts_of(options: Namespace) -> Timeouts:
+    housekeeping_s = options.housekeeping_timeout or options.reply_timeout
+    return Timeouts(options.reply_timeout, housekeeping_s, options.end_patience)
 
 
 def parse_rate(typed: object) -> float:

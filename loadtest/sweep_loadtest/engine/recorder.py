@@ -28,33 +28,43 @@ class Recorder:
         self.listener = listener
         self.stats = LoadStats()
         self.send_delays: list[float] = []
-        # Flat triples: latency, injected wait and the server's overhead; the last two may be NaN.
+        # Flat fours: latency, injected wait, the server's overhead and the wait for a handler. The
+        # middle two may be NaN.
         self.timings: defaultdict[tuple[str, Outcome], list[float]] = defaultdict(list)
         self.detectors: defaultdict[str, OutageDetector] = defaultdict(OutageDetector)
         # By name, twice the least time so far that a reply took beyond any wait that it reported.
         self.usual_s: dict[str, float] = {}
+        # The latest moment at which the server is known to have begun on a request that it answered
+        # after the end. A queue that drains moves it on, and a long wait's reply does not.
+        self.last_begun = -inf
         self._after_the_end: list[tuple[str, float]] = []
 
     def increment(self, counter: str, amount: float) -> None:
         self.stats.increment(counter, amount)
 
-    def answered_after_the_end(self, name: str, now: float, injected_s: float) -> None:
-        wait_s = 0 if isnan(injected_s) else injected_s
-        self._after_the_end.append((name, now - self.closes - wait_s))
+    def note_late_reply(self, now: float, injected_s: float, served_name: str = "") -> None:
+        """Note a reply after the end. That of a measured request that was served has its name."""
+        begun = now if isnan(injected_s) else now - injected_s
+        self.last_begun = max(self.last_begun, begun)
+        if served_name:
+            self._after_the_end.append((served_name, begun - self.closes))
 
     def take_stats(self) -> LoadStats:
         """Return the statistics since the last call, and start afresh."""
         stats, self.stats = self.stats, LoadStats()
         stats.send_delay.record_many(self.send_delays)
         for (name, outcome), flat in self.timings.items():
-            row, timings = stats.requests.row(name, outcome), np.array(flat).reshape(-1, 3)
+            row, timings = stats.requests.row(name, outcome), np.array(flat).reshape(-1, 4)
             row.latency.record_many(timings[:, 0])
-            latency, injected, server_overhead = timings[~np.isnan(timings[:, 1])].T
-            row.overhead.record_many(latency - injected)
+            latency, injected, server_overhead, queued = timings[~np.isnan(timings[:, 1])].T
+            row.overhead.record_many(latency - injected - queued)
+            if queued.any():
+                stats.queued.row(name, outcome).latency.record_many(queued[queued > 0])
             row.injected_s = float(injected.sum())
             row.server_overhead_s = float(server_overhead.sum())
             if outcome in ANSWERED:
-                least_s = float((timings[:, 0] - np.nan_to_num(timings[:, 1])).min())
+                waits = np.nan_to_num(timings[:, 1]) + timings[:, 3]
+                least_s = float((timings[:, 0] - waits).min())
                 self.usual_s[name] = min(self.usual_s.get(name, inf), 2 * least_s)
         stats.backlog = sum(
             late_s > BACKLOG_AFTER_S + self.usual_s.get(name, nan)

@@ -1,10 +1,12 @@
 """How load varies over a test, and when each request is due. All arithmetic: no clock."""
 
 from collections.abc import Iterator
-from itertools import count, pairwise
+from itertools import accumulate, count, pairwise
 from math import sqrt
+from random import Random
 
 MAX_RATE = 1_000_000
+ARRIVALS = "even", "poisson"
 
 # Corners of the curve: (share of the duration, share of the peak load).
 SHAPES: dict[str, tuple[tuple[float, float], ...]] = {
@@ -23,15 +25,38 @@ def level(shape: str, progress: float) -> float:
     return SHAPES[shape][-1][1]
 
 
+def mean_level(shape: str) -> float:
+    """The share of the peak load over the whole duration."""
+    sides = pairwise(SHAPES[shape])
+    return sum((end - start) * (low + high) / 2 for (start, low), (end, high) in sides)
+
+
+def steady_from(shape: str) -> float | None:
+    """The share of the duration after which the load stays at its peak; None if it does not."""
+    (start, low), (_, high) = SHAPES[shape][-2:]
+    return start if low == high == 1 else None
+
+
+def even_marks(lane: int = 0, lanes: int = 1) -> Iterator[float]:
+    """Marks for `arrivals` that are one apart. `lanes` generators take turns."""
+    return count(lane + 0.5, lanes)
+
+
+def poisson_marks(seed: int | str, lane: int = 0, lanes: int = 1) -> Iterator[float]:
+    """Marks for `arrivals` with exponential gaps, one apart on average over all `lanes`."""
+    # Independent Poisson streams add up to one, however far apart their clocks are.
+    rng = Random(f"{seed}/{lane}")
+    return accumulate(rng.expovariate(1 / lanes) for _ in count())
+
+
 def arrivals(
-    shape: str, peak_rate: float, duration_s: float, lane: int = 0, lanes: int = 1
+    shape: str, peak_rate: float, duration_s: float, marks: Iterator[float]
 ) -> Iterator[float]:
-    """When each request is due, in seconds from the start. `lanes` generators take turns.
+    """When each request is due, in seconds: as the number expected so far reaches its mark.
 
     Replies play no part here: a slow server must not be able to thin out its own load.
     """
-    # The nth request is due when the area under the curve reaches n and a half.
-    areas = ((number + 0.5) / (peak_rate * duration_s) for number in count(lane, lanes))
+    areas = (mark / (peak_rate * duration_s) for mark in marks)
     area, covered = next(areas), 0.0
     for (start, low), (end, high) in pairwise(SHAPES[shape]):
         whole = (end - start) * (low + high) / 2

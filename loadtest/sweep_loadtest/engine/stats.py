@@ -22,6 +22,7 @@ class LoadStats(Struct):
     """The measured requests, how late they were sent, and the workload's own `counters`.
 
     Attributes:
+        queued: Those that waited for one of the server's handlers, with that time as `latency`.
         sent: The measured requests that left. `requests` has those that ended.
         backlog: Those answered too long after the test's end to count as served in it.
         housekeeping: The requests outside the measured window, which are not in `requests`.
@@ -42,6 +43,7 @@ class LoadStats(Struct):
     lost_s: dict[Outcome, float] = {}
     outages: list[tuple[str, float, float]] = []
     connections_at_drop: int | None = None
+    queued: RequestStats = field(default_factory=RequestStats)
 
     def note_unsent(self, cause: UnsentCause, count: int = 1) -> None:
         self.unsent += count
@@ -58,6 +60,7 @@ class LoadStats(Struct):
 
     def merge(self, other: "LoadStats") -> None:
         self.requests.merge(other.requests)
+        self.queued.merge(other.queued)
         self.send_delay.merge(other.send_delay)
         self.sent += other.sent
         self.backlog += other.backlog
@@ -77,7 +80,8 @@ class GeneratorReport(Struct):
     """One second of one generator. `span_s` is 0 once the test is over and replies drain.
 
     `busy_s` is its CPU time, `cpu_s`, plus the time that it spent waiting for a core. `lag_s` is
-    the most by which it woke late, during which it neither sent nor read.
+    the most by which it woke late, during which it neither sent nor read. `opened_at` is when its
+    second 0 began, by `time.monotonic`.
     """
 
     worker: int
@@ -90,6 +94,7 @@ class GeneratorReport(Struct):
     is_last: bool
     stats: LoadStats
     lag_s: float = 0
+    opened_at: float = 0
 
 
 encode_report = Encoder(enc_hook=Histogram.encode).encode

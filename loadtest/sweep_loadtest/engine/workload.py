@@ -98,6 +98,10 @@ class GeneratorWorkload(ABC):
         """The method and path that stand for a request name in Locust's rows and in failures."""
         return "", name
 
+    def deliberate_failure(self, status: int | None, body: bytes) -> str | None:
+        """The cause of a failure that the server says it chose, which shows that it is up."""
+        return None
+
     def labels(self, options: dict[str, Any]) -> dict[str, str]:
         """The labels to add to the `test_info` metric."""
         return {}

@@ -13,12 +13,13 @@ from msgspec.json import decode
 from sweep_core.messages import (
     Garbled,
     Requests,
+    deliberate_failure,
     is_a_refusal,
     is_from_the_game,
     read_dealt,
     read_scored,
 )
-from sweep_core.settings import parse_settings
+from sweep_core.settings import from_texts
 from sweep_core.stats.requests import Outcome
 from sweep_core.wire import Endpoint
 from sweep_loadtest.engine.workload import (
@@ -37,6 +38,8 @@ from sweep_loadtest.workloads.players import PROFILES, BoardPlayer, Move
 _BOARDS_A_DEAL = 8
 # The most cells that a source has in play. A player takes some 35 bytes for each.
 MAX_OPEN_CELLS = 2_000_000
+# Tries at a flood's board before the test, while the server fails the deal on purpose.
+_FIRST_DEALS = 10
 
 _requests_to = cache(Requests)
 _METHODS_AND_PATHS = {each.value: (each.method, each.path) for each in Endpoint}
@@ -67,7 +70,7 @@ class ContestWorkload(GeneratorWorkload):
         """Whether the server has our operations endpoints and, if so, the cells of its boards."""
         body = fetch(Requests(server.url, server.access).bare("GET", "/settings"))
         with suppress(Garbled):
-            settings = parse_settings(decode(body or b"", type=_SettingsReply).variables)
+            settings = from_texts(decode(body or b"", type=_SettingsReply).variables)
             return {"has_ops_api": True, "cells": settings.shape.cells}
         return {}
 
@@ -78,6 +81,9 @@ class ContestWorkload(GeneratorWorkload):
 
     def describe(self, name: str) -> tuple[str, str]:
         return _METHODS_AND_PATHS[name]
+
+    def deliberate_failure(self, status: int | None, body: bytes) -> str | None:
+        return deliberate_failure(status, body)
 
     def labels(self, options: dict[str, Any]) -> dict[str, str]:
         return {"profile": options["player"]}
@@ -105,7 +111,7 @@ class ContestSource(RequestSource):
         self._ready: deque[BoardPlayer] = deque()
         self._waiting: set[BoardPlayer] = set()
         self._exhausted: set[BoardPlayer] = set()  # waiting, and with no space left to guess
-        self._dealing = 0
+        self._dealing = self._deals_not_made = 0
 
     @property
     def boards(self) -> int:
@@ -116,8 +122,9 @@ class ContestSource(RequestSource):
         return bool(self.boards or self._checks or self._lost_deals)
 
     def set_up(self) -> Iterator[PreparedRequest]:
-        if self._profile.is_endless:
-            yield self.next_request()  # deals its only board
+        for tries in range(_FIRST_DEALS if self._profile.is_endless else 0):
+            if self._deals_not_made == tries:
+                yield self.next_request()  # deals its only board
 
     def next_request(self) -> PreparedRequest:
         if self._checks:
@@ -159,6 +166,9 @@ class ContestSource(RequestSource):
                 return Outcome.OK
         except Garbled:
             pass
+        if deliberate_failure(status, body):
+            self._take_back(request)
+            return Outcome.FAILED
         # A proxy's own 400 or 503 is a failure like any other.
         is_refused = is_a_refusal(status, body, has_ops_api=self._has_ops_api)
         ruling = status if is_refused or (status == 503 and is_from_the_game(body)) else None
@@ -195,6 +205,18 @@ class ContestSource(RequestSource):
     def _check(self, board_id: str) -> PreparedRequest:
         data = self._requests.bare("POST", f"/check?board_id={board_id}")
         return data, Endpoint.CHECK, False, None
+
+    def _take_back(self, request: PreparedRequest) -> None:
+        """Put things as they were before a request that the server did not apply."""
+        _, endpoint, move, player = request
+        if player:
+            player.not_made(move)
+        elif endpoint is Endpoint.CHECK:
+            self._checks.append(request)
+        elif endpoint is Endpoint.BOARD:
+            self._deals_not_made += 1
+            if move:  # an earlier try was lost, so its ticket may hold a board
+                self._lost_deals.append(request)
 
     def _end_other(self, request: PreparedRequest, ruling: int | None) -> Outcome:
         """Classify a deal or a check that got no good 200, and keep it if it must be sent again."""

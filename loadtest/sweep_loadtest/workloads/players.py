@@ -9,7 +9,7 @@ from sweep_core.game.geometry import Cell, Shape
 from sweep_core.messages import read_answered, read_flagged, read_hit
 from sweep_core.solver.clues import ContradictionError
 from sweep_core.solver.propagation import Propagator
-from sweep_core.wire import Endpoint
+from sweep_core.wire import MOVES, QUESTIONS, Endpoint
 
 Move = tuple[Endpoint, Cell]
 
@@ -23,6 +23,8 @@ class BoardPlayer:
     """Plays one board, with any number of moves in flight, and checks it once none is."""
 
     is_endless = False
+    # Those that it sends, besides a board's deal and check.
+    endpoints = MOVES
 
     def __init__(self, board_id: str, shape: Shape) -> None:
         self.board_id = board_id.encode()
@@ -63,11 +65,15 @@ class BoardPlayer:
     def unavailable(self, move: Move) -> None:
         self.unanswered(move)
 
+    def not_made(self, move: Move) -> None:
+        """Make the move again."""
+        self.unanswered(move)
+        self._again.append(move)
+
     def failed(self, move: Move) -> None:
         """Make the move again. The reply to that shows whether the first was made."""
-        self.unanswered(move)
+        self.not_made(move)
         self.in_doubt.add(move)
-        self._again.append(move)
 
     def rejected(self, move: Move) -> None:
         """Give the board up, because the move will never be taken."""
@@ -88,6 +94,7 @@ class FloodPlayer(BoardPlayer):
     """Toggles flags for as long as the test lasts, and never waits."""
 
     is_endless = True
+    endpoints = frozenset({Endpoint.FLAG})
 
     def __init__(self, board_id: str, shape: Shape) -> None:
         super().__init__(board_id, shape)
@@ -95,6 +102,9 @@ class FloodPlayer(BoardPlayer):
 
     def _choose(self) -> Move:
         return next(self._moves)
+
+    def not_made(self, move: Move) -> None:
+        self.unanswered(move)
 
     def failed(self, move: Move) -> None:
         self.unanswered(move)
@@ -153,6 +163,8 @@ class RealisticPlayer(_DeducingPlayer):
 
 class DiscoveryPlayer(_DeducingPlayer):
     """Never guesses, and takes every clue from the three questions, the cheap ones most often."""
+
+    endpoints = MOVES | QUESTIONS
 
     def __init__(self, board_id: str, shape: Shape) -> None:
         super().__init__(board_id, shape)

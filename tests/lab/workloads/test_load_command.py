@@ -111,6 +111,8 @@ def test_an_outage_is_named_and_the_load_resumes_until_locust_is_cut_short():
     def fault_for(path):
         if path == "/check" and not began:
             began.append(time.monotonic())
+        if path in ("/settings", "/stats"):  # the command reads these as it goes
+            return None
         # The server still gets each request, so the replies of deals and checks are lost.
         return "bad gateway" if began and time.monotonic() < began[0] + 1.5 else None
 

@@ -1,6 +1,7 @@
 """From reports to a verdict, and the capacity search, without a server."""
 
 from itertools import count
+from math import inf
 from pathlib import Path
 
 import pytest
@@ -9,30 +10,49 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from sweep_core.errors import InputError
+from sweep_core.schedule import scheduled
+from sweep_core.settings import Change
+from sweep_core.shards import shard_settings
+from sweep_core.stats.histogram import Histogram
 from sweep_core.stats.requests import Outcome
 from sweep_core.wire import Endpoint
 from sweep_farm.client.probe import ServerInfo
 from sweep_lab.comparison import compare
+from sweep_lab.comparison.sides import read_side
 from sweep_lab.results.writer import ResultWriter
 from sweep_lab.runtime.interrupts import StopRequests
 from sweep_lab.workloads.load import capacity, runner
 from sweep_lab.workloads.load.capacity import find_capacity, search
+from sweep_lab.workloads.load.handlers import queue_percentile_ms
 from sweep_lab.workloads.load.options import LoadOptions
 from sweep_lab.workloads.load.result import LoadResult
 from sweep_lab.workloads.load.summary import summarise
 from sweep_lab.workloads.load.timeline import Timeline
 from sweep_loadtest.engine.recorder import Recorder
 from sweep_loadtest.engine.stats import GeneratorReport, UnsentCause, decode_report, encode_report
+from tests.server.contest.client import settings_with
 
 
-def timeline_of(busy, outcomes=(Outcome.OK,), send_delay_s=0.0, unsent=0, workers=1, **stats):
+def timeline_of(
+    busy,
+    outcomes=(Outcome.OK,),
+    send_delay_s=0.0,
+    unsent=0,
+    workers=1,
+    queued_s=0,
+    cause="",
+    **stats,
+):
     """Each second, each outcome a hundred times: 30 ms injected and 0.25 ms more, or at once."""
     timeline = Timeline(workers)
     for second, busy_s in enumerate(busy):
         recorder = Recorder()
         for outcome in outcomes:
-            timing = [0.03025, 0.03, 0.0001] if outcome is Outcome.OK else [0.001, 0, 0]
+            served = [0.03025 + queued_s, 0.03, 0.0001, queued_s]
+            timing = served if outcome is Outcome.OK else [0.001, 0, 0, 0]
             recorder.timings[Endpoint.BOARD, outcome] = timing * 100
+        if cause:
+            recorder.stats.requests.note_failure(cause, 100)
         recorder.send_delays.append(send_delay_s)
         recorder.stats.sent = 100 * len(outcomes)
         if unsent:
@@ -67,6 +87,26 @@ def test_refusals_and_failures_are_counted_but_flatter_no_percentile():
 def test_time_unread_in_its_sockets_is_the_server_s_up_to_the_overhead(queued_s, in_server_ms):
     summary = summarise(timeline_of([0.5]), LoadOptions(), server_queued_s=queued_s)
     assert summary.endpoints[0]["server_overhead_ms"] == in_server_ms
+
+
+@pytest.mark.parametrize(("queued_s", "limit"), [(0, None), (0.002, None), (0.1, "handlers")])
+def test_queueing_for_a_handler_is_neither_the_wait_nor_overhead(queued_s, limit):
+    result = judged(timeline_of([0.1], queued_s=queued_s), threshold="board.queue_p99<50ms")
+    [row], [second] = result.endpoints, result.timeline
+    parts = [row[f"{each}_ms"] for each in ("injected", "queue", "overhead")]
+    assert parts == [30, 1000 * queued_s, 0.25] and second["queue_ms"] == result.queue_ms
+    assert result.overhead_p99_ms < 0.3
+    assert result.queue_p99_ms == pytest.approx(1000 * queued_s, rel=0.001)
+    assert (result.summary().get("limited_by"), result.passed) == (limit, not limit)
+    assert ("queue" in result.describe().splitlines()[0]) == bool(queued_s)
+
+
+@given(st.lists(st.integers(0, 2000), min_size=1, max_size=200), st.integers(0, 3000))
+def test_a_percentile_of_queueing_counts_those_that_did_not_queue(micros, at_once):
+    queued, everyone = Histogram(), Histogram()
+    queued.record_many([each / 1e6 for each in micros])
+    everyone.record_many([each / 1e6 for each in (*micros, *[0] * at_once)])
+    assert queue_percentile_ms(queued, everyone.count, 99) == everyone.percentile_ms(99)
 
 
 def test_a_sliver_of_a_second_has_no_rate():
@@ -125,6 +165,15 @@ def test_what_fails_by_default(stats, typed, failed):
     assert ("http://game from 1.0 to 3.0 s" in result.describe()) == (stats is OUTAGE)
 
 
+@pytest.mark.parametrize(
+    ("arrivals", "backlog", "passes"),
+    [("even", 8, False), ("poisson", 8, True), ("poisson", 11, False)],
+)
+def test_poisson_arrivals_may_leave_the_queue_that_chance_explains(arrivals, backlog, passes):
+    result = judged(timeline_of([0.1] * 4, backlog=backlog), rate=100, arrivals=arrivals)
+    assert result.passed == passes
+
+
 def test_a_generator_that_stood_still_blames_no_server():
     timeline = timeline_of([0.1] * 4, **OUTAGE)
     timeline.add(GeneratorReport(0, 2, 1, 0, 0, 5, 0, False, timeline_of([0.1]).total, lag_s=1.5))
@@ -158,6 +207,9 @@ def test_a_stored_result_compares_with_a_new_one_by_what_was_served():
         ({"outcomes": [OK, REFUSED]}, 0.1, "board cap", "refused_rate<5% (50%)"),
         ({"backlog": 50}, 0.95, "server", "backlog_rate<5% (50%)"),
         ({"backlog": 50, "send_delay_s": 0.001}, 0.1, "thresholds", "backlog_rate<5% (50%)"),
+        ({"backlog": 50, "queued_s": 0.5}, 0.1, "handlers", "backlog_rate<5% (50%)"),
+        ({"outcomes": [OK, FAILED], "cause": "/hit: the queue is full"}, 0.1, "handlers", "(50%)"),
+        ({"outcomes": [OK, FAILED], "cause": "/hit: injected error"}, 0.1, "thresholds", "(50%)"),
         ({"unsent": 5}, 0.1, "generator", "open files"),
     ],
 )
@@ -173,6 +225,67 @@ def test_a_search_names_only_a_limit_that_explains_its_failure(
     result = find_capacity(LoadOptions(find_capacity=True, duration_s=1), StopRequests(), print)
     assert (result.capacity_per_second, result.limited_by) == (500, limit)
     assert named in result.notes[-1] and named in result.describe().splitlines()[2]
+
+
+def search_of(monkeypatch, shards, changed_above=inf):
+    """A search in which no step's few seconds show any queue."""
+
+    def run_test(options, _stop, _watch, seed):
+        timeline = timeline_of([0.1])
+        timeline.changes = [Change(0.5, {"LATENCY__SCALE": "2"})] * (options.rate > changed_above)
+        return LoadResult.read(summarise(timeline, options, shards=shards, seed=seed))
+
+    monkeypatch.setattr(capacity, "probe", lambda url, _: ServerInfo(url, shards[int(url)], "", 0))
+    monkeypatch.setattr(capacity, "run_test", run_test)
+    urls = tuple(map(str, range(len(shards))))
+    options = LoadOptions(find_capacity=True, servers=urls, duration_s=1)
+    return find_capacity(options, StopRequests(), print)
+
+
+@pytest.mark.parametrize(
+    ("handlers", "shards", "wait", "most"),
+    [(4, 1, "exp:50", 80), (1, 1, "500", 2), (64, 1, "20,50", 1829), (5, 2, "100", 40)],
+)
+def test_a_search_finds_a_pool_s_capacity_and_never_floods_it(
+    monkeypatch, handlers, shards, wait, most
+):
+    pools = shard_settings(settings_with(wait, APP__HANDLERS=handlers), shards)
+    result = search_of(monkeypatch, pools)
+    assert most / 1.05 <= result.capacity_per_second < most and result.limited_by == "handlers"
+    assert max(step["rate"] for step in result.steps) <= 4 * most
+
+
+def test_a_search_needs_settings_that_stand_still(monkeypatch):
+    result = search_of(monkeypatch, [settings_with()], changed_above=1000)
+    assert (result.exit_code, len(result.steps)) == (5, 2) and "changed" in result.problems[0]
+    with pytest.raises(InputError, match="the server has a schedule"):
+        search_of(monkeypatch, [scheduled(settings_with(), (Change(9, {"APP__QUEUE": "1"}),))])
+
+
+def test_results_are_repeats_only_with_the_same_settings_and_changes():
+    def saved(name, time_s=None, **variables):
+        timeline = timeline_of([0.1] * 5)
+        timeline.changes = [Change(time_s, {"LATENCY__SCALE": "2"})] if time_s else []
+        summary = summarise(
+            timeline, LoadOptions(duration_s=5), shards=[settings_with(**variables)]
+        )
+        Path(name).mkdir(parents=True)
+        ResultWriter(Path(name)).close(LoadResult.read(summary, timeline.rows))
+
+    for name, other in {"later": {"time_s": 4}, "none": {}, "same": {"time_s": 2.52}}.items():
+        saved(f"{name}/a", 2.48)
+        saved(f"{name}/b", **other)
+    saved("errors/a", ERRORS__ALL="1%")
+    saved("errors/b")
+    assert len(read_side(Path("same")).groups[0].sound) == 2
+    for name, difference in {
+        "later": "changes",
+        "none": "changes",
+        "errors": "ERRORS__ALL",
+    }.items():
+        with pytest.raises(InputError, match=f"not repeats, as they differ in {difference}"):
+            read_side(Path(name))
+    assert "ERRORS__ALL from 0% to 1%" in compare(Path("errors/b"), Path("errors/a"), 0.05).notes[0]
 
 
 def test_users_too_few_to_reach_every_shard_are_bad_input(monkeypatch):

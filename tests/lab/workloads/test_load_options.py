@@ -6,10 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sweep_core.errors import InputError
+from sweep_core.schedule import scheduled
+from sweep_core.settings import Change
 from sweep_core.wire import Endpoint
 from sweep_lab.results.thresholds import measured, parse_threshold
 from sweep_lab.workloads.load import LoadWorkload
 from sweep_lab.workloads.load.options import LoadOptions
+from sweep_lab.workloads.load.timeouts import timeouts_for
+from sweep_loadtest.engine.timeouts import Timeouts
+from tests.server.contest.client import settings_with
 
 
 @pytest.mark.parametrize(
@@ -90,6 +95,32 @@ def test_its_own_server_gets_a_cap_that_fits_unless_the_user_set_one(monkeypatch
     assert cap(rate=2000) == 7
 
 
+def test_the_seed_of_poisson_arrivals_is_app_seed_whoever_s_the_server(monkeypatch):
+    remote = LoadWorkload.parse({"rate": 1, "arrivals": "poisson", "server": "localhost"})
+    assert (remote.settings({}).seed, remote.settings({"app__seed": 5}).seed) == (None, 5)
+    monkeypatch.setenv("APP__SEED", "9")
+    assert remote.settings({}).seed == 9
+    with pytest.raises(InputError, match="is for its own server"):
+        remote.settings({"LATENCY__HIT": 5})
+
+
+def test_timeouts_allow_for_tails_stages_and_queues_but_the_end_is_not_held_up():
+    def timeouts(typed=(), schedule=(), **variables):
+        settings = scheduled(settings_with(100, **variables), schedule)
+        found = timeouts_for(LoadOptions.parse(dict(typed)), [settings])
+        return found.reply_s, found.housekeeping_s, found.patience_s
+
+    assert timeouts() == pytest.approx((10.2, 10.2, 10.2))
+    assert timeouts(LATENCY__HIT="p50=30,p99=5s") == pytest.approx((1210, 1210, 20))
+    assert timeouts(schedule=(Change(5, {"LATENCY__SCALE": "100"}),)) == (30, 30, 30)
+    # 30 s at 100 a second are 150 s of work for two handlers, unless the queue turns it away.
+    assert timeouts({"rate": 100}, APP__HANDLERS=2) == pytest.approx((310.2, 310.2, 10.2))
+    assert timeouts({"rate": 100}, APP__HANDLERS=2, APP__QUEUE=20)[0] == pytest.approx(12.2)
+    assert timeouts({"timeout": "50ms"}) == pytest.approx((0.05, 10.2, 10.2))
+    assert timeouts({"timeout": "1m"}) == (60, 60, 60)
+    assert timeouts_for(LoadOptions(), [None]) == Timeouts(28, 28, None)
+
+
 def test_options_from_a_plan_and_their_defaults():
     typed = {"Rate": "500/s", "profile": " Flood", "duration": 5, "threshold": "p99<1s"}
     assert LoadOptions.parse(typed) == LoadOptions(
@@ -112,6 +143,10 @@ def test_options_from_a_plan_and_their_defaults():
         ({"server": "localhost", "shards": 2}, "server of its own"),
         ({"processes": 0}, "processes=0: the least is 1"),
         ({"profile": "calm"}, "realistic, discovery, flood"),
+        ({"arrivals": "poisson"}, "give a rate"),
+        ({"rate": 1, "arrivals": "random"}, "even, poisson"),
+        ({"timeout": 0}, "above zero"),
+        ({"find_capacity": True, "schedule": [{"time": 1, "APP__QUEUE": 1}]}, "no schedule"),
         ({"user": 1}, "user is not an option"),
         ({"find_capacity": True, "shape": "ramp"}, "steady"),
         ({"find_capacity": True, "threshold": ["rps>5"]}, "upper limits"),

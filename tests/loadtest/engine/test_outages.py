@@ -71,6 +71,6 @@ def test_stray_failures_long_waits_and_sparse_requests_are_not():
 def test_a_reply_after_the_end_is_served_unless_it_queued(latency_s, injected_s, after_s, backlog):
     recorder = Recorder()
     recorder.closes = 10
-    recorder.timings["tea", Outcome.OK] += latency_s, injected_s, 0
-    recorder.answered_after_the_end("tea", 10 + after_s, injected_s)
+    recorder.timings["tea", Outcome.OK] += latency_s, injected_s, 0, 0
+    recorder.note_late_reply(10 + after_s, injected_s, "tea")
     assert recorder.take_stats().backlog == backlog

@@ -13,6 +13,7 @@ import pytest
 
 from sweep_loadtest import engine
 from sweep_loadtest.engine.metrics import LoadMetrics
+from sweep_loadtest.engine.shapes import arrivals, poisson_marks
 from sweep_loadtest.engine.stats import GeneratorReport, LoadStats, decode_report
 from sweep_loadtest.engine.workload import CounterExport, GeneratorWorkload
 from tests.support import free_port
@@ -68,6 +69,9 @@ class ShopHandler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         self.server.paths.append(self.path)
+        if self.path == "/never":
+            self.rfile.read()  # until the client gives up
+            return
         self.send_response_only(404 if self.path == "/missing" else 200)
         self.send_header("Content-Length", "2")
         self.end_headers()
@@ -78,7 +82,7 @@ class ShopHandler(BaseHTTPRequestHandler):
 def shop():
     with ThreadingHTTPServer(("127.0.0.1", 0), ShopHandler) as server:
         server.paths = []
-        Thread(target=server.serve_forever).start()
+        Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
         server.shutdown()
 
@@ -109,7 +113,7 @@ def run_locust(folder, url, options):
     ],
 )
 def test_the_engine_runs_a_workload_that_is_no_game(shop, tmp_path, load, sources):
-    options = f"--window 2 --item-name tea {load}"
+    options = f"--window 0.5 --item-name tea {load}"
     url = f"http://127.0.0.1:{shop.server_port}"
     stats = run_locust(tmp_path, url, options.format(port=free_port()))
 
@@ -122,7 +126,18 @@ def test_the_engine_runs_a_workload_that_is_no_game(shop, tmp_path, load, source
     }
     assert stats.requests.failures == {"missing: status 404": served["/missing"]}
     assert stats.counters == {"bytes": 2 * served.total()}
-    assert "--rate" not in load or stats.requests.count() == 40
+    assert "--rate" not in load or stats.requests.count() == 10
+
+
+def test_a_reply_that_never_comes_holds_up_the_end_only_for_the_patience(shop, tmp_path):
+    options = "--window 0.3 --item-name never --rate 20 --arrivals poisson --arrival-seed 1"
+    url = f"http://127.0.0.1:{shop.server_port}"
+    stats = run_locust(tmp_path, url, f"{options} --end-patience 0.6")
+    due = len(list(arrivals("steady", 20, 0.3, poisson_marks(1))))
+    assert stats.requests.count() == due != 6
+    assert stats.requests.failures["never: no reply within 1 s after the test"] == (due + 1) // 2
+    assert stats.requests.row("never", "failed").latency.percentile_ms(100) < 10_000
+    assert shop.paths[-1] == "/logout"
 
 
 def test_metrics_cover_declared_and_new_names_and_the_workload_s_counters():

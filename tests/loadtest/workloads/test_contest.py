@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from msgspec.json import encode
 
 from sweep_core.messages import read_scored
+from sweep_core.wire import FailureReason
 from sweep_loadtest.engine.stats import LoadStats
 from sweep_loadtest.engine.workload import ServerUnderTest
 from sweep_loadtest.workloads.contest import MAX_OPEN_CELLS, ContestSource
@@ -31,6 +32,10 @@ class InMemoryContest:
 
     def answer(self, request):
         fault = self.fault()
+        if fault == (429, "queue full"):
+            reply = 429, encode({"detail": FailureReason.QUEUE_FULL})
+            self.seen[request[1], self.source.classify(request, *reply)] += 1
+            return
         if not fault or fault[1]:
             _, status, content = self.referee.rule(0, *recognise(request[0]))
             body = encode(content() if callable(content) else content)
@@ -121,6 +126,33 @@ def test_lost_replies_spoil_no_board_and_leave_none_open(profile, at_once):
     contest.clean_up()
     assert contest.referee.boards.outstanding == 0
     assert contest.stats.counters["dealt"] == contest.stats.counters["boards"]
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+@pytest.mark.parametrize("at_once", [1, 12])
+def test_injected_errors_and_a_full_queue_spoil_no_board_and_leave_none_open(profile, at_once):
+    contest = InMemoryContest(profile, BOARD__LENGTH=4, BOARD__MINES=6, ERRORS__ALL="20%")
+    rng = Random(1)
+    contest.fault = lambda: (429, "queue full") if rng.random() < 0.2 else None
+    contest.play(2000, at_once)
+    if profile == "discovery":
+        assert len(contest.checked) > 5 and all(board.perfect for board in contest.checked)
+    dealt = contest.stats.counters["dealt"]
+    contest.clean_up()
+    counters = contest.stats.counters
+    # A deal that was not applied holds no board, so the clean-up does not send it again.
+    assert dealt == counters["dealt"] == counters["boards_with_points"]
+    assert contest.referee.boards.outstanding == 0
+    assert counters["score"] == contest.referee.totals.score
+
+
+def test_a_flood_tries_for_its_board_again_only_if_the_deal_was_not_applied():
+    for fault, tries in (((429, "queue full"), 3), ((502, True), 1)):
+        contest, faults = InMemoryContest("flood"), iter([fault, fault])
+        contest.fault = lambda faults=faults: next(faults, None)
+        for request in contest.source.set_up():
+            contest.answer(request)
+        assert contest.seen.total() == tries
 
 
 def test_the_load_resumes_after_an_outage_in_which_deals_filled_the_cap():

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from random import getrandbits
 from typing import Self
 
 from dotenv import dotenv_values
@@ -22,7 +23,7 @@ from sweep_lab.workloads.load.result import LoadResult
 from sweep_lab.workloads.load.runner import run_test
 from sweep_lab.workloads.workload import Context, Workload
 
-_CAP = "APP__MAX_BOARDS"
+_CAP, _SEED = "APP__MAX_BOARDS", "APP__SEED"
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,14 @@ class LoadWorkload(LoadOptions, Workload[LoadResult]):
         return P99 if all(each["rate"] for each in settings) else SERVED
 
     def settings(self, variables: Mapping[str, object]) -> Settings:
-        """Those of its own server, with a cap that fits the load unless the user set one."""
+        """Those of its own server, with a cap that fits the load unless the user set one.
+
+        With another's server, they hold only the seed, which is also that of Poisson arrivals.
+        """
+        if self.is_poisson and not self.own_shards:
+            seed = {name: v for name, v in variables.items() if name.strip().upper() == _SEED}
+            others = super().settings({n: v for n, v in variables.items() if n not in seed})
+            return replace(others, seed=settings_with(seed).seed)
         if self.own_shards and self.boards_needed > settings_with(variables).max_boards:
             named = *variables, *os.environ, *dotenv_values(".env", encoding="utf-8-sig")
             if _CAP not in (name.strip().upper() for name in named):
@@ -67,4 +75,10 @@ class LoadWorkload(LoadOptions, Workload[LoadResult]):
                 report(done_s, note)
 
             run = find_capacity if self.find_capacity else run_test
-            return run(replace(self, servers=tuple(urls), shards=1), context.stop, watch)
+            options = replace(self, servers=tuple(urls), shards=1, schedule=())
+            return run(options, context.stop, watch, self._arrival_seed(context.settings))
+
+    def _arrival_seed(self, settings: Settings) -> int | None:
+        if not self.is_poisson:
+            return None
+        return getrandbits(32) if settings.seed is None else settings.seed

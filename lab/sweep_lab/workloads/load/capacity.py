@@ -6,10 +6,13 @@ from copy import deepcopy
 from dataclasses import replace
 from math import inf, sqrt
 
+from sweep_core.errors import InputError
+from sweep_core.settings import Settings
 from sweep_core.wire import Endpoint
-from sweep_lab.results.thresholds import LATENCY_KEYS, ThresholdCheck, parse_threshold
+from sweep_lab.results.thresholds import LATENCY_KEYS, parse_threshold
 from sweep_lab.runtime.interrupts import StopRequests
 from sweep_lab.runtime.probes import probe
+from sweep_lab.workloads.load.handlers import turned_away, waits_of
 from sweep_lab.workloads.load.options import LoadOptions
 from sweep_lab.workloads.load.result import LoadResult
 from sweep_lab.workloads.load.runner import Watch, run_test
@@ -23,10 +26,12 @@ RESOLUTION = 1.05
 
 _STEP_KEYS = (
     *("requests_per_second", "served_per_second", "p99_ms", "overhead_p99_ms"),
+    *("queue_p99_ms", "handler_load"),
     *("valid", "invalid_reasons", "thresholds", "passed"),
 )
 _LIMITS = {
     "server": "the server's core was full",
+    "handlers": "the server's handlers were all busy; raise APP__HANDLERS to lift the limit",
     "thresholds": "neither the server's core nor the generator was shown to be the cause",
     "board cap": "the board cap refused too much; raise APP__MAX_BOARDS on the server to lift it",
     "generator": "the generator fell short, so the server may take more; add --processes or cores",
@@ -36,7 +41,7 @@ _LIMITS = {
 def search(holds: Callable[[float], bool], rate: float) -> None:
     """Try rates until the highest that holds is known within `RESOLUTION`."""
     good, bad = 0.0, inf
-    while bad > max(good * RESOLUTION, LOWEST_RATE) and good < MAX_RATE:
+    while bad > (good * RESOLUTION if good else LOWEST_RATE) and good < MAX_RATE:
         # A hiccup can fail a rate that holds, but nothing passes one that does not.
         if holds(rate) or holds(rate):
             good = rate
@@ -52,11 +57,18 @@ class _StoppedError(Exception):
     pass
 
 
-def find_capacity(options: LoadOptions, stop: StopRequests, watch: Watch) -> LoadResult:
+def find_capacity(
+    options: LoadOptions, stop: StopRequests, watch: Watch, seed: int | None = None
+) -> LoadResult:
     """Search, and return the best step that passed, or else the last, with all the `steps`."""
-    reports_its_waits = all(probe(url, options.access).settings for url in options.servers)
-    latency_limit = "overhead_p99<50ms" if reports_its_waits else "p99<1s"
+    shards = [probe(url, options.access).settings for url in options.servers]
+    if any(each and each.schedule for each in shards):
+        raise InputError("find-capacity needs settings that stand still; the server has a schedule")
+    latency_limit = "overhead_p99<50ms" if all(shards) else "p99<1s"
     options = options.with_default(latency_limit, unless=LATENCY_KEYS)
+    if any(each and each.handlers for each in shards):
+        # A step is too short to tell a queue that grows slowly from one that comes and goes.
+        options = options.with_default("handler_load<100%", unless=("handler_load",))
     steps: list[LoadResult] = []
 
     def holds(rate: float) -> bool:
@@ -66,14 +78,35 @@ def find_capacity(options: LoadOptions, stop: StopRequests, watch: Watch) -> Loa
             result.timeline = ()  # which step's to keep is known only at the end
             watch(result, done_s, f"trying {rate:,.0f}/s: {note}")
 
-        steps.append(run_test(replace(options, rate=rate, find_capacity=False), stop, watch_step))
-        if stop or steps[-1].lost_servers:
+        # Each step has arrivals of its own, or a second try would meet the same unlucky burst.
+        its_seed = None if seed is None else (seed + len(steps)) % 2**64
+        its_options = replace(options, rate=rate, find_capacity=False)
+        steps.append(run_test(its_options, stop, watch_step, its_seed))
+        if stop or _spoilt_by(steps):
             raise _StoppedError
         return steps[-1].passed
 
     with suppress(_StoppedError):
-        search(holds, options.rate or FIRST_RATE)
+        search(holds, options.rate or _first_rate(options.profile, shards))
     return _conclude(steps, options, bool(stop))
+
+
+def _first_rate(profile: str, shards: list[Settings | None]) -> float:
+    """A rate within any pool's means, since the queue of one far beyond takes minutes to drain."""
+    safe_rates = [
+        len(shards) * each.handlers / 2 / max(0.001, *(w.mean for w in waits_of(profile, each)))
+        for each in shards
+        if each and each.handlers
+    ]
+    return float(f"{min([FIRST_RATE, *safe_rates]):.3g}")
+
+
+def _spoilt_by(steps: list[LoadResult]) -> list[str]:
+    """Why the search cannot go on after these steps; empty if it can."""
+    if (last := steps[-1]).lost_servers:
+        return last.invalid_reasons
+    is_changed = last.changes or last.settings != steps[0].settings
+    return ["the server's settings changed during the search"] if is_changed else []
 
 
 def _rate(step: LoadResult) -> float:
@@ -85,14 +118,15 @@ def _conclude(steps: list[LoadResult], options: LoadOptions, is_interrupted: boo
     above = [step for step in steps if not best or _rate(step) > _rate(best)]
     result = deepcopy(best or last)
     result.options, result.interrupted = options.as_json(), is_interrupted
-    result.passed = bool(best) and not is_interrupted and not last.lost_servers
+    result.seed, result.limited_by, result.limit_reason = steps[0].seed, None, ""
+    result.passed = bool(best) and not is_interrupted and not _spoilt_by(steps)
     result.capacity_per_second = _rate(best) if best else None
     result.steps = [
         {"rate": _rate(step), **{key: getattr(step, key) for key in _STEP_KEYS}} for step in steps
     ]
-    if last.lost_servers:
+    if reasons := _spoilt_by(steps):
         result.notes.append(f"the search ended early, at {_rate(last):,.0f} requests/s")
-        result.valid, result.invalid_reasons = False, last.invalid_reasons
+        result.valid, result.invalid_reasons = False, reasons
         result.lost_servers = last.lost_servers
     elif above and not is_interrupted:
         result.limited_by = _limit_of(nearest := min(above, key=_rate))
@@ -116,16 +150,24 @@ def _limit_of(step: LoadResult) -> str:
     if step.refused and failed & {"refused", "refused_rate"}:
         return "board cap"
     if step.errors and failed & {"errors", "error_rate"}:
-        return "thresholds"  # a full core makes replies slow, not wrong
+        # A full core makes replies slow, not wrong.
+        return "handlers" if turned_away(step.failures) > step.errors / 2 else "thresholds"
+    if "handler_load" in failed or _is_explained(step, step.queue_p99_ms, but="overhead_p99_ms"):
+        return "handlers"
     if (step.server_cpu or 0) >= SATURATED:
         return "server"
+    if "backlog_rate" in failed and step.limited_by == "handlers":
+        return "handlers"
     was_late = (step.send_delay_p99_ms or 0) > (step.overhead_p99_ms or inf) / 2
-    explains = was_late and any(_held_but_for_delay(step, each) for each in step.thresholds)
+    explains = was_late and _is_explained(step, step.send_delay_p99_ms, but="queue_p99_ms")
     return "generator" if explains or step.generator_fell_short else "thresholds"
 
 
-def _held_but_for_delay(step: LoadResult, check: ThresholdCheck) -> bool:
-    """Whether a latency missed its limit by no more than the generator's own lateness."""
-    threshold = parse_threshold(check["expression"], list(Endpoint))
-    excess = (check["value"] or inf) - threshold.limit
-    return threshold.key in LATENCY_KEYS and 0 <= excess <= (step.send_delay_p99_ms or 0)
+def _is_explained(step: LoadResult, delay_ms: float | None, but: str) -> bool:
+    """Whether a latency missed its limit by no more than a delay that is in all `but` one."""
+    for check in step.thresholds:
+        threshold = parse_threshold(check["expression"], list(Endpoint))
+        excess = (check["value"] or inf) - threshold.limit
+        if threshold.key in set(LATENCY_KEYS) - {but} and delay_ms and 0 <= excess <= delay_ms:
+            return True
+    return False

@@ -20,6 +20,7 @@ from sweep_lab.runtime.interrupts import StopRequests
 from sweep_lab.runtime.targets import announce
 from sweep_lab.workloads.load.options import LoadOptions
 from sweep_loadtest.engine.stats import GeneratorReport, decode_report
+from sweep_loadtest.engine.timeouts import Timeouts
 
 LOOPBACK = "127.0.0.1"
 # Beyond the reply timeout. Generators report every second, so this is spent on starting.
@@ -27,17 +28,17 @@ SILENCE_S = 120
 
 
 def locust_reports(
-    options: LoadOptions, timeout_s: float, stop: StopRequests
+    options: LoadOptions, timeouts: Timeouts, seed: int | None, stop: StopRequests
 ) -> Iterator[GeneratorReport]:
     """Run the test, and yield each generator's reports up to its last."""
     with ExitStack() as stack:
         ours, theirs = map(stack.enter_context, socket.socketpair())
         folder = stack.enter_context(TemporaryDirectory())
         log = stack.enter_context(TemporaryFile())
-        stack.enter_context(_locust(_arguments(options, timeout_s), theirs, folder, log))
+        stack.enter_context(_locust(_arguments(options, timeouts, seed), theirs, folder, log))
         with suppress(OSError):  # if Locust has died, its log says why
             ours.sendall(msgspec.json.encode((options.servers, options.access)) + b"\n")
-        lines, running = _lines(ours, timeout_s + SILENCE_S, stop), options.processes
+        lines, running = _lines(ours, timeouts.housekeeping_s + SILENCE_S, stop), options.processes
         if metrics_port := next(lines, None):
             stack.enter_context(announce("load", f"{LOOPBACK}:{int(metrics_port)}"))
         has_reported = False
@@ -52,7 +53,7 @@ def locust_reports(
             raise SweepfarmError(f"Locust did not start: {last_line or 'it gave no reason'}")
 
 
-def _arguments(options: LoadOptions, timeout_s: float) -> list[str]:
+def _arguments(options: LoadOptions, timeouts: Timeouts, seed: int | None) -> list[str]:
     users = options.users or options.processes
     values = {
         "player": options.profile,
@@ -61,7 +62,11 @@ def _arguments(options: LoadOptions, timeout_s: float) -> list[str]:
         "spawn-rate": users,
         "rate": options.rate or 0,
         "window": options.duration_s,
-        "reply-timeout": timeout_s,
+        "arrivals": options.arrivals,
+        "arrival-seed": seed or 0,
+        "reply-timeout": timeouts.reply_s,
+        "housekeeping-timeout": timeouts.housekeeping_s,
+        "end-patience": timeouts.patience_s or 0,
         "metrics-port": 0,
         "loglevel": "ERROR",
     }

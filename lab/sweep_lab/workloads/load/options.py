@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from math import ceil, sqrt
 from typing import Annotated, Any, Self
 
 from sweep_core.durations import parse_duration
@@ -9,7 +10,7 @@ from sweep_core.errors import InputError
 from sweep_core.wire import Endpoint
 from sweep_lab.inputs.options import Option, ServerOptions, one_of, true_or_false, whole_number
 from sweep_lab.results.thresholds import Threshold, parse_threshold
-from sweep_loadtest.engine.shapes import MAX_RATE, SHAPES
+from sweep_loadtest.engine.shapes import ARRIVALS, MAX_RATE, SHAPES, mean_level
 from sweep_loadtest.workloads.players import PROFILES
 
 DEFAULT_USERS = 5  # as many as the default cap has boards
@@ -30,6 +31,10 @@ def _read_rate(value: object) -> float:
     if not 0 < rate <= MAX_RATE:
         raise InputError(f"a rate is above 0 and at most {MAX_RATE:,}")
     return rate
+
+
+def _read_timeout(value: object) -> float | None:
+    return None if str(value).strip().lower() == "none" else parse_duration(str(value))
 
 
 _PROFILE = Option(
@@ -56,6 +61,16 @@ _THRESHOLD = Option(
     "Such as 'p99<80ms', 'hit.p50<40ms' or 'error_rate<0.1%'. Exit code 4 if one fails.",
     each="threshold",
 )
+_ARRIVALS = Option(
+    one_of(ARRIVALS),
+    "|".join(ARRIVALS),
+    "How a rate's requests are spaced. APP__SEED repeats Poisson's times.",
+)
+_TIMEOUT = Option(
+    _read_timeout,
+    "DURATION",
+    "Until a request fails.  [default: by the server's longest wait and its queue]",
+)
 _FIND_CAPACITY = Option(true_or_false, "", "Search for the highest rate that holds the thresholds.")
 
 
@@ -71,6 +86,8 @@ class LoadOptions(ServerOptions):
     processes: Annotated[int, _PROCESSES] = 1
     thresholds: Annotated[tuple[Threshold, ...], _THRESHOLD] = ()
     find_capacity: Annotated[bool, _FIND_CAPACITY] = False
+    arrivals: Annotated[str, _ARRIVALS] = "even"
+    timeout_s: Annotated[float | None, _TIMEOUT] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -80,6 +97,10 @@ class LoadOptions(ServerOptions):
             raise InputError(f"users is 1 to {MAX_USERS_A_PROCESS:,} a process, not {self.users}")
         if self.find_capacity and (self.users or self.shape != "steady"):
             raise InputError("find-capacity tries steady rates, so it takes no users or shape")
+        if self.find_capacity and self.schedule:
+            raise InputError("find-capacity needs settings that stand still, so no schedule")
+        if self.is_poisson and not (self.rate or self.find_capacity):
+            raise InputError("arrivals are an open model's; give a rate or find-capacity too")
         for threshold in self.thresholds:
             if self.find_capacity and threshold.comparison.startswith(">"):
                 raise InputError(f"find-capacity takes upper limits, not {threshold.expression!r}")
@@ -91,6 +112,15 @@ class LoadOptions(ServerOptions):
         soak = {"duration_s": SOAK_S} if given.get("shape") == "soak" else {}
         users = max(DEFAULT_USERS, len(given.get("servers", ())), given.get("shards", 1))
         return soak | {"users": None if "rate" in given else users}
+
+    @property
+    def is_poisson(self) -> bool:
+        return self.arrivals == "poisson"
+
+    @property
+    def planned_requests(self) -> float:
+        """How many an open model is expected to send."""
+        return (self.rate or 0) * self.duration_s * mean_level(self.shape)
 
     @property
     def expected_s(self) -> float:
@@ -111,7 +141,10 @@ class LoadOptions(ServerOptions):
         options = options.with_default("refused_rate<5%", unless=("refused", "refused_rate"))
         options = options.with_default("outage<0.5s", unless=("outage_s",))
         if self.rate:
-            return options.with_default("backlog_rate<5%", unless=("backlog_rate",))
+            # By chance, Poisson arrivals can leave two standard deviations of their number queued.
+            by_chance = ceil(200 / sqrt(self.planned_requests)) if self.is_poisson else 0
+            limit = min(max(by_chance, 5), 50)
+            return options.with_default(f"backlog_rate<{limit}%", unless=("backlog_rate",))
         for key, rate, usual in (
             ("time_failing", "error_rate", 0.01),
             ("time_refused", "refused_rate", 0.05),

@@ -15,6 +15,7 @@ from sweep_lab.reports.drawing import (
     stacked_bars,
 )
 from sweep_lab.reports.page import Page, Section, settings_section, table_of
+from sweep_lab.reports.phases import against_latency, phases_section, ramp_section, ramp_traces
 from sweep_lab.results.thresholds import measured
 from sweep_lab.workloads.load.summary import LoadSummary, step_in_words, step_verdict
 
@@ -22,7 +23,9 @@ _ENDPOINT_COLUMNS = {
     "endpoint": "endpoint",
     "outcome": "outcome",
     "count": "count",
-    **{f"{name}_ms": name for name in ("p50", "p90", "p99", "max", "injected", "overhead")},
+    **{f"{name}_ms": name for name in ("p50", "p90", "p99", "max", "injected")},
+    "queue_ms": "queue",
+    "overhead_ms": "overhead",
     "server_overhead_ms": "in server",
 }
 _STEP_COLUMNS = {
@@ -31,6 +34,7 @@ _STEP_COLUMNS = {
     "requests_per_second": "sent",
     "served_per_second": "served",
     "p99_ms": "p99, ms",
+    "queue_p99_ms": "queue p99, ms",
     "overhead_p99_ms": "overhead p99, ms",
 }
 _STEP_MARKS = {"held": ("o", COLOURS[0]), "failed": ("X", COLOURS[1]), "invalid": ("s", "grey")}
@@ -44,6 +48,10 @@ def load_page(s: LoadSummary, seconds: Sequence[Record], problems: list[str]) ->
     if s.served_per_second is None:  # its timeline does not say when requests left
         del load["requests_per_second"], rates["served a second"]
     load |= {"served_per_second": "served", "errors": "failed"}
+    tails = {"p50_ms": "p50", "p99_ms": "p99"}
+    waits = s.shown({"injected_ms": "injected", "queue_ms": "queued for a handler"})
+    has_waits_to_show = s.changes or s.queue_ms
+    traces = ramp_traces(s.settings or {}, s.changes, seconds)
     return Page(
         title=_headline(s),
         subtitle=f"{_model(s)}: {s.options['profile']} players, {s.options['shape']}, "
@@ -65,19 +73,34 @@ def load_page(s: LoadSummary, seconds: Sequence[Record], problems: list[str]) ->
         },
         findings=list(_findings(s)),
         sections=[
-            *([_search(s.steps, s.capacity_per_second)] if s.steps else []),
+            *([_search(s)] if s.steps else []),
             Section("Thresholds", table=table_of(checks, _THRESHOLD_COLUMNS)),
+            phases_section(s.phases, s.changes),
             Section(
                 "Second by second",
                 "A request counts as sent in the second that it left, and as served or failed in "
                 "the second that it ended.",
                 [
-                    *over_time("Requests", "a second", seconds, load),
-                    *over_time("Users", "", seconds, {"users": ""}),
-                    *over_time("Latency", "ms", seconds, {"p50_ms": "p50", "p99_ms": "p99"}),
+                    *over_time("Requests", "a second", seconds, load, s.changes),
+                    *over_time("Users", "", seconds, {"users": ""}, s.changes),
+                    *over_time("Latency", "ms", seconds, tails, s.changes),
+                    *over_time(
+                        "Mean waits", "ms", seconds, waits if has_waits_to_show else {}, s.changes
+                    ),
                 ],
             ),
-            _latency(s.endpoints),
+            ramp_section(
+                [
+                    *against_latency(
+                        "Throughput against latency",
+                        "served a second",
+                        traces,
+                        {"served_per_second": ""},
+                    ),
+                    *against_latency("Replies against latency", "ms", traces, tails),
+                ]
+            ),
+            _latency(s),
             settings_section(s.settings or {}, f"Servers: {', '.join(s.servers)}"),
         ],
     )
@@ -95,7 +118,8 @@ def _model(s: LoadSummary) -> str:
     if s.steps:
         return f"The {'best' if s.passed else 'last'} of {counted(len(s.steps), 'step')}"
     if rate := s.options["rate"]:
-        return f"Open model at {number(rate)} requests a second"
+        spacing = "" if s.seed is None else f" (Poisson, seed {s.seed})"
+        return f"Open model at {number(rate)} requests a second{spacing}"
     return f"Closed model with {counted(s.options['users'], 'user')}"
 
 
@@ -103,15 +127,22 @@ def _findings(s: LoadSummary) -> Iterator[str]:
     if s.overhead_p99_ms is not None:
         yield (
             f"99% of the replies came within {number(s.overhead_p99_ms)} ms of the wait that "
-            "the server injected."
+            f"the server injected{' and any time queued for a handler' * bool(s.queue_ms)}."
         )
+    if s.queue_ms:
+        yield (
+            f"A request queued for a handler for {number(s.queue_ms)} ms on average, and 99% for "
+            f"at most {number(s.queue_p99_ms)} ms."
+        )
+    if s.limit_reason:
+        yield s.limit_reason
     server = "" if s.server_cpu is None else f", and the server {percent(s.server_cpu)}"
     yield f"The busiest generator used {percent(s.generator_cpu)} of a core{server}."
     yield from map(sentence, s.notes)
 
 
-def _latency(endpoints: Sequence[Record]) -> Section:
-    rows = [(f"/{row['endpoint']}", row) for row in endpoints if row["outcome"] == "ok"]
+def _latency(s: LoadSummary) -> Section:
+    rows = [(f"/{row['endpoint']}", row) for row in s.endpoints if row["outcome"] == "ok"]
     overheads = [
         (name, {"in the server": inside, "unknown": max(total - inside, 0)})
         for name, row in rows
@@ -119,20 +150,21 @@ def _latency(endpoints: Sequence[Record]) -> Section:
     ]
     return Section(
         "Latency",
-        "In ms, as the generator saw it. Overhead is the mean time beyond the injected wait. The "
-        "server reports its part, which on Linux includes the time that requests lay unread in "
-        "its sockets. The rest is unknown: it may be spent in a proxy, on the network or in the "
-        "generator.",
+        "In ms, as the generator saw it. Overhead is the mean time beyond the injected wait and "
+        "any queueing for a handler. The server reports its part, which on Linux includes the "
+        "time that requests lay unread in its sockets. The rest is unknown: it may be spent in a "
+        "proxy, on the network or in the generator.",
         [*percentiles("By endpoint", rows), *stacked_bars("Overhead", "ms", overheads)],
-        table_of(endpoints, _ENDPOINT_COLUMNS, labels=2),
+        table_of(s.endpoints, s.shown(_ENDPOINT_COLUMNS), labels=2),
     )
 
 
-def _search(steps: Sequence[Record], capacity: float | None) -> Section:
+def _search(s: LoadSummary) -> Section:
+    steps, capacity = s.steps, s.capacity_per_second
     figures = [_steps_chart(steps, capacity)] if any(step["p99_ms"] for step in steps) else []
     text = "Each step is a test at one rate. A rate that fails is tried once more."
     rows = ({**step, "verdict": step_in_words(step)} for step in steps)
-    return Section("The search", text, figures, table_of(rows, _STEP_COLUMNS))
+    return Section("The search", text, figures, table_of(rows, s.shown(_STEP_COLUMNS)))
 
 
 def _steps_chart(steps: Sequence[Record], capacity: float | None) -> Figure:

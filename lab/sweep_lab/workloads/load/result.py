@@ -1,10 +1,13 @@
 """The result of a load test: whether it is sound, its exit code, and its summary in words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from sweep_core.errors import ExitCode
+from sweep_lab.display.phases import phases_table, recovery_in_words
 from sweep_lab.display.terminal import text_table, wrapped
+from sweep_lab.display.wording import sentence
+from sweep_lab.results.conditions import server_conditions
 from sweep_lab.results.metrics import CAPACITY, P50, P99, SERVED, THROUGHPUT, Metric
 from sweep_lab.results.result import Measurement, Row
 from sweep_lab.results.thresholds import measured
@@ -14,8 +17,13 @@ if TYPE_CHECKING:
     from sweep_lab.reports.page import Page
 
 _ENDPOINT_COLUMNS = {
-    **{f"{name}_ms": name for name in ("p50", "p99", "max", "injected", "overhead")},
+    **{f"{name}_ms": name for name in ("p50", "p99", "max", "injected", "queue", "overhead")},
     "server_overhead_ms": "in server",
+}
+_STEP_COLUMNS = {
+    "p99_ms": "p99, ms",
+    "queue_p99_ms": "queue p99, ms",
+    "overhead_p99_ms": "overhead p99, ms",
 }
 
 
@@ -60,13 +68,17 @@ class LoadResult(LoadSummary, Measurement):  # type: ignore[misc]  # it narrows 
 
     @property
     def conditions(self) -> dict[str, object]:
-        return {"shards": len(self.servers), **self.options, **(self.settings or {})}
+        options = {"arrivals": "even", "timeout_s": None} | self.options  # older ones lack these
+        server = server_conditions(self.settings, self.changes)
+        return {"shards": len(self.servers), **options, **server}
 
     def standard_error(self, key: str) -> float | None:
         return 0 if key == CAPACITY.key else None  # a search has no timeline, only its drift
 
     def summary(self) -> dict[str, Any]:
-        absent = () if self.steps else (CAPACITY.key, "limited_by", "steps")
+        absent = [] if self.steps else [CAPACITY.key, "steps"]
+        if not (self.steps or self.limited_by):
+            absent.append("limited_by")
         return {key: value for key, value in super().summary().items() if key not in absent}
 
     def as_json(self) -> dict[str, Any]:
@@ -75,14 +87,16 @@ class LoadResult(LoadSummary, Measurement):  # type: ignore[misc]  # it narrows 
     def describe(self) -> str:
         tables = ""
         if self.steps:
-            headings = "requests/s", "served/s", "p99, ms", "overhead p99, ms", ""
-            tables += text_table(headings, map(_step_row, self.steps), range(4))
+            columns = self.shown(_STEP_COLUMNS)
+            headings = "requests/s", "served/s", *columns.values(), ""
+            rows = (_step_row(step, columns) for step in self.steps)
+            tables += text_table(headings, rows, range(len(headings) - 1))
         if self.endpoints:
-            columns = "latency, ms", "count", *_ENDPOINT_COLUMNS.values()
-            tables += text_table(
-                columns, map(_endpoint_row, self.endpoints), range(1, len(columns))
-            )
-        return tables + wrapped(self._sentences())
+            columns = self.shown(_ENDPOINT_COLUMNS)
+            headings = "latency, ms", "count", *columns.values()
+            rows = (_endpoint_row(row, columns) for row in self.endpoints)
+            tables += text_table(headings, rows, range(1, len(headings)))
+        return tables + phases_table(self.phases) + wrapped(self._sentences())
 
     def page(self) -> "Page":
         from sweep_lab.workloads.load.report import load_page
@@ -97,11 +111,21 @@ class LoadResult(LoadSummary, Measurement):  # type: ignore[misc]  # it narrows 
         served = self.figure(SERVED.key)
         yield f"A second: {self.requests_per_second:,.1f} sent, {served:,.1f} served"
         p50, p99, overhead = map(_ms, (self.p50_ms, self.p99_ms, self.overhead_p99_ms))
-        yield f"Latency in ms: p50 {p50}, p99 {p99}; p99 beyond the injected wait {overhead}"
+        waits = "the queue and the injected wait" if self.queue_ms else "the injected wait"
+        yield f"Latency in ms: p50 {p50}, p99 {p99}; p99 beyond {waits} {overhead}"
+        if self.queue_ms:
+            mean, p99 = _ms(self.queue_ms), _ms(self.queue_p99_ms)
+            yield f"Queued for a handler, in ms: mean {mean}, p99 {p99}"
+        if self.seed is not None:
+            yield f"Poisson arrivals: APP__SEED={self.seed} repeats them"
         score = "" if self.score is None else f", for {self.score:,.0f} points"
         yield f"Boards checked: {self.boards:,}{score}"
         server = "" if self.server_cpu is None else f", server {self.server_cpu:.0%}"
         yield f"Share of a core: generator {self.generator_cpu:.0%}{server}"
+        if self.limit_reason:
+            yield self.limit_reason
+        if self.phases:
+            yield sentence(recovery_in_words(self.phases))
         for each in self.thresholds:
             verdict = "held" if each["passed"] else "FAILED"
             yield f"Threshold {each['expression']} {verdict}: {measured(each)}"
@@ -123,12 +147,12 @@ def _ms(value: float | None) -> str:
     return "-" if value is None else f"{value:,.{2 if value < 1000 else 0}f}"
 
 
-def _endpoint_row(row: Row) -> list[str]:
+def _endpoint_row(row: Row, keys: Iterable[str]) -> list[str]:
     name = f"/{row['endpoint']} ({row['outcome']})".removesuffix(" (ok)")
-    return [name, f"{row['count']:,}", *(_ms(row[key]) for key in _ENDPOINT_COLUMNS)]
+    return [name, f"{row['count']:,}", *(_ms(row[key]) for key in keys)]
 
 
-def _step_row(step: Row) -> list[str]:
-    tails = _ms(step["p99_ms"]), _ms(step["overhead_p99_ms"])
+def _step_row(step: Row, keys: Iterable[str]) -> list[str]:
+    tails = (_ms(step[key]) for key in keys)
     served = "-" if step.get(SERVED.key) is None else f"{step[SERVED.key]:,.0f}"
     return [f"{step['rate']:,.0f}", served, *tails, step_in_words(step)]

@@ -5,14 +5,21 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import Any
 
+from sweep_core.settings import Change, Settings
+from sweep_core.shards import join_shards
+from sweep_core.stats.histogram import Histogram
 from sweep_core.stats.outages import Outage, in_words, total_s
+from sweep_core.stats.phases import SAME_MOMENT_S, WARM_UP_S, Phase, overall_recovery
+from sweep_core.stats.recovery import Recovery
 from sweep_core.stats.requests import ANSWERED, Outcome, Timings
 from sweep_core.wire import Endpoint
 from sweep_lab.display.wording import counted, some_of
 from sweep_lab.results.thresholds import LATENCY_KEYS, ThresholdCheck, measured
+from sweep_lab.workloads.load.handlers import handler_load, handlers_as_limit, queue_percentile_ms
 from sweep_lab.workloads.load.options import LoadOptions
-from sweep_lab.workloads.load.timeline import Timeline, score_of
-from sweep_loadtest.engine.stats import UnsentCause
+from sweep_lab.workloads.load.timeline import Timeline, mean_ms, score_of
+from sweep_loadtest.engine.shapes import steady_from
+from sweep_loadtest.engine.stats import LoadStats, UnsentCause
 
 SATURATED = 0.9
 # A generator that sends a tenth of its requests this late is not keeping its schedule.
@@ -28,7 +35,8 @@ _MORE_GENERATORS = "add --processes, or lower the load"
 class LoadSummary:
     """The keys of `load --json`. Only a search for capacity has the last three.
 
-    Results of release 0.1.0 lack the others that have a default.
+    A single test has `limited_by` too, if the handlers limited it. Results of release 0.1.0 lack
+    the others that have a default.
     """
 
     options: dict[str, Any]
@@ -74,9 +82,24 @@ class LoadSummary:
     outage_s: float | None = None
     outages: list[Outage] = field(default_factory=list)
     generator_fell_short: bool | None = None
+    seed: int | None = None
+    injected_ms: float | None = None
+    queue_ms: float | None = None
+    queue_p99_ms: float | None = None
+    handler_load: float | None = None
+    limit_reason: str = ""
+    changes: list[Change] = field(default_factory=list)
+    phases: list[Phase] = field(default_factory=list)
+    recovery: Recovery | None = None
+    recovery_s: float | None = None
     capacity_per_second: float | None = None
     limited_by: str | None = None
     steps: list[dict[str, Any]] = field(default_factory=list)
+
+    def shown(self, columns: Mapping[str, str]) -> dict[str, str]:
+        """These headings by key, without those of queueing if no request queued for a handler."""
+        has_queued = self.queue_ms or any(step.get("queue_p99_ms") for step in self.steps)
+        return {key: each for key, each in columns.items() if has_queued or "queue" not in key}
 
     @property
     def capacity_in_words(self) -> str:
@@ -107,13 +130,17 @@ def summarise(
     timeline: Timeline,
     options: LoadOptions,
     *,
-    settings: dict[str, str] | None = None,
+    shards: Sequence[Settings | None] = (),
+    seed: int | None = None,
     server_cpu: float | None = None,
     server_queued_s: float = 0,
     lost_servers: Sequence[str] = (),
     interrupted: bool = False,
 ) -> LoadSummary:
-    """Work out the figures from the generators' counts, and hold them against the thresholds."""
+    """Work out the figures from the generators' counts, and hold them against the thresholds.
+
+    `shards` are each one's settings at the start, or None if it reports none.
+    """
     total, requests, sent = timeline.total, timeline.total.requests, timeline.total.requests.count()
     unsent = total.unsent_causes
     errors, refused = requests.count(Outcome.FAILED), requests.count(Outcome.REFUSED)
@@ -128,7 +155,15 @@ def summarise(
     rows = sorted(requests, key=lambda row: list(Endpoint).index(Endpoint(row[0])))
     # Servers give one total for the time unread in their sockets, so endpoints share it pro rata.
     outside_s = sum(_outside_the_server_s(timings) for *_, timings in rows)
-    queued_share = min(server_queued_s / outside_s, 1) if outside_s else 0
+    unread_share = min(server_queued_s / outside_s, 1) if outside_s else 0
+
+    reported = list(filter(None, shards)) if all(shards) else []
+    changes = [c for c in timeline.changes if c.time_s < timeline.duration_s - SAME_MOMENT_S]
+    phases = timeline.phase_recorder.phases(
+        changes, timeline.duration_s, _steady_from_s(timeline, options)
+    )
+    recovery, recovery_s = overall_recovery(phases)
+    steady_rate = options.rate if options.shape == "steady" and not changes else None
 
     def per_second(amount: float) -> float:
         return round(amount / timeline.duration_s, 3) if timeline.duration_s else 0.0
@@ -140,12 +175,12 @@ def summarise(
     summary = LoadSummary(
         options=options.as_json(),
         servers=list(options.servers),
-        settings=settings,
+        settings=join_shards(reported).reported() if reported else None,
         duration_s=round(timeline.duration_s, 3),
         requests=sent,
         requests_per_second=per_second(sent),
         offered_per_second=per_second(sent + total.unsent) if options.rate else None,
-        **_latencies(requests.answered()),
+        **_answered_times(total),
         errors=errors,
         error_rate=errors / max(sent, 1),
         failures=requests.failures,
@@ -158,7 +193,7 @@ def summarise(
         score=(score := score_of(total)),
         points_per_second=None if score is None else per_second(score),
         boards=int(total.counters.get("boards", 0)),
-        endpoints=[_endpoint_row(*row, queued_share) for row in rows],
+        endpoints=[_endpoint_row(total, name, outcome, unread_share) for name, outcome, _ in rows],
         generator_cpu=round(timeline.generator_cpu, 3),
         server_cpu=server_cpu,
         lost_servers=list(lost_servers),
@@ -176,19 +211,42 @@ def summarise(
         outages=outages,
         # Requests that pile up in flight are the server's doing.
         generator_fell_short=bool(shortfalls or unsent.keys() - {UnsentCause.IN_FLIGHT}),
+        seed=seed,
+        handler_load=steady_rate and handler_load(requests, steady_rate, shards),
+        limit_reason=(limit_reason := handlers_as_limit(total)),
+        limited_by="handlers" if limit_reason else None,
+        changes=changes,
+        phases=phases,
+        recovery=recovery,
+        recovery_s=recovery_s,
     )
     for each in options.thresholds:
-        figures = _latencies(requests.answered(each.request)) if each.request else vars(summary)
+        figures = _answered_times(total, each.request) if each.request else vars(summary)
         summary.thresholds.append(check := each.check(figures))
         summary.passed &= check["passed"]
     return summary
 
 
-def _latencies(timings: Timings) -> dict[str, Any]:
+def _steady_from_s(timeline: Timeline, options: LoadOptions) -> float | None:
+    """From when the load is steady, for judging recovery; None if never, or not yet over."""
+    share = steady_from(options.shape)
+    return None if share is None or timeline.unfinished else share * options.duration_s + WARM_UP_S
+
+
+def _answered_times(total: LoadStats, *names: str) -> dict[str, Any]:
+    return _times(total.requests.answered(*names), total.queued.answered(*names).latency)
+
+
+def _times(timings: Timings, queued: Histogram) -> dict[str, Any]:
     found = timings.latency.summary()
-    if timings.overhead.count:
+    if told := timings.overhead.count:
         found["overhead_p99_ms"] = timings.overhead.percentile_ms(99)
-    return {key: found.get(key) for key in LATENCY_KEYS}
+        found["queue_p99_ms"] = queue_percentile_ms(queued, told, 99)
+    return {
+        **{key: found.get(key) for key in LATENCY_KEYS},
+        "injected_ms": mean_ms(timings.injected_s, timings),
+        "queue_ms": mean_ms(queued.total_s, timings),
+    }
 
 
 def _outside_the_server_s(timings: Timings) -> float:
@@ -197,21 +255,17 @@ def _outside_the_server_s(timings: Timings) -> float:
 
 
 def _endpoint_row(
-    name: str, outcome: Outcome, timings: Timings, queued_share: float
+    total: LoadStats, name: str, outcome: Outcome, unread_share: float
 ) -> dict[str, Any]:
-    queued_s = queued_share * _outside_the_server_s(timings)
-
-    def mean_ms(sum_s: float) -> float | None:
-        return round(1000 * sum_s / timings.overhead.count, 3) if timings.overhead.count else None
-
+    timings = total.requests.row(name, outcome)
+    unread_s = unread_share * _outside_the_server_s(timings)
     return {
         "endpoint": str(name),
         "outcome": str(outcome),
         "count": timings.latency.count,
-        **_latencies(timings),
-        "injected_ms": mean_ms(timings.injected_s),
-        "overhead_ms": mean_ms(timings.overhead.total_s),
-        "server_overhead_ms": mean_ms(timings.server_overhead_s + queued_s),
+        **_times(timings, total.queued.row(name, outcome).latency),
+        "overhead_ms": mean_ms(timings.overhead.total_s, timings),
+        "server_overhead_ms": mean_ms(timings.server_overhead_s + unread_s, timings),
     }
 
 

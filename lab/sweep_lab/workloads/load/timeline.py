@@ -1,10 +1,13 @@
 """Adds up the generators' reports: in all, and second by second."""
 
 from collections import Counter, defaultdict, deque
+from math import inf
 from typing import Any
 
+from sweep_core.settings import Change
 from sweep_core.stats.outages import Outage
-from sweep_core.stats.requests import ANSWERED, SHORTEST_RATE_S, Outcome
+from sweep_core.stats.phases import PhaseRecorder
+from sweep_core.stats.requests import ANSWERED, SHORTEST_RATE_S, Outcome, Timings
 from sweep_loadtest.engine.outages import SHORTEST_OUTAGE_S
 from sweep_loadtest.engine.stats import GeneratorReport, LoadStats
 
@@ -22,13 +25,26 @@ def score_of(stats: LoadStats) -> float | None:
     )
 
 
+def mean_ms(sum_s: float, timings: Timings) -> float | None:
+    """A sum's mean over the replies that told their waits; None if none did."""
+    return round(1000 * sum_s / timings.overhead.count, 3) if timings.overhead.count else None
+
+
 class Timeline:
-    """A test's `total`, and `rows` of the requests that left or ended in each second."""
+    """A test's `total`, and `rows` of the requests that left or ended in each second.
+
+    Attributes:
+        opened_at: When the first generator began, by `time.monotonic`.
+        changes: Those of the server's settings that are known so far.
+    """
 
     def __init__(self, workers: int) -> None:
         self.total = LoadStats()
         self.rows: list[dict[str, Any]] = []
         self.duration_s = 0.0
+        self.opened_at = inf
+        self.changes: list[Change] = []
+        self.phase_recorder = PhaseRecorder()
         self.unfinished = workers
         self.peak_busy = 0.0
         self.user_s = 0.0
@@ -72,7 +88,10 @@ class Timeline:
     def add(self, report: GeneratorReport) -> None:
         self.total.merge(report.stats)
         self.unfinished -= report.is_last
+        self.opened_at = min(self.opened_at, report.opened_at)
         if not report.span_s:
+            late = report.stats.requests
+            self.phase_recorder.add(self.duration_s, 0, late, late.answered().latency, self.changes)
             return
         self.duration_s = max(self.duration_s, report.second + report.span_s)
         self._ran_s[report.worker] = report.second + report.span_s
@@ -103,10 +122,12 @@ class Timeline:
         def rate(count: int) -> float | None:
             return round(count / span_s, 3) if span_s >= SHORTEST_RATE_S else None
 
-        latency = second.requests.answered().latency.summary()
+        end_s, answered = round(reports[0].second + span_s, 3), second.requests.answered()
+        self.phase_recorder.add(end_s, span_s, second.requests, answered.latency, self.changes)
+        latency = answered.latency.summary()
         self.rows.append(
             {
-                "t_s": round(reports[0].second + span_s, 3),
+                "t_s": end_s,
                 "users": sum(report.users for report in reports) or None,
                 "target_rate": round(sum(report.target_rate for report in reports), 3) or None,
                 "requests_per_second": rate(second.sent),
@@ -115,5 +136,7 @@ class Timeline:
                 "p99_ms": latency.get("p99_ms"),
                 "score": self._score,
                 "served_per_second": rate(second.requests.count(*ANSWERED)),
+                "injected_ms": mean_ms(answered.injected_s, answered),
+                "queue_ms": mean_ms(second.queued.answered().latency.total_s, answered),
             }
         )

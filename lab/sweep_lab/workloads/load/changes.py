@@ -1,0 +1,58 @@
+"""Follows the servers' logs of their changes of settings while a load test runs."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from threading import Event, Thread
+from time import monotonic
+from typing import Self
+
+from msgspec import structs
+
+from sweep_core.errors import UnreachableError
+from sweep_core.http import HttpAccess
+from sweep_core.settings import Change
+from sweep_farm.client.probe import ServerInfo, changes_since
+from sweep_lab.runtime.probes import probe
+
+# Well within the seconds that `PhaseRecorder` keeps apart.
+READ_EVERY_S = 5
+
+
+class ChangeWatcher:
+    """Reads the logs in a thread during its block, so that a silent server holds nothing up."""
+
+    def __init__(self, servers: Sequence[ServerInfo], access: HttpAccess) -> None:
+        self._first, self._access = servers, access
+        self._logs = {each.url: each.changes for each in servers}
+        self._began_at, self._is_over = monotonic(), Event()
+
+    def __enter__(self) -> Self:
+        Thread(target=self._watch, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._is_over.set()
+
+    def read(self, first: ServerInfo) -> ServerInfo | None:
+        """Probe one of the servers again; None if it has gone or restarted."""
+        with suppress(UnreachableError):
+            if (now := probe(first.url, self._access)).instance == first.instance:
+                self._logs[first.url] = now.changes
+                return now
+        return None
+
+    def since(self, start: float) -> list[Change]:
+        """The changes that the first settings lack, timed from the test's `start`."""
+        logs = [[self._not_before(start, each) for each in log] for log in self._logs.values()]
+        return changes_since(logs, start)
+
+    def _not_before(self, start: float, change: Change) -> Change:
+        """Move a step that was made while the test was set up to its start."""
+        is_in_set_up = self._began_at <= change.time_s + change.over_s < start
+        return structs.replace(change, time_s=start, over_s=0) if is_in_set_up else change
+
+    def _watch(self) -> None:
+        while not self._is_over.wait(READ_EVERY_S):
+            for server in self._first:
+                if server.settings:
+                    self.read(server)

@@ -1,0 +1,19 @@
+"""How long a generator waits for replies."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Timeouts:
+    """In seconds.
+
+    Attributes:
+        reply_s: Until a request of the test fails.
+        housekeeping_s: The same, for those of the set-up and clean-up.
+        patience_s: After the test, all requests in flight fail once the server has begun on none
+            for this long. None leaves each to its own timeout.
+    """
+
+    reply_s: float
+    housekeeping_s: float
+    patience_s: float | None = None
