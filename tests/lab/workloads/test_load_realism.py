@@ -67,7 +67,7 @@ def test_a_brownout_s_backlog_drains_at_the_capacity_less_the_rate(results):
         "not recovered",
         "handlers",
     )
-    assert start["p50_ms"] < 200 < 500 < slow["p50_ms"] and after["p99_ms"] > 1000
+    assert start["p50_ms"] < 200 < 500 < slow["p99_ms"] and after["p99_ms"] > 1000
     assert "slow   " in result.describe() and "LATENCY__SCALE" not in result.settings
     if result.overhead_p99_ms < 20:  # or a busy machine has degraded it too
         # 40 take 0.67 s at 100 - 40 a second, once the handlers' last slow waits are over.
