@@ -3,8 +3,8 @@
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypedDict
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol, Self, TypedDict
 
 from sweep_core.stats.histogram import Histogram
 from sweep_core.stats.recovery import FEWEST_SECONDS, Baseline, Recovery, Second
@@ -57,12 +57,32 @@ class _Start(NamedTuple):
 
 
 @dataclass
-class _Latencies:
-    """Those of the seconds from the one that ended at `first_s` to the one at `last_s`."""
+class _Totals:
+    """The sums of the seconds from the one that ended at `first_s` to the one at `last_s`."""
 
     first_s: float
-    last_s: float
-    histogram: Histogram
+    last_s: float = 0
+    span_s: float = 0
+    ended: int = 0
+    failed: int = 0
+    served_in_span: int = 0
+    points: float | None = None
+    latency: Histogram = field(default_factory=Histogram)
+
+    @classmethod
+    def of(cls, second: Second, latency: Histogram) -> Self:
+        end_s, span_s, ended, served, failed, *_, points = second
+        return cls(end_s, end_s, span_s, ended, failed, served if span_s else 0, points, latency)
+
+    def merge(self, later: "_Totals") -> None:
+        self.last_s = later.last_s
+        self.span_s += later.span_s
+        self.ended += later.ended
+        self.failed += later.failed
+        self.served_in_span += later.served_in_span
+        if later.points is not None:
+            self.points = (self.points or 0) + later.points
+        self.latency.merge(later.latency)
 
 
 class PhaseRecorder:
@@ -70,8 +90,8 @@ class PhaseRecorder:
 
     def __init__(self) -> None:
         self._seconds: list[Second] = []
-        self._latest = deque[_Latencies]()
-        self._merged: list[_Latencies] = []
+        self._latest = deque[_Totals]()
+        self._merged: list[_Totals] = []
 
     def add(
         self,
@@ -84,8 +104,10 @@ class PhaseRecorder:
     ) -> None:
         """Add a second, given the changes known so far. Replies after the end have no `span_s`."""
         counts = requests.count(), requests.count(*ANSWERED), requests.count(Outcome.FAILED)
-        self._seconds.append(Second(end_s, span_s, *counts, *_percentiles(latency), points))
-        self._latest.append(_Latencies(end_s, end_s, latency))
+        second = Second(end_s, span_s, *counts, *_percentiles(latency), points)
+        if span_s >= SHORTEST_RATE_S:
+            self._seconds.append(second)
+        self._latest.append(_Totals.of(second, latency))
         if len(self._latest) > SECONDS_KEPT:
             self._merge(self._latest.popleft(), _starts(changes))
 
@@ -101,25 +123,24 @@ class PhaseRecorder:
             return []
         first, *later = _starts(changes)
         starts = [first, *(each for each in later if each.time_s < end_s - SAME_MOMENT_S)]
-        seconds: list[list[Second]] = [[] for _ in starts]
-        for second in self._seconds:
-            seconds[_phase_at(second.end_s, starts)].append(second)
-        histograms = [Histogram() for _ in starts]
+        totals = [_Totals(each.time_s) for each in starts]
         for each in (*self._merged, *self._latest):
-            histograms[_phase_at((each.first_s + each.last_s) / 2, starts)].merge(each.histogram)
+            totals[_phase_at((each.first_s + each.last_s) / 2, starts)].merge(each)
         ends_s = [*(each.time_s for each in starts[1:]), end_s]
-        phases = list(map(_phase, starts, ends_s, seconds, histograms))
+        phases = list(map(_phase, starts, ends_s, totals))
         if steady_from_s is not None and not first.is_ramp:
+            seconds: list[list[Second]] = [[] for _ in starts]
+            for second in self._seconds:
+                seconds[_phase_at(second.end_s, starts)].append(second)
             _judge(phases, seconds, steady_from_s)
         phases[0]["recovery"] = None
         return phases
 
-    def _merge(self, second: _Latencies, starts: Sequence[_Start]) -> None:
+    def _merge(self, second: _Totals, starts: Sequence[_Start]) -> None:
         last = self._merged[-1] if self._merged else None
         if not last or _phase_at(last.last_s, starts) != _phase_at(second.last_s, starts):
-            self._merged.append(last := _Latencies(second.first_s, second.last_s, Histogram()))
-        last.last_s = second.last_s
-        last.histogram.merge(second.histogram)
+            self._merged.append(last := _Totals(second.first_s))
+        last.merge(second)
 
 
 def overall_recovery(phases: Sequence[Phase]) -> tuple[Recovery | None, float | None]:
@@ -135,23 +156,20 @@ def overall_recovery(phases: Sequence[Phase]) -> tuple[Recovery | None, float | 
 
 def _starts(changes: Sequence[TimedChange]) -> list[_Start]:
     """Where each phase begins: at zero, at each change, and at the end of each ramp."""
-    ramps = [each for each in changes if each.over_s]
-    begun = [(each.time_s, str(each), True) for each in changes]
-    ended = [(each.time_s + each.over_s, f"after {each}", False) for each in ramps]
-    moments: list[tuple[float, list[str], list[str]]] = [(0, [], [])]
-    for time_s, label, is_a_change in sorted(begun + ended):
-        if time_s - moments[-1][0] > SAME_MOMENT_S:
-            moments.append((time_s, [], []))
-        _, begun_here, ended_here = moments[-1]
-        (begun_here if is_a_change else ended_here).append(label)
-    return [
-        _Start(
-            round(time_s, 2),
-            "; ".join(begun_here or ended_here) or FIRST_LABEL,
-            any(0 <= time_s + SAME_MOMENT_S - each.time_s < each.over_s for each in ramps),
-        )
-        for time_s, begun_here, ended_here in moments
+    begun = [(each.time_s, each.time_s + each.over_s, str(each), "") for each in changes]
+    ended = [
+        (to_s, to_s, "", f"after {label}") for from_s, to_s, label, _ in begun if to_s > from_s
     ]
+    starts, labels, ramps_end_s = [_Start(0, FIRST_LABEL, False)], list[str](), 0.0
+    for time_s, to_s, label, fallback in sorted(begun + ended):
+        if time_s - starts[-1].time_s > SAME_MOMENT_S:
+            starts.append(_Start(round(time_s, 2), fallback, False))
+            labels = []
+        labels += filter(None, [label])
+        ramps_end_s = max(ramps_end_s, to_s)
+        is_ramp = ramps_end_s - time_s > SAME_MOMENT_S
+        starts[-1] = _Start(starts[-1].time_s, "; ".join(labels) or starts[-1].label, is_ramp)
+    return starts
 
 
 def _phase_at(end_s: float, starts: Sequence[_Start]) -> int:
@@ -163,24 +181,21 @@ def _percentiles(latency: Histogram) -> tuple[float | None, float | None]:
     return (latency.percentile_ms(50), latency.percentile_ms(99)) if latency.count else (None, None)
 
 
-def _phase(start: _Start, end_s: float, seconds: Sequence[Second], latency: Histogram) -> Phase:
-    timed = [each for each in seconds if each.span_s]
-    span_s, ended = sum(each.span_s for each in timed), sum(each.ended for each in seconds)
+def _phase(start: _Start, end_s: float, totals: _Totals) -> Phase:
+    def rate(amount: float | None) -> float | None:
+        is_too_short = totals.span_s < SHORTEST_RATE_S
+        return None if amount is None or is_too_short else round(amount / totals.span_s, 2)
 
-    def rate(amounts: Sequence[float | None]) -> float | None:
-        is_known = span_s >= SHORTEST_RATE_S and None not in amounts
-        return round(sum(filter(None, amounts)) / span_s, 2) if is_known else None
-
-    p50_ms, p99_ms = _percentiles(latency)
+    p50_ms, p99_ms = _percentiles(totals.latency)
     return Phase(
         label=start.label,
         from_s=start.time_s,
         to_s=round(end_s, 2),
         is_ramp=start.is_ramp,
-        requests=ended,
-        served_per_second=rate([each.served for each in timed]),
-        points_per_second=rate([each.points for each in timed]),
-        error_rate=sum(each.failed for each in seconds) / ended if ended else None,
+        requests=totals.ended,
+        served_per_second=rate(totals.served_in_span),
+        points_per_second=rate(totals.points),
+        error_rate=totals.failed / totals.ended if totals.ended else None,
         p50_ms=p50_ms,
         p99_ms=p99_ms,
         recovery=Recovery.UNKNOWN,
@@ -190,7 +205,7 @@ def _phase(start: _Start, end_s: float, seconds: Sequence[Second], latency: Hist
 
 def _judge(phases: list[Phase], seconds: list[list[Second]], steady_from_s: float) -> None:
     """Fill in the recovery of each phase after the first, if that one is long enough."""
-    first, *later = ([each for each in its if each.span_s >= SHORTEST_RATE_S] for its in seconds)
+    first, *later = seconds
     steady = [each for each in first if each.end_s - each.span_s > steady_from_s - SAME_MOMENT_S]
     if len(steady) < FEWEST_SECONDS or not any(each.served for each in steady):
         return
