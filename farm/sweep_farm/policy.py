@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from sweep_core.errors import InputError
-from sweep_core.latency import Latency, decimal, parse_latency
+from sweep_core.latency import MAX_LATENCY_MS, Latency, decimal, parse_latency
 from sweep_core.settings import Settings
 from sweep_core.wire import QUESTIONS, Endpoint
 
@@ -14,11 +14,35 @@ FIRST_BACKOFF_S = 0.02
 LONGEST_BACKOFF_S = 1.0
 # A request that timed out gets this many times as long, so that any timeout lets it through.
 TIMEOUT_GROWTH = 2
+# Boards of `perfect` have up to this many requests in flight for each cell.
+REQUESTS_A_CELL = 4
+# After the deadline, boards wait this long at an endpoint that always fails, or a little longer
+# if the server's schedule is about to change that.
+FAILING_LIMIT_S, RECOVERY_AWAITED_S = 3, 30
 
 
 def backoff_s(failures: int, draw: Callable[[], float] = random.random) -> float:
     """The wait before a retry: doubled by each failure, and jittered to keep clients apart."""
     return min(FIRST_BACKOFF_S * 2.0 ** min(failures, 16), LONGEST_BACKOFF_S) * (1 + draw()) / 2
+
+
+def longest_wait_s(settings: Settings, endpoint: Endpoint) -> float:
+    """The longest that a server should take to answer, with any queue for its handlers."""
+    queue_s = 0.0
+    if settings.handlers:
+        most_in_flight = REQUESTS_A_CELL * settings.shape.cells * settings.max_boards
+        ahead = most_in_flight if settings.queue_limit is None else settings.queue_limit
+        # Mine questions are left out: they are slow, but few.
+        usual = (wait for e, wait in settings.latency.items() if e is not Endpoint.IS_SPACE_A_MINE)
+        queue_s = ahead * max(wait.mean for wait in usual) / settings.handlers
+    return settings.latency[endpoint].longest + min(queue_s, MAX_LATENCY_MS / 1000)
+
+
+def finishing_limit_s(settings: Settings) -> float:
+    """How long boards may take after the deadline, before they are checked in as they stand."""
+    slowest_s = max(longest_wait_s(settings, endpoint) for endpoint in Endpoint)
+    worst = max((share for share in settings.error_share.values() if share < 1), default=0)
+    return (30 + 10 * slowest_s) / (1 - worst)
 
 
 @dataclass(frozen=True)
@@ -58,10 +82,10 @@ class RequestPolicy:
     def timeouts_s(self, *, has_tickets: bool = True) -> dict[Endpoint, float]:
         """The first timeout of each endpoint that is safe to repeat.
 
-        A flag is not, because its first copy might yet arrive and undo the second. Nor is a check,
-        whose reply comes only once, or a deal without a ticket, which would hold a slot.
+        A flag is not, because its first copy might yet arrive and undo the second. Nor is a hit or
+        a check, whose answer comes only once, or a deal without a ticket, which would hold a slot.
         """
-        safe = {*QUESTIONS, Endpoint.HIT, *[Endpoint.BOARD] * has_tickets}
+        safe = {*QUESTIONS, *[Endpoint.BOARD] * has_tickets}
         return dict.fromkeys(safe, self.timeout_s) if self.timeout_s else {}
 
     def hedges_s(self, settings: Settings) -> dict[Endpoint, float]:

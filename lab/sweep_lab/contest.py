@@ -19,7 +19,15 @@ from sweep_farm.driver.summary import summarise
 from sweep_farm.policy import Hedge, RequestPolicy, parse_hedge
 from sweep_farm.tuning import SOLVERS, STRATEGY_NAMES, StrategySpec, UserClass
 from sweep_lab.display.progress import console
-from sweep_lab.inputs.options import WORKERS, Option, ServerOptions, one_of, text, whole_number
+from sweep_lab.inputs.options import (
+    WORKERS,
+    Option,
+    ServerOptions,
+    duration_or_none,
+    one_of,
+    text,
+    whole_number,
+)
 from sweep_lab.runtime.cores import local_cores
 from sweep_lab.runtime.exporter import exporting
 from sweep_lab.runtime.interrupts import StopRequests
@@ -43,10 +51,6 @@ def _read_strategy(value: object) -> StrategySpec:
     return value if isinstance(value, UserClass) else UserClass.of(value)
 
 
-def _read_timeout(value: object) -> float | None:
-    return None if str(value).strip().lower() == "none" else parse_duration(str(value))
-
-
 STRATEGY = Option(
     _read_strategy,
     "NAME",
@@ -63,9 +67,9 @@ _MIN_WORKERS = Option(
     WORKERS, "N", "Begin with this many; the rest join as they are placed.  [default: all that fit]"
 )
 TIMEOUT = Option(
-    _read_timeout,
+    duration_or_none,
     "DURATION",
-    "Give up on a question, hit or deal after this, like 200ms, and send it again with twice as "
+    "Give up on a question or a deal after this, like 200ms, and send it again with twice as "
     "long.  [default: 5s past its longest wait]",
 )
 HEDGE = Option(

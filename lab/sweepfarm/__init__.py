@@ -101,7 +101,7 @@ def run(
         metrics_host: Where Prometheus scrapes the farm; loopback by default.
         metrics_port: The port for that; by default a free one.
         out: The folder for the results; by default a new one in `results/`.
-        timeout: When to give up on a question, hit or deal and send it again, such as "200ms".
+        timeout: When to give up on a question or a deal and send it again, such as "200ms".
         hedge: When to send a copy of an unanswered question: "p95" of its latency, or "80ms".
         settings: Variables for its own server, such as `{"LATENCY__HIT": 200}`.
         schedule: Changes to them over time: a TOML file, or a list of its `[[at]]` tables.
@@ -223,7 +223,7 @@ def predict(
             are measured the first time.
         effort: CPU time to simulate for; 3 s by default.
         seed: Of layouts and latencies; 0 by default.
-        timeout: When to give up on a question, hit or deal and send it again, such as "200ms".
+        timeout: When to give up on a question or a deal and send it again, such as "200ms".
         hedge: When to send a copy of an unanswered question: "p95" of its latency, or "80ms".
         settings: The server's variables, such as `{"LATENCY__HIT": 200}`.
         schedule: Changes to them over time: a TOML file, or a list of its `[[at]]` tables.

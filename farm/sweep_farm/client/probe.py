@@ -14,14 +14,13 @@ from msgspec.json import Decoder
 
 from sweep_core.errors import InputError, UnreachableError
 from sweep_core.http import OPEN_ACCESS, HttpAccess
-from sweep_core.latency import MAX_LATENCY_MS
 from sweep_core.messages import Garbled, Requests, read_scored
 from sweep_core.settings import Change, Settings, from_texts
 from sweep_core.shards import join_shards, join_variables
 from sweep_core.wire import Endpoint
 from sweep_farm.client.connection import LOST, is_transient
 from sweep_farm.client.pool import Pool, Response
-from sweep_farm.policy import backoff_s
+from sweep_farm.policy import backoff_s, longest_wait_s
 
 ATTEMPTS = 6
 CONTACT_TIMEOUT_S = 15
@@ -29,8 +28,6 @@ CONTACT_TIMEOUT_S = 15
 DEFAULT_CONNECTIONS = 1000
 # Fewer than the ports that one machine has for reaching one address.
 MOST_CONNECTIONS = 24_000
-# Boards of `perfect` have up to this many requests in flight for each cell.
-REQUESTS_A_CELL = 4
 SHARDS_APART_S = 1
 
 T = TypeVar("T")
@@ -92,6 +89,7 @@ class ServerClient:
         self.url = url
         self.settings = Settings()
         self.changes: tuple[Change, ...] = ()  # as in `ServerInfo`
+        self.schedule_began_at = 0.0
         self.has_ops_api = False
         self.connections = DEFAULT_CONNECTIONS
         self.requests = Requests(url, access)
@@ -143,6 +141,7 @@ class ServerClient:
             with suppress(InputError):
                 self.settings = replace(from_texts(reply.variables), schedule=reply.schedule)
                 self.has_ops_api, began_at = True, monotonic() - (reply.clock_s or 0)
+                self.schedule_began_at = began_at
                 self.changes = tuple(
                     structs.replace(each, time_s=began_at + each.time_s) for each in reply.changes
                 )
@@ -170,18 +169,6 @@ class ServerClient:
 
     def close(self) -> None:
         self.pool.close()
-
-
-def longest_wait_s(settings: Settings, endpoint: Endpoint) -> float:
-    """The longest that a server should take to answer, with any queue for its handlers."""
-    queue_s = 0.0
-    if settings.handlers:
-        most_in_flight = REQUESTS_A_CELL * settings.shape.cells * settings.max_boards
-        ahead = most_in_flight if settings.queue_limit is None else settings.queue_limit
-        # Mine questions are left out: they are slow, but few.
-        usual = (wait for e, wait in settings.latency.items() if e is not Endpoint.IS_SPACE_A_MINE)
-        queue_s = ahead * max(wait.mean for wait in usual) / settings.handlers
-    return settings.latency[endpoint].longest + min(queue_s, MAX_LATENCY_MS / 1000)
 
 
 async def probe_server(url: str, access: HttpAccess = OPEN_ACCESS) -> ServerInfo:

@@ -10,24 +10,23 @@ from time import monotonic, process_time
 from typing import Any
 
 from sweep_core.errors import SweepfarmError, UnreachableError
-from sweep_core.stats.requests import SHORTEST_RATE_S
+from sweep_core.stats.requests import SHORTEST_RATE_S, Outcome
 from sweep_core.wire import QUESTIONS, Endpoint
 from sweep_farm.client.pool import REPLY_GRACE_S
-from sweep_farm.client.probe import longest_wait_s
 from sweep_farm.driver.outages import note_outages
 from sweep_farm.driver.pool import WorkerPool
 from sweep_farm.driver.servers import Servers
 from sweep_farm.driver.state import RunConfig, RunState, Status, Stop
 from sweep_farm.driver.supervisor import MOST_FAILED_STARTS, Supervisor
+from sweep_farm.policy import FAILING_LIMIT_S, RECOVERY_AWAITED_S, finishing_limit_s, longest_wait_s
 from sweep_farm.tuning import STRATEGY_NAMES, choose_strategy, needs_retuning
 from sweep_farm.worker.actor import WorkerConfig
-from sweep_farm.worker.stats import ExpectedFailure, Fault, PlayStats
+from sweep_farm.worker.stats import Fault, PlayStats
 
 LOADING_LIMIT_S = 600  # a machine's first use of a strategy may compile it
 REPORTS_AWAITED_S = 0.5
 OUTAGE_LIMIT_S = 30
 OUTAGE_LIMIT_AT_THE_END_S = 5
-FAILING_LIMIT_AT_THE_END_S = 3
 FOLLOW_EVERY_S = 0.05
 # Longer than a worker waits before it takes a reply for lost.
 CUT_SHORT_SILENCE_S = REPLY_GRACE_S + 2
@@ -158,6 +157,8 @@ class _Driver:
             else:  # the user's file is not read again, since it may have been edited
                 self._tuned_for = self._servers.settings
                 self._choice = replace(self._choice, boards=self._servers.cap)
+            is_another = str(self._choice.config) != str(self.state.choice.config)
+            self.state.retunings += is_another and not self._servers.estimators
             self.state.choice, self.state.boards_wanted = self._choice, self._configure_workers()
 
     def _note_restarts(self) -> bool:
@@ -181,6 +182,9 @@ class _Driver:
         self._following = asyncio.create_task(self._follow_settings())
         retuning = asyncio.create_task(self._retune())
         while not (ending := self._reason_to_end()):
+            for task in self._following, retuning:
+                if task.done():
+                    task.result()  # neither ends but by an error, which must not pass unseen
             next_tick_s = floor(self.state.elapsed_s) + 1
             time_left_s = self._config.duration_s - self._elapsed_s
             # A tick that could not wait for its reports would show a second without play.
@@ -208,20 +212,25 @@ class _Driver:
 
     async def finish(self, ending: Status) -> Status:
         """Play out the open boards; failing that, check them as they stand; else leave them."""
-        waits_s = {each: longest_wait_s(self._servers.settings, each) for each in Endpoint}
-        slowest_s = max(waits_s.values())
-        finished = self._supervisor.finish()
-        await self._tick_until(
-            finished, 30 + 10 * slowest_s, lambda: self._stop.urgent or self._only_fails
-        )
+        finished, began_s, limit_s = self._supervisor.finish(), self._elapsed_s, 0.0
+
+        def is_overdue() -> bool:
+            nonlocal limit_s  # settings may yet change, and requests keep the waits they have drawn
+            limit_s = max(limit_s, finishing_limit_s(self._servers.settings))
+            return self._elapsed_s > began_s + limit_s
+
+        await self._tick_until(finished, lambda: self._stop.urgent or is_overdue())
         if not finished.done():
             self._supervisor.cut_short()
-            self._last_answer_at_s = self._elapsed_s
-            closing_s = sum(wait for endpoint, wait in waits_s.items() if endpoint not in QUESTIONS)
+            self._last_answer_at_s = cut_at_s = self._elapsed_s
+            closing = set(Endpoint) - QUESTIONS
+            closing_s = sum(longest_wait_s(self._servers.settings, each) for each in closing)
             await self._tick_until(
                 finished,
-                30 + closing_s,
-                lambda: self._silence_s > CUT_SHORT_SILENCE_S + closing_s or self._only_fails,
+                lambda: (
+                    self._elapsed_s > cut_at_s + 30 + closing_s
+                    or self._silence_s > CUT_SHORT_SILENCE_S + closing_s
+                ),
             )
         self._ended_at = monotonic()
         if self._servers.any_silent_for_s > OUTAGE_LIMIT_AT_THE_END_S and not self._stop:
@@ -249,10 +258,9 @@ class _Driver:
         self.publish(ending)
 
     async def _tick_until(
-        self, finished: asyncio.Future[Any], within_s: float, should_stop: Callable[[], bool]
+        self, finished: asyncio.Future[Any], should_stop: Callable[[], bool]
     ) -> None:
-        deadline = monotonic() + within_s
-        while not (finished.done() or should_stop() or monotonic() > deadline or self._is_stuck()):
+        while not (finished.done() or should_stop() or self._is_stuck() or self._only_fails()):
             await asyncio.wait([finished], timeout=0.1)
             if not finished.done() and self._elapsed_s >= self.state.elapsed_s + 1:
                 await self._tick(Status.FINISHING)
@@ -262,12 +270,14 @@ class _Driver:
         """The time since a worker last reported an answer from a server."""
         return self._elapsed_s - self._last_answer_at_s
 
-    @property
     def _only_fails(self) -> bool:
-        """Whether nothing is answered any more, at a server that fails all of some endpoint."""
-        is_failing = self.state.recent.expected_failures[ExpectedFailure.INJECTED] > 0
-        is_hopeless = 1 in self.state.settings.error_share.values()
-        return is_failing and is_hopeless and self._silence_s > FAILING_LIMIT_AT_THE_END_S
+        """Whether nothing is answered any more, and an endpoint in use is set to fail always."""
+        failing = (each for each, share in self.state.settings.error_share.items() if share == 1)
+        return (
+            self._silence_s > FAILING_LIMIT_S
+            and any(self.state.recent.requests.count(Outcome.FAILED, name=each) for each in failing)
+            and not self._servers.will_change_errors(RECOVERY_AWAITED_S)
+        )
 
     def _is_stuck(self) -> bool:
         """Whether nothing is answered any more, and a server has gone."""

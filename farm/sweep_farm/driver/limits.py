@@ -44,7 +44,13 @@ def find_limit(state: RunState, board_s: Mapping[str, float]) -> Limit:
     if not (whole_s := sum(board_s.values())):
         return Limit("unknown", "No board was played to its end, so there is nothing to judge.", [])
     shares = {part: board_s.get(part, 0) / whole_s for part in (*Endpoint, *Part)}
-    return _Diagnosis(state, shares).limit()
+    limit = _Diagnosis(state, shares).limit()
+    if not state.changes:
+        return limit
+    reason = f"{limit.reason} That is over the whole run, in which the settings changed."
+    # No one value of a server's variable was in force, so none can be advised.
+    options = [each for each in limit.advice if each["setting"].startswith("--")]
+    return Limit(limit.name, reason, options)
 
 
 def _failure(state: RunState) -> str:
@@ -123,7 +129,7 @@ class _Diagnosis:
     def _injected(self) -> Limit:
         endpoint = max(Endpoint, key=self.shares.__getitem__)
         variable = latency_variable(endpoint)
-        latency = self.state.first_settings.base_latency[endpoint]
+        latency = self.state.settings.base_latency[endpoint]
         advice = [_advice(variable, latency.scaled(0.5)), self._more_boards()]
         in_all = sum(map(self.shares.__getitem__, Endpoint))
         return Limit(
@@ -207,7 +213,7 @@ class _Diagnosis:
         return Limit("network", f"{reason} {advice}", [self._more_boards()])
 
     def _handlers(self) -> Limit:
-        handlers = self.state.first_settings.handlers
+        handlers = self.state.settings.handlers
         return Limit(
             "handlers",
             f"Waiting for one of the server's handlers was {self._share(Part.HANDLERS)}.",
@@ -216,7 +222,7 @@ class _Diagnosis:
 
     def _retries(self) -> Limit:
         state, share = self.state, self._share(Part.RETRIES)
-        settings, expected = state.first_settings, state.total.expected_failures
+        settings, expected = state.settings, state.total.expected_failures
         match max(expected, key=expected.__getitem__, default=None):
             case _ if expected.total() <= state.unexpected_failures:
                 reason = f"Sending failed or refused requests again was {share}."

@@ -15,16 +15,12 @@ from sweep_core.settings import Change, Settings
 from sweep_core.shards import join_shards
 from sweep_core.stats.requests import RequestStats
 from sweep_core.wire import Endpoint
-from sweep_farm.client.probe import (
-    CONTACT_TIMEOUT_S,
-    REQUESTS_A_CELL,
-    changes_since,
-    longest_wait_s,
-)
+from sweep_farm.client.probe import CONTACT_TIMEOUT_S, changes_since
 from sweep_farm.driver.estimator import SettingsEstimator
 from sweep_farm.driver.quotas import share_quotas
 from sweep_farm.driver.shard import Shard
 from sweep_farm.driver.state import RunConfig, ShardCount
+from sweep_farm.policy import REQUESTS_A_CELL, longest_wait_s
 from sweep_farm.worker.context import BoardsByShard, ShardConfig
 from sweep_farm.worker.stats import PlayStats
 
@@ -33,7 +29,7 @@ SECOND_SEARCH_AFTER_S = 1
 LAST_COUNT_AWAITED_S = 5
 
 # The share of a lost worker's last requests that are waited for, where a latency has a long tail.
-NEARLY_ALL = 0.999
+SHARE_AWAITED = 0.999
 MOST_CONNECTIONS_AHEAD = 2000
 
 _CLOSING = (Endpoint.BOARD, Endpoint.HIT, Endpoint.CHECK)
@@ -108,6 +104,15 @@ class Servers:
     def changes_since(self, start: float) -> list[Change]:
         return changes_since([shard.changes for shard in self.shards], start)
 
+    def will_change_errors(self, within_s: float) -> bool:
+        """Whether a shard's schedule is about to change its injected errors."""
+        return any(
+            0 < shard.schedule_began_at + change.time_s + change.over_s - monotonic() < within_s
+            for shard in self.shards
+            for change in shard.settings.schedule
+            if any(name.startswith("ERRORS__") for name in change.variables)
+        )
+
     def refine(self, played: RequestStats) -> None:
         for estimator in self.estimators.values():
             estimator.refine(played)
@@ -181,7 +186,7 @@ class Servers:
             if shard.has_ops_api and ticket:
                 await shard.check_in(await shard.boards_under(ticket), self.reclaimed)
                 # A board is listed only once its deal is due.
-                deal_s = shard.settings.latency[Endpoint.BOARD].quantile(NEARLY_ALL)
+                deal_s = shard.settings.latency[Endpoint.BOARD].quantile(SHARE_AWAITED)
                 await asyncio.sleep(SECOND_SEARCH_AFTER_S + deal_s)
                 await shard.check_in(await shard.boards_under(ticket), self.reclaimed)
 
@@ -206,7 +211,7 @@ class Servers:
         """
         if self.unplayed:
             self.reclaim("", self.unplayed)
-        waits_s = sum(self.settings.latency[each].quantile(NEARLY_ALL) for each in _CLOSING)
+        waits_s = sum(self.settings.latency[each].quantile(SHARE_AWAITED) for each in _CLOSING)
         if self._reclaims:
             await asyncio.wait(self._reclaims, timeout=LAST_COUNT_AWAITED_S + 2 * waits_s)
         if may_be_scoring:

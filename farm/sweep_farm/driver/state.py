@@ -104,6 +104,8 @@ class RunState:
     printed: list[str] = field(default_factory=list)
     # The changes that `settings` have had since `first_settings`.
     changes: list[Change] = field(default_factory=list)
+    # How often they made the strategy play another way.
+    retunings: int = 0
     # Each endpoint's mean injected wait in the last `recent_s`, and the sum over all its answers.
     recent_wait_s: dict[Endpoint, float] = field(default_factory=dict)
     injected_s: defaultdict[Endpoint, float] = field(default_factory=lambda: defaultdict(float))

@@ -1,6 +1,7 @@
 """A contest's state as plain data: its summary, and a row of its timeline."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NotRequired, TypedDict, cast
 
@@ -21,6 +22,7 @@ from sweep_farm.worker.stats import Fault, PlayStats
 MOST_CAUSES_NOTED = 3
 ANOTHER_CLIENT = "the server scored more boards than this run checked, so another client played too"
 
+_SLOTS_HELD = "because other boards held the server's slots"
 _FAULT_NOTES = {
     Fault.WORKERS_LOST: "Workers that died, fell silent or got stuck",
     Fault.WORKERS_STUCK: "Workers that were alive but blocked, as when play() does not return",
@@ -232,6 +234,11 @@ def _phases(state: RunState, changes: list[Change]) -> list[Phase]:
     return state.phase_recorder.phases(changes, end_s, WARM_UP_S if is_over else None)
 
 
+def moves_the_cap(changes: Sequence[Change]) -> bool:
+    """Whether the cap was changed. Deals are refused until the driver learns of a lower one."""
+    return any("APP__MAX_BOARDS" in change.variables for change in changes)
+
+
 def _ratio(part: float, whole: float, digits: int = 2) -> float:
     return round(part / whole, digits) if whole > 0 else 0
 
@@ -285,7 +292,13 @@ def _notes(state: RunState) -> list[str]:
         f"{text}: {n:,}." for fault, text in _FAULT_NOTES.items() if (n := total.faults[fault])
     ]
     if refused := total.requests.count(Outcome.REFUSED, name=Endpoint.BOARD):
-        notes.append(f"Deals refused because other boards held the server's slots: {refused:,}.")
+        why = "as the cap changed" if moves_the_cap(state.changes) else _SLOTS_HELD
+        notes.append(f"Deals refused {why}: {refused:,}.")
+    if state.retunings:
+        notes.append(
+            f"Times that a change of settings made the strategy play another way: "
+            f"{state.retunings:,}. It ended as {state.choice.config}."
+        )
     if total.hedges:
         notes.append(
             f"Late questions sent twice: {total.hedges:,}. The copy was answered first for "

@@ -33,7 +33,7 @@ _MOST_STEPS_A_CELL = 2000
 
 
 class Simulator:
-    """Plays boards while `is_dealing`. The same seed deals the same layouts to every strategy.
+    """Keeps `slots` boards in play. The same seed deals the same layouts to every strategy.
 
     Each shard has `handler_share` of the server's handlers and queue.
     """
@@ -50,18 +50,30 @@ class Simulator:
     ) -> None:
         self.ledger = Ledger()
         self.failures: Counter[str] = Counter()
-        self.is_dealing = True
-        self.open_boards = 0
+        self.slots = self.open_boards = 0
         self.checked_at = 0.0
         self._shape, self._costs, self._cores = settings.shape, costs, cluster.cores
         self._layouts, self._strategy_rng = Random(f"layouts {seed}"), Random(seed)
         self._numbers = count()
         self._workers = [SimProcess() for _ in range(min(cluster.workers, cluster.boards))]
         self._shards = shards = [SimShard() for _ in range(cluster.shards)]
-        self._traffic = Traffic(shards, handler_share, policy, costs, Random(f"luck {seed}"))
+        luck = Random(f"luck {seed}")
+        self._traffic = Traffic(shards, handler_share, policy, costs, luck, self._give_up_deal)
         self.change(settings, factory, 0)
-        for slot in range(cluster.boards):
-            self._deal(self._workers[slot % len(self._workers)], shards[slot % len(shards)])
+        self.resize(cluster.boards, 0)
+
+    @property
+    def is_blocked(self) -> bool:
+        """Whether boards need an endpoint that always fails."""
+        return self._traffic.is_blocked
+
+    def resize(self, slots: int, now: float) -> None:
+        """Keep this many boards open. Any beyond that are finished, and not replaced."""
+        self.slots = slots
+        for slot in range(self.open_boards, slots):
+            worker = self._workers[slot % len(self._workers)]
+            worker.free_at = max(worker.free_at, now)
+            self._deal(worker, self._shards[slot % len(self._shards)])
 
     def change(self, settings: Settings, factory: StrategyFactory, now: float) -> None:
         """Serve by these settings from now on, and play new boards by this strategy."""
@@ -100,11 +112,13 @@ class Simulator:
             _, _, due, board, event = heappop(inbox)
             arrival: Arrival | None
             if isinstance(event, SimCall):
-                arrival = self._traffic.receive(event)
+                arrival, cause = self._traffic.receive(event), event.cause
             else:
-                arrival = event() if isinstance(event, partial) else event
+                arrival, cause = event() if isinstance(event, partial) else event, ""
             if arrival is not None and (board.phase != "check" or arrival is Endpoint.CHECK):
                 worker.turn.setdefault(board, []).append((due, arrival))
+                if cause:
+                    board.record.retries_s[cause] += board.wait_until(due)
 
     def _handle(
         self, worker: SimProcess, board: SimBoard, events: list[tuple[float, Arrival]]
@@ -116,7 +130,7 @@ class Simulator:
             board.record.phases_s["cpu"] = max(worker.free_at - board.asked_at - board.waited_s, 0)
             board.record.points, _, _, board.record.perfect = board.state.score()
             self.open_boards, self.checked_at = self.open_boards - 1, worker.free_at
-            if self.is_dealing:
+            if self.open_boards < self.slots:
                 self._deal(worker, board.shard)
             return True
         replies = [arrival for _, arrival in events if type(arrival) is Reply]
@@ -178,6 +192,11 @@ class Simulator:
         state = ContestBoard(Layout.random(self._shape, self._layouts))
         self.open_boards += 1
         self._traffic.send(SimBoard(next(self._numbers), state, worker, shard), Endpoint.BOARD)
+
+    def _give_up_deal(self) -> bool:
+        if is_surplus := self.open_boards > self.slots:
+            self.open_boards -= 1
+        return is_surplus
 
     def _check(self, board: SimBoard) -> None:
         board.phase = "check"

@@ -27,7 +27,7 @@ class Question:
         boards: Boards to keep outstanding, up to the server's cap. None lets the strategy choose.
         cores: Cores that all the processes share. None gives each process its own.
         duration_s: For how long boards are dealt. Those still open then are played out.
-        timeout_s: When a question, hit or deal is given up and sent again.
+        timeout_s: When a question or a deal is given up and sent again.
         hedge: When an unanswered question gets a copy, from `sweep_farm.policy.parse_hedge`.
     """
 

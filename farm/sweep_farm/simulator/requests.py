@@ -1,5 +1,6 @@
 """The life of a simulated request: its CPU, the queue for a handler, its wait, and any retry."""
 
+from collections.abc import Callable
 from functools import partial
 from heapq import heappop, heappush
 from math import ceil, inf
@@ -12,7 +13,14 @@ from sweep_core.settings import Settings
 from sweep_core.wire import MOVES, Endpoint
 from sweep_farm.policy import TIMEOUT_GROWTH, RequestPolicy, backoff_s
 from sweep_farm.simulator.hardware import Costs, cold_share
-from sweep_farm.simulator.state import SimBoard, SimCall, SimShard
+from sweep_farm.simulator.state import (
+    ERROR_LIMIT,
+    HANDLER_LIMIT,
+    TIMEOUT_LIMIT,
+    SimBoard,
+    SimCall,
+    SimShard,
+)
 from sweep_farm.strategy import Reply, Request
 
 # Minutes of retries. Short of a 97% error rate, no request fails this often.
@@ -35,6 +43,10 @@ class Traffic:
 
     Args:
         share: How much of the server's handlers and queue each of these shards stands for.
+        give_up_deal: Asked before a failed deal is sent again; returns whether it is dropped.
+
+    Attributes:
+        is_blocked: Whether an endpoint that always fails has been used since the last `change`.
     """
 
     def __init__(
@@ -44,15 +56,17 @@ class Traffic:
         policy: RequestPolicy,
         costs: Costs,
         rng: Random,
+        give_up_deal: Callable[[], bool],
     ) -> None:
         self._shards, self._share, self._policy = shards, share, policy
-        self._costs, self._rng = costs, rng
+        self._costs, self._rng, self._give_up_deal = costs, rng, give_up_deal
         self._timeouts_s = policy.timeouts_s()
         self._counts_handlers = False
 
     def change(self, settings: Settings, now: float) -> None:
         """Serve by these settings from now on."""
         self._latency, self._error_share = settings.latency, settings.error_share
+        self.is_blocked = False
         self._has_errors = any(settings.error_share.values())
         self._hedges_s = self._policy.hedges_s(settings)
         self._counts_handlers |= bool(settings.handlers or settings.schedule)
@@ -94,7 +108,7 @@ class Traffic:
             return None
         call.is_over = True
         if call.reply is None:
-            self._resend_later(call, call.retry_after_s)
+            self._resend_later(call, HANDLER_LIMIT if call.retry_after_s else ERROR_LIMIT)
         elif not (first := call.first or call).is_answered:
             first.is_answered = True
             return call.reply
@@ -137,18 +151,16 @@ class Traffic:
         board, endpoint, order, due = call.board, call.endpoint, call.order, now + wait_s
         if self._has_errors and self._rng.random() < self._error_share[endpoint]:
             call.errors += 1
+            self.is_blocked |= self._error_share[endpoint] == 1
         elif isinstance(order, Request):
             call.reply = reply = answer(board.state, order, self._rng)
-            if endpoint in MOVES:
-                if reply.answer is None:  # a refusal has no wait
-                    due = now
-                elif due > board.moves_due:
-                    board.moves_due = due
+            if reply.answer is None and endpoint in MOVES:  # a refusal has no wait
+                due = now
         elif endpoint is _BOARD:
             board.deal_due = board.deal_due or due
             call.reply, due = endpoint, max(due, board.deal_due)
         else:
-            call.reply, due = endpoint, max(now, board.moves_due) + wait_s
+            call.reply = endpoint
         if self._counts_handlers:
             heappush(board.shard.releases_at, now + (due - now) * self._stretch)
         self._reply(call, due)
@@ -182,19 +194,24 @@ class Traffic:
     def _time_out(self, call: SimCall) -> None:
         if not call.is_over:
             call.is_over, call.took_s = True, call.timeout_s
-            self._resend_later(call, 0, TIMEOUT_GROWTH)
+            self._resend_later(call, TIMEOUT_LIMIT)
 
-    def _resend_later(self, call: SimCall, asked_s: float, growth: float = 1) -> None:
+    def _resend_later(self, call: SimCall, cause: str) -> None:
         if not call.is_wanted:
             return
         if call.errors > _MOST_ERRORS:
             raise SweepfarmError(f"no board can finish: nearly every {call.endpoint.path} fails")
-        wait_s = asked_s + backoff_s(call.resends, self._rng.random)
+        growth = TIMEOUT_GROWTH if cause == TIMEOUT_LIMIT else 1
+        wait_s = call.retry_after_s + backoff_s(call.resends, self._rng.random)
         again = SimCall(call.board, call.order, call.sent_at_age_s + call.took_s + wait_s)
         again.first, again.timeout_s = call.first or call, call.timeout_s * growth
-        again.resends, again.errors = call.resends + 1, call.errors
+        again.resends, again.errors, again.cause = call.resends + 1, call.errors, cause
         self._later(again, wait_s, partial(self._resend, again))
 
     def _resend(self, call: SimCall) -> None:
-        if call.is_wanted:
+        # A deal that timed out may have been made, so the worker must learn of its board.
+        may_be_dropped = call.endpoint is _BOARD and call.timeout_s <= self._timeouts_s.get(
+            _BOARD, 0
+        )
+        if call.is_wanted and not (may_be_dropped and self._give_up_deal()):
             self._transmit(call)

@@ -14,16 +14,20 @@ from sweep_core.settings import Settings
 from sweep_farm.policy import RequestPolicy
 from sweep_farm.simulator.hardware import Cluster, Costs
 from sweep_farm.simulator.scale_model import USUAL_CELLS_IN_PLAY, ScaleModel
-from sweep_farm.simulator.state import PHASES, BoardRecord
+from sweep_farm.simulator.state import (
+    HANDLER_LIMIT,
+    LATENCY_LIMIT,
+    PHASES,
+    SERVER_CPU_LIMIT,
+    WORKER_CPU_LIMIT,
+    BoardRecord,
+)
 from sweep_farm.strategy import StrategyFactory
 
-# What may limit a score, as `limited_by` names it.
-LATENCY_LIMIT, WORKER_CPU_LIMIT, SERVER_CPU_LIMIT = "injected latency", "worker CPU", "server CPU"
-HANDLER_LIMIT = "handlers"
 ENOUGH_TO_JUDGE_ERROR = 100
 
 _SATURATED, _SLIGHT_QUEUEING = 0.85, 0.25
-_MOSTLY_HELD_UP = 0.5
+_MOSTLY_HELD_UP, _MUCH_RETRYING = 0.5, 1 / 3
 _SLOTS_DRAWN, _BOARDS_DRAWN = 4000, 30
 
 
@@ -105,11 +109,18 @@ class SampleStats:
     @property
     def limited_by(self) -> str:
         queueing = self.phases_s["cpu"] / self.board_s
-        if max(self.worker_cpu, self.server_cpu) < _SATURATED and queueing <= _SLIGHT_QUEUEING:
-            held_up = self._mean(board.requests_held_up for board in self.boards)
-            is_short = held_up > _MOSTLY_HELD_UP * self.requests_per_board
-            return HANDLER_LIMIT if is_short else LATENCY_LIMIT
-        return SERVER_CPU_LIMIT if self.server_cpu > self.worker_cpu else WORKER_CPU_LIMIT
+        if max(self.worker_cpu, self.server_cpu) >= _SATURATED or queueing > _SLIGHT_QUEUEING:
+            return SERVER_CPU_LIMIT if self.server_cpu > self.worker_cpu else WORKER_CPU_LIMIT
+        causes = {cause for board in self.boards for cause in board.retries_s}
+        retries_s = {
+            c: self._mean(each.retries_s.get(c, 0) for each in self.boards) for c in causes
+        }
+        if sum(retries_s.values()) > _MUCH_RETRYING * self.board_s:
+            return max(retries_s, key=retries_s.__getitem__)
+        held_up = self._mean(board.requests_held_up for board in self.boards)
+        return (
+            HANDLER_LIMIT if held_up > _MOSTLY_HELD_UP * self.requests_per_board else LATENCY_LIMIT
+        )
 
     @property
     def phases_s(self) -> dict[str, float]:

@@ -12,6 +12,7 @@ from sweep_farm.strategy import StrategyFactory
 
 USUAL_CELLS_IN_PLAY = 12_000
 _MOST_SLOTS = 36
+_MOST_ROUNDING = 0.05
 
 
 class ScaleModel(Simulator):
@@ -31,18 +32,24 @@ class ScaleModel(Simulator):
         policy: RequestPolicy,
         cells_in_play: int = USUAL_CELLS_IN_PLAY,
     ) -> None:
-        self.cluster = cluster
-        self.slots = min(cluster.boards, _MOST_SLOTS, max(cells_in_play // settings.shape.cells, 4))
-        model, self._worker_load, self._server_load = _scaled_down(cluster, self.slots)
+        slots = min(cluster.boards, _MOST_SLOTS, max(cells_in_play // settings.shape.cells, 4))
+        self._cluster, self._weight = cluster, cluster.boards / slots
+        model, self._worker_load, self._server_load = _scaled_down(cluster, slots)
         scaled = costs.scaled(self._worker_load, self._server_load)
         # A shard that is dealt no board leaves its handlers unused.
-        in_use = min(cluster.boards / cluster.shards, 1)
-        share = in_use * self.slots / cluster.boards / model.shards
+        share = min(cluster.boards / cluster.shards, 1) / self._weight / model.shards
         super().__init__(factory, settings, model, scaled, seed, policy, share)
+
+    def slots_for(self, boards: int) -> int | None:
+        """The slots that stand for another number of boards; None if this scale does not suit."""
+        slots, was = round(boards / self._weight), self._cluster
+        is_close = abs(slots * self._weight / boards - 1) <= _MOST_ROUNDING
+        has_processes = min(boards, max(was.workers, was.shards)) <= was.boards
+        return slots if is_close and has_processes and slots <= 2 * _MOST_SLOTS else None
 
     def next_board(self, until_s: float = inf) -> BoardRecord | None:
         if record := super().next_board(until_s):
-            record.weight = self.cluster.boards / self.slots
+            record.weight = self._weight
             record.worker_s /= self._worker_load
             record.server_s /= self._server_load
         return record

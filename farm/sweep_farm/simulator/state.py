@@ -1,5 +1,6 @@
 """The simulator's state: boards and requests in play, and the processes that spend CPU on them."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import partial
 from heapq import heappush
@@ -16,6 +17,9 @@ from sweep_farm.strategy import Reply, Request, Think, Wake
 
 # Where a board's time goes: waiting on each kind of reply, and for or on a processor.
 PHASES = ("deal", "moves", "questions", "check", "cpu")
+# What may limit a score, as `limited_by` names it.
+LATENCY_LIMIT, WORKER_CPU_LIMIT, SERVER_CPU_LIMIT = "injected latency", "worker CPU", "server CPU"
+HANDLER_LIMIT, ERROR_LIMIT, TIMEOUT_LIMIT = "handlers", "injected errors", "timeouts"
 # An endpoint stands for the reply to a deal or a check.
 Arrival = Reply | Wake | Think[Any] | Endpoint
 
@@ -32,6 +36,7 @@ class BoardRecord:
         number: Its place in the order of deals.
         weight: How many boards it stands for in an average.
         requests_held_up: Those that found no free handler.
+        retries_s: Its waits for requests that had to be sent again, by the limit that caused that.
     """
 
     number: int = 0
@@ -47,6 +52,7 @@ class BoardRecord:
     server_wakes: float = 0
     worker_s: float = 0
     server_s: float = 0
+    retries_s: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     phases_s: dict[str, float] = field(default_factory=lambda: dict.fromkeys(PHASES, 0.0))
 
     @property
@@ -123,17 +129,20 @@ class SimBoard:
         self.state, self.worker, self.shard = state, worker, shard
         self.record = BoardRecord(number)
         self.asked_at = self.dealt_at = worker.free_at
-        # When the shard's replies to its deal and to its last move are due.
-        self.deal_due = self.moves_due = 0.0
+        # When the shard's first reply to its deal is due, once it has dealt.
+        self.deal_due = 0.0
         # The board's age if CPU were free. The rest of its real age went to CPU.
         self.waited_s = 0.0
         self.phase = "deal"
         self.moves_out = self.steps = 0
 
-    def wait_until(self, due_s: float) -> None:
-        if due_s > self.waited_s:
-            self.record.phases_s[self.phase] += due_s - self.waited_s
-            self.waited_s = due_s
+    def wait_until(self, due_s: float) -> float:
+        """Advance `waited_s`, and return by how much."""
+        if (more_s := due_s - self.waited_s) <= 0:
+            return 0
+        self.record.phases_s[self.phase] += more_s
+        self.waited_s = due_s
+        return more_s
 
     def schedule(self, event: "Event", now: float, wait_s: float, age_s: float) -> None:
         """Put an event in the worker's inbox. `age_s` is `waited_s` as its wait begins."""
@@ -165,13 +174,14 @@ class SimCall:
 
     Attributes:
         first: The call that this one repeats or hedges. That one's `is_answered` counts for all.
+        cause: The limit that made it a resend, if it is one.
         reply: None until it is served, and for a failure.
         is_over: Whether its worker has read its reply, or given it up.
     """
 
     __slots__ = (
-        "arrived_at", "board", "endpoint", "errors", "first", "is_answered", "is_over", "order",
-        "reply", "resends", "retry_after_s", "sent_at_age_s", "timeout_s", "took_s",
+        "arrived_at", "board", "cause", "endpoint", "errors", "first", "is_answered", "is_over",
+        "order", "reply", "resends", "retry_after_s", "sent_at_age_s", "timeout_s", "took_s",
     )  # fmt: skip
 
     def __init__(self, board: SimBoard, order: Request | Endpoint, sent_at_age_s: float) -> None:
@@ -181,6 +191,7 @@ class SimCall:
         self.reply: Reply | Endpoint | None = None
         self.is_over = self.is_answered = False
         self.resends = self.errors = 0
+        self.cause = ""
         self.timeout_s = self.retry_after_s = self.arrived_at = self.took_s = 0.0
 
     @property

@@ -13,9 +13,10 @@ from statistics import fmean
 from time import thread_time
 from typing import NamedTuple, TypedDict
 
+from sweep_core.errors import SweepfarmError
 from sweep_core.schedule import ScheduleRunner
 from sweep_core.settings import Settings
-from sweep_farm.policy import RequestPolicy
+from sweep_farm.policy import FAILING_LIMIT_S, RECOVERY_AWAITED_S, RequestPolicy, finishing_limit_s
 from sweep_farm.simulator.hardware import Cluster, Costs
 from sweep_farm.simulator.sample import ENOUGH_TO_JUDGE_ERROR, SampleStats
 from sweep_farm.simulator.scale_model import ScaleModel
@@ -28,6 +29,8 @@ _STEPS_A_RAMP = 12
 _LEAST_BOARDS_A_SLOT = 4
 # With no board checked for this long while an endpoint always fails, none will be.
 _BLOCKED_AFTER_S = 30
+
+CUT_SHORT = "Some boards would be cut short after the deadline; their points are left out"
 
 # The strategy and the cluster for some settings.
 Chooser = Callable[[Settings], tuple[StrategyFactory, Cluster]]
@@ -111,35 +114,59 @@ class RunSampler:
                 return stats
 
     def _play_one(self, effort_s: float, report: Callable[[], None]) -> None:
-        model, skipped_s = None, 0.0
+        model: ScaleModel | None = None
+        skipped_s, last = 0.0, (self._dealing[0], self._choices[0][0])
         for stretch, (factory, cluster) in zip(self._dealing, self._choices, strict=True):
-            report()
-            if model and model.cluster == cluster:
-                model.change(stretch.settings, factory, stretch.from_s - skipped_s)
-            else:  # another number of boards needs a model of another scale
+            now_s = stretch.from_s - skipped_s
+            if model and (slots := model.slots_for(cluster.boards)):
+                model.change(stretch.settings, factory, now_s)
+                model.resize(slots, now_s)
+            else:
                 if model:
-                    self._replace(model, stretch, factory)
+                    self._replace(model, last, now_s)
                 skipped_s, seed = stretch.from_s, next(self._seeds)
                 model = ScaleModel(
                     factory, stretch.settings, cluster, self._costs, seed, self._policy
                 )
             skipped_s += _play_stretch(model, stretch, skipped_s, effort_s / len(self._dealing))
+            last = stretch, factory
+            report()
         assert model
-        model.is_dealing = False
-        for stretch in self._stretches[len(self._dealing) :]:
-            if not model.open_boards:
-                break
-            model.change(stretch.settings, factory, stretch.from_s - skipped_s)
-            stretch.boards.extend(_checked(model, stretch.to_s - skipped_s))
-        self._ends_s.append(max(model.checked_at + skipped_s, self._duration_s))
+        self._ends_s.append(self._finish(model, factory, skipped_s))
         self._retire(model)
 
-    def _replace(self, model: ScaleModel, stretch: _Stretch, factory: StrategyFactory) -> None:
-        """Count half of each board that a model has open, since the next model starts with none."""
-        model.is_dealing = False
-        model.change(replace(stretch.settings, all_error_share=0, own_error_share={}), factory, 0)
+    def _finish(self, model: ScaleModel, factory: StrategyFactory, skipped_s: float) -> float:
+        """Play out the open boards for as long as a driver would, and return when that ends."""
+        model.resize(0, 0)
+        limit_s = self._duration_s
+        for stretch in self._stretches[len(self._dealing) :]:
+            limit_s = max(limit_s, self._duration_s + finishing_limit_s(stretch.settings))
+            model.change(stretch.settings, factory, stretch.from_s - skipped_s)
+            end_s = min(stretch.to_s, limit_s)
+            patient_s = min(stretch.from_s + FAILING_LIMIT_S, end_s)
+            stretch.boards.extend(_checked(model, patient_s - skipped_s))
+            if model.is_blocked and stretch.to_s > patient_s + RECOVERY_AWAITED_S:
+                end_s = patient_s
+            stretch.boards.extend(_checked(model, end_s - skipped_s))
+            if not model.open_boards or end_s < stretch.to_s:
+                break
+        if model.open_boards:
+            self.warnings[CUT_SHORT] += 1
+            return end_s
+        return max(model.checked_at + skipped_s, self._duration_s)
+
+    def _replace(
+        self, model: ScaleModel, last: tuple[_Stretch, StrategyFactory], now_s: float
+    ) -> None:
+        """Count the played share of a model's open boards, since the next one starts with none."""
+        stretch, factory = last
+        model.resize(0, now_s)
+        settings = stretch.settings
+        if model.is_blocked:
+            settings = replace(settings, all_error_share=0, own_error_share={})
+        model.change(settings, factory, now_s)
         for board in _checked(model):
-            board.weight /= 2
+            board.weight *= min(max(1 - (model.checked_at - now_s) / board.seconds, 0), 1)
             stretch.boards.append(board)
         self._retire(model)
 
@@ -149,6 +176,8 @@ class RunSampler:
 
     def _stats(self) -> RunStats:
         boards = [board for stretch in self._stretches for board in stretch.boards]
+        if not any(board.weight for board in boards):
+            raise SweepfarmError("no board would be finished, because requests keep failing")
         runs, points = len(self._ends_s), _points(boards)
         variance = 0.0
         for stretch in self._stretches:
@@ -200,12 +229,13 @@ def _play_stretch(model: ScaleModel, stretch: _Stretch, skipped_s: float, effort
     """Add the boards that are checked within a stretch. Returns the seconds extrapolated."""
     deadline, boards = thread_time() + effort_s, list[BoardRecord]()
     now_s, end_s = stretch.from_s - skipped_s, stretch.to_s - skipped_s
-    may_block = 1 in stretch.settings.error_share.values()
     while now_s < end_s:
-        until_s = min(now_s + _BLOCKED_AFTER_S, end_s) if may_block else end_s
+        until_s = min(now_s + _BLOCKED_AFTER_S, end_s)
         if not (board := model.next_board(until_s)):
             now_s = until_s
-            break
+            if model.is_blocked:
+                break
+            continue
         now_s = min(model.checked_at, end_s)
         boards.append(board)
         if len(boards) >= _LEAST_BOARDS_A_SLOT * model.slots and thread_time() > deadline:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from sweep_core.game.geometry import Shape
 from sweep_core.settings import Settings
 from sweep_farm.simulator.hardware import TYPICAL, Cluster
-from sweep_farm.simulator.sample import HANDLER_LIMIT, LATENCY_LIMIT, Sampler, SampleStats
+from sweep_farm.simulator.sample import Sampler, SampleStats
+from sweep_farm.simulator.state import HANDLER_LIMIT, SERVER_CPU_LIMIT, WORKER_CPU_LIMIT
 from sweep_farm.strategies.configs import BlindConfig, FastConfig, PerfectConfig, StrategyConfig
 from sweep_farm.strategies.heuristics import budget_for, fast_configs_for, useful_boards
 
@@ -23,7 +24,7 @@ _BURST_ALLOWANCE = 0.02
 _MOST_CELLS = 600
 _CELLS_IN_PLAY = 1500
 # At a server that fails nearly everything, no simulated board would finish.
-_MOST_ERRORS = 0.5
+_HIGHEST_ERROR_SHARE = 0.5
 _CELLS_A_ROUND = 2000
 # A candidate drops out when it trails by this many standard errors.
 _DROP_OUT_ERRORS = 2.0
@@ -84,7 +85,7 @@ def _explain_winner(ranking: list[RankedCandidate], cap: int) -> Choice:
     ((config, boards), best), *others = sorted(ranking, key=wins_a_tie, reverse=True)
     if best.limited_by == HANDLER_LIMIT:
         limit = "Handlers are the limit, so what counts is points for each second of their time"
-    elif best.limited_by != LATENCY_LIMIT:
+    elif best.limited_by in (WORKER_CPU_LIMIT, SERVER_CPU_LIMIT):
         limit = "CPU is the limit, so what counts is points a request"
     else:
         limit = "Board slots are the limit, so what counts is points a second on each board"
@@ -108,8 +109,11 @@ def _rank(
     Rounds grow longer until one candidate is left or `effort_s` of CPU is spent.
     """
     shape = _cropped(settings.shape)
-    errors = {each: min(share, _MOST_ERRORS) for each, share in settings.error_share.items()}
-    cropped = replace(settings, shape=shape, own_error_share=errors, schedule=())
+    errors = {
+        each: min(share, _HIGHEST_ERROR_SHARE) for each, share in settings.error_share.items()
+    }
+    # Without its limit a queue ranks them alike, and spares the simulator endless retries.
+    cropped = replace(settings, shape=shape, own_error_share=errors, queue_limit=None, schedule=())
     crops = settings.shape.cells / shape.cells
     samplers = {
         candidate: Sampler(

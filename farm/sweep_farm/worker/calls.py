@@ -97,8 +97,13 @@ class GameCall:
         wait_s = connection.retry_after_s() + backoff_s(self.resends)
         asyncio.get_running_loop().call_later(wait_s, self.resend)
 
+    def extend_wait(self) -> None:
+        """Allow for the server's latest settings, which may be slower than when it was ordered."""
+        self.expected_s = max(self.expected_s, self.shard.config.longest_wait_s[self.endpoint])
+
     def resend(self) -> None:
         self.resends, self.delayed_by = self.resends + 1, Part.RETRIES
+        self.extend_wait()
         if self.is_wanted():
             self.shard.pool.send(self, urgent=self.endpoint not in QUESTIONS)
         else:

@@ -125,7 +125,7 @@ class BoardSlots:
         self.shard.config = config
         for call in self.shard.pool.calls():
             if isinstance(call, GameCall):
-                call.expected_s = max(call.expected_s, config.longest_wait_s[call.endpoint])
+                call.extend_wait()
 
     def cut_short(self) -> None:
         """Check every board in as it stands."""

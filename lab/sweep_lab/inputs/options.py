@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from typing import Annotated, Any, ClassVar, Self
 
 from sweep_core.addresses import parse_server_url
+from sweep_core.durations import parse_duration
 from sweep_core.errors import InputError
 from sweep_core.http import Headers, HttpAccess, parse_headers, read_certificates
 from sweep_core.settings import Change
@@ -100,6 +101,10 @@ def one_of(words: Collection[str]) -> Callable[[object], str]:
         return word
 
     return read
+
+
+def duration_or_none(value: object) -> float | None:
+    return None if str(value).strip().lower() == "none" else parse_duration(str(value))
 
 
 def true_or_false(value: object) -> bool:

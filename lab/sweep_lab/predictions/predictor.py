@@ -6,13 +6,15 @@ from math import ceil
 from typing import Annotated
 
 from sweep_core.durations import parse_duration
+from sweep_core.errors import InputError
 from sweep_core.settings import Change, Settings
 from sweep_core.shards import shard_settings
 from sweep_farm.client.probe import MOST_CONNECTIONS
+from sweep_farm.driver.summary import moves_the_cap
 from sweep_farm.policy import Hedge
 from sweep_farm.simulator.forecast import Forecast, Question, forecast
 from sweep_farm.simulator.hardware import TYPICAL, Costs
-from sweep_farm.simulator.sample import SERVER_CPU_LIMIT, WORKER_CPU_LIMIT
+from sweep_farm.simulator.state import SERVER_CPU_LIMIT, WORKER_CPU_LIMIT
 from sweep_farm.tuning import StrategySpec, check_strategy
 from sweep_lab.contest import BOARDS, DURATION, HEDGE, SOLVER, STRATEGY, TIMEOUT, contest_stage
 from sweep_lab.display.progress import console, progress
@@ -72,6 +74,8 @@ def predict(options: PredictOptions, variables: Mapping[str, object]) -> Predict
     """Simulate the contest that `options` describe, on a server with these `variables`."""
     check_strategy(options.strategy, options.solver)
     shard_settings(settings := settings_with(variables, options.schedule), options.shards)
+    if options.target and moves_the_cap(settings.schedule):
+        raise InputError("--target chooses the cap, so its schedule cannot set APP__MAX_BOARDS")
     question = Question(**{name: getattr(options, name) for name in vars(Question())})
     costs = _costs(options.calibrate)
     with progress("Simulating", 1) as report:

@@ -101,7 +101,7 @@ class Prediction(Result):
         ]
 
     def _remarks(self) -> list[tuple[str, str]]:
-        target = [("Target", _target(self.target))] if self.target else []
+        target = [("Target", _target(self.target, self.settings))] if self.target else []
         phases = [("Phase", _phase(each)) for each in self.phases]
         return phases + target + [("Note", note) for note in self.notes]
 
@@ -116,9 +116,13 @@ def _phase(phase: PredictedPhase) -> str:
     return f"{span}, {phase['label']}: {number(phase['points_per_second'])} points/s"
 
 
-def _target(target: Row) -> str:
+def _target(target: Row, settings: Row) -> str:
     if not (needs := target["needs"]):
-        return f"{target['score']:,} is out of reach of this strategy at any cap on boards"
+        handlers = settings.get("APP__HANDLERS")
+        why = (
+            f"with {handlers} handlers; raise APP__HANDLERS" if handlers else "at any cap on boards"
+        )
+        return f"{target['score']:,} is out of reach of this strategy {why}"
     return (
         f"{target['score']:,} needs {_cluster(needs)} "
         f"(APP__MAX_BOARDS={needs['boards_outstanding']}), predicted to score {needs['score']:,}"

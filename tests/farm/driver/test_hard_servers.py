@@ -1,5 +1,6 @@
 """Whole contests against a server with tails, errors, few handlers and changing settings."""
 
+import asyncio
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -9,11 +10,16 @@ import pytest
 
 from sweep_core.errors import ExitCode
 from sweep_core.schedule import parse_schedule
+from sweep_core.wire import Endpoint
+from sweep_farm.client.pool import Pool
 from sweep_farm.policy import Hedge
 from sweep_farm.simulator.forecast import Question, forecast
+from sweep_farm.worker.calls import GameCall
+from sweep_farm.worker.context import ShardConfig, ShardContext
 from sweep_lab.contest import contest_stage
 from sweep_lab.runtime.servers import local_server
 from tests.farm.contests import QUICK, SETTINGS, exit_code, get, play, until
+from tests.support import free_port
 
 TAILS = {name: "p50=8,p99=80" for name in QUICK if name.startswith("LATENCY")}
 
@@ -88,6 +94,19 @@ def test_a_schedule_is_followed_and_reported_once_for_all_shards(stage):
     hits = next(row for row in summary["endpoints"] if row["endpoint"] == "hit")
     assert 15 < hits["injected_ms"] < 30
     assert (summary["perfect_share"], summary["errors"]) == (1, 0)
+
+
+def test_a_retry_waits_as_long_as_the_latest_settings_need():
+    async def resend():
+        config = ShardConfig("", SETTINGS, True, {Endpoint.FLAG: 0.02}, 8, paced=False)
+        shard = ShardContext(config, Pool(f"http://127.0.0.1:{free_port()}", 8), *[None] * 3)
+        (call := GameCall()).start(shard, Endpoint.FLAG, None)
+        shard.config = replace(config, longest_wait_s={Endpoint.FLAG: 7})
+        call.resend()
+        shard.pool.close()
+        return call.expected_s
+
+    assert asyncio.run(resend()) == 7
 
 
 def test_a_patch_that_fails_every_hit_ends_the_run_soon_and_unsound(stage):

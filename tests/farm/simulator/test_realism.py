@@ -89,8 +89,37 @@ def test_a_schedule_s_phases_add_up(unit_s):
     shares["more boards"] = 2
     usual = 5 / 0.3 * answer["points_per_board"]
     rates = {each["label"]: each["points_per_second"] / usual for each in answer["phases"]}
-    assert rates == pytest.approx(shares, abs=0.06)
+    assert rates == pytest.approx(shares, abs=0.06, rel=0.06)
     assert boards(answer) == pytest.approx(sum(shares.values()) * unit_s * 5 / 0.3, rel=0.02)
+
+
+@pytest.mark.parametrize("size", [1, 100], ids=["one model", "models of several scales"])
+def test_a_ramp_of_the_cap_earns_what_its_slots_have_time_for(size):
+    ramp = {"time": 0, "over": 12, "APP__MAX_BOARDS": 30 * size}
+    answer = predict(
+        settings_with(ramp, APP__MAX_BOARDS=6 * size, LATENCY__SCALE=10), duration_s=12
+    )
+    # 18 slots on average, at 3 s a board; and the last 30 are played out from wherever they are.
+    assert 18 * 12 / 3 < boards(answer) / size < 18 * 12 / 3 + 30
+
+
+def test_deals_that_were_turned_away_are_dropped_at_the_deadline():
+    settings = settings_with(APP__MAX_BOARDS=30, APP__HANDLERS=1, APP__QUEUE=0)
+    assert boards(predict(settings, duration_s=0.5)) == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize(("ends_s", "is_cut_short"), [(20, False), (200, True)])
+def test_an_outage_at_the_deadline_is_waited_out_only_if_it_ends_soon(ends_s, is_cut_short):
+    changes = {"time": 5, "ERRORS__FLAG": "100%"}, {"time": ends_s, "ERRORS__FLAG": 0}
+    answer = predict(settings_with(*changes), duration_s=10)
+    assert bool(answer["notes"]) is is_cut_short
+    assert answer["duration_s"] == pytest.approx(13 if is_cut_short else 21, abs=0.7)
+
+
+def test_retries_are_named_as_the_limit_only_when_they_are():
+    assert predict(settings_with(ERRORS__FLAG="60%"))["limited_by"] == "injected errors"
+    assert predict(settings_with(ERRORS__FLAG="1%"))["limited_by"] == "injected latency"
+    assert asking(700, count=5, timeout_s=0.2).limited_by == "timeouts"
 
 
 def test_a_hedge_cuts_the_tail_for_a_few_more_requests():

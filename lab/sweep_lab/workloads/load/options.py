@@ -8,7 +8,14 @@ from typing import Annotated, Any, Self
 from sweep_core.durations import parse_duration
 from sweep_core.errors import InputError
 from sweep_core.wire import Endpoint
-from sweep_lab.inputs.options import Option, ServerOptions, one_of, true_or_false, whole_number
+from sweep_lab.inputs.options import (
+    Option,
+    ServerOptions,
+    duration_or_none,
+    one_of,
+    true_or_false,
+    whole_number,
+)
 from sweep_lab.results.thresholds import Threshold, parse_threshold
 from sweep_loadtest.engine.shapes import ARRIVALS, MAX_RATE, SHAPES, mean_level
 from sweep_loadtest.workloads.players import PROFILES
@@ -31,10 +38,6 @@ def _read_rate(value: object) -> float:
     if not 0 < rate <= MAX_RATE:
         raise InputError(f"a rate is above 0 and at most {MAX_RATE:,}")
     return rate
-
-
-def _read_timeout(value: object) -> float | None:
-    return None if str(value).strip().lower() == "none" else parse_duration(str(value))
 
 
 _PROFILE = Option(
@@ -67,7 +70,7 @@ _ARRIVALS = Option(
     "How a rate's requests are spaced. APP__SEED repeats Poisson's times.",
 )
 _TIMEOUT = Option(
-    _read_timeout,
+    duration_or_none,
     "DURATION",
     "Until a request fails.  [default: by the server's longest wait and its queue]",
 )

@@ -17,6 +17,8 @@ _CPU = "worker CPU", "server CPU"
 _MODELLED = "injected latency", "injected errors", "handlers", "timeouts", *_CPU
 # For each simulation. That tells a gain to about 5 percentage points.
 _EFFORT_S = 0.3
+# Advice that is predicted to lose this much is dropped.
+_NOISE = 0.1
 # A shorter run is a quick look, which should not wait for the simulator.
 _SHORTEST_RUN_S = 3
 # Beyond this, a few boards take the simulator many seconds.
@@ -36,7 +38,7 @@ def predict_gains(run: RunSummary, options: RunOptions, cores: int | None) -> No
     is_small = parse_settings(run.settings).shape.cells <= _MOST_CELLS
     if run.limited_by not in _MODELLED or run.planned_duration_s < _SHORTEST_RUN_S or not is_small:
         return
-    if run.changes:  # the advice is for the settings at the start
+    if run.changes:
         return
 
     def rate(question: Question, **variables: str) -> float:
@@ -58,3 +60,4 @@ def predict_gains(run: RunSummary, options: RunOptions, cores: int | None) -> No
             else:
                 after = rate(replace(asked, **{setting.removeprefix("--"): int(value)}))  # type: ignore[arg-type]
             advice["predicted_gain"] = round(20 * (after / before - 1)) / 20
+    run.advice = [each for each in run.advice if (each["predicted_gain"] or 0) > -_NOISE]
