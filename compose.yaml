@@ -12,12 +12,24 @@ services:
       - LATENCY__IS_SPACE_BLANK
       - LATENCY__GET_SPACE_VALUE
       - LATENCY__IS_SPACE_A_MINE
+      - LATENCY__SCALE
+      - ERRORS__ALL
+      - ERRORS__BOARD
+      - ERRORS__HIT
+      - ERRORS__FLAG
+      - ERRORS__CHECK
+      - ERRORS__SCORE
+      - ERRORS__IS_SPACE_BLANK
+      - ERRORS__GET_SPACE_VALUE
+      - ERRORS__IS_SPACE_A_MINE
       - BOARD__LENGTH
       - BOARD__HEIGHT
       - BOARD__MINES
       - APP__MAX_BOARDS
       - APP__IDLE_TIMEOUT
       - APP__SEED
+      - APP__HANDLERS
+      - APP__QUEUE
     ports: ["127.0.0.1:8000:8000"]
     stop_grace_period: 30s
     healthcheck:

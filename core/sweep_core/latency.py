@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import accumulate, groupby, pairwise
-from math import exp, floor, log, log1p
+from math import erfc, exp, floor, log, log1p, pi, sqrt
 from random import Random
 from statistics import NormalDist, fmean
 from typing import Self
@@ -17,6 +17,7 @@ from sweep_core.errors import InputError
 
 MAX_LATENCY_MS = 600_000
 MAX_PERCENTILES = 32
+MAX_SAMPLES = 10**12 - 1
 # Samples closer than this ratio are kept as their mean, so that any number has a short text.
 SAMPLE_RESOLUTION = 1.01
 
@@ -119,8 +120,18 @@ class Percentiles(Latency):
 
     @cached_property
     def mean(self) -> float:
-        scores = [step / 100 for step in range(-100 * _WIDEST_SCORE, 100 * _WIDEST_SCORE + 1)]
-        return fmean(list(map(self._at_score, scores)), list(map(_NORMAL.pdf, scores)))
+        joints, lines = self._pieces
+        total = 0.0
+        spans = pairwise([-_WIDEST_SCORE, *joints, _WIDEST_SCORE])
+        for (low, high), (intercept, slope) in zip(spans, lines, strict=True):
+            # From this score on, the piece is cut off at the longest wait.
+            cut = min(max((_LOG_MAX_S - intercept) / slope, low), high) if slope else high
+            total += self._part_of_mean(cut, slope) - self._part_of_mean(low, slope)
+            total += MAX_LATENCY_MS / 1000 * (_NORMAL.cdf(high) - _NORMAL.cdf(cut))
+        return total
+
+    def sample(self, rng: Random) -> float:
+        return self._at_score(_NORMAL.inv_cdf(rng.random() or 0.5))
 
     def quantile(self, share: float) -> float:
         if 0 < share < 1:
@@ -131,6 +142,13 @@ class Percentiles(Latency):
         if not factor:
             return Uniform(0, 0)
         return Percentiles(self.percents, tuple(ms * factor for ms in self.values_ms))
+
+    def _part_of_mean(self, score: float, slope: float) -> float:
+        """What the waits below `score` add to the mean of a log-normal with this slope there."""
+        # Written with Mills's ratio, since the usual form overflows for a steep piece.
+        t = slope - score
+        ratio = sqrt(pi / 2) * erfc(t / sqrt(2)) * exp(t * t / 2) if t < 30 else t / (t * t + 1)
+        return self._at_score(score) * _NORMAL.pdf(score) * ratio
 
     def _at_score(self, score: float) -> float:
         joints, lines = self._pieces
@@ -175,8 +193,7 @@ class Samples(Latency):
         return cls(tuple(values_ms), tuple(counts))
 
     def __str__(self) -> str:
-        pairs = zip(self.values_ms, self.counts, strict=True)
-        return "samples:" + ",".join(decimal(ms) + f"*{n}" * (n > 1) for ms, n in pairs)
+        return self._text
 
     @cached_property
     def mean(self) -> float:
@@ -189,6 +206,12 @@ class Samples(Latency):
         return Samples(tuple(_capped(ms * factor) for ms in self.values_ms), self.counts)
 
     @cached_property
+    def _text(self) -> str:
+        """Kept, because a ramp writes out every setting at each of its steps."""
+        pairs = zip(self.values_ms, self.counts, strict=True)
+        return "samples:" + ",".join(decimal(ms) + f"*{n}" * (n > 1) for ms, n in pairs)
+
+    @cached_property
     def _shares_before(self) -> list[float]:
         """The share of the samples below each value but the first."""
         *before, total = accumulate(self.counts)
@@ -196,7 +219,10 @@ class Samples(Latency):
 
 
 def blend(start: Latency, end: Latency, progress: float) -> Latency:
-    """The latency part of the way along a ramp: each percentile moves in a straight line."""
+    """The latency part of the way along a ramp: each percentile moves in a straight line.
+
+    Between two of different forms, it is the `Percentiles` through fourteen such percentiles.
+    """
 
     def between(first: float, last: float) -> float:
         return first + (last - first) * progress
@@ -205,8 +231,12 @@ def blend(start: Latency, end: Latency, progress: float) -> Latency:
         return Uniform(between(start.low_ms, end.low_ms), between(start.high_ms, end.high_ms))
     if isinstance(start, Exponential) and isinstance(end, Exponential):
         return Exponential(between(start.mean_ms, end.mean_ms))
-    waits_s = (between(start.quantile(p / 100), end.quantile(p / 100)) for p in _BLEND_PERCENTS)
-    return Percentiles(_BLEND_PERCENTS, tuple(max(1000 * s, _LEAST_MS) for s in waits_s))
+    percents: tuple[float, ...] = _BLEND_PERCENTS
+    if isinstance(start, Percentiles) and isinstance(end, Percentiles):
+        named = tuple(sorted({*start.percents, *end.percents}))
+        percents = named if len(named) <= MAX_PERCENTILES else percents
+    waits_s = (between(start.quantile(p / 100), end.quantile(p / 100)) for p in percents)
+    return Percentiles(percents, tuple(max(1000 * s, _LEAST_MS) for s in waits_s))
 
 
 def decimal(number: float) -> str:
@@ -268,6 +298,8 @@ def _parse_samples(typed: str) -> Samples:
         if not (match := re.fullmatch(rf"{_TIME}\s*(?:\*\s*([1-9][0-9]{{0,11}}))?", part.strip())):
             raise InputError(f"{part[:20]!r} is not a sample; write them like samples:12,30*4,250")
         counts[_milliseconds(match[1], match[2])] += int(match[3] or 1)
+    if counts.total() > MAX_SAMPLES:
+        raise InputError(f"there are at most {MAX_SAMPLES:,} samples")
     return Samples.of(counts)
 
 

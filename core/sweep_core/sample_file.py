@@ -22,6 +22,9 @@ _UNIT_MS = {
     **dict.fromkeys(["ns", "nanos", "nanoseconds"], 0.000001),
 }
 _LATENCY_WORDS = {"latency", "latencies", "duration", "elapsed", "wait", "ms", "milliseconds"}
+_SUMMARY_WORDS = {"total", "totals", "grand total", "sum", "average", "mean", "aggregated"}
+# A spreadsheet's errors, such as #N/A and #DIV/0!, are not comments.
+_COMMENT = re.compile(r"sep=|#(?!N/A$|[A-Z/0]+[!?]$)")
 _SAMPLE = re.compile(r"((?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]{1,3})?)\s*([a-z\u03bc]*)")
 
 # A line's number, and its cells.
@@ -53,24 +56,36 @@ def _parse(text: str) -> Samples:
         rows, column, width, unit_ms = chain([first], rows), 0, 1, 1.0
 
     # Measurements repeat, so each distinct text is read once.
+    seen, first_lines = _count_cells(rows, column, width)
+    has_decimal_commas = any("," in cell for cell in seen)
+    counts: Counter[float] = Counter()
+    for cell, line in first_lines.items():
+        if has_decimal_commas and re.fullmatch(r"[1-9][0-9]{0,2}\.[0-9]{3}", cell):
+            raise InputError(f"line {line}: the point in {cell} may part thousands or decimals")
+        counts[_milliseconds(cell, unit_ms, line)] += seen[cell]
+    if not counts:
+        raise InputError("it holds no samples")
+    return Samples.of(counts)
+
+
+def _count_cells(
+    rows: Iterator[_Row], column: int, width: int
+) -> tuple[Counter[str], dict[str, int]]:
+    """How often each text stands in the column, and the line where it first does."""
     seen: Counter[str] = Counter()
-    values_ms: dict[str, float] = {}
+    first_lines: dict[str, int] = {}
     for line, cells in rows:
         if len(cells) > width:
             raise InputError(
                 f"line {line} has {len(cells)} values. Name the columns in a first line, one of "
-                "them latency; and write 12.5 or 1200, not 12,5 or 1,200"
+                "them latency; start any title with #; and write 12.5 or 1200, not 12,5 or 1,200"
             )
+        if column and cells[0].casefold() in _SUMMARY_WORDS:
+            raise InputError(f"line {line}: {cells[0]} is a summary, not a sample; remove the line")
         if column < len(cells) and (cell := cells[column]):
-            if cell not in values_ms:
-                values_ms[cell] = _milliseconds(cell, unit_ms, line)
+            first_lines.setdefault(cell, line)
             seen[cell] += 1
-    counts: Counter[float] = Counter()
-    for cell, count in seen.items():
-        counts[values_ms[cell]] += count
-    if not counts:
-        raise InputError("it holds no samples")
-    return Samples.of(counts)
+    return seen, first_lines
 
 
 def _rows(text: str, after: int = 0) -> Iterator[_Row]:
@@ -81,7 +96,7 @@ def _rows(text: str, after: int = 0) -> Iterator[_Row]:
     for cells in reader:
         while cells and not cells[-1].strip():
             cells.pop()
-        if cells and reader.line_num > after and not cells[0].startswith(("#", "sep=")):
+        if cells and reader.line_num > after and not _COMMENT.match(cells[0]):
             yield reader.line_num, [cell.strip() for cell in cells]
 
 
@@ -107,7 +122,8 @@ def _milliseconds(cell: str, unit_ms: float, line: int) -> float:
         raise InputError(f"line {line}: the comma in {cell} may part thousands or decimals")
     match = _SAMPLE.fullmatch(cell.casefold().replace(",", "."))
     if not match or (match[2] and match[2] not in _UNIT_MS):
-        raise InputError(f"line {line}: {cell[:30]!r} is not a number of milliseconds")
+        advice = "correct it, or start the line with #"
+        raise InputError(f"line {line}: {cell[:30]!r} is not a number of milliseconds; {advice}")
     if (ms := float(match[1]) * _UNIT_MS.get(match[2], unit_ms)) > MAX_LATENCY_MS:
         raise InputError(f"line {line}: a latency is at most {MAX_LATENCY_MS} ms, not {ms:g}")
     return ms

@@ -28,6 +28,9 @@ from sweep_core.settings import (
 MAX_FILE_BYTES = 2**20
 MAX_CHANGES = 1000
 MAX_LABEL = 80
+# As JSON, with its samples. A server sends its schedule, and as much again of other changes, to
+# every client that follows a ramp, about once a second.
+MAX_SCHEDULE_BYTES = 512 * 1024
 # A ramp moves in steps of this length, or in `MOST_RAMP_STEPS` longer ones.
 RAMP_STEP_S = 0.05
 MOST_RAMP_STEPS = 2000
@@ -83,14 +86,16 @@ def _seconds(value: object) -> float:
 
 
 def parse_label(value: object) -> str:
-    if len(label := " ".join(str(value).split())) > MAX_LABEL or not label.isprintable():
-        raise InputError(f"a label is one line of up to {MAX_LABEL} characters")
+    label = " ".join(str(value).split())
+    # Python calls the joiner inside some emoji unprintable.
+    if len(label) > MAX_LABEL or not label.replace("\u200d", "").isprintable():
+        raise InputError(f"a label is up to {MAX_LABEL} printable characters")
     return label
 
 
 def scheduled(settings: Settings, changes: tuple[Change, ...]) -> Settings:
     """`settings` with this schedule. Raises `InputError` unless every change can be made."""
-    checked, now, busy_until = [], settings, dict[str, float]()
+    checked, now, busy_until, size = [], settings, dict[str, float](), 0
     for change in changes:
         try:
             before, now = now, now.changed(change.variables)
@@ -101,11 +106,22 @@ def scheduled(settings: Settings, changes: tuple[Change, ...]) -> Settings:
                 if change.over_s and not (_level(before, name) and _level(now, name)):
                     raise InputError(f"{name} can be ramped only from one limit to another")
                 busy_until[name] = change.time_s + change.over_s
+            checked.append(_as_reported(change, after))
+            if (size := size + _size(checked[-1])) > MAX_SCHEDULE_BYTES:
+                limit = f"{MAX_SCHEDULE_BYTES // 1024} KiB"
+                raise InputError(f"the changes so far take over {limit}; name samples less often")
         except InputError as error:
             raise InputError(f"the schedule's change at {change.time_s:g} s: {error}") from None
-        variables = {name: after[name] for name in change.variables}
-        checked.append(msgspec.structs.replace(change, variables=variables))
     return replace(settings, schedule=tuple(checked))
+
+
+def _as_reported(change: Change, after: Mapping[str, str]) -> Change:
+    """A change with its values as the settings `after` it write them."""
+    return msgspec.structs.replace(change, variables={n: after[n] for n in change.variables})
+
+
+def _size(change: Change) -> int:
+    return len(msgspec.json.encode(change))
 
 
 def stages(settings: Settings) -> Iterator[Settings]:
@@ -133,8 +149,8 @@ class ScheduleRunner:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.begun: deque[Change] = deque(maxlen=2 * MAX_CHANGES)
-        self.begun_count = 0
+        self.begun: deque[Change] = deque()
+        self.begun_count = self._begun_bytes = 0
         self._to_come = deque(settings.schedule)
         self._ramps: dict[str, _Ramp] = {}
         self._plan(0)
@@ -152,13 +168,10 @@ class ScheduleRunner:
 
         It ends any ramp of its variables. The schedule's later changes are still made.
         """
-        after = self.settings.changed(change.variables).variables()
-        variables = {name: after[name] for name in change.variables}
-        self._begin(msgspec.structs.replace(change, variables=variables))
+        self._begin(_as_reported(change, self.settings.changed(change.variables).variables()))
 
     def _begin(self, change: Change) -> None:
-        self.begun.append(change)
-        self.begun_count += 1
+        self._record(change)
         after, steps = self.settings.changed(change.variables), {}
         for name, value in change.variables.items():
             self._ramps.pop(name, None)
@@ -167,6 +180,13 @@ class ScheduleRunner:
             else:
                 steps[name] = value
         self.settings = self.settings.changed(steps)
+
+    def _record(self, change: Change) -> None:
+        self.begun.append(change)
+        self.begun_count += 1
+        self._begun_bytes += _size(change)
+        while len(self.begun) > 2 * MAX_CHANGES or self._begun_bytes > 2 * MAX_SCHEDULE_BYTES:
+            self._begun_bytes -= _size(self.begun.popleft())
 
     def _move_ramps(self, now_s: float) -> None:
         values = {}
@@ -194,7 +214,7 @@ def _level(settings: Settings, name: str) -> str:
 def _between(name: str, first: str, last: str, progress: float) -> str:
     if name.startswith("LATENCY__") and name != SCALE:
         return str(blend(parse_latency(first), parse_latency(last), progress))
-    read = parse_share if name.startswith("ERRORS__") else float
-    value = read(first) + (read(last) - read(first)) * progress
-    is_whole = name.startswith("APP__") and name != "APP__IDLE_TIMEOUT"
-    return str(round(value)) if is_whole else decimal(value) if read is float else f"{value:.6%}"
+    if name.startswith("ERRORS__"):
+        return f"{parse_share(first) + (parse_share(last) - parse_share(first)) * progress:.6%}"
+    value = float(first) + (float(last) - float(first)) * progress
+    return decimal(value) if name in (SCALE, "APP__IDLE_TIMEOUT") else str(round(value))

@@ -91,6 +91,8 @@ class Settings:
 
     @cached_property
     def latency(self) -> Mapping[Endpoint, Latency]:
+        if self.scale == 1:
+            return self.base_latency
         return {endpoint: each.scaled(self.scale) for endpoint, each in self.base_latency.items()}
 
     @cached_property
@@ -158,8 +160,8 @@ def parse_settings(variables: Mapping[str, object]) -> Settings:
 def from_texts(variables: Mapping[str, str]) -> Settings:
     """Build settings from exactly named variables. It reads no file, so they may be a server's."""
     for name in variables.keys() - _DEFAULTS:
-        nearest = get_close_matches(name, _DEFAULTS, n=1, cutoff=0)[0]
-        raise InputError(f"{name} is not a setting; did you mean {nearest}?")
+        nearest = get_close_matches(shortened(name), _DEFAULTS, n=1, cutoff=0)[0]
+        raise InputError(f"{shortened(name)} is not a setting; did you mean {nearest}?")
     values = _DEFAULTS | dict(variables)
 
     def read(name: str, parse: Callable[[str], T]) -> T:
@@ -200,7 +202,7 @@ def given_variables(variables: Mapping[str, object]) -> dict[str, str]:
     texts = {}
     for typed, value in variables.items():
         if not (name := typed.strip().upper()).startswith(PREFIXES):
-            raise InputError(f"{typed} is not a server variable, such as LATENCY__HIT")
+            raise InputError(f"{shortened(typed)} is not a server variable, such as LATENCY__HIT")
         if name.startswith("LATENCY__") and isinstance(value, list | tuple):
             value = ",".join(map(str, value))
         texts[typed] = _DEFAULTS.get(name, "") if value is None else value

@@ -6,7 +6,7 @@ from dataclasses import replace
 from msgspec import structs
 
 from sweep_core.errors import InputError
-from sweep_core.settings import Settings
+from sweep_core.settings import Change, Settings
 
 # The variables that shards divide: what each counts, and the least that a shard can do with.
 _DIVIDED = {
@@ -25,10 +25,7 @@ def shard_settings(settings: Settings, shards: int) -> list[Settings]:
         replace(
             settings.changed(_share(limits, shard, shards)),
             seed=None if settings.seed is None else (settings.seed + shard * _SEED_STRIDE) % 2**64,
-            schedule=tuple(
-                structs.replace(each, variables=_share(each.variables, shard, shards))
-                for each in settings.schedule
-            ),
+            schedule=tuple(_share_of_change(each, shard, shards) for each in settings.schedule),
         )
         for shard in range(shards)
     ]
@@ -57,6 +54,13 @@ def join_variables(shards: Sequence[Mapping[str, str]]) -> dict[str, str]:
 
 def _limits(variables: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in variables.items() if name in _DIVIDED and value}
+
+
+def _share_of_change(change: Change, shard: int, shards: int) -> Change:
+    try:
+        return structs.replace(change, variables=_share(change.variables, shard, shards))
+    except InputError as error:
+        raise InputError(f"the schedule's change at {change.time_s:g} s: {error}") from None
 
 
 def _share(variables: Mapping[str, str], shard: int, shards: int) -> dict[str, str]:

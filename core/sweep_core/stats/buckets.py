@@ -11,12 +11,13 @@ CHARTED = frozenset({"hit", "flag"})
 _FINE_RATIO = 1.04
 _FINEST_S = 0.00005
 
-# Fine enough to read the ends of an injected range such as 20,50.
-_STEPS = (1, 1.25, 1.5, 2, 2.5, 3, 3.5, 4, 4.5, 5, 5.5, 6, 7, 8, 9)
+# Fine enough to read the ends of an injected range such as 20,50, or the tail of a slow question.
+_STEPS = (1, 1.25, 1.5, 1.75, 2, 2.5, 3, 3.5, 4, 4.5, 5, 5.5, 6, 7, 8, 9)
 LATENCY_BOUNDS_S = (
     *(0.0001, 0.00025, 0.0005),
     *(round(step * 10.0**power, 5) for power in range(-3, 1) for step in _STEPS),
-    *(10.0, 15.0, 30.0, 60.0, 180.0, 600.0),
+    *(10.0, 12.5, 15.0, 17.5, 20.0, 25.0, 30.0, 35.0, 40.0, 50.0, 60.0, 75.0, 90.0),
+    *(110.0, 140.0, 180.0, 225.0, 280.0, 360.0, 460.0, 600.0),
 )
 
 

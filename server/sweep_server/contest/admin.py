@@ -8,6 +8,7 @@ import msgspec
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from starlette.requests import ClientDisconnect
 
 from sweep_core.errors import InputError
 from sweep_core.file_limit import max_connections
@@ -84,6 +85,8 @@ async def change_settings(request: Request) -> Response:
     except InputError as error:
         fault = {"type": "value_error", "loc": ["body"], "msg": str(error)}
         raise RequestValidationError([fault]) from None
+    except ClientDisconnect:
+        raise HTTPException(400) from None  # as FastAPI does with a body that it cannot read
     return await settings(request)
 
 

@@ -94,6 +94,10 @@ def _with_metrics(app: ASGIApp, metrics: ServerMetrics) -> ASGIApp:
                 message["headers"] = [*message["headers"], (b"server-timing", timing)]
             await send(message)
 
-        return await app(scope, receive, record_and_send)
+        try:
+            return await app(scope, receive, record_and_send)
+        except Exception:
+            metrics.unexpected_errors += 1
+            raise
 
     return measured_app

@@ -82,6 +82,7 @@ class ServerMetrics(Collector):
         self._referee, self._pool, self._schedule = referee, pool, schedule
         self._endpoints = {name: _EndpointMetrics(name) for name in (*map(str, Endpoint), OTHER)}
         self.loop_lag = Buckets("event_loop_lag_seconds", DELAY_BOUNDS_S)
+        self.unexpected_errors = 0
         self.queueing = Buckets("queue_seconds", QUEUE_BOUNDS_S)
         self.served_at_once = 0  # since the last scrape, which adds them to `queueing`
         self._registry = CollectorRegistry()
@@ -143,20 +144,22 @@ class ServerMetrics(Collector):
 
     def collect(self) -> Iterable[Metric]:
         return [
-            self._requests(),
+            *self._request_metrics(),
             *self._settings_metrics(),
             *self._pool_metrics(),
             *self._game_metrics(),
         ]
 
-    def _requests(self) -> Metric:
+    def _request_metrics(self) -> Iterator[Metric]:
         requests = CounterMetricFamily(
             f"{PREFIX}requests", "Requests answered.", labels=["endpoint", "status"]
         )
         for name, metrics in self._endpoints.items():
             for status, count in metrics.statuses.items():
                 requests.add_metric([name, str(status)], count)
-        return requests
+        yield requests
+        meaning = "Requests that got a 500 for a fault in the server, and not by its settings."
+        yield CounterMetricFamily(f"{PREFIX}unexpected_errors", meaning, self.unexpected_errors)
 
     def _settings_metrics(self) -> Iterator[Metric]:
         settings = self._referee.settings
