@@ -1,4 +1,4 @@
-"""The contest server: rate under wrk beside a stock FastAPI route, punctuality, and memory."""
+"""The contest server: its rate under wrk, with and without its features; punctuality; memory."""
 
 import json
 import multiprocessing
@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from math import ceil
 from pathlib import Path
 from statistics import median
 from urllib.parse import urlsplit
@@ -17,22 +18,39 @@ from urllib.request import urlopen
 from uuid import uuid4
 
 import psutil
+from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.figures import show
 from benchmarks.stock_route import serve_stock_route
-from sweep_core.settings import Settings, latency_variable, parse_settings
+from sweep_core.latency import parse_latency
+from sweep_core.schedule import scheduled
+from sweep_core.settings import Change, Settings, latency_variable, parse_settings
 from sweep_core.wire import Endpoint
 from sweep_lab.runtime.servers import local_server
 from sweep_server.hosting import listen, url_of
 
 WRK_SECONDS = 4
 WRK_CONNECTIONS = 256
+ROUNDS = 3
+LONG_TAIL = "p50=0.6,p99=6"  # a mean of 1 ms
 SPACE = '{"x": 3, "y": 4}'
 
 
 def with_latency(milliseconds: float, max_boards: int = 5) -> Settings:
     latencies = {latency_variable(endpoint): milliseconds for endpoint in Endpoint}
     return parse_settings({**latencies, "APP__MAX_BOARDS": max_boards})
+
+
+def with_every_feature(rate: float) -> Settings:
+    """A long tail on a ramp, errors, and a pool with half again the handlers that `rate` needs."""
+    variables = {
+        "LATENCY__FLAG": LONG_TAIL,
+        "ERRORS__FLAG": "1%",
+        "APP__HANDLERS": ceil(1.5 * rate * parse_latency(LONG_TAIL).mean),
+        "APP__QUEUE": 1000,
+    }
+    ramp = Change(0, {"LATENCY__SCALE": "1.1"}, over_s=2 * WRK_SECONDS)
+    return scheduled(parse_settings(variables), (ramp,))
 
 
 def connect(url: str) -> socket.socket:
@@ -56,7 +74,7 @@ def deal(connection: socket.socket) -> str:
     return str(json.loads(receive(connection))["id"])
 
 
-def wrk_rate(url: str, board_id: str, body: str = SPACE) -> float:
+def wrk_rate(url: str, board_id: str, body: str = SPACE, error_share: float = 0) -> float:
     with tempfile.TemporaryDirectory() as folder:
         script = Path(folder, "flag.lua")
         script.write_text(
@@ -67,7 +85,10 @@ def wrk_rate(url: str, board_id: str, body: str = SPACE) -> float:
         printed = subprocess.check_output(
             ["wrk", *load, f"{url}/flag?board_id={board_id}"], text=True
         )
-    assert "Non-2xx" not in printed and "Socket errors" not in printed, printed
+    replies = int(re.findall(r"(\d+) requests in", printed)[0])
+    errors = sum(map(int, re.findall(r"Non-2xx or 3xx responses: (\d+)", printed)))
+    assert abs(errors / replies - error_share) <= error_share / 4, printed
+    assert "Socket errors" not in printed, printed
     return float(re.findall(r"Requests/sec:\s*([\d.]+)", printed)[0])
 
 
@@ -83,19 +104,37 @@ def stock_server() -> Iterator[str]:
             process.kill()
 
 
+def served(settings: Settings, body: str = SPACE) -> tuple[float, float]:
+    """A new server's rate under wrk, and the share of the requests that waited for a handler."""
+    with local_server(settings) as server, connect(url := server.urls[0]) as connection:
+        rate = wrk_rate(url, deal(connection), body, settings.error_share[Endpoint.FLAG])
+        with urlopen(f"{url}/metrics") as page:
+            families = text_string_to_metric_families(page.read().decode())
+    (queueing,) = (each for each in families if each.name == "sweepfarm_server_queue_seconds")
+    counts = {sample.labels.get("le"): sample.value for sample in queueing.samples}
+    return rate, 1 - counts["0.0"] / counts["+Inf"]
+
+
 def throughput() -> None:
     if not shutil.which("wrk"):
         print("wrk is not installed, so the request rate is not measured")
         return
     with stock_server() as url:
         stock = wrk_rate(url, str(uuid4()))
-    with local_server(with_latency(1)) as server, connect(server.urls[0]) as connection:
-        ours = wrk_rate(server.urls[0], deal(connection))
-        unusual = wrk_rate(server.urls[0], deal(connection), '{"y": 4, "x": 3}')
+    rounds = []
+    for _ in range(ROUNDS):  # in turns, so that a change in the machine's speed affects both
+        rate, _ = served(with_latency(1))
+        rounds.append((rate, *served(with_every_feature(rate))))
+    ours, featured, queued = map(median, zip(*rounds, strict=True))
+    unusual, _ = served(with_latency(1), '{"y": 4, "x": 3}')
     show("stock FastAPI route, 1 ms latency", stock, "requests/s")
     show("contest server", ours, "requests/s")
     show("contest server, requests that are not plain", unusual, "requests/s")
-    show("contest server over stock", ours / stock, "x", at_least=3)
+    # It was 12.9 before errors, handlers and schedules, which must cost nothing while they are off.
+    show("contest server over stock", ours / stock, "x", at_least=12)
+    show("with a long tail, errors, handlers and a ramp", featured, "requests/s")
+    show("of those, requests that queued", 100 * queued, "%", at_least=1)
+    show("share of the rate that it keeps", 100 * featured / ours, "%", at_least=80)
 
 
 def punctuality(latency_ms: float = 20, rounds: int = 50) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 from bisect import bisect_left
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from copy import copy
 from itertools import accumulate
@@ -72,7 +72,7 @@ class _EndpointMetrics:
         usual = [200, 400, 422]
         if name != OTHER:
             usual += [429, 500, 503] if name == Endpoint.IS_SPACE_A_MINE else [429, 500]
-        self.statuses = Counter(dict.fromkeys(usual, 0))
+        self.statuses = defaultdict(int, dict.fromkeys(usual, 0))  # a Counter is slower
         self.latency = Buckets("latency_seconds", bounds_for(name), name)
         self.overhead = Buckets("overhead_seconds", DELAY_BOUNDS_S, name)
 
@@ -91,7 +91,7 @@ class ServerMetrics(Collector):
 
     @property
     def game_requests(self) -> int:
-        return sum(self._endpoints[endpoint].statuses.total() for endpoint in Endpoint)
+        return sum(sum(self._endpoints[endpoint].statuses.values()) for endpoint in Endpoint)
 
     def answered(
         self, endpoint: str, status: int, arrived: float, started: float, due: float

@@ -45,8 +45,8 @@ def recognise(data: bytes) -> GameRequest | None:
         return None if body else (endpoint, board_id or ticket or "", 0, 0)
     if x is not None:
         return None if body or endpoint in MOVES else (endpoint, board_id, int(x), int(y))
-    space = _SPACE.fullmatch(body)
-    return space and (endpoint, board_id, int(space[1]), int(space[2]))
+    space = _space_in(body)
+    return space and (endpoint, board_id, space[0], space[1])
 
 
 def is_head_awaiting_body(data: bytes) -> bool:
@@ -56,6 +56,12 @@ def is_head_awaiting_body(data: bytes) -> bool:
     headers, blank_line, body = text[line.end() :].partition("\r\n\r\n")
     is_on_a_space = _ENDPOINTS.get(line[1]) in _ON_A_SPACE
     return bool(is_on_a_space and blank_line and not body and _json_length(headers))
+
+
+@lru_cache(maxsize=4096)  # a board has few spaces, and each is named again on every board
+def _space_in(body: str) -> tuple[int, int] | None:
+    space = _SPACE.fullmatch(body)
+    return space and (int(space[1]), int(space[2]))
 
 
 @lru_cache(maxsize=1024)  # a client sends the same few sets of headers all day

@@ -46,9 +46,10 @@ class ShortcutProtocol(BoundedProtocol):
         if self._is_parsing or self._uvicorn_is_answering() or self.flow.write_paused:
             super().data_received(data)
         elif request := recognise(data):
-            self._unanswered = request[0]
+            endpoint, key, x, y = request
+            self._unanswered = endpoint
             self._dispatcher.queue_time.count(self._arrived, self.transport)
-            self._dispatcher.submit(self._respond, self._arrived, *request)
+            self._dispatcher.submit(self._respond, self._arrived, endpoint, key, x, y)
         elif is_head_awaiting_body(data):
             self._held = data
         else:
