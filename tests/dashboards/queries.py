@@ -18,7 +18,8 @@ PANELS = {
 }
 # As Grafana sets them for the dashboards' own time range, with "All" chosen.
 RANGE_S = 600
-VARIABLES = {"__rate_interval": "4s", "__range": f"{RANGE_S}s", "shard": ".*", "strategy": ".*"}
+VARIABLES = {"__interval": "1s", "__rate_interval": "4s", "__range": f"{RANGE_S}s"}
+VARIABLES |= {"shard": ".*", "strategy": ".*"}
 
 
 def own_targets(folder):
@@ -44,7 +45,7 @@ def api(url, path, **parameters):
 def series_of(url, target, now, **chosen):
     """Each series of a panel's query, as its labels and its values by time."""
     query = re.sub(r"\$(\w+)", lambda found: (VARIABLES | chosen)[found[1]], target["expr"])
-    if target["instant"]:
+    if target.get("instant"):
         found = api(url, "query", query=query, time=now)
     else:
         found = api(url, "query_range", query=query, start=now - RANGE_S, end=now, step=1)

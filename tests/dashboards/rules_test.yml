@@ -113,13 +113,15 @@ tests:
           - exp_labels: {severity: warning, instance: b}
             exp_annotations: {summary: "Shard b adds over 25 ms to the injected waits at p99."}
 
-  # The game's 503s never count. A first 500 does, until it is five minutes old.
+  # The game's 503s and injected 500s never count. A fault does, until it is five minutes old.
   - interval: 10s
     input_series:
       - series: sweepfarm_server_requests_total{instance="a", endpoint="is_space_a_mine", status="503"}
         values: 0+9x48
       - series: sweepfarm_server_requests_total{instance="a", endpoint="hit", status="500"}
-        values: _x12 1x36
+        values: 0+5x48
+      - series: sweepfarm_server_unexpected_errors_total{instance="a"}
+        values: 0x11 1x36
     alert_rule_test:
       - {alertname: ShardErrors, eval_time: 100s}
       - alertname: ShardErrors

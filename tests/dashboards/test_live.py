@@ -5,6 +5,7 @@ import math
 import os
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,13 @@ from tests.dashboards.queries import PAGES, PANELS, api, own_targets, series_of
 from tests.support import SWEEPFARM, program
 
 MOVES = ("hit", "flag")
+SCHEDULE = """
+[[at]]
+time = "1s"
+over = "2.5s"
+LATENCY__SCALE = 2
+ERRORS__FLAG = "5%"
+"""
 
 
 def started(*arguments, env):
@@ -21,12 +29,15 @@ def started(*arguments, env):
 def test_every_panel_has_data_and_the_figures_are_the_runs_own(tmp_path):
     program("prometheus")
     env = os.environ | own_targets(tmp_path) | {"LATENCY__HIT": "10,30", "LATENCY__FLAG": "10,30"}
+    env |= {"APP__HANDLERS": "200"}
+    Path("ramp.toml").write_text(SCHEDULE)
+    contest = ["--duration=4s", "--shards=2", "--workers=1", "--schedule=ramp.toml"]
     ports = ["--prometheus-port=0", "--grafana-port=0"]
     with started("monitor", *ports, "--data=metrics", env=env) as monitor:
         try:
             url = json.loads(monitor.stdout.readline())["prometheus"]
             with (
-                started("run", "--duration=4s", "--shards=2", "--workers=1", env=env) as run,
+                started("run", *contest, env=env) as run,
                 started("load", "--duration=4s", "--users=5", env=env) as load,
             ):
                 summary, load_summary = json.load(run.stdout), json.load(load.stdout)
@@ -34,6 +45,7 @@ def test_every_panel_has_data_and_the_figures_are_the_runs_own(tmp_path):
             check_that_every_panel_has_data(grafana)
             check_the_variables(grafana, summary, load_summary)
             check_the_figures(grafana, summary)
+            check_the_ramp(grafana, summary["servers"][0].removeprefix("http://"))
             rules = [rule for group in api(url, "rules")["groups"] for rule in group["rules"]]
             assert [rule for rule in rules if rule["health"] == "err"] == []
         finally:
@@ -44,6 +56,13 @@ def test_every_panel_has_data_and_the_figures_are_the_runs_own(tmp_path):
 class Viewer:
     def __init__(self, url):
         self.url, self._now = url, time.time()
+
+    def marks(self, page, **chosen):
+        """The moments that the page marks."""
+        (query,) = PAGES[page]["annotations"]["list"]
+        return [
+            at for _, values in series_of(self.url, query, self._now, **chosen) for at in values
+        ]
 
     def panel(self, page, title, **chosen):
         """The series of each of its queries."""
@@ -78,6 +97,21 @@ def check_the_variables(grafana, summary, load_summary):
     (of_one_shard,) = grafana.panel("server", "Requests by shard", shard=shards[0])
     assert [labels for labels, _ in of_one_shard] == [{"instance": shards[0]}]
     assert grafana.panel("score", "Score", strategy="blind") == [[]]
+
+
+def check_the_ramp(grafana, shard):
+    (injected,) = grafana.panel("server", "Injected wait", shard=shard)
+    (waits,) = (values for labels, values in injected if labels["endpoint"] == "hit")
+    means = list(waits.values())
+    assert means == sorted(means) and means[0] == 0.02 and any(0.02 < s < 0.04 for s in means)
+    (mark,) = grafana.marks("server", shard=shard)
+    assert waits[min(waits)] == waits[max(at for at in waits if at < mark)] <= waits[mark]
+    assert grafana.marks("score", shard=shard) == [mark]
+
+    x, _ = grafana.values("score", "Score against latency")
+    assert x[max(x)] > x[min(x)]
+    got, asked = grafana.values("server", "Injected errors", shard=shard)
+    assert 0 <= max(got.values()) < 0.05 and 0 < max(asked.values()) < 0.05
 
 
 def check_the_figures(grafana, summary):

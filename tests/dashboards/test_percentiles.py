@@ -3,11 +3,13 @@
 import asyncio
 import json
 import re
-from itertools import pairwise
+from bisect import bisect
+from itertools import pairwise, product
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from sweep_core.latency import parse_latency
 from sweep_core.settings import Settings
 from sweep_core.stats.buckets import CHARTED, LATENCY_BOUNDS_S, MOVE_BOUNDS_S
 from sweep_core.stats.histogram import Histogram
@@ -60,6 +62,27 @@ def test_the_p99_of_a_constant_wait_is_within_four_percent(tmp_path):
             checks.append(check | {"exp_samples": [{"labels": "{}", "value": 1}]})
         tests.append({"interval": "1s", "input_series": series, "promql_expr_test": checks})
     (tmp_path / "test.yml").write_text(json.dumps({"evaluation_interval": "1s", "tests": tests}))
+    promtool("test", "rules", tmp_path / "test.yml")
+
+
+def test_long_tails_and_exponential_waits_have_true_percentiles(tmp_path):
+    forms = ["exp:30", "exp:7.5s", "p50=30,p99=400", "p50=7.5s,p99=100s"]
+    series, checks, count = [], [], 20_000
+    for form, (bounds, within) in product(
+        forms, [(MOVE_BOUNDS_S, 0.005), (LATENCY_BOUNDS_S, 0.04)]
+    ):
+        latency, labels = parse_latency(form), f'form="{form}", within="{within}"'
+        waits = [latency.quantile((rank + 0.5) / count) for rank in range(count)]
+        series += [
+            {"series": f'waits{{{labels}, le="{le}"}}', "values": str(bisect(waits, float(le)))}
+            for le in (*bounds, "+Inf")
+        ]
+        for share in (0.5, 0.99):
+            ratio = f"histogram_quantile({share}, waits{{{labels}}}) / {latency.quantile(share)}"
+            check = {"expr": f"sum(abs({ratio} - 1) < bool {within})", "eval_time": "0s"}
+            checks.append(check | {"exp_samples": [{"labels": "{}", "value": 1}]})
+    tests = [{"interval": "1s", "input_series": series, "promql_expr_test": checks}]
+    (tmp_path / "test.yml").write_text(json.dumps({"tests": tests}))
     promtool("test", "rules", tmp_path / "test.yml")
 
 

@@ -104,7 +104,7 @@ def _requests() -> PanelRows:
         ),
         heatmap_panel(
             Measure("Spread of move latency", q.buckets(moves), "s"),
-            "Hits and flags. Whatever lies above the injected range is overhead.",
+            "Hits and flags. Each is its injected wait, any time in the queue, and overhead.",
         ),
     ]
 

@@ -22,6 +22,8 @@ from grafana_foundation_sdk.models.heatmap import HeatmapColorMode
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
 from grafana_foundation_sdk.models.xychart import SeriesMapping, XYShowMode
 
+from sweep_dashboards.generator import promql as q
+
 DATASOURCE = style.DataSourceRef(type_val="prometheus", uid="sweepfarm")
 TAG = "sweepfarm"
 # Without a version from 11.1 on, Grafana takes an XY chart's options for an older format.
@@ -109,6 +111,17 @@ SHARD = variable("shard", "A server's address.", "sweepfarm_server_max_boards", 
 STRATEGY = variable("strategy", "How the farm plays.", "sweepfarm_farm_score", "strategy")
 
 
+def _settings_changes() -> dashboard.AnnotationQuery:
+    """A mark across the time series wherever a change of a shard's settings begins."""
+    begun = q.server("settings_changes_total")
+    before = f"last_over_time({begun}[1m] offset $__interval)"  # even if that scrape failed
+    marks = dashboard.AnnotationQuery().name("Changes of settings").datasource(DATASOURCE)
+    vars(marks.build())["placement"] = None  # the default folds the switch into a menu
+    # Grafana's default step for marks is a minute.
+    marks.expr(q.total(f"{begun} - {before} > 0")).step("1s")
+    return marks.title_format("The server's settings changed").icon_color("orange")
+
+
 def page_json(
     uid: str,
     title: str,
@@ -130,6 +143,8 @@ def page_json(
         .variables(list(variables))
         .link(siblings.tags([TAG]).keep_time(True).include_vars(True))
     )
+    if SHARD in variables:
+        page.annotation(_settings_changes())
     for heading, rows in sections.items():
         page.with_row(dashboard.Row(heading))
         for row in rows:

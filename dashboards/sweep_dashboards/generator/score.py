@@ -68,7 +68,8 @@ def _farm() -> PanelRows:
     yield [
         xy_by_time(
             "Score against latency",
-            "A point is the last five seconds of play, or less at a trial's start.",
+            "A point is the last five seconds of play, or less at a trial's start. A schedule "
+            "that ramps a latency traces the whole curve in one run.",
             latency,
             points,
         ),
@@ -83,7 +84,7 @@ def _farm() -> PanelRows:
         over_time(
             "Score and latency over time",
             "Over the last five seconds. The gap between the move latency and the injected "
-            "wait is what the network, the server and the workers add.",
+            "wait is what queueing, the network, the server and the workers add.",
             points,
             latency,
             injected,

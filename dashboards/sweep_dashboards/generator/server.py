@@ -22,6 +22,7 @@ def page() -> str:
         {
             "Traffic": _traffic(),
             "Latency": _latency(),
+            "Handlers and errors": _handlers_and_errors(),
             "Processes": _processes(),
             "Load test": _load_test(),
         },
@@ -43,8 +44,8 @@ def _traffic() -> PanelRows:
         ),
         over_time(
             "Replies other than 200",
-            "400 is a move or deal that the rules refuse, 422 a malformed request, and 503 "
-            "the game's own refusal to say whether a space is a mine.",
+            "400 is a move or deal that the rules refuse, 422 a malformed request, 429 a full "
+            "queue, 500 an error, and 503 the game's own refusal to say if a space is a mine.",
             Measure("{{status}}", q.rate(not_ok, "status"), "reqps"),
         ),
     ]
@@ -72,23 +73,23 @@ def _traffic() -> PanelRows:
 
 def _latency() -> PanelRows:
     overhead, lag = q.server("overhead_seconds"), q.server("event_loop_lag_seconds")
-    configured = f"avg by (endpoint) ({q.server('configured_latency_seconds')})"
+    configured = f"avg by (endpoint) ({q.server('configured_mean_latency_seconds')})"
     yield [
         over_time(
             "Mean latency",
-            "From a request's arrival to its reply.",
+            "From a request's arrival to its reply, with any time in the queue.",
             Measure(BY_ENDPOINT, q.mean(q.server("latency_seconds"), "endpoint"), "s"),
         ),
         over_time(
             "Injected wait",
-            "The middle of each LATENCY__* range.",
+            "The mean of each LATENCY__* distribution, times LATENCY__SCALE.",
             Measure(BY_ENDPOINT, configured, "s"),
         ),
         heatmap_panel(
             Measure(
                 "Spread of move latency", q.buckets(q.server("latency_seconds", q.OF_MOVES)), "s"
             ),
-            "Hits and flags. A server that keeps up shows the injected range and no more.",
+            "Hits and flags. A server that keeps up shows the injected waits and no more.",
         ),
     ]
     yield [
@@ -102,6 +103,41 @@ def _latency() -> PanelRows:
             "Event loop lag, p99",
             "How late a timer fired. Time that requests spend unread shows only here.",
             Measure(BY_SHARD, q.quantile(0.99, lag, "instance"), "s"),
+        ),
+    ]
+
+
+def _handlers_and_errors() -> PanelRows:
+    queueing, share = q.server("queue_seconds"), q.server("configured_error_ratio")
+    errors = q.rate(q.server("requests_total", 'status="500"'))
+    # The requests that got a handler, each of which had its endpoint's chance of an error.
+    served = q.server("requests_total", 'endpoint!="other"', 'status=~"200|400|5.."')
+    expected = q.total(f"rate({served}{q.WINDOW}) * ignoring (status) group_left () {share}")
+    yield [
+        over_time(
+            "Handlers",
+            "A request holds a handler during its wait. The limit is APP__HANDLERS, if it is set.",
+            Measure("Busy", q.total(q.server("requests_in_flight"))),
+            Measure("Limit", q.total(q.server("max_handlers"))),
+        ),
+        over_time(
+            "Queue",
+            "Requests waiting for a handler. Past APP__QUEUE they are turned away with a 429.",
+            Measure("Queued", q.total(q.server("requests_queued"))),
+            Measure("Turned away", q.rate(q.server("requests_total", 'status="429"')), "reqps"),
+        ),
+        over_time(
+            "Time in the queue",
+            "Over all requests that got a handler, whether they had to wait for it or not.",
+            Measure("Mean", q.mean(queueing), "s"),
+            Measure("p50", q.quantile(0.5, queueing), "s"),
+            Measure("p99", q.quantile(0.99, queueing), "s"),
+        ),
+        over_time(
+            "Injected errors",
+            "The share of requests that got a 500, and the share that ERRORS__* asks for.",
+            Measure("Got a 500", q.ratio(errors, q.rate(served)), "percentunit"),
+            Measure("Asked for", q.ratio(expected, q.rate(served)), "percentunit"),
         ),
     ]
 

@@ -46,13 +46,8 @@ groups:
         annotations:
           summary: "Shard {{ $labels.instance }} adds over 25 ms to the injected waits at p99."
       - alert: ShardErrors
-        # A 503 is part of the game. Other statuses have no series until they first occur.
-        expr: |
-          sum without (endpoint, status) (
-            increase(sweepfarm_server_requests_total{status=~"5..", status!="503"}[5m]) > 0
-              or (sweepfarm_server_requests_total{status=~"5..", status!="503"}
-                unless sweepfarm_server_requests_total offset 5m)
-          )
+        # Injected 500s and the game's 503s are on purpose.
+        expr: increase(sweepfarm_server_unexpected_errors_total[5m]) > 0
         labels: {severity: critical}
         annotations:
           summary: "Shard {{ $labels.instance }} answered with a server error."
