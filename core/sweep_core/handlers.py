@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 # What the 429 of a full queue asks a client to wait. The header counts whole seconds.
 RETRY_AFTER_S = 1
 # Requests stay queued after their clients have left, so even a queue with no limit set needs one.
-LONGEST_QUEUE = 100_000
+LONGEST_QUEUE = 50_000
 
 T = TypeVar("T")
 

@@ -65,11 +65,46 @@ def test_an_unclear_latency_is_refused_by_name(typed):
         ({"BOARD__LENGTH": "256"}, "from 1 to 255"),
         ({"BOARD__LENGTH": "3", "BOARD__HEIGHT": "3"}, "BOARD__MINES='10'.*0 to 9"),
         ({"app__seed": "1", "APP__SEED": "2"}, "set twice"),
+        ({"ERRORS__HIT": "1"}, "write 1% for that many in a hundred"),
+        ({"ERRORS__ALL": "101%"}, "from 0% to 100%"),
+        ({"LATENCY__SCALE": "-1"}, "LATENCY__SCALE='-1'"),
+        ({"APP__HANDLERS": "0"}, "APP__HANDLERS='0'"),
     ],
 )
 def test_a_bad_variable_is_named(variables, message):
     with pytest.raises(InputError, match=message):
         parse_settings(variables)
+
+
+def test_an_endpoint_s_own_error_share_beats_that_of_all():
+    settings = parse_settings({"ERRORS__ALL": "1.5%", "ERRORS__HIT": 0, "ERRORS__FLAG": 0.2})
+    shares = [settings.error_share[Endpoint(name)] for name in ("board", "hit", "flag")]
+    assert shares == [0.015, 0, 0.2]
+    assert parse_settings(settings.reported()) == settings
+
+
+def test_the_scale_multiplies_every_latency_and_none_restores_a_default():
+    settings = parse_settings({"LATENCY__SCALE": 3, "LATENCY__HIT": "exp:10", "APP__HANDLERS": 2})
+    means = [settings.latency[each].mean for each in (Endpoint.HIT, Endpoint.FLAG)]
+    assert means == pytest.approx([0.03, 0.105])
+    unset = dict.fromkeys(["LATENCY__SCALE", "LATENCY__HIT", "APP__HANDLERS"])
+    assert settings.changed(unset) == Settings()
+
+
+def test_the_token_is_in_no_text_of_the_settings_and_in_no_error():
+    settings = parse_settings({"APP__ADMIN_TOKEN": "sesame"}).changed({"LATENCY__HIT": 1})
+    assert settings.admin_token == "sesame"
+    assert "sesame" not in f"{settings!r} {settings.variables()} {settings.reported()}"
+    Path(".env").write_text("APP__ADMIN_TOKEN: sesame")
+    for read in (
+        load_settings,
+        lambda: parse_settings({"APP__ADMIN_TOKEN": "open sesame"}),
+        lambda: parse_settings({"APP__ADMIN_TOKEN": "sesame", "app__admin_token": "other"}),
+        lambda: settings.changed({"APP__ADMIN_TOKEN": "sesame"}),
+    ):
+        with pytest.raises(InputError, match="APP__ADMIN_TOKEN") as error:
+            read()
+        assert "sesame" not in str(error.value)
 
 
 @given(st.dictionaries(st.sampled_from(list(Settings().variables())), NEARLY_VALUES, max_size=2))

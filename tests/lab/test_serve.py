@@ -8,12 +8,13 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import psutil
 import pytest
 
 from sweep_core.shards import shard_settings
-from tests.server.contest.client import THE_LONG_WAY, Client, request, settings_with
+from tests.server.contest.client import THE_LONG_WAY, TOKEN, Client, request, settings_with
 from tests.support import SWEEPFARM, has_ended, sweepfarm, wait_until
 
 
@@ -21,7 +22,7 @@ from tests.support import SWEEPFARM, has_ended, sweepfarm, wait_until
 def serving(*args, preexec_fn=None, **variables):
     with subprocess.Popen(
         [*SWEEPFARM, "serve", "--port", "0", *args],
-        env=os.environ | settings_with(**variables).variables(),
+        env=os.environ | settings_with(**variables).variables() | {"APP__ADMIN_TOKEN": TOKEN},
         stderr=subprocess.PIPE,
         text=True,
         preexec_fn=preexec_fn,
@@ -38,22 +39,24 @@ def cap_of(url):
 
 
 @pytest.mark.parametrize("shards", ["1", "2"])
-def test_sigterm_lets_it_answer_what_is_in_flight(shards):
-    with serving("--shards", shards, LATENCY__FLAG=1000) as (process, urls), ExitStack() as stack:
+def test_sigterm_lets_it_answer_what_is_in_flight_or_queued(shards):
+    with serving("--shards", shards) as (process, urls), ExitStack() as stack:
         watcher, short, long = (stack.enter_context(Client(urls[-1])) for _ in range(3))
         board = watcher.deal()
+        watcher.patch({"LATENCY__FLAG": 500, "APP__HANDLERS": 1})
         short.sendall(request("flag", board, (0, 0)))
         long.sendall(request("flag", board, (1, 0), THE_LONG_WAY))
 
         def have_arrived():
             metrics = watcher.metrics()
-            return metrics["requests_in_flight",] + metrics["requests_total", "flag", "200"] == 2
+            unanswered = metrics["requests_in_flight",] + metrics["requests_queued",]
+            return unanswered + metrics["requests_total", "flag", "200"] == 2
 
         wait_until(have_arrived)
         process.terminate()
         assert short.reply().json["flagged"] and long.reply().json["flagged"]
         assert process.wait() == 0
-        assert "Traceback" not in process.stderr.read()
+        assert not re.search(f"Traceback|{TOKEN}", process.stderr.read())
 
 
 def test_a_second_ctrl_c_ends_it_at_once_and_quietly():
@@ -68,12 +71,14 @@ def test_a_second_ctrl_c_ends_it_at_once_and_quietly():
         assert "Traceback" not in process.stderr.read()
 
 
-def test_shards_divide_the_cap_keep_their_own_boards_and_die_with_their_parent():
-    with serving("--shards", "2") as (process, urls):
+def test_shards_divide_the_limits_keep_their_own_boards_and_die_with_their_parent():
+    Path("more.toml").write_text("[[at]]\ntime = 0\nAPP__MAX_BOARDS = 9")
+    with serving("--shards", "2", "--schedule", "more.toml") as (process, urls):
         assert all(url.startswith("http://127.0.0.1:") for url in urls)
         assert [cap_of(url) for url in urls] == [3, 2]
         with Client(urls[0]) as first, Client(urls[1]) as second:
             assert second.call("check", first.deal()).status == 400
+        assert [cap_of(url) for url in urls] == [5, 4]
         children = psutil.Process(process.pid).children()
         assert len(children) == 2
         process.kill()
@@ -88,8 +93,12 @@ def test_a_shard_that_ends_even_cleanly_stops_the_rest():
 
 
 def test_one_shard_runs_alone_by_its_pod_s_name():
-    with serving("--shards", "3", "--shard", "server-2", APP__MAX_BOARDS=11) as (process, urls):
-        assert [cap_of(url) for url in urls] == [3]
+    Path("more.toml").write_text("[[at]]\ntime = 0\nAPP__MAX_BOARDS = 20")
+    options = "--shards", "3", "--shard", "server-2", "--schedule", "more.toml"
+    with serving(*options, APP__MAX_BOARDS=11) as (process, [url]), Client(url) as client:
+        assert cap_of(url) == 3
+        client.deal()
+        assert cap_of(url) == 6
         process.send_signal(signal.SIGINT)
         assert process.wait() == 0
 
@@ -144,9 +153,14 @@ def test_a_flood_is_slowed_and_nothing_in_it_is_lost():
         ([], {"BOARD__MINES": "82"}, "BOARD__MINES='82'"),
         (["--shards", "6"], {}, "raise APP__MAX_BOARDS"),
         (["--shards", "2", "--shard", "2"], {}, "--shard is 0 to 1"),
+        ([], {"LATENCY__HIT": "p50=30,p99=20"}, "LATENCY__HIT='p50=30,p99=20': p99 cannot be"),
+        ([], {"LATENCY__HIT": "@bad.csv"}, "LATENCY__HIT: bad.csv: line 2: 'slow'"),
+        (["--schedule", "bad.toml"], {}, "the schedule's change at 20 s: ERRORS__ALL='5'"),
     ],
 )
 def test_bad_settings_stop_it_at_the_start(args, env, cause):
+    Path("bad.csv").write_text("30\nslow")
+    Path("bad.toml").write_text('[[at]]\ntime = "20s"\nERRORS__ALL = 5')
     done = sweepfarm("serve", "--port", 0, *args, env=env)
     assert done.returncode == 2 and cause in done.stderr
 

@@ -13,6 +13,7 @@ from sweep_core.wire import Endpoint
 
 # Valid HTTP that the shortcut does not recognise, so FastAPI answers the request.
 THE_LONG_WAY = "x_way: long\r\n"
+TOKEN = "the-admin-s-secret"
 
 
 def settings_with(latency=0, **variables):
@@ -65,6 +66,11 @@ class Client(socket.socket):
 
     def get(self, target):
         return self.exchange(raw_request("GET", target))
+
+    def patch(self, body, token=TOKEN):
+        text = body if isinstance(body, str) else json.dumps(body)
+        header = f"Authorization: Bearer {token}\r\n" if token else ""
+        return self.exchange(raw_request("PATCH", "/settings", text, header))
 
     def deal(self):
         return self.call("board").json["id"]

@@ -11,7 +11,14 @@ import pytest
 from sweep_core.settings import parse_settings
 from sweep_lab.runtime.servers import local_server
 from tests.nginx import nginx
-from tests.server.contest.client import THE_LONG_WAY, Client, raw_request, request, settings_with
+from tests.server.contest.client import (
+    THE_LONG_WAY,
+    TOKEN,
+    Client,
+    raw_request,
+    request,
+    settings_with,
+)
 from tests.support import has_ended, wait_until
 
 SETTINGS = settings_with(BOARD__HEIGHT=5, LATENCY__FLAG=2.5, APP__MAX_BOARDS=100_000, APP__SEED=3)
@@ -48,6 +55,13 @@ def test_settings_are_reported_without_the_seed(client):
     assert "APP__SEED" not in variables
     assert parse_settings(variables | {"APP__SEED": 3}) == SETTINGS
     assert client.get("/health").json == {"status": "ok"}
+
+
+def test_without_a_token_of_its_own_no_token_changes_its_settings(client):
+    for token in ("", TOKEN):
+        reply = client.patch({"LATENCY__SCALE": 2}, token)
+        assert reply.status == 403 and "APP__ADMIN_TOKEN" in reply.json["detail"]
+    assert client.get("/stats").json["revision"] == 0
 
 
 @pytest.mark.parametrize("headers", ["", THE_LONG_WAY])

@@ -1,8 +1,10 @@
 import asyncio
 
+import pytest
 from prometheus_client import CollectorRegistry, generate_latest
 
 from sweep_core.settings import Settings
+from sweep_server.contest.app import create_app
 from sweep_server.contest.dispatcher import Dispatcher
 
 
@@ -23,3 +25,17 @@ def test_a_scrape_lets_replies_pass_and_still_shows_one_moment():
     assert page.startswith(at_the_start)
     assert b'latency_seconds_count{endpoint="hit"} 0\n' in page
     assert metrics.game_requests > 0
+
+
+def test_a_fault_in_the_server_is_counted_apart_from_injected_errors():
+    dispatcher, sent = Dispatcher(Settings()), []
+    dispatcher.stats = lambda _: 1 / 0
+    scope = {"type": "http", "method": "GET", "path": "/stats", "query_string": b"", "headers": []}
+
+    async def send(message):
+        sent.append(message)
+
+    with pytest.raises(ZeroDivisionError):
+        asyncio.run(create_app(dispatcher)(scope, None, send))
+    assert sent[0]["status"] == 500
+    assert b"unexpected_errors_total 1.0" in asyncio.run(dispatcher.metrics.exposition())

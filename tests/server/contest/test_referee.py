@@ -186,6 +186,41 @@ def test_a_seed_repeats_layouts_but_not_ids():
     assert first_board()[1] != first_board()[1]
 
 
+def test_an_injected_error_comes_after_the_wait_as_often_as_asked_and_only_where_asked():
+    contest = Contest(latency=50, ERRORS__ALL="20%", ERRORS__BOARD=0, ERRORS__SCORE=0)
+    board = contest.deal()
+    rulings = [contest.rule("flag", board) for _ in range(4000)]
+    errors = [ruling for ruling in rulings if ruling[1] == 500]
+    assert 660 < len(errors) < 940
+    assert all(due == 0.05 and c["detail"].startswith("injected error") for due, _, c in errors)
+    flags = [content["flagged"] for _, status, content in rulings if status == 200]
+    assert all(flags[::2]) and not any(flags[1::2])
+    assert {contest.rule("score")[1] for _ in range(100)} == {200}
+
+
+def test_an_injected_error_neither_deals_nor_checks_nor_moves_the_seeded_layouts():
+    contest, untroubled = Contest(APP__SEED=7), Contest(APP__SEED=7)
+    working = contest.referee.settings
+    board = contest.deal()
+    contest.referee.apply(working.changed({"ERRORS__ALL": "100%"}))
+    assert [contest.rule(*each)[1] for each in (["board", "ticket"], ["check", board])] == [500] * 2
+    assert (contest.referee.boards.outstanding, contest.referee.totals.checked) == (1, 0)
+    contest.referee.apply(working)
+    assert contest.mines(board) == untroubled.mines(untroubled.deal())
+    assert contest.mines(contest.deal()) == untroubled.mines(untroubled.deal())
+
+
+def test_a_lowered_cap_closes_no_board_and_is_never_passed_by_a_new_one():
+    contest = Contest(APP__MAX_BOARDS=3)
+    boards = [contest.deal() for _ in range(3)]
+    lowered = {"APP__MAX_BOARDS": 2, "APP__IDLE_TIMEOUT": 10}
+    contest.referee.apply(contest.referee.settings.changed(lowered))
+    assert [contest.rule("flag", board, at=1)[1] for board in boards] == [200] * 3
+    assert "APP__MAX_BOARDS is 2" in contest.answer("board", at=10)["detail"]
+    assert contest.deal(at=12)
+    assert (contest.referee.boards.outstanding, contest.referee.boards.dropped) == (2, 2)
+
+
 def test_huge_boards_lower_a_huge_cap():
     contest = Contest(BOARD__LENGTH=200, BOARD__HEIGHT=200, APP__MAX_BOARDS=1_000_000)
     assert contest.referee.boards.cap == 12_500

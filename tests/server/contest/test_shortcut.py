@@ -17,7 +17,8 @@ BOARD = "01234567-89ab-4def-8123-456789abcdef"  # stands for each server's own b
 
 @pytest.fixture(scope="module")
 def twins():
-    small = settings_with(BOARD__LENGTH=4, BOARD__HEIGHT=3, APP__SEED=1, APP__MAX_BOARDS=10_000)
+    variables = {"APP__SEED": 1, "APP__MAX_BOARDS": 10_000, "APP__HANDLERS": 1}
+    small = settings_with(BOARD__LENGTH=4, BOARD__HEIGHT=3, ERRORS__SCORE="100%", **variables)
     with ExitStack() as stack:
         yield [stack.enter_context(local_server(small)).urls[0] for _ in range(2)]
 
