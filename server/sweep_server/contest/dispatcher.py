@@ -49,9 +49,11 @@ class Dispatcher:
         if self.live_settings.started is None:
             self.live_settings.start(arrived)
         pool = self._pool
-        if pool.queue_limit is not None and pool.is_full:
+        has_handler = pool.acquire()
+        if not has_handler and pool.is_full:
             self._delay_queue.run_due()  # a reply that is overdue must not cost anyone a 429
-        if pool.acquire():
+            has_handler = pool.acquire()
+        if has_handler:
             self.metrics.served_at_once += 1
             due, status, content = self.referee.rule(arrived, endpoint, key, x, y)
             if due > arrived:
