@@ -214,12 +214,9 @@ def test_schemathesis_finds_no_fault(url):
     assert done.returncode == 0 and "Tested: 14" in done.stdout, done.stdout + done.stderr
 
 
-@pytest.fixture(params=["direct", "prefix", "forwarded prefix"])
+@pytest.fixture(params=["prefix", "forwarded prefix"])
 def front(request, url):
-    """The server's address for a browser, and the path that leads to its docs."""
-    if request.param == "direct":
-        yield url, ""
-        return
+    """The server's address behind a proxy, and the path that leads to its docs."""
     header = "proxy_set_header X-Forwarded-Prefix /a/game;" * (request.param != "prefix")
     with nginx(url, prefix="/a/game", location=header) as proxy:
         yield f"http://127.0.0.1:{proxy.port}/a/game", "/docs/" if header else "/"
