@@ -94,7 +94,10 @@ def parse_label(value: object) -> str:
 
 
 def scheduled(settings: Settings, changes: tuple[Change, ...]) -> Settings:
-    """`settings` with this schedule. Raises `InputError` unless every change can be made."""
+    """`settings` with this schedule. Raises `InputError` unless every change can be made.
+
+    A step at time 0 is in force already, so that clients plan their first requests for it.
+    """
     checked, now, busy_until, size = [], settings, dict[str, float](), 0
     for change in changes:
         try:
@@ -107,6 +110,8 @@ def scheduled(settings: Settings, changes: tuple[Change, ...]) -> Settings:
                     raise InputError(f"{name} can be ramped only from one limit to another")
                 busy_until[name] = change.time_s + change.over_s
             checked.append(_as_reported(change, after))
+            if not (change.time_s or change.over_s):
+                settings = settings.changed(change.variables)
             if (size := size + _size(checked[-1])) > MAX_SCHEDULE_BYTES:
                 limit = f"{MAX_SCHEDULE_BYTES // 1024} KiB"
                 raise InputError(f"the changes so far take over {limit}; name samples less often")

@@ -103,6 +103,12 @@ def test_a_ramp_of_the_cap_earns_what_its_slots_have_time_for(size):
     assert 18 * 12 / 3 < boards(answer) / size < 18 * 12 / 3 + 30
 
 
+def test_a_step_at_time_0_is_in_force_before_the_first_request():
+    step, ramp = {"time": 0, "APP__HANDLERS": 8}, {"time": 0, "over": 5, "LATENCY__SCALE": 3}
+    settings = settings_with(step, ramp)
+    assert (settings.handlers, settings.scale) == (8, 1)
+
+
 def test_deals_that_were_turned_away_are_dropped_at_the_deadline():
     settings = settings_with(APP__MAX_BOARDS=30, APP__HANDLERS=1, APP__QUEUE=0)
     assert boards(predict(settings, duration_s=0.5)) == pytest.approx(1, abs=0.01)
