@@ -2,18 +2,19 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import pairwise, product
+from itertools import pairwise
 from math import log2
 from typing import NamedTuple
 
 from sweep_lab.display.wording import counted, small_percent
-from sweep_lab.experiments.design import Axis, Point, label_of, position_of
+from sweep_lab.experiments.axes import SCENARIO, Axis
+from sweep_lab.experiments.design import Point, label_of
 from sweep_lab.experiments.estimates import Estimate, estimate
 from sweep_lab.experiments.store import Store, Trial
 from sweep_lab.results.metrics import Metric
-from sweep_lab.results.result import Row
+from sweep_lab.results.result import Measurement, Row
 
 # Past the knee, each doubling multiplies throughput by less than this.
 WORTHWHILE_DOUBLING = 1.25
@@ -30,9 +31,12 @@ class Measured:
     sound: list[Trial] = field(default_factory=list)
     left_out: list[Trial] = field(default_factory=list)
 
+    def by_repeat(self, key: str) -> dict[int, float]:
+        """A figure of each sound trial that has it."""
+        return {t.repeat: value for t in self.sound if (value := t.result.figure(key)) is not None}
+
     def estimate(self, key: str) -> Estimate | None:
-        values = [v for trial in self.sound if (v := trial.result.figure(key)) is not None]
-        return estimate(values) if values else None
+        return estimate(values) if (values := list(self.by_repeat(key).values())) else None
 
     def mean(self, key: str) -> float | None:
         return found.mean if (found := self.estimate(key)) else None
@@ -45,15 +49,17 @@ class Measured:
     @property
     def error_rate(self) -> float | None:
         """That of all its trials, sound or not; None if they made no request."""
+        return self._share_of_requests(lambda result: result.errors)
+
+    def _share_of_requests(self, count: Callable[[Measurement], float]) -> float | None:
         results = [trial.result for trial in (*self.sound, *self.left_out)]
-        errors = sum(result.errors for result in results)
-        requests = max(sum(result.requests for result in results), errors)
-        return errors / requests if requests else None
+        requests = sum(max(result.requests, result.errors) for result in results)
+        return sum(map(count, results)) / requests if requests else None
 
     @property
     def failure(self) -> str | None:
         """Why it can neither be the best nor reach a target; None if it can."""
-        if (self.error_rate or 0) > MOST_ERRORS:
+        if (self._share_of_requests(_unasked_errors) or 0) > MOST_ERRORS:
             return f"{small_percent(self.error_rate)} of requests failed"
         if failed := sorted({t for trial in self.sound for t in trial.result.failed_thresholds}):
             return f"{' and '.join(failed)} failed"
@@ -68,6 +74,11 @@ class Measured:
     def way(self) -> str:
         """How it played, without the tuning, which follows nearly every change of a setting."""
         return " or ".join(sorted({re.sub(r" \(.*\)", "", each) for each in self.played_as}))
+
+
+def _unasked_errors(result: Measurement) -> float:
+    """Its errors, less those that the plan's own settings brought about and it made up for."""
+    return result.errors - (result.figure("expected_errors") or 0)
 
 
 def best_of(points: list[Measured], metric: Metric) -> Measured | None:
@@ -114,7 +125,7 @@ class Curve:
     @property
     def changes_of_way(self) -> list[Mark]:
         """The marks that played in another way than the one before, though not told to."""
-        if "strategy" in self.axis.name.split("+"):
+        if {"strategy", SCENARIO}.intersection(self.axis.name.split("+")):
             return []
         known = [mark for mark in self.marks if mark.measured.way]
         return [new for old, new in pairwise(known) if new.measured.way != old.measured.way]
@@ -141,52 +152,64 @@ class Curve:
     def reaches(self, mark: Mark, target: float) -> bool:
         return self.metric.merit(mark.value.mean - target) >= 0
 
-    def crossings(self, target: float) -> Iterator[tuple[Mark, Mark, float]]:
-        """Each pair of neighbours with the target between them, and where it is reached."""
-        for left, right in pairwise(self.marks):
-            start, end, goal = left.value.mean, right.value.mean, target
-            if self.reaches(left, target) == self.reaches(right, target):
-                continue
-            if self.axis.is_latency and self.metric.higher_is_better and min(start, end) > 0:
-                # A wait adds to the time of a point, so that time is what runs straight.
-                start, end, goal = 1 / start, 1 / end, 1 / goal
-            share = (goal - start) / (end - start)
-            yield left, right, left.position + share * (right.position - left.position)
+    def crossings(self, target: float) -> list[tuple[Mark, Mark]]:
+        """Each pair of neighbours with the target between them."""
+        pairs = pairwise(self.marks)
+        return [(a, b) for a, b in pairs if self.reaches(a, target) != self.reaches(b, target)]
+
+
+def crossing(
+    metric: Metric,
+    axis: Axis,
+    positions: tuple[float, float],
+    means: tuple[float, float],
+    target: float,
+) -> float:
+    """The position between two at which a target between their means is reached."""
+    (left, right), (start, end) = positions, means
+    if axis.is_latency and metric.higher_is_better and min(means) > 0:
+        # A wait adds to the time of a point, so that time is what runs straight.
+        start, end, target = 1 / start, 1 / end, 1 / target
+    return left + (right - left) * (target - start) / (end - start)
 
 
 def families(store: Store, points: list[Measured], metric: Metric) -> Iterator[list[Curve]]:
     """For each axis that has more than one level, its curves: one for each choice of the others."""
     held = store.design.held
     for sweep in store.design.sweeps:
-        grid = list(product(*(range(len(axis.levels)) for axis in sweep.axes)))
-        has_an_ordered_axis = any(len(axis.positions or []) > 1 for axis in sweep.axes)
-        for along, axis in enumerate(sweep.axes):
+        moving = [axis for axis in sweep.axes if len(axis.levels) > 1]
+        for axis in moving:
             marks: defaultdict[str, list[Mark]] = defaultdict(list)
-            for indices, number in zip(grid, sweep.points, strict=True):
-                levels = {a.name: a.levels[i] for a, i in zip(sweep.axes, indices, strict=True)}
+            for levels, number in sweep.grid():
                 level, measured = levels.pop(axis.name), points[number]
-                position = axis.positions[indices[along]] if axis.positions else indices[along]
                 if value := measured.estimate(metric.key):
-                    marks[label_of(levels)].append(Mark(position, level, value, measured))
-            if marks and len(axis.levels) > 1:
-                across, own = has_an_ordered_axis and not axis.positions, held.get(axis.name)
+                    mark = Mark(axis.position(level), level, value, measured)
+                    marks[label_of(levels)].append(mark)
+            across, own = _is_a_cross_section(axis, moving), held.get(axis.name)
+            if marks:
                 yield [
                     _with_own_level(Curve(metric, axis, given, sorted(each), across, own), points)
                     for given, each in marks.items()
                 ]
 
 
+def _is_a_cross_section(axis: Axis, moving: list[Axis]) -> bool:
+    if axis.name == SCENARIO:
+        return len(moving) > 1
+    return not axis.positions and any(other.positions for other in moving)
+
+
 def _with_own_level(curve: Curve, points: list[Measured]) -> Curve:
     """Put the user's own level on an ordered axis, with its mark if another sweep measured it."""
-    axis, own = curve.axis, curve.own
-    position = position_of(axis.name, own) if own else None
-    if not (own and axis.positions) or position is None or position in axis.positions:
+    if not ((own := curve.own) and curve.axis.positions):
         return curve
+    if not (axis := Axis.of(curve.axis.name, [*curve.axis.levels, own])).positions:
+        return curve  # it is there already, or has no place among the others
     settings = curve.marks[0].measured.point.settings | {axis.name: own}
     found = [
-        Mark(position, own, value, point)
+        Mark(0, own, value, point)
         for point in points
         if point.point.settings == settings and (value := point.estimate(curve.metric.key))
     ]
-    axis = Axis(axis.name, [*axis.levels, own], [*axis.positions, position])
-    return replace(curve, axis=axis, marks=sorted([*curve.marks, *found]))
+    marks = (mark._replace(position=axis.position(mark.level)) for mark in (*curve.marks, *found))
+    return replace(curve, axis=axis, marks=sorted(marks))

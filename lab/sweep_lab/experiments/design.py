@@ -1,36 +1,17 @@
 """A plan with every value resolved: what is stored with its results, and what they are read by."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from hashlib import sha256
+from itertools import product
 from random import Random
 from typing import NamedTuple
 
 import msgspec
 
-from sweep_core.latency import parse_latency
+from sweep_lab.experiments.axes import Axis
 from sweep_lab.results.metrics import Metric
 from sweep_lab.workloads.registry import WORKLOADS
-
-# More of these is more load or more means, so throughput against them can have a knee.
-_SCALING = ("workers", "boards", "shards", "APP__MAX_BOARDS", "users", "rate", "processes")
-
-
-@dataclass(frozen=True)
-class Axis:
-    """A varied name. `positions` are its levels as numbers, or None if they have no order."""
-
-    name: str
-    levels: list[str]
-    positions: list[float] | None
-
-    @property
-    def is_latency(self) -> bool:
-        return self.name.startswith("LATENCY__")
-
-    @property
-    def is_scaling(self) -> bool:
-        return self.name.partition("+")[0] in _SCALING
 
 
 @dataclass(frozen=True)
@@ -39,6 +20,12 @@ class Sweep:
 
     axes: list[Axis]
     points: list[int]
+
+    def grid(self) -> Iterator[tuple[dict[str, str], int]]:
+        """Each combination's level on each axis, and its point."""
+        names, combinations = [a.name for a in self.axes], product(*(a.levels for a in self.axes))
+        for levels, point in zip(combinations, self.points, strict=True):
+            yield dict(zip(names, levels, strict=True)), point
 
 
 @dataclass(frozen=True)
@@ -62,7 +49,13 @@ class TrialKey(NamedTuple):
 
 @dataclass(frozen=True)
 class Design:
-    """An experiment's points. `place` is what else they depend on: our code and the machine."""
+    """An experiment's points.
+
+    Attributes:
+        varied: The names on its axes. If it has scenarios, they are each sweep's first axis.
+        place: What else the points depend on: our code and the machine.
+        scenarios: Each one's value of every name that any of them sets. The first is the baseline.
+    """
 
     title: str
     command: str
@@ -72,6 +65,7 @@ class Design:
     sweeps: list[Sweep]
     points: list[Point]
     place: dict[str, str]
+    scenarios: dict[str, dict[str, str]] = field(default_factory=dict)
 
     @property
     def digest(self) -> str:
@@ -90,6 +84,11 @@ class Design:
         return len(self.points) * self.repeats
 
     @property
+    def columns(self) -> list[str]:
+        """The names in which the plan has its points differ."""
+        return [*self.varied, *next(iter(self.scenarios.values()), ())]
+
+    @property
     def fixed(self) -> dict[str, str]:
         return {
             name: text
@@ -104,7 +103,7 @@ class Design:
         for sweep in self.sweeps:
             moved = {name for axis in sweep.axes for name in axis.name.split("+")}
             settings = self.points[sweep.points[0]].settings
-            held |= {name: settings[name] for name in self.varied if name not in moved}
+            held |= {name: settings.get(name, "") for name in self.varied if name not in moved}
         return {name: held[name] for name in self.varied if held.get(name)}
 
     def schedule(self) -> list[TrialKey]:
@@ -115,14 +114,6 @@ class Design:
             for repeat in range(self.repeats)
             for point in rng.sample(points, len(points))
         ]
-
-
-def position_of(name: str, level: str) -> float | None:
-    """A level of the axis `name` as a number; None if it is not one."""
-    first = level.partition(" / ")[0]
-    if name.startswith("LATENCY__"):
-        return round(1000 * parse_latency(first).mean, 6)
-    return float(first) if name != "APP__SEED" and first.replace(".", "", 1).isdecimal() else None
 
 
 def label_of(levels: Mapping[str, object]) -> str:

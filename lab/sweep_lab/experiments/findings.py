@@ -6,7 +6,15 @@ from dataclasses import dataclass
 from statistics import median
 
 from sweep_lab.display.wording import counted, number, some_of
-from sweep_lab.experiments.curves import WORTHWHILE_DOUBLING, Curve, Mark, Measured, best_of
+from sweep_lab.experiments.axes import SCENARIO
+from sweep_lab.experiments.curves import (
+    WORTHWHILE_DOUBLING,
+    Curve,
+    Mark,
+    Measured,
+    best_of,
+    crossing,
+)
 from sweep_lab.experiments.design import Design, label_of
 from sweep_lab.experiments.estimates import CONFIDENCE, Estimate, difference
 from sweep_lab.results.metrics import SCORE, Metric
@@ -55,8 +63,8 @@ class Effect:
 
 
 def effects(curves: list[Curve]) -> list[Effect]:
-    """The effect along each curve, the largest first."""
-    found = [Effect.along(curve) for curve in curves if len(curve.marks) > 1]
+    """The effect along each curve, the largest first. Scenarios have their own comparison."""
+    found = [Effect.along(c) for c in curves if len(c.marks) > 1 and c.axis.name != SCENARIO]
     return sorted(found, key=lambda effect: -abs(effect.change.mean))
 
 
@@ -146,7 +154,8 @@ def _knee(curve: Curve) -> str | None:
     if not curve.can_have_a_knee:
         return None
     if not (knee := curve.knee):
-        return f"{_name(curve)} has no knee up to {curve.marks[-1].level}."
+        last = [mark.level for mark in curve.marks if curve.axis.is_a_number(mark.level)][-1]
+        return f"{_name(curve)} has no knee up to {last}."
     where = f"{knee.level} or below" if knee is curve.marks[0] else knee.level
     limit = curve.marks[-1].measured.limited_by
     return (
@@ -170,15 +179,20 @@ def _needs(curve: Curve, target: float) -> Iterator[str]:
     quick_enough = [mark for mark in curve.marks if curve.reaches(mark, target)]
     reaching = [mark.level for mark in quick_enough if not mark.measured.failure]
     is_plain = len(reaching) == len(quick_enough)
-    crossings = list(curve.crossings(target))
-    if not reaching:
+    crossings, axis = curve.crossings(target), curve.axis
+    if axis.name == SCENARIO:
+        if reaching:
+            yield f"The scenarios that reach it: {some_of(reaching, MOST_OF_A_KIND)}."
+    elif not reaching:
         yield f"No value of {_name(curve)} that was tried reaches the target."
-    elif is_plain and curve.axis.positions and len(crossings) == 1:
-        left, right, position = crossings[0]
+    elif is_plain and len(crossings) == 1 and all(axis.is_a_number(m.level) for m in crossings[0]):
+        left, right = crossings[0]
+        positions, means = (left.position, right.position), (left.value.mean, right.value.mean)
+        position = crossing(curve.metric, axis, positions, means, target)
         bound = "at most" if curve.reaches(left, target) else "at least"
         yield (
-            f"The target needs {_name(curve)} of {bound} about {number(position)}"
-            f"{' ms' * curve.axis.is_latency}, interpolated between {left.level} and {right.level}."
+            f"The target needs {_name(curve)} of {bound} about {number(position)}{axis.unit}, "
+            f"interpolated between {left.level} and {right.level}."
         )
     elif is_plain and not crossings:
         yield f"Every value of {_name(curve)} that was tried reaches the target."

@@ -10,9 +10,20 @@ from math import prod
 from pathlib import Path
 
 from sweep_core.errors import InputError
-from sweep_lab.experiments.design import Axis, Design, Point, Sweep, label_of, position_of
-from sweep_lab.experiments.plan_file import HIDDEN, SECRETS, Typed, TypedAxis, parse_plan, read_toml
-from sweep_lab.experiments.setups import Setup, SetupReader, command_for
+from sweep_core.settings import shortened
+from sweep_lab.experiments.axes import NONE, SCENARIO, Axis
+from sweep_lab.experiments.design import Design, Point, Sweep, label_of
+from sweep_lab.experiments.plan_file import (
+    HIDDEN,
+    SCHEDULE,
+    SECRETS,
+    PlanFile,
+    Typed,
+    TypedAxis,
+    parse_plan,
+    read_toml,
+)
+from sweep_lab.experiments.setups import Setup, SetupReader, abridged, command_for
 from sweep_lab.runtime.cores import local_cores
 
 MAX_TRIALS = 10_000
@@ -30,7 +41,7 @@ class Plan:
         """This plan with the settings of the running servers that it names, which it asks."""
         setups = [replace(setup, probed=setup.workload.probe()) for setup in self.setups]
         points = [
-            replace(point, settings=point.settings | (setup.probed or {}))
+            replace(point, settings=point.settings | abridged(setup.probed or {}))
             for point, setup in zip(self.design.points, setups, strict=True)
         ]
         return Plan(replace(self.design, points=points), setups)
@@ -45,15 +56,15 @@ def read_plan(
         tables = read_toml(source) if isinstance(source, Path) else source
         given = {name: value for name, value in (overrides or {}).items() if value is not None}
         file = parse_plan(tables, path.stem, given)
-        trials = file.repeats * sum(prod(map(len, sweep)) for sweep in file.sweeps)
+        combinations = sum(prod(map(len, sweep)) for sweep in file.sweeps)
+        trials = file.repeats * combinations * max(len(file.scenarios), 1)
         if trials > MAX_TRIALS:
             raise InputError(f"has {trials:,} trials, and the most is {MAX_TRIALS:,}")
-        names = [*file.fixed, *file.varied]
-        command = file.command or command_for(names)
-        reader = SetupReader(command, path.parent, file.varied)
-        for name in names:
-            reader.check_name(name)
-        grid = _Grid(reader, file.fixed)
+        differing = [*file.varied, *file.set_by_scenarios]
+        command = file.command or command_for([*file.fixed, *differing])
+        reader = SetupReader(command, path.parent, differing)
+        reader.check_names([*file.fixed, *file.varied])
+        grid = _Grid(reader, file)
         sweeps = [grid.add(axes) for axes in file.sweeps]
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
@@ -63,9 +74,14 @@ def read_plan(
         "machine": f"{platform.machine()}, {local_cores()} cores",
         "ray-address": ray_address or "",
     }
-    design = Design(
-        file.title, command, file.repeats, file.target, file.varied, sweeps, grid.points, place
-    )
+    scenarios = {
+        point.levels[SCENARIO]: {n: point.settings.get(n) or NONE for n in file.set_by_scenarios}
+        for point in grid.points
+        if file.scenarios
+    }
+    varied = [SCENARIO, *file.varied] if scenarios else file.varied
+    known = file.title, command, file.repeats, file.target, varied
+    design = Design(*known, sweeps, grid.points, place, scenarios)
     return Plan(design, grid.setups)
 
 
@@ -79,13 +95,15 @@ def _code_digest() -> str:
 class _Grid:
     """Numbers the points of sweeps. Sweeps that pass through the same settings share a point."""
 
-    def __init__(self, reader: SetupReader, fixed: Typed) -> None:
-        self._reader, self._fixed = reader, fixed
+    def __init__(self, reader: SetupReader, file: PlanFile) -> None:
+        self._reader, self._fixed, self._scenarios = reader, file.fixed, file.scenarios
         self._numbers: dict[frozenset[tuple[str, str]], int] = {}
         self.points: list[Point] = []
         self.setups: list[Setup] = []
 
     def add(self, axes: list[TypedAxis]) -> Sweep:
+        if self._scenarios:
+            axes = [[{SCENARIO: name} for name in self._scenarios], *axes]
         levels: dict[str, dict[str, None]] = {"+".join(axis[0]): {} for axis in axes}
         numbers = []
         for combination in product(*axes):
@@ -101,22 +119,35 @@ class _Grid:
         for axis, (name, distinct) in zip(axes, levels.items(), strict=True):
             if len(distinct) != len(axis):
                 raise InputError(f"{name} has one value twice; to try it again, raise repeats")
-        return Sweep([_axis(name, list(texts)) for name, texts in levels.items()], numbers)
+        return Sweep([Axis.of(name, list(texts)) for name, texts in levels.items()], numbers)
 
     def _read(self, varied: Typed) -> Setup:
+        if not (name := varied.pop(SCENARIO, None)):
+            return self._read_over(self._fixed, varied)
         try:
-            return self._reader.read(self._fixed | varied)
+            self._reader.check_names(self._scenarios[name])
+            setup = self._read_over(self._fixed | self._scenarios[name], varied)
+        except InputError as error:
+            raise InputError(f"[scenario.{name}]: {error}") from None
+        # With its name among the texts, a copy of another scenario still gets trials of its own.
+        return replace(setup, texts={SCENARIO: name} | setup.texts)
+
+    def _read_over(self, fixed: Typed, varied: Typed) -> Setup:
+        try:
+            return self._reader.read(fixed | varied)
         except InputError as error:
             is_named = not varied or str(error).startswith(tuple(varied))
-            label = label_of(varied | dict.fromkeys(SECRETS.intersection(varied), HIDDEN))
+            label = label_of({name: _shown(name, value) for name, value in varied.items()})
             raise InputError(error if is_named else f"with {label}: {error}") from None
 
 
+def _shown(name: str, typed: object) -> str:
+    """A typed value for an error message. A schedule's tables could hold a token by mistake."""
+    if name in SECRETS:
+        return HIDDEN
+    return "[...]" if name == SCHEDULE and not isinstance(typed, str) else shortened(str(typed))
+
+
 def _level_of(axis: str, setup: Setup) -> str:
-    texts = [setup.texts[name] or "none" for name in axis.split("+")]
+    texts = [setup.texts[name] or NONE for name in axis.split("+")]
     return texts[0] if len(set(texts)) == 1 else " / ".join(texts)
-
-
-def _axis(name: str, levels: list[str]) -> Axis:
-    positions = [each for level in levels if (each := position_of(name, level)) is not None]
-    return Axis(name, levels, positions if len(set(positions)) == len(levels) else None)

@@ -7,20 +7,22 @@ from pathlib import Path
 from typing import Any
 
 from sweep_core.errors import InputError
-from sweep_core.settings import PREFIXES
+from sweep_core.schedule import parse_label
+from sweep_core.settings import ADMIN_TOKEN, PREFIXES
+from sweep_lab.experiments.axes import SCENARIO
 from sweep_lab.inputs.goals import parse_goal
 from sweep_lab.workloads.registry import WORKLOADS
 
 MAX_PLAN_BYTES = 1_000_000
 DEFAULT_REPEATS = 3
-SEED = "APP__SEED"
+SEED, SCHEDULE = "APP__SEED", "schedule"
 PLAN_KEYS = ("title", "command", "repeats", "target")
 HIDDEN = "<hidden>"
 
 _OPTIONS = {name: o for each in WORKLOADS.values() for name, (_, o) in each.declared().items()}
 SECRETS = {name for name, option in _OPTIONS.items() if option.is_secret}
 _REPEATABLE = {name for name, option in _OPTIONS.items() if option.each}
-_ALIASES = {"seed": SEED} | {f"{name}s": name for name in _REPEATABLE}
+_ALIASES = {"seed": SEED, "scenarios": SCENARIO} | {f"{name}s": name for name in _REPEATABLE}
 
 Typed = dict[str, Any]
 # An axis is one line of `[vary]`. Each of its levels sets one name, or several that move together.
@@ -29,7 +31,10 @@ TypedAxis = list[Typed]
 
 @dataclass(frozen=True)
 class PlanFile:
-    """A plan's parts. Each sweep is a grid: every combination of the levels of its axes."""
+    """A plan's parts. Each sweep is a grid: every combination of the levels of its axes.
+
+    Every scenario goes through every sweep.
+    """
 
     title: str
     command: str
@@ -37,6 +42,11 @@ class PlanFile:
     target: float | None
     fixed: Typed
     sweeps: list[list[TypedAxis]]
+    scenarios: dict[str, Typed]
+
+    @property
+    def set_by_scenarios(self) -> list[str]:
+        return list(dict.fromkeys(name for table in self.scenarios.values() for name in table))
 
     @property
     def varied(self) -> list[str]:
@@ -49,26 +59,28 @@ def parse_plan(tables: Mapping[str, Any], title: str, overrides: Mapping[str, An
     if not (top := _named(tables)):
         raise InputError("is empty")
     vary, given = top.pop("vary", {}), _table("set", top.pop("set", {}))
+    scenarios = _scenarios(top.pop(SCENARIO)) if SCENARIO in top else {}
     if twice := top.keys() & given.keys():
         raise InputError(f"{min(twice)} is set twice")
     fixed = top | given | _named(overrides)
     own = {key: fixed.pop(key) for key in PLAN_KEYS if key in fixed}
-    for name, value in fixed.items():
-        if isinstance(value, dict):
-            raise InputError(f"[{name}] is not part of a plan, which has [set] and [vary]")
-        if isinstance(value, list) and name not in _REPEATABLE:
-            raise InputError(
-                f'{name} has a list, which belongs under [vary]; a latency\'s range is "20,50"'
-            )
+    _check_single_values(fixed)
     grids = vary if isinstance(vary, list) and vary else [vary]
-    return PlanFile(
+    plan = PlanFile(
         title=str(own.get("title", title)),
         command=str(own.get("command", "")).strip().lower(),
         repeats=_repeats(own.get("repeats", DEFAULT_REPEATS)),
         target=None if "target" not in own else parse_target(own["target"]),
         fixed=fixed,
         sweeps=[list(_axes(_table("vary", table))) for table in grids],
+        scenarios=scenarios,
     )
+    if ADMIN_TOKEN in (*plan.varied, *plan.set_by_scenarios):
+        raise InputError(f"{ADMIN_TOKEN} changes no figure, so it belongs under [set]")
+    for name, table in scenarios.items():
+        if both := table.keys() & plan.varied:
+            raise InputError(f"{min(both)} is both under [vary] and in [scenario.{name}]")
+    return plan
 
 
 def parse_target(typed: object) -> float:
@@ -119,6 +131,50 @@ def _table(heading: str, value: object) -> Typed:
     if not isinstance(value, dict):
         raise InputError(f"{heading} is a table: write [{heading}] on a line of its own")
     return _named(value)
+
+
+def _check_single_values(table: Typed) -> None:
+    for name, value in table.items():
+        if name == "at" or (name == SCHEDULE and isinstance(value, dict)):
+            raise InputError("in a plan, each change of a schedule is a [[schedule]] table")
+        if isinstance(value, dict):
+            raise InputError(
+                f"[{name}] is not part of a plan, which has [set], [vary], [scenario.NAME] and "
+                "[[schedule]]"
+            )
+        if isinstance(value, list) and name not in (*_REPEATABLE, SCHEDULE):
+            raise InputError(
+                f'{name} has a list, which belongs under [vary]; a latency\'s range is "20,50"'
+            )
+
+
+def _scenarios(tables: object) -> dict[str, Typed]:
+    is_a_table_each = isinstance(tables, dict) and all(isinstance(t, dict) for t in tables.values())
+    if not (isinstance(tables, dict) and tables and is_a_table_each):
+        raise InputError("each scenario is a table with a name, like [scenario.baseline]")
+    scenarios: dict[str, Typed] = {}
+    for typed, table in tables.items():
+        try:
+            if not (name := parse_label(typed)):
+                raise InputError("it needs a name")
+            if name.casefold() in map(str.casefold, scenarios):
+                raise InputError("another scenario has this name")
+            scenarios[name] = _scenario(table)
+        except InputError as error:
+            raise InputError(f"[scenario.{repr(typed)[1:-1]}]: {error}") from None
+    return scenarios
+
+
+def _scenario(typed: Typed) -> Typed:
+    table = _named(typed)
+    if shared := table.keys() & {*PLAN_KEYS, "vary"}:
+        raise InputError(f"{min(shared)} is the whole plan's; move it above the scenarios")
+    if any(isinstance(value, dict) for name, value in table.items() if name != SCHEDULE):
+        raise InputError(
+            'it holds a table. A name with a dot goes in quotes, like [scenario."p99.9"]'
+        )
+    _check_single_values(table)
+    return table
 
 
 def _axes(table: Typed) -> Iterator[TypedAxis]:

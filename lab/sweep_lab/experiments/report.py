@@ -4,18 +4,26 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from statistics import fmean
 
+from matplotlib.figure import Figure
+
 from sweep_lab.display.wording import counted, percent, small_percent
-from sweep_lab.experiments.charts import curve_charts
+from sweep_lab.experiments.axes import SCENARIO
+from sweep_lab.experiments.charts.curves import curve_charts
+from sweep_lab.experiments.charts.heat_maps import heat_map_charts
+from sweep_lab.experiments.charts.scenarios import scenario_chart
 from sweep_lab.experiments.curves import Curve, Measured, best_of, by_point, families
-from sweep_lab.experiments.design import TrialKey
+from sweep_lab.experiments.design import Design, TrialKey
 from sweep_lab.experiments.findings import effects, with_margin
-from sweep_lab.experiments.store import TABLE, Store, trial_file
+from sweep_lab.experiments.heat_map import heat_maps
+from sweep_lab.experiments.scenarios import METHOD, Difference, changes_of, scenario_groups
+from sweep_lab.experiments.store import CHARTS, DIFFERENCES, TABLE, Store, trial_file
 from sweep_lab.experiments.summary import ExperimentSummary
 from sweep_lab.reports.drawing import BOARD_PHASES, MOST_ROWS, Record, percentiles, stacked_bars
 from sweep_lab.reports.page import DataTable, Page, Section, settings_section, table_of
-from sweep_lab.results.metrics import P50, P99, SCORE, SERVED, THROUGHPUT, Metric
+from sweep_lab.results.metrics import METRICS, P50, P99, SCORE, SERVED, THROUGHPUT, Metric
 
 MOST_CHARTS = 12
+_SAVED = f"{CHARTS}/ has this as SVG and PNG."
 
 
 def experiment_page(store: Store, summary: ExperimentSummary) -> Page:
@@ -37,6 +45,8 @@ def experiment_page(store: Store, summary: ExperimentSummary) -> Page:
         findings=found["overview"],
         sections=[
             _curves(along_each_axis, metric, design.target),
+            _scenarios(design, points, summary.differences),
+            Section("Heat map", _SAVED, _heat_maps(design, points)),
             Section("What the target needs", findings=found["target"]),
             _effects(list(chain(*along_each_axis)), metric, found["effects"]),
             *_supporting_curves(store, points, metric),
@@ -46,13 +56,70 @@ def experiment_page(store: Store, summary: ExperimentSummary) -> Page:
             _ways(measured),
             _left_out(points),
             _notes(measured),
+            _what_scenarios_set(design),
             settings_section(held | design.fixed | design.place, "What the trials had in common."),
         ],
     )
 
 
+def charts_to_paste(store: Store, summary: ExperimentSummary) -> dict[str, Figure]:
+    """The charts that are also saved on their own, by their files' names."""
+    design, points = store.design, by_point(store)
+    kinds = {
+        "scenarios": _scenario_charts(design, points, summary.differences),
+        "heat-map": _heat_maps(design, points),
+    }
+    return {
+        f"{kind}-{number}" if number > 1 else kind: figure
+        for kind, figures in kinds.items()
+        for number, figure in enumerate(figures, 1)
+    }
+
+
+def _scenario_charts(
+    design: Design, points: list[Measured], differences: list[Difference]
+) -> list[Figure]:
+    main = [each for each in differences if each.metric == design.headline.key]
+    return [
+        scenario_chart(design, group[0], [each for each in main if each.given == given])
+        for given, group in islice(scenario_groups(design, points).items(), MOST_CHARTS)
+    ]
+
+
+def _heat_maps(design: Design, points: list[Measured]) -> list[Figure]:
+    charts = (f for maps in heat_maps(design, points) for f in heat_map_charts(maps, design.target))
+    return list(islice(charts, MOST_CHARTS))
+
+
+def _scenarios(design: Design, points: list[Measured], differences: list[Difference]) -> Section:
+    names = {metric.key: f"{metric.name.lower()}, {metric.unit}" for metric in METRICS}
+    rows = [
+        (
+            *(each.label, names.get(each.metric, each.metric), each.judgement),
+            *(each.baseline, each.mean, each.amount, each.share, each.span),
+        )
+        for each in differences
+    ]
+    headings = (
+        *("scenario", "figure", "verdict"),
+        *("baseline", "mean", "difference", "change", "95% interval"),
+    )
+    return Section(
+        "Against the baseline",
+        f"{METHOD} {DIFFERENCES} has the table, and {CHARTS}/ the chart as SVG and PNG.",
+        _scenario_charts(design, points, differences),
+        DataTable(headings, rows, labels=3),
+    )
+
+
+def _what_scenarios_set(design: Design) -> Section:
+    rows = [(name, changes_of(design, name)) for name in design.scenarios]
+    text = "The first is the baseline. The others are listed with what differs from it."
+    return Section("Scenarios", text, table=DataTable(("scenario", "sets"), rows, labels=2))
+
+
 def _curves(along: Iterable[list[Curve]], metric: Metric, target: float | None = None) -> Section:
-    main = (family for family in along if not family[0].is_a_cross_section)
+    main = (f for f in along if not f[0].is_a_cross_section and f[0].axis.name != SCENARIO)
     charts = (figure for family in main for figure in curve_charts(family, target))
     figures = list(islice(charts, MOST_CHARTS + 1))
     text = "Means over the repeats, with 95% intervals."

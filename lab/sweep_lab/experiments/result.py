@@ -1,6 +1,6 @@
 """The result of an experiment: its exit code, its rows, and its summary in words."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -8,7 +8,16 @@ from sweep_core.errors import ExitCode, InputError
 from sweep_core.files import writing
 from sweep_lab.display.terminal import text_table, wrapped
 from sweep_lab.display.wording import number, small_percent
-from sweep_lab.experiments.store import DESIGN, LAST_COLUMNS, TABLE, Store
+from sweep_lab.experiments.scenarios import Difference
+from sweep_lab.experiments.store import (
+    CHARTS,
+    DESIGN,
+    DIFFERENCES,
+    LAST_COLUMNS,
+    TABLE,
+    Store,
+    write_csv,
+)
 from sweep_lab.experiments.summary import ExperimentSummary, summarise
 from sweep_lab.reports.signatures import check_replaceable
 from sweep_lab.results.files import FORMAT_VERSION, REPORT, SUMMARY, well_formed, write_result
@@ -17,6 +26,11 @@ from sweep_lab.workloads.registry import read_measurement
 
 if TYPE_CHECKING:
     from sweep_lab.reports.page import Page
+
+_DIFFERENCE_COLUMNS = (
+    *("scenario", "given", "metric", "pairs", "baseline", "mean"),
+    *("difference", "low", "high", "verdict", "reason"),
+)
 
 
 class ExperimentResult(ExperimentSummary, Result):
@@ -33,12 +47,23 @@ class ExperimentResult(ExperimentSummary, Result):
         return result
 
     def save(self) -> None:
-        """Rewrite the table and the summary in its folder."""
+        """Rewrite the tables and the summary in its folder."""
         check_replaceable(self.folder / TABLE, ",".join(LAST_COLUMNS), "table")
         check_replaceable(self.folder / SUMMARY, '"format_version"', "summary")
         self._store.write_table()
+        if self.differences:
+            check_replaceable(self.folder / DIFFERENCES, ",".join(_DIFFERENCE_COLUMNS), "table")
+            write_csv(self.folder / DIFFERENCES, _DIFFERENCE_COLUMNS, map(_flat, self.differences))
         with writing():
             write_result(self.folder / SUMMARY, "experiment", self.summary())
+
+    def save_report(self) -> None:
+        """Write `report.html`, and the charts that are meant for pasting as SVG and PNG."""
+        from sweep_lab.experiments.report import charts_to_paste
+        from sweep_lab.reports.pictures import save_svg_and_png
+
+        super().save_report()
+        save_svg_and_png(lambda: charts_to_paste(self._store, self), self.folder / CHARTS)
 
     @property
     def rows(self) -> list[dict[str, object]]:
@@ -71,18 +96,39 @@ class ExperimentResult(ExperimentSummary, Result):
                 point["limited_by"] or "",
             ]
 
-        first, second = (
-            key.replace("_per_second", "/s").replace("_ms", ", ms") for key in (self.metric, other)
-        )
+        first, second = map(_heading, (self.metric, other))
         headings = "setting", "trials", first, "95% interval", second, "errors", "limited by"
         paragraphs = *self.findings.values(), [f"Warning: {each}" for each in self.warnings]
         table = text_table(headings, map(row, self.points), range(1, 6))
-        return table + "\n\n".join(map(wrapped, filter(None, paragraphs)))
+        sentences = "\n\n".join(map(wrapped, filter(None, paragraphs)))
+        return table + self._against_the_baseline() + sentences
+
+    def _against_the_baseline(self) -> str:
+        rows = [
+            [each.label, each.amount, each.share, each.span, each.judgement]
+            for each in self.differences
+            if each.metric == self.metric
+        ]
+        if not rows:
+            return ""
+        first = f"against {next(iter(self.scenarios))}"
+        headings = first, _heading(self.metric), "change", "95% interval", "verdict"
+        return text_table(headings, rows, range(1, 4))
 
     def page(self) -> "Page":
         from sweep_lab.experiments.report import experiment_page
 
         return experiment_page(self._store, self)
+
+
+def _heading(key: str) -> str:
+    return key.replace("_per_second", "/s").replace("_ms", ", ms")
+
+
+def _flat(difference: Difference) -> dict[str, object]:
+    row = asdict(difference)
+    low, high = row.pop("interval") or (None, None)
+    return row | {"low": low, "high": high}
 
 
 def rebuild_report(folder: Path, *, pictures: bool = False, target: float | None = None) -> Path:
@@ -107,6 +153,6 @@ def rebuild_report(folder: Path, *, pictures: bool = False, target: float | None
         else:
             result = read_measurement(folder / SUMMARY)
         if pictures:
-            save_pictures(result.page, folder / "charts")
+            save_pictures(result.page, folder / CHARTS)
         result.save_report()
     return folder / REPORT

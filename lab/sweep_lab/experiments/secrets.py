@@ -1,22 +1,25 @@
-"""A plan's text as `--show` prints it: as typed, but for the values of its headers."""
+"""A plan's text as `--show` prints it: as typed, but for its headers' values and its token."""
 
 import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
+from sweep_core.settings import ADMIN_TOKEN
 from sweep_lab.experiments.plan_file import HIDDEN, SECRETS, parse_plan, read_toml
 
-_STRING_OR_COMMENT = re.compile(
-    r"""(?s)#[^\n]*|"{3}(?:\\.|[^\\])*?"{3,5}|'{3}.*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'"""
-)
+_STRING = r"""(?:"{3}(?:\\.|[^\\])*?"{3,5}|'{3}.*?'{3,5}|"(?:\\.|[^"\\\n])*"|'[^'\n]*')"""
+_STRING_OR_COMMENT = re.compile(rf"(?s)#[^\n]*|{_STRING}")
 _NAME = r"\s*[\w-]+\s*:"
+# Wherever the token's name is followed by a value: in any quotes or none, and in a comment too.
+_TOKEN = re.compile(rf"""(?is)({ADMIN_TOKEN}[ \t"']*[=:][ \t]*)(?:{_STRING}|[^\s,}}]+)""")
 
 
 def text_without_secrets(path: Path) -> str:
-    """The text of a valid plan, with each header's value hidden, also where it is commented out."""
+    """The text of a valid plan, with each secret hidden, also where it is commented out."""
     plan = parse_plan(read_toml(path), "", {})
-    tables = plan.fixed, *(level for sweep in plan.sweeps for axis in sweep for level in axis)
+    levels = (level for sweep in plan.sweeps for axis in sweep for level in axis)
+    tables = plan.fixed, *plan.scenarios.values(), *levels
     secrets = set(_texts([table.get(name) for table in tables for name in SECRETS]))
 
     def hide(token: re.Match[str]) -> str:
@@ -28,7 +31,8 @@ def text_without_secrets(path: Path) -> str:
         name = re.match(_NAME, text)
         return f'"{name[0].strip()} {HIDDEN}"' if name else f'"{HIDDEN}"'
 
-    return _STRING_OR_COMMENT.sub(hide, path.read_text(encoding="utf-8-sig"))
+    text = _STRING_OR_COMMENT.sub(hide, path.read_text(encoding="utf-8-sig"))
+    return _TOKEN.sub(rf'\1"{HIDDEN}"', text)
 
 
 def _texts(value: object) -> Iterator[str]:

@@ -1,25 +1,33 @@
 """Reads one combination of a plan's names and values as all that its trials need."""
 
-from collections.abc import Collection
+import os
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from sweep_core.errors import InputError
-from sweep_core.settings import PREFIXES, Settings
-from sweep_lab.experiments.plan_file import PLAN_KEYS, SECRETS, SEED, Typed
+from sweep_core.settings import PREFIXES, Change, Settings, shortened
+from sweep_lab.experiments.axes import NONE
+from sweep_lab.experiments.plan_file import PLAN_KEYS, SCHEDULE, SECRETS, SEED, Typed
 from sweep_lab.inputs.options import Placement
 from sweep_lab.workloads.registry import WORKLOADS
 from sweep_lab.workloads.workload import Workload
 
 DEFAULT_SEED = 1
+# After a name, for the digest of a value that is shown only by a file's name or cut short.
+SOURCE = " source"
 
 
 @dataclass(frozen=True)
 class Setup:
     """A workload and its server's settings. Equal setups have equal `texts`, however typed.
 
+    A text is short enough for a label. Where that leaves something out, a digest stands beside it.
     `probed` is what the running servers that it names reported, once they have been asked.
     """
 
@@ -57,8 +65,13 @@ class SetupReader:
         self._options = self._workload.declared()
         self._plan_folder = plan_folder
         self._secrets: dict[str, dict[object, int]] = {n: {} for n in SECRETS.intersection(varied)}
+        self._sources: dict[tuple[str, str], dict[str, int]] = {}
 
-    def check_name(self, name: str) -> None:
+    def check_names(self, names: Collection[str]) -> None:
+        for name in names:
+            self._check_name(name)
+
+    def _check_name(self, name: str) -> None:
         if name.startswith(PREFIXES) or name in self._options:
             return
         if name in (*Placement.declared(), "out", "json"):
@@ -70,13 +83,38 @@ class SetupReader:
         raise InputError(f"{name} is not a setting or an option; did you mean {nearest}?")
 
     def read(self, typed: Typed) -> Setup:
-        variables = {name: value for name, value in typed.items() if name.isupper()}
-        given = {**self._workload.plan_defaults, **{n: typed[n] for n in typed.keys() - variables}}
+        located = {name: self._located(name, value) for name, value in typed.items()}
+        variables = {name: value for name, value in located.items() if name.isupper()}
+        given = {n: v for n, v in located.items() if not (n in variables or self._is_off(n, v))}
         if "seed" in self._options:  # the plan's seed is then the workload's, not a server's
             given["seed"] = variables.pop(SEED, DEFAULT_SEED)
-        workload = self._workload.parse({n: self._located(n, v) for n, v in given.items()})
+        workload = self._parse({**self._workload.plan_defaults, **given})
         if (settings := workload.settings(variables)).seed is None:
             settings = replace(settings, seed=DEFAULT_SEED)
+        if settings.schedule and (first_s := settings.schedule[0].time_s) >= workload.expected_s:
+            raise InputError(
+                f"the schedule begins at {first_s:g} s, and a trial is over after "
+                f"{workload.expected_s:g} s; set a longer duration"
+            )
+        texts = self._option_texts(workload) | workload.check()
+        if workload.own_shards:
+            texts |= self._server_texts(settings, typed)
+        return Setup(workload, settings, texts)
+
+    def _parse(self, given: Typed) -> Workload[Any]:
+        try:
+            return self._workload.parse(given)
+        except InputError as error:
+            if not isinstance(given.get(SCHEDULE), list):
+                raise
+            raise InputError(str(error).replace("[[at]]", "[[schedule]]")) from None
+
+    def _is_off(self, name: str, value: object) -> bool:
+        """Whether `none` turns off an option that is off by default. TOML has no null."""
+        default = getattr(self._workload, self._options[name][0], None)
+        return not default and str(value).strip().lower() == NONE
+
+    def _option_texts(self, workload: Workload[Any]) -> dict[str, str]:
         texts = {
             # The plan's folder is left out, so that moving it makes no other experiment.
             SEED if name == "seed" else name: _text(getattr(workload, field), self._plan_folder)
@@ -86,18 +124,61 @@ class SetupReader:
         for name, numbers in self._secrets.items():
             if value := getattr(workload, self._options[name][0]):
                 texts[name] += f" #{numbers.setdefault(value, len(numbers) + 1)}"
-        texts |= workload.check() | (settings.variables() if workload.own_shards else {})
-        return Setup(workload, settings, texts)
+        return texts
+
+    def _server_texts(self, settings: Settings, typed: Typed) -> dict[str, str]:
+        texts = abridged(variables := settings.variables())
+        for name, value in variables.items():
+            if (file := str(typed.get(name)).strip()).startswith("@"):
+                texts |= {name: file, name + SOURCE: _digest(value)}
+        if changes := settings.schedule:
+            is_a_file = isinstance(typed[SCHEDULE], str | os.PathLike)
+            text = str(typed[SCHEDULE]).strip() if is_a_file else _in_words(changes)
+            texts |= {SCHEDULE: text, SCHEDULE + SOURCE: _digest(changes)}
+        # Values that differ only in what is not shown are told apart by their order in the plan.
+        for name in [name for name in texts if name + SOURCE in texts]:
+            numbers = self._sources.setdefault((name, texts[name]), {})
+            if (number := numbers.setdefault(texts[name + SOURCE], len(numbers) + 1)) > 1:
+                texts[name] += f" #{number}"
+        return texts
 
     def _located(self, name: str, value: object) -> object:
+        """The value, with the path of each file that it names and that lies beside the plan."""
         if isinstance(value, list):
             return [self._located(name, each) for each in value]
-        if name in SECRETS and isinstance(value, str) and value.startswith("@"):
-            return f"@{path}" if (path := self._plan_folder / value[1:]).is_file() else value
-        if self._options[name][1].names_a_file and isinstance(value, str) and "." in value:
-            path = self._plan_folder / value.strip()
-            return str(path) if path.with_name(path.name.partition(":")[0]).is_file() else value
+        if name == SCHEDULE and isinstance(value, dict):
+            return {key: self._located(key.strip().upper(), each) for key, each in value.items()}
+        if not isinstance(value, str):
+            return value
+        if "\0" in (text := value.strip()):
+            raise InputError(f"{name} holds a NUL character")
+        if text.startswith("@") and (name in SECRETS or name.startswith("LATENCY__")):
+            path = self._plan_folder / text[1:].strip()
+            return f"@{path}" if _is_a_file(path) else value
+        names_a_file = name in self._options and self._options[name][1].names_a_file
+        if names_a_file and ("." in text or name == SCHEDULE):  # a strategy's name has no dot
+            path = self._plan_folder / text
+            return str(path) if _is_a_file(path.parent / path.name.partition(":")[0]) else value
         return value
+
+
+def abridged(variables: Mapping[str, str]) -> dict[str, str]:
+    """Variables with each long value cut short, and its digest beside it."""
+    long = {name: value for name, value in variables.items() if shortened(value) != value}
+    texts = {name: shortened(value) for name, value in variables.items()}
+    return texts | {name + SOURCE: _digest(value) for name, value in long.items()}
+
+
+def _digest(value: object) -> str:
+    return sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:16]
+
+
+def _in_words(changes: tuple[Change, ...]) -> str:
+    return shortened("; ".join(f"{change} at {change.time_s:g} s" for change in changes))
+
+
+def _is_a_file(path: Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 (Path's own raises for too long a name)
 
 
 def _text(value: object, plan_folder: Path) -> str:

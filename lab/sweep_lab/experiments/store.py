@@ -3,7 +3,7 @@
 import csv
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -34,6 +34,8 @@ DESIGN = "design.json"
 TRIALS = "trials"
 PREDICTIONS = "predictions.json"
 TABLE = "results.csv"
+DIFFERENCES = "differences.csv"
+CHARTS = "charts"
 LAST_COLUMNS = "sound", "problems"
 
 _NUMBER = re.compile(r"(0|[1-9][0-9]*)(\.[0-9]+)?")
@@ -111,20 +113,17 @@ class Store:
             write_result(self.folder / DESIGN, "design", asdict(self.design))
 
     def write_table(self) -> None:
-        rows = [{name: _as_text(value) for name, value in row.items()} for row in self.rows()]
-        names = *self.design.varied, *(name for row in rows for name in row), *LAST_COLUMNS
-        table = csv.DictWriter(text := StringIO(), dict.fromkeys(names))
-        table.writeheader()
-        table.writerows(rows)
-        with writing():
-            write_whole(self.folder / TABLE, text.getvalue())
+        rows = self.rows()
+        names = *self.design.columns, *(name for row in rows for name in row), *LAST_COLUMNS
+        write_csv(self.folder / TABLE, names, rows)
 
     def _row(self, trial: Trial) -> dict[str, object]:
         settings = self.design.points[trial.point].settings
-        row: dict[str, object] = {name: settings[name] for name in self.design.varied}
+        columns = self.design.columns
+        row: dict[str, object] = {name: settings.get(name, "") for name in columns}
         row |= {name: json.loads(settings[name]) for name in row.keys() & self._numeric}
         for name, value in _scalars(trial.result.summary()):
-            row[f"result_{name}" if name in self.design.varied else name] = value
+            row[f"result_{name}" if name in columns else name] = value
         row |= {"repeat": trial.repeat, "seed": trial.seed, "started": trial.started}
         row |= {"sound": not trial.problems, "problems": "; ".join(trial.problems)}
         return row
@@ -134,9 +133,17 @@ class Store:
         """The varied names whose every value is a number."""
         return {
             name
-            for name in self.design.varied
-            if all(_NUMBER.fullmatch(point.settings[name]) for point in self.design.points)
+            for name in self.design.columns
+            if all(_NUMBER.fullmatch(p.settings.get(name, "")) for p in self.design.points)
         }
+
+
+def write_csv(path: Path, names: Iterable[str], rows: Iterable[Mapping[str, object]]) -> None:
+    table = csv.DictWriter(text := StringIO(), dict.fromkeys(names))
+    table.writeheader()
+    table.writerows({name: _as_text(value) for name, value in row.items()} for row in rows)
+    with writing():
+        write_whole(path, text.getvalue())
 
 
 def trial_file(key: TrialKey) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 from sweep_lab.display.wording import counted, some_of
 from sweep_lab.experiments.curves import Measured, by_point, families
 from sweep_lab.experiments.findings import findings
+from sweep_lab.experiments.scenarios import Difference, differences
 from sweep_lab.experiments.store import Store
 from sweep_lab.results.metrics import METRICS, SCORE
 
@@ -31,6 +32,8 @@ class ExperimentSummary:
     points: list[dict[str, Any]]
     warnings: list[str]
     findings: dict[str, list[str]]
+    scenarios: dict[str, dict[str, str]]
+    differences: list[Difference]
 
 
 def summarise(store: Store) -> ExperimentSummary:
@@ -45,13 +48,15 @@ def summarise(store: Store) -> ExperimentSummary:
         trials_done=len(store.trials),
         trials_left_out=sum(len(point.left_out) for point in points),
         thresholds_failed=sum(len(_failed_thresholds(point)) for point in points),
-        points=[_point(point, design.varied) for point in points],
+        points=[_point(point, design.columns) for point in points],
         warnings=list(_warnings(store, points)),
         findings=findings(points, curves, design),
+        scenarios=design.scenarios,
+        differences=list(differences(design, points)),
     )
 
 
-def _point(measured: Measured, varied: list[str]) -> dict[str, Any]:
+def _point(measured: Measured, columns: list[str]) -> dict[str, Any]:
     figures = {
         metric.key: {"mean": value.mean, "interval": value.interval}
         for metric in METRICS
@@ -59,7 +64,7 @@ def _point(measured: Measured, varied: list[str]) -> dict[str, Any]:
     }
     return {
         "label": measured.point.label,
-        "settings": {name: measured.point.settings[name] for name in varied},
+        "settings": {name: measured.point.settings.get(name, "") for name in columns},
         "trials": len(measured.sound),
         "left_out": len(measured.left_out),
         **figures,

@@ -1,12 +1,12 @@
-"""The file of `--picture`. It replaces only an earlier picture of ours."""
+"""Charts as files of their own. Each replaces only an earlier picture of ours."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sweep_core.errors import InputError
-from sweep_core.files import typed_path
+from sweep_core.files import typed_path, writing
 from sweep_lab.reports.signatures import check_replaceable
 
 if TYPE_CHECKING:
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 # In the metadata of every picture.
 _SIGNATURE = "Drawn by Sweepfarm"
+_PASTED_DPI = 200
 
 
 def parse_picture(text: str | Path) -> Path:
@@ -43,3 +44,15 @@ def save_picture(draw: Callable[[], "Figure"], path: Path) -> None:
             draw().savefig(path, metadata={"Creator": _SIGNATURE})
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def save_svg_and_png(draw: Callable[[], Mapping[str, "Figure"]], folder: Path) -> None:
+    """Save each figure that `draw` names in both formats: for a document, and for a slide."""
+    from sweep_lab.reports.charts import chart_style
+
+    with chart_style(), writing():
+        for name, figure in draw().items():
+            folder.mkdir(exist_ok=True)
+            for path in (folder / f"{name}.svg", folder / f"{name}.png"):
+                check_replaceable(path, _SIGNATURE, "picture")
+                figure.savefig(path, dpi=_PASTED_DPI, metadata={"Creator": _SIGNATURE})

@@ -180,7 +180,8 @@ def test_an_example_is_found_by_name(name):
 
 @pytest.mark.parametrize("name", examples())
 def test_every_example_is_valid(name):
-    assert len(read_plan(examples()[name]).design.points) > 1
+    first, *others = read_plan(examples()[name]).setups
+    assert others or first.settings.schedule
 
 
 def test_trials_from_before_an_edit_to_the_code_do_not_stand_in(monkeypatch, tmp_path):

@@ -7,10 +7,11 @@ from textwrap import fill
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from sweep_lab.experiments.axes import Axis
+from sweep_lab.experiments.charts.labels import axis_label, tick_labels
 from sweep_lab.experiments.curves import Curve, Mark
-from sweep_lab.experiments.design import Axis
 from sweep_lab.reports.charts import COLOURS, chart
-from sweep_lab.reports.drawing import PLAIN_NUMBERS, WIDE_RANGE, legend_below, rise_from_zero
+from sweep_lab.reports.drawing import PLAIN_NUMBERS, legend_below, rise_from_zero
 from sweep_lab.results.metrics import SCORE, Metric
 
 CURVES_A_CHART = 6
@@ -23,8 +24,7 @@ def curve_charts(family: Sequence[Curve], target: float | None = None) -> Iterat
     title = fill(f"{metric.name} against {axis.name.replace('+', ' + ')}", _TITLE_WIDTH)
     for start in range(0, len(family), CURVES_A_CHART):
         curves = family[start : start + CURVES_A_CHART]
-        x_label = "injected latency, ms" if axis.is_latency else axis.name.replace("+", " / ")
-        figure, axes = chart(title, x_label, metric.unit, height=3.8 + 0.15 * len(curves))
+        figure, axes = chart(title, axis_label(axis), metric.unit, 3.8 + 0.15 * len(curves))
         for number, curve in enumerate(curves):
             aside = 0 if axis.positions else 0.1 * (number - (len(curves) - 1) / 2)
             _draw(axes, curve, metric, COLOURS[number], aside)
@@ -42,18 +42,21 @@ def _draw(axes: Axes, curve: Curve, metric: Metric, colour: str, aside: float) -
         positions,
         [mark.value.mean for mark in curve.marks],
         [mark.value.margin() or nan for mark in curve.marks],
-        fmt="o-" if curve.axis.positions else "o",
+        fmt="o",
         color=colour,
         markersize=5,
         capsize=3,
         label=fill(curve.given, 44) or "measured",
     )
+    joined = [mark for mark in curve.marks if curve.axis.is_a_number(mark.level)]
+    axes.plot([mark.position for mark in joined], [m.value.mean for m in joined], color=colour)
     if changes := curve.changes_of_way:
         for mark in (curve.marks[0], *changes):
             _write_above(axes, mark, aside, mark.measured.way, colour)
     if metric is SCORE:
         predicted = [(mark.measured.prediction or {}).get(SCORE.key, nan) for mark in curve.marks]
-        axes.plot(positions, predicted, _simulated(curve.axis), color=colour, alpha=0.7)
+        axes.plot(positions, predicted, "x", color=colour, alpha=0.7)
+        axes.plot(positions[: len(joined)], predicted[: len(joined)], "--", color=colour, alpha=0.7)
 
 
 def _write_above(axes: Axes, mark: Mark, aside: float, text: str, colour: str) -> None:
@@ -63,9 +66,8 @@ def _write_above(axes: Axes, mark: Mark, aside: float, text: str, colour: str) -
 
 def _mark_own_level(axes: Axes, curve: Curve) -> None:
     axis = curve.axis
-    if curve.own in axis.levels:
-        index = axis.levels.index(curve.own)
-        position = axis.positions[index] if axis.positions else index
+    if curve.own and curve.own in axis.levels:
+        position = axis.position(curve.own)
         label = f"your setting: {curve.own}"
         axes.axvline(position, color=COLOURS[6], linestyle="-.", linewidth=1, label=label)
 
@@ -96,13 +98,13 @@ def _mark_the_rest(
 
 def _lay_out_levels(axes: Axes, axis: Axis) -> None:
     if not axis.positions:
-        crowded = sum(map(len, axis.levels)) > 70
-        labels = [fill(level, 24) for level in axis.levels]
+        labels = tick_labels(axis)
+        crowded = sum(max(map(len, label.splitlines())) for label in labels) > 70
         axes.set_xticks(range(len(labels)), labels, rotation=90 if crowded else 0)
         axes.set_xlim(-0.5, len(labels) - 0.5)
         return
-    least = min(position for position in axis.positions if position)
-    if max(axis.positions) >= WIDE_RANGE * least:
+    if axis.is_logarithmic:
+        least = min(position for position in axis.positions if position)
         if 0 in axis.positions:
             axes.set_xscale("symlog", linthresh=least, linscale=0.4)
             axes.set_xlim(-0.2 * least, 1.2 * max(axis.positions))
@@ -111,5 +113,8 @@ def _lay_out_levels(axes: Axes, axis: Axis) -> None:
     axes.xaxis.set_major_formatter(PLAIN_NUMBERS)
     axes.minorticks_off()
     if len(axis.levels) <= _MOST_TICKS:
-        ranges = [level.replace(",", "\N{EN DASH}") for level in axis.levels]
-        axes.set_xticks(axis.positions, ranges)
+        axes.set_xticks(axis.positions, tick_labels(axis))
+    elif beyond := [level for level in axis.levels if not axis.is_a_number(level)]:
+        last = axis.position(beyond[0])
+        ticks = [tick for tick in axes.get_xticks() if min(axis.positions) <= tick <= last / 2]
+        axes.set_xticks([*ticks, last], [*map(PLAIN_NUMBERS, ticks), *beyond[:1]])
