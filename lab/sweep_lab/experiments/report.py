@@ -11,15 +11,18 @@ from sweep_lab.experiments.axes import SCENARIO
 from sweep_lab.experiments.charts.curves import curve_charts
 from sweep_lab.experiments.charts.heat_maps import heat_map_charts
 from sweep_lab.experiments.charts.scenarios import scenario_chart
+from sweep_lab.experiments.charts.timelines import ramp_charts, timeline_charts
 from sweep_lab.experiments.curves import Curve, Measured, best_of, by_point, families
 from sweep_lab.experiments.design import Design, TrialKey
 from sweep_lab.experiments.findings import effects, with_margin
 from sweep_lab.experiments.heat_map import heat_maps
+from sweep_lab.experiments.phases import phase_table
 from sweep_lab.experiments.scenarios import METHOD, Difference, changes_of, scenario_groups
 from sweep_lab.experiments.store import CHARTS, DIFFERENCES, TABLE, Store, trial_file
 from sweep_lab.experiments.summary import ExperimentSummary
 from sweep_lab.reports.drawing import BOARD_PHASES, MOST_ROWS, Record, percentiles, stacked_bars
 from sweep_lab.reports.page import DataTable, Page, Section, settings_section, table_of
+from sweep_lab.reports.phases import ramp_section
 from sweep_lab.results.metrics import METRICS, P50, P99, SCORE, SERVED, THROUGHPUT, Metric
 
 MOST_CHARTS = 12
@@ -47,6 +50,8 @@ def experiment_page(store: Store, summary: ExperimentSummary) -> Page:
             _curves(along_each_axis, metric, design.target),
             _scenarios(design, points, summary.differences),
             Section("Heat map", _SAVED, _heat_maps(design, points)),
+            ramp_section(_ramps(points, metric)),
+            _phases(design, points, summary),
             Section("What the target needs", findings=found["target"]),
             _effects(list(chain(*along_each_axis)), metric, found["effects"]),
             *_supporting_curves(store, points, metric),
@@ -68,6 +73,8 @@ def charts_to_paste(store: Store, summary: ExperimentSummary) -> dict[str, Figur
     kinds = {
         "scenarios": _scenario_charts(design, points, summary.differences),
         "heat-map": _heat_maps(design, points),
+        "timeline": _timelines(design, points, [design.headline]),
+        "ramp": _ramps(points, design.headline),
     }
     return {
         f"{kind}-{number}" if number > 1 else kind: figure
@@ -89,6 +96,36 @@ def _scenario_charts(
 def _heat_maps(design: Design, points: list[Measured]) -> list[Figure]:
     charts = (f for maps in heat_maps(design, points) for f in heat_map_charts(maps, design.target))
     return list(islice(charts, MOST_CHARTS))
+
+
+def _ramps(points: list[Measured], metric: Metric) -> list[Figure]:
+    return list(islice((f for point in points for f in ramp_charts(point, metric)), MOST_CHARTS))
+
+
+def _timelines(design: Design, points: list[Measured], metrics: list[Metric]) -> list[Figure]:
+    groups = scenario_groups(design, points).values()
+    baselines = {other.point.label: baseline for baseline, *others in groups for other in others}
+    charts = (
+        figure
+        for point in points
+        if point.sound and point.sound[0].result.changes
+        for metric in metrics
+        for figure in timeline_charts(point, metric, baselines.get(point.point.label))
+    )
+    return list(islice(charts, MOST_CHARTS))
+
+
+def _phases(design: Design, points: list[Measured], summary: ExperimentSummary) -> Section:
+    metrics = [design.headline, SERVED if design.headline is P99 else P99]
+    figures = _timelines(design, points, metrics)
+    text = (
+        "The table has means over the trials. Recovery is the time from a change until throughput, "
+        "errors and latency are back at the first phase's level to stay."
+    )
+    if len(figures) == MOST_CHARTS:
+        text += f" There are at most {MOST_CHARTS} charts; the table has every setting."
+    table = DataTable(*phase_table(summary.points), labels=2)
+    return Section("Changes over time", text, figures, table, summary.findings["recovery"])
 
 
 def _scenarios(design: Design, points: list[Measured], differences: list[Difference]) -> Section:

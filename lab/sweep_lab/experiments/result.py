@@ -8,6 +8,7 @@ from sweep_core.errors import ExitCode, InputError
 from sweep_core.files import writing
 from sweep_lab.display.terminal import text_table, wrapped
 from sweep_lab.display.wording import number, small_percent
+from sweep_lab.experiments.phases import phase_table
 from sweep_lab.experiments.scenarios import Difference
 from sweep_lab.experiments.store import (
     CHARTS,
@@ -101,7 +102,11 @@ class ExperimentResult(ExperimentSummary, Result):
         paragraphs = *self.findings.values(), [f"Warning: {each}" for each in self.warnings]
         table = text_table(headings, map(row, self.points), range(1, 6))
         sentences = "\n\n".join(map(wrapped, filter(None, paragraphs)))
-        return table + self._against_the_baseline() + sentences
+        return table + self._against_the_baseline() + self._phases() + sentences
+
+    def _phases(self) -> str:
+        headings, rows = phase_table(self.points)
+        return text_table(headings, rows, range(2, len(headings))) if rows else ""
 
     def _against_the_baseline(self) -> str:
         rows = [

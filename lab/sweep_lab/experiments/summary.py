@@ -8,6 +8,7 @@ from typing import Any
 from sweep_lab.display.wording import counted, some_of
 from sweep_lab.experiments.curves import Measured, by_point, families
 from sweep_lab.experiments.findings import findings
+from sweep_lab.experiments.phases import mean_phases, recovery_findings, recovery_of
 from sweep_lab.experiments.scenarios import Difference, differences
 from sweep_lab.experiments.store import Store
 from sweep_lab.results.metrics import METRICS, SCORE
@@ -50,7 +51,7 @@ def summarise(store: Store) -> ExperimentSummary:
         thresholds_failed=sum(len(_failed_thresholds(point)) for point in points),
         points=[_point(point, design.columns) for point in points],
         warnings=list(_warnings(store, points)),
-        findings=findings(points, curves, design),
+        findings=findings(points, curves, design) | {"recovery": list(recovery_findings(points))},
         scenarios=design.scenarios,
         differences=list(differences(design, points)),
     )
@@ -73,6 +74,8 @@ def _point(measured: Measured, columns: list[str]) -> dict[str, Any]:
         "played_as": measured.played_as,
         "limited_by": measured.limited_by,
         "predicted_points_per_second": measured.prediction and measured.prediction[SCORE.key],
+        "phases": mean_phases(measured),
+        "recovery": recovery_of(measured),
     }
 
 

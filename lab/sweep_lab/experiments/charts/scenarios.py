@@ -21,14 +21,19 @@ _COLOURS = {
     ScenarioVerdict.UNKNOWN: COLOURS[3],
 }
 _BASELINE = "#8b95a1"
-_ROW_INCHES = 0.9
-_CHANGE_WIDTH = 43
+# Of what a scenario changes. The report's table has whatever does not fit.
+_CHANGE_WIDTH, _MOST_LINES = 43, 8
 
 
 def scenario_chart(design: Design, baseline: Measured, rows: Sequence[Difference]) -> Figure:
     """Three columns: what each scenario changes, its bar, and its difference from the baseline."""
     metric, given, count = design.headline, rows[0].given, len(rows) + 1
-    figure = Figure(figsize=(9, 2 + _ROW_INCHES * count), layout="constrained")
+    changes = {
+        name: _broken(changes_of(design, name) or ("the same as the baseline" if row else ""))
+        for row, name in enumerate(design.scenarios)
+    }
+    row_inches = 0.42 + 0.14 * max(3, *(len(text.splitlines()) for text in changes.values()))
+    figure = Figure(figsize=(9, 2 + row_inches * count), layout="constrained")
     names, bars, verdicts = figure.subplots(1, 3, sharey=True, width_ratios=(3.7, 2.7, 2.2))
     title = f"{metric.name} by scenario{f', with {given}' if given else ''}"
     names.set_title(fill(title, 64))
@@ -37,9 +42,8 @@ def scenario_chart(design: Design, baseline: Measured, rows: Sequence[Difference
     for text_column in (names, verdicts):
         text_column.set_axis_off()
 
-    for row, name in enumerate(design.scenarios):
-        changes = changes_of(design, name) or ("the same as the baseline" if row else "")
-        _write(names, row, name, _broken(changes))
+    for row, (name, text) in enumerate(changes.items()):
+        _write(names, row, name, text)
     own = baseline.mean(metric.key)
     _write(verdicts, 0, "baseline", f"failing: {baseline.failure}" if baseline.failure else "")
     _bar(bars, 0, own, _BASELINE)
@@ -61,8 +65,15 @@ def scenario_chart(design: Design, baseline: Measured, rows: Sequence[Difference
 
 def _broken(changes: str) -> str:
     """A line for each change, as far as there is room."""
-    lines = [line for change in changes.split(", ") for line in wrap(change, _CHANGE_WIDTH)]
-    return "\n".join(lines) if len(lines) <= 4 else fill(changes, _CHANGE_WIDTH, max_lines=4)
+    lines = [line for change in changes.split(", ") for line in _lines(change)]
+    return "\n".join(lines if len(lines) <= _MOST_LINES else [*lines[: _MOST_LINES - 1], "..."])
+
+
+def _lines(change: str) -> list[str]:
+    name, equals, value = change.partition("=")
+    if len(change) <= _CHANGE_WIDTH:
+        return [change]
+    return [name + equals, *wrap(f"    {value}", _CHANGE_WIDTH)]
 
 
 def _write(axes: Axes, row: int, heading: str, detail: str, colour: str = "black") -> None:

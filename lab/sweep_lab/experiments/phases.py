@@ -1,0 +1,91 @@
+"""What a schedule did to a point's trials: each phase's mean figures, and the time to recover."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+from typing import Any
+
+from sweep_core.stats.phases import Phase
+from sweep_core.stats.recovery import Recovery
+from sweep_lab.display.wording import counted, number, small_percent
+from sweep_lab.experiments.curves import Measured
+from sweep_lab.results.result import Row
+
+_FIGURES = (
+    *("from_s", "to_s", "points_per_second", "served_per_second"),
+    *("error_rate", "p50_ms", "p99_ms"),
+)
+
+
+def mean_phases(point: Measured) -> list[dict[str, Any]]:
+    """Each phase's figures, as means over the sound trials that had it."""
+    alike: dict[tuple[int, str], list[Phase]] = {}
+    for trial in point.sound:
+        for place, phase in enumerate(trial.result.phases):
+            alike.setdefault((place, phase["label"]), []).append(phase)
+    return [
+        {
+            "label": label,
+            "is_ramp": phases[0]["is_ramp"],
+            "trials": len(phases),
+            **{key: _mean(phases, key) for key in _FIGURES},
+        }
+        for (_, label), phases in alike.items()
+    ]
+
+
+def _mean(rows: Sequence[Row], key: str) -> float | None:
+    values = [row[key] for row in rows if row[key] is not None]
+    return fmean(values) if values else None
+
+
+def recovery_of(point: Measured) -> dict[str, Any] | None:
+    """The trials with each verdict, and their times to recover; None if nothing changed.
+
+    There is a mean only if every trial has a time: it would leave out those that never recovered.
+    """
+    if not (results := [trial.result for trial in point.sound if trial.result.recovery]):
+        return None
+    times_s = [result.recovery_s for result in results if result.recovery_s is not None]
+    return {
+        "verdicts": dict(Counter(str(result.recovery) for result in results)),
+        "seconds": [r.recovery_s for r in results if r.recovery == Recovery.RECOVERED],
+        "mean_s": fmean(times_s) if len(times_s) == len(results) else None,
+    }
+
+
+def recovery_findings(points: list[Measured]) -> Iterator[str]:
+    for point in points:
+        if recovery := recovery_of(point):
+            where = f" with {point.point.label}" if point.point.levels else ""
+            yield f"Recovery{where}: {'; '.join(_verdicts_in_words(recovery))}."
+
+
+def _verdicts_in_words(recovery: Row) -> Iterator[str]:
+    trials = counted(sum(recovery["verdicts"].values()), "trial")
+    for verdict, count in recovery["verdicts"].items():
+        when = ""
+        if verdict == Recovery.RECOVERED:
+            ends = dict.fromkeys(map(number, (min(recovery["seconds"]), max(recovery["seconds"]))))
+            when = f", after {' to '.join(ends)} s" if any(recovery["seconds"]) else ", at once"
+        yield f"{verdict} in {count} of {trials}{when}"
+
+
+def phase_table(points: Sequence[Row]) -> tuple[list[str], list[list[str]]]:
+    """The headings and rows of the phases of a summary's points. Two columns are words."""
+    rows = [
+        {
+            "setting": point["label"],
+            "phase": phase["label"] + " (ramp)" * phase["is_ramp"],
+            "seconds": f"{number(round(phase['from_s'], 1))}-{number(round(phase['to_s'], 1))}",
+            "points/s": number(phase["points_per_second"]),
+            "served/s": number(phase["served_per_second"]),
+            "errors": small_percent(phase["error_rate"]),
+            "p50, ms": number(phase["p50_ms"]),
+            "p99, ms": number(phase["p99_ms"]),
+        }
+        for point in points
+        for phase in point["phases"]
+    ]
+    headings = list(dict.fromkeys(name for row in rows for name in row if row[name] != "-"))
+    return headings, [[row[name] for name in headings] for row in rows]
