@@ -2,12 +2,13 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from math import log2
 from typing import NamedTuple
 
+from sweep_core.settings import Change
 from sweep_lab.display.wording import counted, small_percent
 from sweep_lab.experiments.axes import SCENARIO, Axis
 from sweep_lab.experiments.design import Point, label_of
@@ -40,6 +41,11 @@ class Measured:
 
     def mean(self, key: str) -> float | None:
         return found.mean if (found := self.estimate(key)) else None
+
+    @property
+    def changes(self) -> Sequence[Change]:
+        """Those that the server's settings had in its first sound trial."""
+        return self.sound[0].result.changes if self.sound else ()
 
     @property
     def limited_by(self) -> str | None:

@@ -96,7 +96,8 @@ def _best(values: Values, best: Measured | None, metric: Metric) -> Iterator[str
         if point is best or len(values) == 1:
             subject = f"The {'best ' * (len(values) > 1)}{metric.name.lower()}"
             where = f", with {point.point.label}" if point.point.levels else ""
-            yield f"{subject} was {with_margin(value)} {metric.unit}{where}."
+            span = " over the whole schedule" if point.changes else ""
+            yield f"{subject} was {with_margin(value)} {metric.unit}{span}{where}."
     if failing := [f"{p.point.label} ({p.failure})" for _, p in values if p.failure]:
         yield f"Failing, and so not ranked: {some_of(failing, MOST_OF_A_KIND)}."
 
@@ -135,7 +136,7 @@ def _limits(points: list[Measured], best: Measured | None, metric: Metric) -> It
         return
     typical = next(t.result for t in best.sound if t.result.limited_by == best.limited_by)
     if reason := typical.limit_reason:
-        yield f"At the best setting: {reason}"
+        yield f"At the best setting: {reason}" if len(points) > 1 else reason
 
 
 def _effects(found: list[Effect], metric: Metric) -> Iterator[str]:
@@ -210,6 +211,9 @@ def _agreement(points: list[Measured]) -> Iterator[str]:
         is_calibrated = all(p.prediction.get("calibrated") for p in points if p.prediction)
         hint = "" if is_calibrated else " `sweepfarm predict --calibrate` fits it to this machine."
         worst, label = max(errors, key=lambda pair: abs(pair[0]))
+        if len(errors) == 1:
+            yield f"The simulator was {worst:+.0%} from the measurement.{hint}"
+            return
         yield (
             f"The simulator was typically {median(abs(error) for error, _ in errors):.0%} from the "
             f"measurement, and at worst {worst:+.0%} ({label}).{hint}"

@@ -5,8 +5,12 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any
 
+from msgspec import structs
+
+from sweep_core.settings import Change
 from sweep_core.stats.phases import Phase
 from sweep_core.stats.recovery import Recovery
+from sweep_lab.display.phases import change_in_words
 from sweep_lab.display.wording import counted, number, small_percent
 from sweep_lab.experiments.curves import Measured
 from sweep_lab.results.result import Row
@@ -15,6 +19,11 @@ _FIGURES = (
     *("from_s", "to_s", "points_per_second", "served_per_second"),
     *("error_rate", "p50_ms", "p99_ms"),
 )
+
+
+def spelt_out(change: Change) -> str:
+    """A change by its values, and not by its label."""
+    return change_in_words(structs.replace(change, label=""))
 
 
 def mean_phases(point: Measured) -> list[dict[str, Any]]:
@@ -56,7 +65,8 @@ def recovery_of(point: Measured) -> dict[str, Any] | None:
 
 def recovery_findings(points: list[Measured]) -> Iterator[str]:
     for point in points:
-        if recovery := recovery_of(point):
+        # A trial that ends on a ramp never had the chance to recover.
+        if (recovery := recovery_of(point)) and not mean_phases(point)[-1]["is_ramp"]:
             where = f" with {point.point.label}" if point.point.levels else ""
             yield f"Recovery{where}: {'; '.join(_verdicts_in_words(recovery))}."
 

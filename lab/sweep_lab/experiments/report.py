@@ -6,7 +6,7 @@ from statistics import fmean
 
 from matplotlib.figure import Figure
 
-from sweep_lab.display.wording import counted, percent, small_percent
+from sweep_lab.display.wording import counted, percent, small_percent, some_of
 from sweep_lab.experiments.axes import SCENARIO
 from sweep_lab.experiments.charts.curves import curve_charts
 from sweep_lab.experiments.charts.heat_maps import heat_map_charts
@@ -16,8 +16,8 @@ from sweep_lab.experiments.curves import Curve, Measured, best_of, by_point, fam
 from sweep_lab.experiments.design import Design, TrialKey
 from sweep_lab.experiments.findings import effects, with_margin
 from sweep_lab.experiments.heat_map import heat_maps
-from sweep_lab.experiments.phases import phase_table
-from sweep_lab.experiments.scenarios import METHOD, Difference, changes_of, scenario_groups
+from sweep_lab.experiments.phases import phase_table, spelt_out
+from sweep_lab.experiments.scenarios import METHOD, Difference, scenario_groups, what_it_sets
 from sweep_lab.experiments.store import CHARTS, DIFFERENCES, TABLE, Store, trial_file
 from sweep_lab.experiments.summary import ExperimentSummary
 from sweep_lab.reports.drawing import BOARD_PHASES, MOST_ROWS, Record, percentiles, stacked_bars
@@ -41,7 +41,8 @@ def experiment_page(store: Store, summary: ExperimentSummary) -> Page:
         f"{counted(design.repeats, 'repeat')} of each in shuffled order",
         warnings=summary.warnings,
         tiles={
-            f"best {metric.name.lower()}, {metric.unit}": best and best.mean(metric.key),
+            f"{'best ' * (len(points) > 1)}{metric.name.lower()}, {metric.unit}": best
+            and best.mean(metric.key),
             "trials run": f"{summary.trials_done:,} of {design.trials:,}",
             "left out": summary.trials_left_out,
         },
@@ -61,7 +62,7 @@ def experiment_page(store: Store, summary: ExperimentSummary) -> Page:
             _ways(measured),
             _left_out(points),
             _notes(measured),
-            _what_scenarios_set(design),
+            _what_scenarios_set(design, points),
             settings_section(held | design.fixed | design.place, "What the trials had in common."),
         ],
     )
@@ -88,7 +89,7 @@ def _scenario_charts(
 ) -> list[Figure]:
     main = [each for each in differences if each.metric == design.headline.key]
     return [
-        scenario_chart(design, group[0], [each for each in main if each.given == given])
+        scenario_chart(design, group, [each for each in main if each.given == given])
         for given, group in islice(scenario_groups(design, points).items(), MOST_CHARTS)
     ]
 
@@ -108,7 +109,7 @@ def _timelines(design: Design, points: list[Measured], metrics: list[Metric]) ->
     charts = (
         figure
         for point in points
-        if point.sound and point.sound[0].result.changes
+        if point.changes
         for metric in metrics
         for figure in timeline_charts(point, metric, baselines.get(point.point.label))
     )
@@ -125,7 +126,10 @@ def _phases(design: Design, points: list[Measured], summary: ExperimentSummary) 
     if len(figures) == MOST_CHARTS:
         text += f" There are at most {MOST_CHARTS} charts; the table has every setting."
     table = DataTable(*phase_table(summary.points), labels=2)
-    return Section("Changes over time", text, figures, table, summary.findings["recovery"])
+    schedules = {some_of(list(map(spelt_out, p.changes)), MOST_CHARTS): None for p in points}
+    listed = [f"Schedule: {each}." for each in schedules if each][:MOST_CHARTS]
+    findings = [*listed, *summary.findings["recovery"]]
+    return Section("Changes over time", text, figures, table, findings)
 
 
 def _scenarios(design: Design, points: list[Measured], differences: list[Difference]) -> Section:
@@ -149,8 +153,9 @@ def _scenarios(design: Design, points: list[Measured], differences: list[Differe
     )
 
 
-def _what_scenarios_set(design: Design) -> Section:
-    rows = [(name, changes_of(design, name)) for name in design.scenarios]
+def _what_scenarios_set(design: Design, points: list[Measured]) -> Section:
+    group = next(iter(scenario_groups(design, points).values()), [])
+    rows = [(each.point.levels[SCENARIO], "; ".join(what_it_sets(design, each))) for each in group]
     text = "The first is the baseline. The others are listed with what differs from it."
     return Section("Scenarios", text, table=DataTable(("scenario", "sets"), rows, labels=2))
 

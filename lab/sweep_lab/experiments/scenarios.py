@@ -10,6 +10,8 @@ from sweep_lab.experiments.axes import NONE, SCENARIO
 from sweep_lab.experiments.curves import Measured
 from sweep_lab.experiments.design import Design, label_of
 from sweep_lab.experiments.estimates import estimate
+from sweep_lab.experiments.phases import spelt_out
+from sweep_lab.experiments.plan_file import SCHEDULE
 from sweep_lab.results.metrics import Metric
 
 METHOD = (
@@ -131,11 +133,15 @@ def _verdict(
     return ScenarioVerdict.BETTER if gain > 0 else ScenarioVerdict.WORSE, ""
 
 
-def changes_of(design: Design, scenario: str) -> str:
-    """What a scenario sets otherwise than the baseline; for the baseline, what they replace."""
+def what_it_sets(design: Design, point: Measured) -> list[str]:
+    """What a point's scenario sets otherwise than the baseline; for that, what they replace."""
     baseline, *others = design.scenarios.values()
-    own = design.scenarios[scenario]
-    if own is not baseline:
-        return label_of({name: text for name, text in own.items() if text != baseline[name]})
-    replaced = {name for other in others for name, text in other.items() if text != own[name]}
-    return label_of({name: text for name, text in own.items() if name in replaced and text != NONE})
+    if (own := design.scenarios[point.point.levels[SCENARIO]]) is baseline:
+        replaced = {name for other in others for name, text in other.items() if text != own[name]}
+        names = [name for name, text in own.items() if name in replaced and text != NONE]
+    else:
+        names = [name for name, text in own.items() if text != baseline[name]]
+    if SCHEDULE in names and point.changes:  # its name or its labels would not say what it does
+        names.remove(SCHEDULE)
+        return [*(f"{name}={own[name]}" for name in names), *map(spelt_out, point.changes)]
+    return [f"{name}={own[name]}" for name in names]

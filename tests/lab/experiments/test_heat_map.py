@@ -96,7 +96,9 @@ def test_two_settings_give_a_map_in_each_scenario_and_one_or_three_give_none():
 
 def test_the_map_is_in_the_report_and_in_files_of_its_own():
     experiment(f"repeats = 1\ntarget = 375\n[vary]\n{EVEN}", plane)
-    assert "Score by workers and boards" in rebuild_report(Path("out")).read_text()
+    page = rebuild_report(Path("out")).read_text()
+    assert "Score by workers and boards" in page
+    assert "<image" not in page  # its security policy would leave a hole
     texts = set(ElementTree.parse("out/charts/heat-map.svg").getroot().itertext())
     assert {"190", "490 \N{CHECK MARK}"} <= texts
     assert Path("out/charts/heat-map.png").read_bytes().startswith(b"\x89PNG")

@@ -8,9 +8,9 @@ import pytest
 from scipy import stats
 
 from sweep_core.errors import InputError
-from sweep_lab.experiments.curves import by_point
+from sweep_lab.experiments.curves import Measured, by_point
 from sweep_lab.experiments.result import ExperimentResult, rebuild_report
-from sweep_lab.experiments.scenarios import changes_of, differences
+from sweep_lab.experiments.scenarios import differences, what_it_sets
 from tests.lab.experiments.made_up import experiment, plan_of
 
 TWO = "[scenario.usual]\n[scenario.other]\nworkers = 2"
@@ -41,9 +41,9 @@ def test_a_scenario_is_laid_over_the_plan_and_goes_through_every_sweep():
         f"scenario={name}, LATENCY__HIT={ms}" for name in ("Usual", "p99.9") for ms in (5, 50)
     ]
     assert [setup.workload.workers for setup in plan.setups] == [3, 3, 1, 1]
-    assert [changes_of(plan.design, name) for name in plan.design.scenarios] == [
-        "workers=3",
-        "workers=1, hedge=p95",
+    assert [what_it_sets(plan.design, Measured(p, None)) for p in plan.design.points[::2]] == [
+        ["workers=3"],
+        ["workers=1", "hedge=p95"],
     ]
 
 

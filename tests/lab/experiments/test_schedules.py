@@ -69,7 +69,9 @@ def test_phases_and_the_timeline_are_means_over_the_trials_beside_the_baseline()
     store, result = brownout(("recovered", 2), ("recovered", 2))
     lines = [line.split() for line in result.describe().splitlines()]
     assert ["scenario=brownout", "slow", "4-10", "150"] in lines
-    axes = charts_to_paste(store, result)["timeline"].axes[0]
+    charts = charts_to_paste(store, result)
+    assert "LATENCY__SCALE=5 at 4 s" in [t.get_text() for t in charts["scenarios"].axes[0].texts]
+    axes = charts["timeline"].axes[0]
     drawn = {line.get_label(): list(line.get_ydata()) for line in axes.lines}
     assert drawn["mean of 2 trials"] == [900] * 4 + [150] * 6
     assert drawn["scenario=steady"] == [900] * 10

@@ -49,6 +49,8 @@ def _chart(heat_map: HeatMap, scale: Normalize, target: float | None) -> Figure:
     ticks = LogLocator(subs=(1, 2, 5)) if isinstance(scale, LogNorm) else None
     bar = figure.colorbar(mesh, label=metric.unit, format=PLAIN_NUMBERS, ticks=ticks)
     bar.minorticks_off()
+    if bar.solids:  # it would be an embedded image, and a report's page may load none
+        bar.solids.set(rasterized=False, edgecolor="face")
     is_crowded = len(x.levels) > _MOST_COLUMNS
     axes.set_xticks(range(len(x.levels)), tick_labels(x), rotation=90 if is_crowded else 0)
     axes.set_yticks(range(len(y.levels)), tick_labels(y))

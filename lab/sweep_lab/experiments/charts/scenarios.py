@@ -10,7 +10,7 @@ from sweep_lab.display.wording import counted, number
 from sweep_lab.experiments.charts.labels import GREY, footnote, subtitle
 from sweep_lab.experiments.curves import Measured
 from sweep_lab.experiments.design import Design
-from sweep_lab.experiments.scenarios import METHOD, Difference, ScenarioVerdict, changes_of
+from sweep_lab.experiments.scenarios import METHOD, Difference, ScenarioVerdict, what_it_sets
 from sweep_lab.reports.charts import COLOURS
 from sweep_lab.reports.drawing import PLAIN_NUMBERS
 
@@ -22,30 +22,31 @@ _COLOURS = {
 }
 _BASELINE = "#8b95a1"
 # Of what a scenario changes. The report's table has whatever does not fit.
-_CHANGE_WIDTH, _MOST_LINES = 43, 8
+_CHANGE_WIDTH, _MOST_LINES = 42, 8
+_LETTER_INCHES = 0.092
 
 
-def scenario_chart(design: Design, baseline: Measured, rows: Sequence[Difference]) -> Figure:
+def scenario_chart(design: Design, group: Sequence[Measured], rows: Sequence[Difference]) -> Figure:
     """Three columns: what each scenario changes, its bar, and its difference from the baseline."""
-    metric, given, count = design.headline, rows[0].given, len(rows) + 1
-    changes = {
-        name: _broken(changes_of(design, name) or ("the same as the baseline" if row else ""))
-        for row, name in enumerate(design.scenarios)
-    }
-    row_inches = 0.42 + 0.14 * max(3, *(len(text.splitlines()) for text in changes.values()))
-    figure = Figure(figsize=(9, 2 + row_inches * count), layout="constrained")
-    names, bars, verdicts = figure.subplots(1, 3, sharey=True, width_ratios=(3.7, 2.7, 2.2))
+    metric, given, baseline, count = design.headline, rows[0].given, group[0], len(group)
+    changes = [_broken(what_it_sets(design, point)) for point in group]
+    row_inches = 0.42 + 0.16 * max(3, *map(len, changes))
+    longest = max((len(line) for lines in changes for line in lines), default=0)
+    widths = max(_LETTER_INCHES * longest, 2.9), 2.8, 2.4
+    figure = Figure(figsize=(sum(widths) + 0.4, 2 + row_inches * count), layout="constrained")
+    names, bars, verdicts = figure.subplots(1, 3, sharey=True, width_ratios=widths)
     title = f"{metric.name} by scenario{f', with {given}' if given else ''}"
-    names.set_title(fill(title, 64))
+    names.set_title(fill(title, 60))
     subtitle(names, design.title)
     names.set_ylim(count - 0.5, -0.5)
     for text_column in (names, verdicts):
         text_column.set_axis_off()
 
-    for row, (name, text) in enumerate(changes.items()):
-        _write(names, row, name, text)
+    for row, (name, lines) in enumerate(zip(design.scenarios, changes, strict=True)):
+        _write(names, row, name, "\n".join(lines) or ("the same as the baseline" if row else ""))
     own = baseline.mean(metric.key)
-    _write(verdicts, 0, "baseline", f"failing: {baseline.failure}" if baseline.failure else "")
+    failure = fill(f"failing: {baseline.failure}", 30, max_lines=3) if baseline.failure else ""
+    _write(verdicts, 0, "baseline", failure)
     _bar(bars, 0, own, _BASELINE)
     for row, each in enumerate(rows, 1):
         _difference(bars, verdicts, row, each)
@@ -63,26 +64,25 @@ def scenario_chart(design: Design, baseline: Measured, rows: Sequence[Difference
     return figure
 
 
-def _broken(changes: str) -> str:
-    """A line for each change, as far as there is room."""
-    lines = [line for change in changes.split(", ") for line in _lines(change)]
-    return "\n".join(lines if len(lines) <= _MOST_LINES else [*lines[: _MOST_LINES - 1], "..."])
+def _broken(changes: list[str]) -> list[str]:
+    """The lines that the changes take, as far as there is room."""
+    lines = [line for change in changes for line in _lines(change)]
+    return lines if len(lines) <= _MOST_LINES else [*lines[: _MOST_LINES - 1], "..."]
 
 
 def _lines(change: str) -> list[str]:
-    name, equals, value = change.partition("=")
-    if len(change) <= _CHANGE_WIDTH:
-        return [change]
-    return [name + equals, *wrap(f"    {value}", _CHANGE_WIDTH)]
+    if len(change) > _CHANGE_WIDTH and " " not in change:  # break after the name, not in the value
+        change = change.replace("=", "= ", 1)
+    return wrap(change, _CHANGE_WIDTH, subsequent_indent="    ")
 
 
 def _write(axes: Axes, row: int, heading: str, detail: str, colour: str = "black") -> None:
     """A heading with small print below it, the two centred on a row."""
     heading = fill(heading, 28, max_lines=2, placeholder=" ...")
-    split = 0, 5.5 * len(detail.splitlines()) - 7.5 * len(heading.splitlines())
+    split = 0, 6 * len(detail.splitlines()) - 7.5 * len(heading.splitlines())
     for text, size, weight, ink, side in (
         (heading, 12, "bold", colour, "bottom"),
-        (detail, 9, "normal", GREY, "top"),
+        (detail, 10, "normal", GREY, "top"),
     ):
         written = axes.annotate(text, (0, row), split, textcoords="offset points", va=side)
         written.set(size=size, weight=weight, color=ink, in_layout=False)
@@ -97,9 +97,7 @@ def _bar(axes: Axes, row: int, mean: float | None, colour: str) -> None:
 def _difference(bars: Axes, verdicts: Axes, row: int, each: Difference) -> None:
     colour = _COLOURS[each.verdict]
     _bar(bars, row, each.mean, colour)
-    details = []
-    if each.difference is not None:
-        details.append(f"{each.amount} ({each.span})" if each.interval else each.amount)
+    detail = f"{each.amount} ({each.span})" if each.interval else each.amount
     if each.interval and each.mean is not None:
         margin = (each.interval[1] - each.interval[0]) / 2
         bars.errorbar(each.mean, row, xerr=margin, color="black", capsize=4)
@@ -107,9 +105,9 @@ def _difference(bars: Axes, verdicts: Axes, row: int, each: Difference) -> None:
         heading = f"{each.verdict}: {each.share or each.amount}"
     else:
         heading = each.verdict
-        details = [f"{each.share}: {line}".removeprefix(": ") for line in details]
-    details += fill(each.reason, 30, max_lines=3).splitlines()
-    _write(verdicts, row, heading, "\n".join(details), colour)
+        detail = f"{each.share}: {detail}" if each.share else detail.removesuffix("-")
+    lines = *wrap(detail, 32), *wrap(each.reason, 30, max_lines=3)
+    _write(verdicts, row, heading, "\n".join(lines), colour)
 
 
 def _method(design: Design) -> str:

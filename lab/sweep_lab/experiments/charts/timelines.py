@@ -32,7 +32,7 @@ def timeline_charts(point: Measured, metric: Metric, baseline: Measured | None) 
     _draw_mean(axes, trials, label, COLOURS[0])
     axes.set_xlim(left=0)
     rise_from_zero(axes)
-    mark_changes(axes, point.sound[0].result.changes)
+    mark_changes(axes, point.changes)
     if baseline or len(trials) > 1:
         legend_below(figure, 2)
     return [figure]
