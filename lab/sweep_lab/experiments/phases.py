@@ -10,8 +10,8 @@ from msgspec import structs
 from sweep_core.settings import Change
 from sweep_core.stats.phases import Phase
 from sweep_core.stats.recovery import Recovery
-from sweep_lab.display.phases import change_in_words
-from sweep_lab.display.wording import counted, number, small_percent
+from sweep_lab.display.phases import change_in_words, phase_cells
+from sweep_lab.display.wording import counted, number
 from sweep_lab.experiments.curves import Measured
 from sweep_lab.results.result import Row
 
@@ -38,9 +38,17 @@ def mean_phases(point: Measured) -> list[dict[str, Any]]:
             "is_ramp": phases[0]["is_ramp"],
             "trials": len(phases),
             **{key: _mean(phases, key) for key in _FIGURES},
+            **_shared_recovery(phases),
         }
         for (_, label), phases in alike.items()
     ]
+
+
+def _shared_recovery(phases: Sequence[Phase]) -> dict[str, object]:
+    """A phase's verdict and mean time to recover, if its trials agree on the verdict."""
+    if len({phase["recovery"] for phase in phases}) > 1:
+        return {"recovery": "mixed", "recovery_s": None}
+    return {"recovery": phases[0]["recovery"], "recovery_s": _mean(phases, "recovery_s")}
 
 
 def _mean(rows: Sequence[Row], key: str) -> float | None:
@@ -82,20 +90,9 @@ def _verdicts_in_words(recovery: Row) -> Iterator[str]:
 
 
 def phase_table(points: Sequence[Row]) -> tuple[list[str], list[list[str]]]:
-    """The headings and rows of the phases of a summary's points. Two columns are words."""
-    rows = [
-        {
-            "setting": point["label"],
-            "phase": phase["label"] + " (ramp)" * phase["is_ramp"],
-            "seconds": f"{number(round(phase['from_s'], 1))}-{number(round(phase['to_s'], 1))}",
-            "points/s": number(phase["points_per_second"]),
-            "served/s": number(phase["served_per_second"]),
-            "errors": small_percent(phase["error_rate"]),
-            "p50, ms": number(phase["p50_ms"]),
-            "p99, ms": number(phase["p99_ms"]),
-        }
-        for point in points
-        for phase in point["phases"]
-    ]
-    headings = list(dict.fromkeys(name for row in rows for name in row if row[name] != "-"))
-    return headings, [[row[name] for name in headings] for row in rows]
+    """The headings and rows of the phases of a summary's points. Three columns are words."""
+    if not (phases := [phase for point in points for phase in point["phases"]]):
+        return [], []
+    labels = [point["label"] for point in points for _ in point["phases"]]
+    headings, rows = phase_cells(phases)
+    return ["setting", *headings], [[label, *row] for label, row in zip(labels, rows, strict=True)]

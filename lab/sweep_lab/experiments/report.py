@@ -125,7 +125,7 @@ def _phases(design: Design, points: list[Measured], summary: ExperimentSummary) 
     )
     if len(figures) == MOST_CHARTS:
         text += f" There are at most {MOST_CHARTS} charts; the table has every setting."
-    table = DataTable(*phase_table(summary.points), labels=2)
+    table = DataTable(*phase_table(summary.points), labels=3)
     schedules = {some_of(list(map(spelt_out, p.changes)), MOST_CHARTS): None for p in points}
     listed = [f"Schedule: {each}." for each in schedules if each][:MOST_CHARTS]
     findings = [*listed, *summary.findings["recovery"]]

@@ -106,7 +106,7 @@ class ExperimentResult(ExperimentSummary, Result):
 
     def _phases(self) -> str:
         headings, rows = phase_table(self.points)
-        return text_table(headings, rows, range(2, len(headings))) if rows else ""
+        return text_table(headings, rows, range(3, len(headings))) if rows else ""
 
     def _against_the_baseline(self) -> str:
         rows = [

@@ -15,9 +15,8 @@ from sweep_lab.experiments.plan_file import SCHEDULE
 from sweep_lab.results.metrics import Metric
 
 METHOD = (
-    "Each trial is paired with the baseline's of the same repeat and seed. An interval is "
-    "Student's, at 95%, over the pairs' differences, and is not widened for the number of "
-    "comparisons."
+    "Each trial is paired with the baseline's of the same repeat. An interval is Student's, at "
+    "95%, over the pairs' differences, and is not widened for the number of comparisons."
 )
 
 

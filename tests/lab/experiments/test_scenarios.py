@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 from sweep_core.errors import InputError
+from sweep_lab.experiments.charts.scenarios import scenario_chart
 from sweep_lab.experiments.curves import Measured, by_point
 from sweep_lab.experiments.result import ExperimentResult, rebuild_report
 from sweep_lab.experiments.scenarios import differences, what_it_sets
@@ -123,6 +124,8 @@ def test_a_trial_without_its_partner_is_in_no_difference():
     del store.trials[1, 1]
     found = main_difference(store)
     assert (found.pairs, found.baseline, found.mean, found.difference) == (2, 102, 51, -51)
+    verdicts = scenario_chart(store.design, by_point(store), [found]).axes[2]
+    assert verdicts.texts[-1].get_text().endswith("from only 2 repeats")
     del store.trials[1, 0], store.trials[0, 2]
     assert main_difference(store).judgement.startswith("cannot be judged: no repeat")
 

@@ -27,10 +27,14 @@ def timeline(rate_at):
     ]
 
 
-def phase(label, from_s, to_s, rate):
+def phase(label, from_s, to_s, rate, recovery=None, recovery_s=None):
     figures = dict.fromkeys(["served_per_second", "error_rate", "p50_ms", "p99_ms"])
     times = {"label": label, "from_s": from_s, "to_s": to_s, "is_ramp": False}
-    return times | figures | {"points_per_second": rate}
+    return (
+        times
+        | figures
+        | {"points_per_second": rate, "recovery": recovery, "recovery_s": recovery_s}
+    )
 
 
 def brownout(*recoveries):
@@ -40,7 +44,10 @@ def brownout(*recoveries):
         result.timeline = timeline(lambda t_s, slow=slow: 900 if t_s <= 4 else slow)
         if point:
             result.changes = [Change(4, {"LATENCY__SCALE": "5"}, label="slow")]
-            result.phases = [phase("start", 0, 4, 900), phase("slow", 4, 10, slow)]
+            result.phases = [
+                phase("start", 0, 4, 900),
+                phase("slow", 4, 10, slow, *recoveries[repeat]),
+            ]
             result.recovery, result.recovery_s = recoveries[repeat]
     return store, ExperimentResult.of(store)
 
@@ -62,13 +69,16 @@ def test_a_trial_that_never_recovered_is_not_averaged_away(second, mean_s, words
         None,
         mean_s,
     ]
+    assert result.points[1]["phases"][1]["recovery_s"] == mean_s
     assert result.findings["recovery"] == [f"Recovery with scenario=brownout: {words}"]
 
 
 def test_phases_and_the_timeline_are_means_over_the_trials_beside_the_baseline():
     store, result = brownout(("recovered", 2), ("recovered", 2))
     lines = [line.split() for line in result.describe().splitlines()]
-    assert ["scenario=brownout", "slow", "4-10", "150"] in lines
+    assert ["scenario=brownout", "slow", "in", "2", "s", "4-10", "150"] in [
+        line[:7] for line in lines
+    ]
     charts = charts_to_paste(store, result)
     assert "LATENCY__SCALE=5 at 4 s" in [t.get_text() for t in charts["scenarios"].axes[0].texts]
     axes = charts["timeline"].axes[0]

@@ -49,7 +49,7 @@ def scenario_chart(design: Design, group: Sequence[Measured], rows: Sequence[Dif
     _write(verdicts, 0, "baseline", failure)
     _bar(bars, 0, own, _BASELINE)
     for row, each in enumerate(rows, 1):
-        _difference(bars, verdicts, row, each)
+        _difference(bars, verdicts, row, each, design.repeats)
     if own is not None:
         bars.axvline(own, color="black", linestyle="--", linewidth=1)
     if design.target:
@@ -94,7 +94,7 @@ def _bar(axes: Axes, row: int, mean: float | None, colour: str) -> None:
         axes.annotate(number(mean), (0, row - 0.18), (4, 3), textcoords="offset points", size=11)
 
 
-def _difference(bars: Axes, verdicts: Axes, row: int, each: Difference) -> None:
+def _difference(bars: Axes, verdicts: Axes, row: int, each: Difference, repeats: int) -> None:
     colour = _COLOURS[each.verdict]
     _bar(bars, row, each.mean, colour)
     detail = f"{each.amount} ({each.span})" if each.interval else each.amount
@@ -106,7 +106,8 @@ def _difference(bars: Axes, verdicts: Axes, row: int, each: Difference) -> None:
     else:
         heading = each.verdict
         detail = f"{each.share}: {detail}" if each.share else detail.removesuffix("-")
-    lines = *wrap(detail, 32), *wrap(each.reason, 30, max_lines=3)
+    few = f"from only {counted(each.pairs, 'repeat')}" if 1 < each.pairs < repeats else ""
+    lines = *wrap(detail, 32), *wrap(each.reason or few, 30, max_lines=3)
     _write(verdicts, row, heading, "\n".join(lines), colour)
 
 

@@ -45,7 +45,7 @@ def ramp_charts(point: Measured, metric: Metric) -> list[Figure]:
         settings = result.summary().get("settings") or {}
         for axis, trace in ramp_traces(settings, result.changes, _whole_seconds(result)).items():
             traces[axis] += trace
-    title = _title(f"{metric.name} against latency", point)
+    title = _title(f"{metric.name} against injected latency", point)
     return against_latency(title, metric.unit, traces, {metric.key: ""})
 
 
