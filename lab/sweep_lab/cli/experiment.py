@@ -21,14 +21,14 @@ from sweep_lab.results.result import UnsavedResultError
     "--target", metavar="RATE", help="Like 3000/s or 1.8M/10m; the report says what that needs."
 )
 @click.option("--fresh", is_flag=True, help="Start anew, even if this plan was left unfinished.")
-@click.option("--show", is_flag=True, help="Check the plan and print it, less header values.")
+@click.option("--show", is_flag=True, help="Check the plan and print it, less any secrets.")
 @options_of(Placement)
 @out_option
 @json_option
 def command(
     name: str, target: str | None, fresh: bool, show: bool, out: Path, as_json: bool, **typed: str
 ) -> ExitCode:
-    """Sweep server variables and the options of run, load or bench.
+    """Sweep server variables and the options of run, load or bench, or compare scenarios.
 
     PLAN is a TOML file, or the name of an example. The same command resumes an experiment that
     was stopped, and measures a finished one anew.
