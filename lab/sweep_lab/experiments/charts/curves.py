@@ -32,7 +32,8 @@ def curve_charts(family: Sequence[Curve], target: float | None = None) -> Iterat
         _mark_own_level(axes, curves[0])
         _lay_out_levels(axes, axis)
         rise_from_zero(axes)
-        legend_below(figure, 4 if max(len(curve.given) for curve in curves) < 22 else 2)
+        longest = max(len(curve.given) for curve in curves)
+        legend_below(figure, 4 if longest < 22 else 2 if longest < 40 else 1)
         yield figure
 
 

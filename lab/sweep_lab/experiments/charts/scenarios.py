@@ -49,6 +49,8 @@ def scenario_chart(design: Design, group: Sequence[Measured], rows: Sequence[Dif
     _write(verdicts, 0, "baseline", failure)
     _bar(bars, 0, own, _BASELINE)
     for row, each in enumerate(rows, 1):
+        mean = each.mean if each.pairs else group[row].mean(metric.key)
+        _bar(bars, row, mean, _COLOURS[each.verdict])
         _difference(bars, verdicts, row, each, design.repeats)
     if own is not None:
         bars.axvline(own, color="black", linestyle="--", linewidth=1)
@@ -95,8 +97,6 @@ def _bar(axes: Axes, row: int, mean: float | None, colour: str) -> None:
 
 
 def _difference(bars: Axes, verdicts: Axes, row: int, each: Difference, repeats: int) -> None:
-    colour = _COLOURS[each.verdict]
-    _bar(bars, row, each.mean, colour)
     detail = f"{each.amount} ({each.span})" if each.interval else each.amount
     if each.interval and each.mean is not None:
         margin = (each.interval[1] - each.interval[0]) / 2
@@ -108,7 +108,7 @@ def _difference(bars: Axes, verdicts: Axes, row: int, each: Difference, repeats:
         detail = f"{each.share}: {detail}" if each.share else detail.removesuffix("-")
     few = f"from only {counted(each.pairs, 'repeat')}" if 1 < each.pairs < repeats else ""
     lines = *wrap(detail, 32), *wrap(each.reason or few, 30, max_lines=3)
-    _write(verdicts, row, heading, "\n".join(lines), colour)
+    _write(verdicts, row, heading, "\n".join(lines), _COLOURS[each.verdict])
 
 
 def _method(design: Design) -> str:
