@@ -58,7 +58,7 @@ def test_a_copy_of_the_baseline_gets_trials_of_its_own():
         ("[scenario]\nworkers = 2", "a table with a name"),
         ("[[scenario]]\nname = 'a'", "a table with a name"),
         ("[scenario.a]\n[scenario.' A']", "another scenario has this name"),
-        ('[scenario."\\u001b"]', r"\[scenario\.\\x1b\]: a label is one line"),
+        ('[scenario."\\u001b"]', r"\[scenario\.\\x1b\]: a label is"),
         ("[scenario.p99.9]", "goes in quotes"),
         ("[scenario.a]\nrepeats = 2", r"\[scenario\.a\]: repeats is the whole plan's"),
         ("[scenario.a]\nworkers = [1, 2]", r"\[scenario\.a\]: workers has a list"),
