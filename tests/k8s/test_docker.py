@@ -8,7 +8,7 @@ import tomllib
 import pytest
 import yaml
 
-from sweep_core.settings import Settings
+from sweep_core.settings import ADMIN_TOKEN, Settings
 from sweep_lab.cli.main import sweepfarm
 from tests.k8s.manifests import ROOT, pod_templates
 from tests.support import program
@@ -34,7 +34,7 @@ def options_of(service):
 
 
 def test_the_shell_sets_the_server_and_the_contest(services):
-    assert services["server"]["environment"].keys() == Settings().variables().keys()
+    assert services["server"]["environment"].keys() == {*Settings().variables(), ADMIN_TOKEN}
     assert services["server"]["environment"]["LATENCY__HIT"] == "200"
     assert options_of(services["farm"])["duration"] == "30s"
 

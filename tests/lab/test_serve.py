@@ -72,7 +72,7 @@ def test_a_second_ctrl_c_ends_it_at_once_and_quietly():
 
 
 def test_shards_divide_the_limits_keep_their_own_boards_and_die_with_their_parent():
-    Path("more.toml").write_text("[[at]]\ntime = 0\nAPP__MAX_BOARDS = 9")
+    Path("more.toml").write_text("[[at]]\ntime = 0.001\nAPP__MAX_BOARDS = 9")
     with serving("--shards", "2", "--schedule", "more.toml") as (process, urls):
         assert all(url.startswith("http://127.0.0.1:") for url in urls)
         assert [cap_of(url) for url in urls] == [3, 2]
@@ -93,7 +93,7 @@ def test_a_shard_that_ends_even_cleanly_stops_the_rest():
 
 
 def test_one_shard_runs_alone_by_its_pod_s_name():
-    Path("more.toml").write_text("[[at]]\ntime = 0\nAPP__MAX_BOARDS = 20")
+    Path("more.toml").write_text("[[at]]\ntime = 0.001\nAPP__MAX_BOARDS = 20")
     options = "--shards", "3", "--shard", "server-2", "--schedule", "more.toml"
     with serving(*options, APP__MAX_BOARDS=11) as (process, [url]), Client(url) as client:
         assert cap_of(url) == 3

@@ -52,7 +52,10 @@ def test_a_result_is_reported_and_compared_with_all_its_figures(name):
     assert "<svg" in report.read_text()
     assert_holds(read_json(folder / "summary.json"), read_json(V1 / name / "summary.json"))
     if name in EXPERIMENTS:
-        tables = [pd.read_csv(each / "results.csv").fillna("") for each in (folder, V1 / name)]
+        tables = [
+            pd.read_csv(each / "results.csv").astype(object).fillna("")
+            for each in (folder, V1 / name)
+        ]
         assert_holds(*(table.to_dict("records") for table in tables))
     stored = read_json(V1 / f"shown/{name}.json")["changes"]
     assert_holds(sweepfarm_json("compare", name, name)["changes"], stored)

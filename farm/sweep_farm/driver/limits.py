@@ -96,8 +96,12 @@ class _Diagnosis:
             self._retries: shares[Part.RETRIES],
             self._unknown: shares[Part.UNKNOWN],
         }
-        # Past a full core, a shorter wait would only lengthen the queue.
-        full = {self._worker: state.worker_busy, self._server: state.server_cpu or 0}
+        # Past a full core or pool, more boards would only lengthen the queue.
+        full = {
+            self._worker: state.worker_busy,
+            self._server: state.server_cpu or 0,
+            self._handlers: state.handlers_busy,
+        }
         if saturated := [each for each, busy in full.items() if busy >= SATURATED]:
             return max(saturated, key=rivals.__getitem__)()
         largest = max(rivals, key=rivals.__getitem__)
@@ -131,12 +135,14 @@ class _Diagnosis:
         variable = latency_variable(endpoint)
         latency = self.state.settings.base_latency[endpoint]
         advice = [_advice(variable, latency.scaled(0.5)), self._more_boards()]
+        if self.state.handlers_busy > SLIGHT:  # a strategy asks less of a small pool
+            advice += self._handlers().advice
         in_all = sum(map(self.shares.__getitem__, Endpoint))
         return Limit(
             "injected latency",
             f"The wait of {variable} was {self._share(endpoint)}, and all injected waits "
             f"{in_all:.0%}. More boards at once would hide them.",
-            advice[::-1] if advice[1]["setting"] == "--boards" else advice,
+            sorted(advice, key=lambda each: each["setting"] != "--boards"),
         )
 
     def _worker(self) -> Limit:
@@ -213,10 +219,11 @@ class _Diagnosis:
         return Limit("network", f"{reason} {advice}", [self._more_boards()])
 
     def _handlers(self) -> Limit:
-        handlers = self.state.settings.handlers
+        handlers, busy = self.state.settings.handlers, self.state.handlers_busy
+        in_use = f", and they were {min(busy, 1):.0%} busy" if busy else ""
         return Limit(
             "handlers",
-            f"Waiting for one of the server's handlers was {self._share(Part.HANDLERS)}.",
+            f"Waiting for one of the server's handlers was {self._share(Part.HANDLERS)}{in_use}.",
             [_advice("APP__HANDLERS", 2 * handlers)] if handlers else [],
         )
 

@@ -20,7 +20,7 @@ from sweep_farm.driver.estimator import SettingsEstimator
 from sweep_farm.driver.quotas import share_quotas
 from sweep_farm.driver.shard import Shard
 from sweep_farm.driver.state import RunConfig, ShardCount
-from sweep_farm.policy import REQUESTS_A_CELL, longest_wait_s
+from sweep_farm.policy import FAILING_LIMIT_S, REQUESTS_A_CELL, longest_wait_s
 from sweep_farm.worker.context import BoardsByShard, ShardConfig
 from sweep_farm.worker.stats import PlayStats
 
@@ -105,9 +105,11 @@ class Servers:
         return changes_since([shard.changes for shard in self.shards], start)
 
     def will_change_errors(self, within_s: float) -> bool:
-        """Whether a shard's schedule is about to change its injected errors."""
+        """Whether a shard's schedule is about to change its injected errors, or just has."""
         return any(
-            0 < shard.schedule_began_at + change.time_s + change.over_s - monotonic() < within_s
+            -FAILING_LIMIT_S
+            < shard.schedule_began_at + change.time_s + change.over_s - monotonic()
+            < within_s
             for shard in self.shards
             for change in shard.settings.schedule
             if any(name.startswith("ERRORS__") for name in change.variables)

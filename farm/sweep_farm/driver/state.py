@@ -160,6 +160,12 @@ class RunState:
         return min(self.node_busy_s / (self.elapsed_s or 1), 1)
 
     @property
+    def handlers_busy(self) -> float:
+        """The share of the server's handlers that were in use; 0 without a constant limit."""
+        handlers = None if self.changes else self.settings.handlers
+        return sum(self.injected_s.values()) / handlers / (self.elapsed_s or 1) if handlers else 0
+
+    @property
     def unexpected_failures(self) -> int:
         """The failed requests that neither the server's settings nor `--timeout` asked for."""
         return self.total.requests.count(Outcome.FAILED) - self.total.expected_failures.total()

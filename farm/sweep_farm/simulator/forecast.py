@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from math import hypot
 from typing import TypedDict
 
 from sweep_core.settings import Settings
@@ -129,7 +130,9 @@ def forecast(
     choice, cluster = tuner.choices[0], stats.cluster
     played, played_s = stats.played_out(question.duration_s)
     kept = played / played_s / stats.boards_per_second
-    rate, margin = kept * stats.points_per_second, kept * _Z_95 * stats.standard_error
+    rate = kept * stats.points_per_second
+    ending_error = rate * stats.ending_error(question.duration_s)
+    margin = _Z_95 * hypot(kept * stats.standard_error, ending_error)
     return {
         "points_per_second": round(rate, 2),
         "points_per_second_interval": [round(rate - margin, 2), round(rate + margin, 2)],

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import sqrt
-from statistics import fmean
+from random import Random
+from statistics import fmean, stdev
 from time import thread_time
 
 import numpy as np
@@ -28,6 +29,7 @@ ENOUGH_TO_JUDGE_ERROR = 100
 
 _SATURATED, _SLIGHT_QUEUEING = 0.85, 0.25
 _MOSTLY_HELD_UP, _MUCH_RETRYING = 0.5, 1 / 3
+_RESAMPLES = 8
 _SLOTS_DRAWN, _BOARDS_DRAWN = 4000, 30
 
 
@@ -68,6 +70,18 @@ class SampleStats:
         busy_s = steady_s * max(self.worker_cpu, self.server_cpu)
         last_s = max(ends @ is_last, steady_s, busy_s + phases_s["deal"] + phases_s["check"])
         return float(boards), float(last_s)
+
+    def ending_error(self, duration_s: float) -> float:
+        """The relative standard error that the last boards add to a run's rate, by a bootstrap.
+
+        Under a long tail, a few of the sample's boards decide when a short run ends.
+        """
+        rng, kept = Random(0), []
+        for _ in range(_RESAMPLES):
+            stats = replace(self, boards=rng.choices(self.boards, k=len(self.boards)))
+            boards, seconds = stats.played_out(duration_s)
+            kept.append(boards / seconds / stats.boards_per_second)
+        return stdev(kept) / fmean(kept)
 
     @property
     def standard_error(self) -> float:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import count, pairwise
 from math import inf, sqrt
-from statistics import fmean
+from statistics import fmean, stdev
 from time import thread_time
 from typing import NamedTuple, TypedDict
 
@@ -52,6 +52,7 @@ class RunStats(SampleStats):
     played: float = 0
     played_s: float = 0
     relative_error: float = 0
+    duration_error: float = 0
     phases: list[PredictedPhase] = field(default_factory=list)
 
     @property
@@ -64,6 +65,9 @@ class RunStats(SampleStats):
 
     def played_out(self, duration_s: float) -> tuple[float, float]:
         return self.played, self.played_s
+
+    def ending_error(self, duration_s: float) -> float:
+        return self.duration_error
 
 
 class _Stretch(NamedTuple):
@@ -177,7 +181,9 @@ class RunSampler:
     def _stats(self) -> RunStats:
         boards = [board for stretch in self._stretches for board in stretch.boards]
         if not any(board.weight for board in boards):
-            raise SweepfarmError("no board would be finished, because requests keep failing")
+            raise SweepfarmError(
+                "no board would be finished: requests keep failing, or queue too long"
+            )
         runs, points = len(self._ends_s), _points(boards)
         variance = 0.0
         for stretch in self._stretches:
@@ -192,6 +198,9 @@ class RunSampler:
             played=sum(board.weight for board in boards) / runs,
             played_s=fmean(self._ends_s),
             relative_error=sqrt(variance) / abs(points or 1),
+            duration_error=stdev(self._ends_s) / sqrt(runs) / fmean(self._ends_s)
+            if runs > 1
+            else 0,
             phases=list(self._phases(runs)) if self._settings.schedule else [],
         )
 

@@ -100,10 +100,11 @@ def fast_configs_for(settings: Settings, boards: int, cores: float) -> list[Fast
 
 
 def useful_boards(settings: Settings, workers: int, asks: bool) -> int:
-    """Enough boards to keep every worker busy several times over; more would only queue."""
+    """Enough boards to keep the workers or handlers busy several times over; more only queue."""
     wait_s = _mean_waits_s(settings)
     play_s = 12 * wait_s[HIT] + wait_s[FLAG] + asks * (wait_s[BLANK] + 3 * wait_s[VALUE]) + 0.005
-    return workers * (4 + ceil(4 / _load(settings, 1, play_s)))
+    for_the_cpu = workers * (4 + ceil(4 / _load(settings, 1, play_s)))
+    return min(for_the_cpu, workers + settings.handlers) if settings.handlers else for_the_cpu
 
 
 def _load(

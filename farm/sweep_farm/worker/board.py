@@ -13,6 +13,7 @@ from typing import Any
 from sweep_core.game.geometry import Shape
 from sweep_core.messages import (
     Garbled,
+    deliberate_failure,
     is_from_the_game,
     read_answered,
     read_flagged,
@@ -222,6 +223,8 @@ class _PlayCall(GameCall):
             and endpoint is Endpoint.IS_SPACE_A_MINE
         ):
             stats.requests.record(endpoint, Outcome.UNAVAILABLE, seconds)
+        elif not self.is_wanted() and deliberate_failure(status, body):
+            self.note_failure(status, body, seconds, connection)
         elif not self.is_wanted():
             stats.requests.record(endpoint, Outcome.ABANDONED, seconds)
         elif self.is_refused(status, body):

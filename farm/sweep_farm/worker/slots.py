@@ -141,6 +141,8 @@ class BoardSlots:
             board.closed = True
         if self.shard.pool.is_down:
             self.shard.stats.faults[Fault.BOARDS_LOST] += len(self.boards)
+        elif self._is_cut_short:  # not even their checks got through
+            self.shard.stats.faults[Fault.BOARDS_CUT_SHORT] += len(self.boards)
         self.shard.pool.close()
 
     def end_deal(self) -> None:

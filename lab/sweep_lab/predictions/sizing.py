@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from math import ceil, log
 
+from sweep_core.schedule import stages
 from sweep_core.settings import MAX_BOARDS, Settings
 from sweep_farm.simulator.forecast import Forecast, Question, forecast
 from sweep_farm.simulator.hardware import Costs
@@ -46,15 +47,17 @@ def plan_for(
     busy = saturated["worker_cpu"], saturated["server_cpu"]
     workers, shards = (max(ceil(pairs * cpu), 1) for cpu in busy)
     boards, enough, last = max(workers, shards), [], None
+    # Each board keeps at least one handler busy, so more boards than handlers would only queue.
+    most_boards = max(each.handlers or MAX_BOARDS for each in stages(settings))
     for attempt in range(_TRIES):
-        if max(workers, shards) > MAX_BOARDS:
+        if max(workers, shards) > most_boards:
             break
         answer = try_with(workers, shards, boards)
         report((attempt + 1) / _TRIES)
         if earned(answer) >= score:
             enough.append(answer)
         wanted = ceil(boards * _growth((boards, earned(answer)), last, _AIM * score))
-        wanted = min(max(wanted, workers, shards), MAX_BOARDS)
+        wanted = max(min(wanted, most_boards), workers, shards)
         if wanted == boards or score <= earned(answer) <= _NEAR * score:
             break
         boards, last = wanted, (boards, earned(answer))

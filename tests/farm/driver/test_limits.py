@@ -15,6 +15,12 @@ from sweep_farm.worker.path import CriticalPath, Part, RoundTrip
 from sweep_farm.worker.stats import PlayStats
 
 
+def with_handlers(busy):
+    state = state_of({"hit": 3, "handlers": 1})
+    state.settings, state.injected_s[Endpoint.HIT] = Settings(handlers=10), 10 * busy
+    return state
+
+
 def state_of(path, worker=0.1, server=0.1, queued_s=0.0, solver="auto", node=0.0, **seconds):
     """One second, in which one request and one board with this critical path were played."""
     choice = choose_strategy("perfect", Settings(), workers=1, shards=1, boards=5)
@@ -59,6 +65,8 @@ def state_of(path, worker=0.1, server=0.1, queued_s=0.0, solver="auto", node=0.0
         (state_of({"hit": 1, "server": 3, "connections": 9}, server=None), "server", "--shards"),
         (state_of({"hit": 1, "retries": 3}), "failures", None),
         (state_of({"hit": 1, "handlers": 3}), "handlers", None),
+        (with_handlers(busy=0.9), "handlers", "APP__HANDLERS"),
+        (with_handlers(busy=0.5), "injected latency", "LATENCY__HIT"),
         (state_of({}), "unknown", None),
     ],
 )
