@@ -19,6 +19,7 @@ from sweep_lab.runtime.cores import local_cores
 
 SIZES = ("beginner", "beginner", "intermediate", "large")
 STRATEGIES = ("perfect", "fast", "blind")
+BOARDS_A_RUN, LONGEST_RUN_S = 500, 120
 
 
 def between(rng, low, high):
@@ -38,6 +39,13 @@ def drawn_case(rng, number):
     workers, shards = rng.choice([(1, 1), (1, 1), (2, 1), (2, 2)])
     question = Question(STRATEGIES[number // 2 % 3], workers=workers, shards=shards)
     return f"{size} | {boards} | {scale}", settings_with(size, boards, **latencies), question
+
+
+def long_enough(settings, question):
+    """A duration in which enough boards end that a long tail does not leave the score to luck."""
+    answer = forecast(settings, question, effort_s=0.3)
+    board_s = sum(answer["board_ms"].values()) / 1000 / answer["boards_outstanding"]
+    return max(question.duration_s, min(10 * ceil(BOARDS_A_RUN * board_s / 10), LONGEST_RUN_S))
 
 
 def made_realistic(rng, settings, question):
@@ -78,7 +86,7 @@ def made_realistic(rng, settings, question):
 
 
 @click.command()
-@click.option("--seconds", default=30.0, help="Of each real contest.")
+@click.option("--seconds", default=20.0, help="Of each real contest, at least.")
 @click.option("--seed", default=21, help="Of the settings. The model was shaped with others.")
 @click.option("--count", default=12, help="Of settings.")
 @click.option("--plain", is_flag=True, help="Uniform waits, no errors and no limit on handlers.")
@@ -95,10 +103,11 @@ def main(seconds, seed, count, plain, stored):
             asked = replace(asked, duration_s=seconds, cores=local_cores())
             features = "plain"
             if not plain:
+                asked = replace(asked, duration_s=long_enough(settings, asked))
                 features, settings, asked = made_realistic(rng, settings, asked)
             predicted = forecast(settings, asked, costs)["points_per_second"]
             options = RunOptions(
-                seconds,
+                asked.duration_s,
                 asked.strategy,
                 workers=asked.workers,
                 shards=asked.shards,

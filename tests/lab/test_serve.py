@@ -98,7 +98,7 @@ def test_one_shard_runs_alone_by_its_pod_s_name():
     with serving(*options, APP__MAX_BOARDS=11) as (process, [url]), Client(url) as client:
         assert cap_of(url) == 3
         client.deal()
-        assert cap_of(url) == 6
+        wait_until(lambda: cap_of(url) == 6)
         process.send_signal(signal.SIGINT)
         assert process.wait() == 0
 
