@@ -15,11 +15,13 @@ from sweep_farm.policy import Hedge
 from sweep_farm.simulator.forecast import Question, forecast
 from sweep_lab.contest import RunOptions, contest_stage
 from sweep_lab.predictions.calibration import calibrate, stored_costs
+from sweep_lab.predictions.predictor import PredictOptions
 from sweep_lab.runtime.cores import local_cores
 
 SIZES = ("beginner", "beginner", "intermediate", "large")
 STRATEGIES = ("perfect", "fast", "blind")
-BOARDS_A_RUN, LONGEST_RUN_S = 500, 120
+# A contest lasts the first of these times in which it would finish so many boards.
+BOARDS_BY_SECONDS = {20: 2000, 40: 1000, 80: 600}
 
 
 def between(rng, low, high):
@@ -41,11 +43,22 @@ def drawn_case(rng, number):
     return f"{size} | {boards} | {scale}", settings_with(size, boards, **latencies), question
 
 
-def long_enough(settings, question):
-    """A duration in which enough boards end that a long tail does not leave the score to luck."""
-    answer = forecast(settings, question, effort_s=0.3)
-    board_s = sum(answer["board_ms"].values()) / 1000 / answer["boards_outstanding"]
-    return max(question.duration_s, min(10 * ceil(BOARDS_A_RUN * board_s / 10), LONGEST_RUN_S))
+def realistic_case(rng, number):
+    """Draw until a contest has so many boards that its own luck, under a long tail, is about 2%."""
+    while True:
+        name, plain, question = drawn_case(rng, number)
+        seed = rng.random()
+        for duration_s, least_boards in BOARDS_BY_SECONDS.items():
+            asked = replace(question, duration_s=duration_s)
+            features, settings, asked = made_realistic(Random(seed), plain, asked)
+            answer = forecast(settings, asked, effort_s=0.3)
+            if answer["score"] / answer["points_per_board"] >= least_boards:
+                return f"{name} | {features}", settings, asked
+
+
+def plain_case(rng, number):
+    name, settings, question = drawn_case(rng, number)
+    return f"{name} | plain", settings, replace(question, duration_s=20)
 
 
 def made_realistic(rng, settings, question):
@@ -86,12 +99,11 @@ def made_realistic(rng, settings, question):
 
 
 @click.command()
-@click.option("--seconds", default=20.0, help="Of each real contest, at least.")
 @click.option("--seed", default=21, help="Of the settings. The model was shaped with others.")
 @click.option("--count", default=12, help="Of settings.")
 @click.option("--plain", is_flag=True, help="Uniform waits, no errors and no limit on handlers.")
 @click.option("--stored", is_flag=True, help="Use the last calibration.")
-def main(seconds, seed, count, plain, stored):
+def main(seed, count, plain, stored):
     rng = Random(seed)
     print(
         "| Board | Boards | Latencies, times the default | Server and options | Strategy "
@@ -99,13 +111,11 @@ def main(seconds, seed, count, plain, stored):
     )
     with contest_stage(most_workers=2) as stage:
         costs, errors = stored_costs() if stored else calibrate(stage), []
-        for name, settings, asked in (drawn_case(rng, number) for number in range(count)):
-            asked = replace(asked, duration_s=seconds, cores=local_cores())
-            features = "plain"
-            if not plain:
-                asked = replace(asked, duration_s=long_enough(settings, asked))
-                features, settings, asked = made_realistic(rng, settings, asked)
-            predicted = forecast(settings, asked, costs)["points_per_second"]
+        for number in range(count):
+            name, settings, asked = (plain_case if plain else realistic_case)(rng, number)
+            asked = replace(asked, cores=local_cores())
+            answer = forecast(settings, asked, costs, effort_s=PredictOptions.effort_s)
+            predicted = answer["points_per_second"]
             options = RunOptions(
                 asked.duration_s,
                 asked.strategy,
@@ -117,7 +127,7 @@ def main(seconds, seed, count, plain, stored):
             run = stage.play(options, settings)
             errors.append(predicted / run["points_per_second"] - 1)
             print(
-                f"| {name} | {features} | `{asked.strategy}` | {asked.workers}, {asked.shards} "
+                f"| {name} | `{asked.strategy}` | {asked.workers}, {asked.shards} "
                 f"| {run['limited_by']} | {predicted:,.0f} | {run['points_per_second']:,.0f} "
                 f"| {errors[-1]:+.1%} |",
                 flush=True,

@@ -134,6 +134,26 @@ def test_recovery_is_unknown_without_a_steady_start_or_enough_seconds(phases):
     assert overall_recovery(phases()) == ("unknown", None)
 
 
+def test_a_stall_at_a_low_rate_is_seen_and_a_chance_silence_is_not():
+    def at_a_trickle(**unusual):
+        spans = {f"s{n}_{n + 1}": {"served": (1, 4, 1)[n % 3]} for n in range(30)}
+        return overall_recovery(phases_of([change(10)], **unusual, **spans))
+
+    assert at_a_trickle(s25_30={"served": 0}) == ("not recovered", None)
+    assert at_a_trickle(s10_15={"served": 0}) == ("recovered", 5)
+    assert at_a_trickle(s20_22={"served": 0}) == ("never degraded", 0)
+
+
+def test_a_harmless_change_soon_after_does_not_erase_the_time_to_recover():
+    phases = phases_of([change(10), change(15), change(18)], s10_17=SLOW)
+    assert overall_recovery(phases) == ("recovered", 2)
+
+
+def test_a_first_phase_whose_queue_grows_is_no_baseline():
+    growing = {f"s{n}_{n + 1}": {"wait_s": 0.2 * (n + 1)} for n in range(30)}
+    assert overall_recovery(phases_of([change(6)], **growing)) == ("unknown", None)
+
+
 def test_the_time_to_recover_counts_from_a_ramp_s_end():
     changes = [change(10), change(12, over_s=8)]
     assert overall_recovery(phases_of(changes, s10_22=SLOW)) == ("recovered", 2)

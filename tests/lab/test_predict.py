@@ -23,7 +23,7 @@ def test_the_first_prediction_calibrates_and_later_ones_use_what_it_found():
     assert answer["costs"] == asdict(calibration.stored_costs()) != asdict(TYPICAL)
 
     [stored] = Path("cache/sweepfarm").glob("costs-*")
-    for spoilt in ("", "[]", json.dumps({"format": 2, "costs": answer["costs"]})):
+    for spoilt in ("", "[]", json.dumps({"format": 1, "costs": answer["costs"]})):
         stored.write_text(spoilt)
         assert calibration.calibrated_costs() is None
 
@@ -46,7 +46,7 @@ def test_the_fit_recovers_the_costs_behind_its_measurements():
             }
         )
     fitted = calibration.fit(runs)
-    for name in ("worker_request_s", "server_request_s", "server_wake_s"):
+    for name in ("worker_request_s", "worker_failure_s", "server_request_s", "server_wake_s"):
         assert getattr(fitted, name) == pytest.approx(getattr(truth, name), rel=0.3)
     assert 0.0005 < fitted.transit_s < 0.001
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, Self, TypedDict
 
 from sweep_core.stats.histogram import Histogram
-from sweep_core.stats.recovery import FEWEST_SECONDS, Baseline, Recovery, Second
+from sweep_core.stats.recovery import Baseline, Recovery, Second, is_a_level
 from sweep_core.stats.requests import ANSWERED, SHORTEST_RATE_S, Outcome, RequestStats
 
 FIRST_LABEL = "start"
@@ -207,11 +207,16 @@ def _judge(phases: list[Phase], seconds: list[list[Second]], steady_from_s: floa
     """Fill in the recovery of each phase after the first, if that one is long enough."""
     first, *later = seconds
     steady = [each for each in first if each.end_s - each.span_s > steady_from_s - SAME_MOMENT_S]
-    if len(steady) < FEWEST_SECONDS or not any(each.served for each in steady):
+    if not is_a_level(steady):
         return
     baseline, was_degraded = Baseline(steady), False
-    for phase, its_seconds in zip(phases[1:], later, strict=True):
+    for index, (phase, its_seconds) in enumerate(zip(phases[1:], later, strict=True)):
         verdict, phase["recovery_s"] = baseline.judge(its_seconds, phase["from_s"])
+        if verdict is Recovery.NOT_RECOVERED and index + 1 < len(later):
+            # It may end on too few good seconds, which the next phase then confirms.
+            _, time_s = baseline.judge([*its_seconds, *later[index + 1]], phase["from_s"])
+            if time_s and phase["from_s"] + time_s < its_seconds[-1].end_s - SHORTEST_RATE_S:
+                verdict, phase["recovery_s"] = Recovery.RECOVERED, time_s
         is_back_at_once = was_degraded and verdict is Recovery.NEVER_DEGRADED
         phase["recovery"] = Recovery.RECOVERED if is_back_at_once else verdict
         if verdict is not Recovery.UNKNOWN:

@@ -7,8 +7,9 @@ evidence of degradation, and seconds within it take evidence away, as in a CUSUM
 
 from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum
+from itertools import groupby
 from math import log, sqrt
-from statistics import fmean, stdev
+from statistics import correlation, fmean, stdev
 from typing import NamedTuple
 
 # Fewer seconds than this show neither a level nor that it is kept.
@@ -18,6 +19,10 @@ LONGEST_HOLD_S = 10
 _ENOUGH_EVIDENCE, _MOST_FROM_A_SECOND = 4, 3
 # What goes wrong this soon after a change is no hiccup.
 _FIRST_SECONDS = 2
+# Chance gives a silence in which this many replies were due once in a thousand times.
+_REPLIES_MISSED = 7
+# A first phase is no level if its p50 climbs this steadily, and by this ratio.
+_STEADY_CLIMB, _CLIMB_RATIO = 0.9, 1.5
 
 
 class Recovery(StrEnum):
@@ -51,16 +56,39 @@ class Baseline:
 
     def __init__(self, seconds: Sequence[Second]) -> None:
         self._signals = list(_signals(seconds))
+        # At a low rate the other signals miss a stall: no reply, no latency.
+        by_chance_s = _REPLIES_MISSED / max(fmean(each.ended for each in seconds), 1e-9)
+        longest_s = max((length for _, length in _silences(seconds)), default=0)
+        self._stall_s = max(by_chance_s, 2 * longest_s + 1)
 
     def judge(self, seconds: Sequence[Second], start_s: float) -> tuple[Recovery, float | None]:
         """The verdict on a phase that began at `start_s`, and its time to recover."""
         found = [each for signal in self._signals if (each := _last_degraded(signal, seconds))]
+        stalls = (last for last, length in _silences(seconds) if length >= self._stall_s)
+        found += [(last, FEWEST_SECONDS) for last in stalls]
         if not found:
-            is_known = len(seconds) >= FEWEST_SECONDS
+            is_known = len(seconds) >= FEWEST_SECONDS and any(each.served for each in seconds)
             return (Recovery.NEVER_DEGRADED, 0) if is_known else (Recovery.UNKNOWN, None)
         if any(len(seconds) - 1 - last < hold for last, hold in found):
             return Recovery.NOT_RECOVERED, None
         return Recovery.RECOVERED, round(seconds[max(found)[0]].end_s - start_s, 1)
+
+
+def is_a_level(seconds: Sequence[Second]) -> bool:
+    """Whether these seconds can be a baseline: enough, served, and with no growing queue."""
+    if len(seconds) < FEWEST_SECONDS or not any(each.served for each in seconds):
+        return False
+    p50s = [each.p50_ms + 5 for each in seconds if each.p50_ms is not None]
+    has_climbed = len(p50s) >= FEWEST_SECONDS and p50s[-1] > _CLIMB_RATIO * p50s[0]
+    return not (has_climbed and correlation(range(len(p50s)), p50s) > _STEADY_CLIMB)
+
+
+def _silences(seconds: Sequence[Second]) -> Iterator[tuple[int, int]]:
+    """The last index and the length of each row of seconds in which no request ended."""
+    for has_replies, row in groupby(range(len(seconds)), lambda index: seconds[index].ended > 0):
+        if not has_replies:
+            indices = list(row)
+            yield indices[-1], len(indices)
 
 
 def _signals(seconds: Sequence[Second]) -> Iterator[_Signal]:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 from http.client import responses
 from time import monotonic
@@ -40,6 +40,7 @@ class ServerInfo:
     Attributes:
         instance: Changes when it restarts.
         changes: Those that its settings have had, timed by our `time.monotonic`.
+        opening: What was changed before its first game request, which `changes` leaves out.
     """
 
     url: str
@@ -48,6 +49,7 @@ class ServerInfo:
     cpu_s: float | None
     queued_s: float | None = None
     changes: tuple[Change, ...] = ()
+    opening: dict[str, str] = field(default_factory=dict)
 
 
 class _SettingsReply(Struct):
@@ -89,6 +91,7 @@ class ServerClient:
         self.url = url
         self.settings = Settings()
         self.changes: tuple[Change, ...] = ()  # as in `ServerInfo`
+        self.opening: dict[str, str] = {}
         self.schedule_began_at = 0.0
         self.has_ops_api = False
         self.connections = DEFAULT_CONNECTIONS
@@ -142,8 +145,12 @@ class ServerClient:
                 self.settings = replace(from_texts(reply.variables), schedule=reply.schedule)
                 self.has_ops_api, began_at = True, monotonic() - (reply.clock_s or 0)
                 self.schedule_began_at = began_at
+                early = [each for each in reply.changes if not (each.time_s or each.over_s)]
+                self.opening = {n: value for each in early for n, value in each.variables.items()}
                 self.changes = tuple(
-                    structs.replace(each, time_s=began_at + each.time_s) for each in reply.changes
+                    structs.replace(each, time_s=began_at + each.time_s)
+                    for each in reply.changes
+                    if each.time_s or each.over_s
                 )
                 self.connections = min(reply.max_connections * 4 // 5, MOST_CONNECTIONS)
                 return True
@@ -178,7 +185,9 @@ async def probe_server(url: str, access: HttpAccess = OPEN_ACCESS) -> ServerInfo
     settings = server.settings if server.has_ops_api else None
     if stats is None:
         return ServerInfo(url, settings, None, None)
-    return ServerInfo(url, settings, stats.instance, stats.cpu_s, stats.queued_s, server.changes)
+    return ServerInfo(
+        url, settings, stats.instance, stats.cpu_s, stats.queued_s, server.changes, server.opening
+    )
 
 
 def changes_since(logs: Sequence[Sequence[Change]], start: float) -> list[Change]:

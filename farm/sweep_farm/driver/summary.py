@@ -231,7 +231,10 @@ def _phases(state: RunState, changes: list[Change]) -> list[Phase]:
     """Recovery is judged only at the end, as that takes a pass over every second."""
     end_s = state.config.duration_s if state.status is Status.FINISHED else state.played_s
     is_over = state.status not in (Status.PLAYING, Status.FINISHING)
-    return state.phase_recorder.phases(changes, end_s, WARM_UP_S if is_over else None)
+    # The seconds are alike only once the first boards have their opening questions answered.
+    opening_s = state.first_settings.latency[Endpoint.GET_SPACE_VALUE].quantile(0.5)
+    warm_up_s = max(WARM_UP_S, opening_s) if is_over else None
+    return state.phase_recorder.phases(changes, end_s, warm_up_s)
 
 
 def moves_the_cap(changes: Sequence[Change]) -> bool:

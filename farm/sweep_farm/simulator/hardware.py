@@ -12,6 +12,8 @@ class Costs:
     """Waking from idle, which a busy process is spared."""
     worker_cold_s: float = 0
     """Extra for a request that waited so long that its state has left the processor's caches."""
+    worker_failure_s: float = 0
+    """Extra for a request that fails: counting it, and the timer for sending it again."""
     server_request_s: float = 0
     server_wake_s: float = 0
     server_cold_s: float = 0
@@ -54,6 +56,7 @@ TYPICAL = Costs(
     worker_request_s=13.1e-6,
     worker_wake_s=26e-6,
     worker_cold_s=6e-6,
+    worker_failure_s=20e-6,
     server_request_s=15.3e-6,
     server_wake_s=30e-6,
     server_cold_s=18e-6,

@@ -197,6 +197,8 @@ class Traffic:
             self._resend_later(call, TIMEOUT_LIMIT)
 
     def _resend_later(self, call: SimCall, cause: str) -> None:
+        call.board.record.failures += 1
+        call.board.spend(self._costs.worker_failure_s)
         if not call.is_wanted:
             return
         if call.errors > _MOST_ERRORS:

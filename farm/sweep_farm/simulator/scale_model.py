@@ -12,6 +12,8 @@ from sweep_farm.strategy import StrategyFactory
 
 USUAL_CELLS_IN_PLAY = 12_000
 _MOST_SLOTS = 36
+# One board's burst of requests overflows a queue that is scaled down too far.
+_MOST_SLOTS_AT_A_SHORT_QUEUE = 144
 _MOST_ROUNDING = 0.05
 
 
@@ -32,7 +34,8 @@ class ScaleModel(Simulator):
         policy: RequestPolicy,
         cells_in_play: int = USUAL_CELLS_IN_PLAY,
     ) -> None:
-        slots = min(cluster.boards, _MOST_SLOTS, max(cells_in_play // settings.shape.cells, 4))
+        most = _MOST_SLOTS if settings.queue_limit is None else _MOST_SLOTS_AT_A_SHORT_QUEUE
+        slots = min(cluster.boards, most, max(cells_in_play // settings.shape.cells, 4))
         self._cluster, self._weight = cluster, cluster.boards / slots
         model, self._worker_load, self._server_load = _scaled_down(cluster, slots)
         scaled = costs.scaled(self._worker_load, self._server_load)
@@ -45,7 +48,9 @@ class ScaleModel(Simulator):
         slots, was = round(boards / self._weight), self._cluster
         is_close = abs(slots * self._weight / boards - 1) <= _MOST_ROUNDING
         has_processes = min(boards, max(was.workers, was.shards)) <= was.boards
-        return slots if is_close and has_processes and slots <= 2 * _MOST_SLOTS else None
+        return (
+            slots if is_close and has_processes and slots <= _MOST_SLOTS_AT_A_SHORT_QUEUE else None
+        )
 
     def next_board(self, until_s: float = inf) -> BoardRecord | None:
         if record := super().next_board(until_s):

@@ -45,6 +45,7 @@ class BoardRecord:
     perfect: bool = False
     requests: int = 0
     requests_held_up: int = 0
+    failures: int = 0
     cold_requests: float = 0
     in_flight_s: float = 0
     thinking_s: float = 0

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from sweep_core.errors import InputError
-from sweep_core.settings import PREFIXES, Change, Settings, shortened
+from sweep_core.settings import ADMIN_TOKEN, PREFIXES, Change, Settings, shortened
 from sweep_lab.experiments.axes import NONE
 from sweep_lab.experiments.plan_file import PLAN_KEYS, SCHEDULE, SECRETS, SEED, Typed
 from sweep_lab.inputs.options import Placement
@@ -78,7 +78,9 @@ class SetupReader:
             raise InputError(f"{name} is not a trial's option; give experiment --{name}")
         if any(name in workload.declared() for workload in WORKLOADS.values()):
             raise InputError(f"{name} is not an option of {self._command}, which this plan sweeps")
-        known = {n.lower(): n for n in (*self._options, *PLAN_KEYS, *Settings().variables())}
+        known = {
+            n.lower(): n for n in (*self._options, *PLAN_KEYS, *Settings().variables(), ADMIN_TOKEN)
+        }
         nearest = known[get_close_matches(name.replace("-", "_"), known, n=1, cutoff=0)[0]]
         raise InputError(f"{name} is not a setting or an option; did you mean {nearest}?")
 
@@ -91,11 +93,6 @@ class SetupReader:
         workload = self._parse({**self._workload.plan_defaults, **given})
         if (settings := workload.settings(variables)).seed is None:
             settings = replace(settings, seed=DEFAULT_SEED)
-        if settings.schedule and (first_s := settings.schedule[0].time_s) >= workload.expected_s:
-            raise InputError(
-                f"the schedule begins at {first_s:g} s, and a trial is over after "
-                f"{workload.expected_s:g} s; set a longer duration"
-            )
         texts = self._option_texts(workload) | workload.check()
         if workload.own_shards:
             texts |= self._server_texts(settings, typed)

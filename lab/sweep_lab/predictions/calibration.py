@@ -1,4 +1,4 @@
-"""Measures this machine's CPU costs, by fitting the simulator to five short contests."""
+"""Measures this machine's CPU costs, by fitting the simulator to six short contests."""
 
 import json
 import os
@@ -29,7 +29,7 @@ from sweep_farm.tuning import choose_strategy
 from sweep_lab.contest import RunOptions, Stage
 from sweep_lab.display.progress import console
 
-FORMAT = 1
+FORMAT = 2
 _SECONDS = 3.2
 _BOARDS_SIMULATED = 100
 _NO_WAIT = dict.fromkeys(Endpoint, Uniform(0, 0))
@@ -39,6 +39,7 @@ _WORKER_BOUNDS, _SERVER_BOUNDS = (
     for side in ("worker", "server")
 )
 _WORKER_BOUNDS["thinking"] = (1, 3)
+_WORKER_BOUNDS["worker_failure_s"] = (0, 1)
 # A saturated process still leaves a little of its core to Ray and the kernel. If it got less than
 # this, the machine was busy with something else, which says nothing of the next run.
 _LEAST_SHARE_OF_A_CORE = 0.85
@@ -49,12 +50,15 @@ class CalibrationProbe(NamedTuple):
     settings: Settings
 
 
-# Saturated, without and with solving; the same with replies that wait; then mostly asleep.
+# Saturated, without and with solving; the same with replies that wait or fail; then mostly asleep.
 PROBES = (
     CalibrationProbe("blind", Settings(base_latency=_NO_WAIT, max_boards=12)),
     CalibrationProbe("perfect", Settings(base_latency=_NO_WAIT, max_boards=12)),
     CalibrationProbe("blind", Settings(base_latency=_SHORT_WAITS, max_boards=60)),
     CalibrationProbe("perfect", Settings(base_latency=_SHORT_WAITS, max_boards=150)),
+    CalibrationProbe(
+        "blind", Settings(base_latency=_SHORT_WAITS, max_boards=150, all_error_share=0.3)
+    ),
     CalibrationProbe("blind", Settings(base_latency=_SHORT_WAITS, max_boards=2)),
 )
 
@@ -168,6 +172,7 @@ def _counts_a_request(probe: CalibrationProbe, costs: Costs) -> dict[str, float]
             totals[f"{side}_request_s"] += board.requests
             totals[f"{side}_cold_s"] += board.cold_requests
             totals[f"{side}_wake_s"] += wakes
+        totals["worker_failure_s"] += board.failures
         totals["thinking"] += board.thinking_s
         totals["server_cell_s"] += settings.shape.cells
     return {name: total / totals["worker_request_s"] for name, total in totals.items()}

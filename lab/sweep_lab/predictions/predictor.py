@@ -107,7 +107,7 @@ def _costs(anew: bool | None) -> Costs:
     costs = None if anew else calibrated_costs()
     if costs or anew is False:
         return costs or TYPICAL
-    console.print("Measuring this machine's CPU costs with five short contests...")
+    console.print("Measuring this machine's CPU costs with six short contests...")
     with contest_stage(most_workers=1) as stage, progress("Calibrating", 1) as report:
         return calibrate(stage, report)
 

@@ -100,6 +100,11 @@ class Workload(Options, ABC, Generic[R]):
             return Settings()
         schedule = self.schedule if isinstance(self, ServerOptions) else ()
         shard_settings(settings := settings_with(variables, schedule), self.own_shards)
+        if schedule and (first_s := schedule[0].time_s) >= self.expected_s:
+            raise InputError(
+                f"the schedule begins at {first_s:g} s, and the test is over after "
+                f"{self.expected_s:g} s; set a longer duration"
+            )
         return with_admin_token(settings)
 
 

@@ -20,6 +20,7 @@ from sweep_server.contest.routes import dispatcher_of
 # Room for the longest `samples:` text that a server reports, several times over.
 MAX_PATCH_BYTES = 256 * 1024
 
+_DISTINCT_TOKEN = 8
 _BEARER = HTTPBearer(auto_error=False, description=f"The server's `{ADMIN_TOKEN}`.")
 # The route reads its own body, so that nothing is parsed for a caller without the token.
 _BODY = {
@@ -79,8 +80,9 @@ async def change_settings(request: Request) -> Response:
 
     A `label` names the change in reports. The board's shape, the seed and the token are fixed.
     """
+    token = dispatcher_of(request).referee.settings.admin_token
     try:
-        variables, label = _parse_patch(await request.body())
+        variables, label = _parse_patch(await request.body(), token)
         dispatcher_of(request).live_settings.change(monotonic(), variables, label)
     except InputError as error:
         fault = {"type": "value_error", "loc": ["body"], "msg": str(error)}
@@ -90,13 +92,16 @@ async def change_settings(request: Request) -> Response:
     return await settings(request)
 
 
-def _parse_patch(body: bytes) -> tuple[dict[str, str], str]:
+def _parse_patch(body: bytes, token: str) -> tuple[dict[str, str], str]:
     """The variables in a body, and its label."""
     try:
         values = msgspec.json.decode(body, type=dict[str, object])
     except (ValueError, RecursionError) as error:
         raise InputError(f'send a JSON object like {{"LATENCY__SCALE": 3}}: {error}') from None
     for name, value in values.items():
+        # Labels are public, and errors quote values. A short token could be an honest value.
+        if len(token) >= _DISTINCT_TOKEN and token in f"{name} {value}":
+            raise InputError("the body holds the token, which belongs only in the header")
         if isinstance(value, bool | list | dict):
             raise InputError(f"{shortened(name)} takes a string, a number or null")
     label = parse_label(values.pop("label", None) or "")

@@ -5,19 +5,25 @@ The tests spend their time waiting, so they all run at once.
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from time import monotonic
 from urllib.request import Request, urlopen
 
 import pytest
 
+from sweep_core.errors import InputError
+from sweep_core.http import OPEN_ACCESS
 from sweep_core.schedule import scheduled
 from sweep_core.settings import Change
 from sweep_lab.runtime.interrupts import StopRequests
+from sweep_lab.runtime.probes import probe
 from sweep_lab.runtime.servers import local_server, with_admin_token
+from sweep_lab.workloads.load.capacity import find_capacity
+from sweep_lab.workloads.load.changes import ChangeWatcher
 from sweep_lab.workloads.load.options import LoadOptions
 from sweep_lab.workloads.load.runner import run_test
 from sweep_loadtest.engine.shapes import arrivals, poisson_marks
 from tests.lab.workloads.test_load_command import stats
-from tests.server.contest.client import settings_with
+from tests.server.contest.client import TOKEN, Client, settings_with
 
 
 def load(settings, shards=1, each_second=lambda *_: None, **typed):
@@ -55,6 +61,26 @@ def overload():
 def results():
     with ThreadPoolExecutor() as threads:
         yield {each: threads.submit(each) for each in (brownout, overload)}
+
+
+def test_a_patch_before_the_first_game_request_is_a_change_only_if_the_probe_missed_it():
+    with local_server(settings_with(APP__ADMIN_TOKEN=TOKEN)) as server:
+        with Client(url := server.urls[0]) as client:
+            for latency in 50, 20:
+                client.patch({"LATENCY__FLAG": latency})
+            watcher = ChangeWatcher([first := probe(url, OPEN_ACCESS)], OPEN_ACCESS)
+            watcher.read(first)
+            assert watcher.since(monotonic()) == []
+            client.patch({"APP__HANDLERS": 4})
+        watcher.read(first)
+        assert watcher.since(monotonic()) == [Change(0, {"APP__HANDLERS": "4"})]
+
+
+def test_a_search_whose_steps_would_hold_by_luck_is_refused():
+    with local_server(settings_with(ERRORS__ALL="2%")) as server:
+        options = LoadOptions.parse({"server": server.urls, "find-capacity": True})
+        with pytest.raises(InputError, match=r"2% of errors.*'error_rate<4%'"):
+            find_capacity(options, StopRequests(), print)
 
 
 def test_a_brownout_s_backlog_drains_at_the_capacity_less_the_rate(results):

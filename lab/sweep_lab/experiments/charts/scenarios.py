@@ -56,6 +56,8 @@ def scenario_chart(design: Design, group: Sequence[Measured], rows: Sequence[Dif
         bars.axvline(own, color="black", linestyle="--", linewidth=1)
     if design.target:
         bars.axvline(design.target, color="black", linestyle=":", linewidth=1)
+    if all((point.mean(metric.key) or 0) >= 0 for point in group):
+        bars.set_xlim(left=0)  # a wide interval may reach below what is possible
     better = "higher" if metric.higher_is_better else "lower"
     bars.set_xlabel(f"{metric.unit} ({better} is better)", size=11)
     bars.xaxis.set_major_formatter(PLAIN_NUMBERS)
@@ -93,7 +95,8 @@ def _write(axes: Axes, row: int, heading: str, detail: str, colour: str = "black
 def _bar(axes: Axes, row: int, mean: float | None, colour: str) -> None:
     if mean is not None:
         axes.barh(row, mean, 0.36, color=colour)
-        axes.annotate(number(mean), (0, row - 0.18), (4, 3), textcoords="offset points", size=11)
+        label = axes.annotate(number(mean), (0, row - 0.18), (4, 3), textcoords="offset points")
+        label.set(size=11, bbox={"color": "white", "pad": 0.5})
 
 
 def _difference(bars: Axes, verdicts: Axes, row: int, each: Difference, repeats: int) -> None:

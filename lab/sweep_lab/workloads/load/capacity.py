@@ -18,6 +18,7 @@ from sweep_lab.workloads.load.result import LoadResult
 from sweep_lab.workloads.load.runner import Watch, run_test
 from sweep_lab.workloads.load.summary import SATURATED, failed_thresholds
 from sweep_loadtest.engine.shapes import MAX_RATE
+from sweep_loadtest.workloads.players import PROFILES
 
 FIRST_RATE = 500
 LOWEST_RATE = 5
@@ -64,6 +65,7 @@ def find_capacity(
     shards = [probe(url, options.access).settings for url in options.servers]
     if any(each and each.schedule for each in shards):
         raise InputError("find-capacity needs settings that stand still; the server has a schedule")
+    _check_injected_errors(options, shards)
     latency_limit = "overhead_p99<50ms" if all(shards) else "p99<1s"
     options = options.with_default(latency_limit, unless=LATENCY_KEYS)
     if any(each and each.handlers for each in shards):
@@ -89,6 +91,20 @@ def find_capacity(
     with suppress(_StoppedError):
         search(holds, options.rate or _first_rate(options.profile, shards))
     return _conclude(steps, options, bool(stop))
+
+
+def _check_injected_errors(options: LoadOptions, shards: list[Settings | None]) -> None:
+    """Refuse a search whose steps would pass or fail by the luck of the injected errors."""
+    endpoints = PROFILES[options.profile].endpoints
+    share = max((each.error_share[e] for each in shards if each for e in endpoints), default=0)
+    for threshold in options.with_default_thresholds().thresholds if share else ():
+        if threshold.key == "errors" or (
+            threshold.key == "error_rate" and threshold.limit < min(2 * share, 1) - 1e-9
+        ):
+            raise InputError(
+                f"the server injects {100 * share:g}% of errors, so {threshold.expression} would "
+                f"hold by luck; give --threshold 'error_rate<{min(200 * share, 100):g}%' or more"
+            )
 
 
 def _first_rate(profile: str, shards: list[Settings | None]) -> float:

@@ -37,7 +37,7 @@ class ChangeWatcher:
         """Probe one of the servers again; None if it has gone or restarted."""
         with suppress(UnreachableError):
             if (now := probe(first.url, self._access)).instance == first.instance:
-                self._logs[first.url] = now.changes
+                self._logs[first.url] = *self._made_in_set_up(first, now), *now.changes
                 return now
         return None
 
@@ -45,6 +45,14 @@ class ChangeWatcher:
         """The changes that the first settings lack, timed from the test's `start`."""
         logs = [[self._not_before(start, each) for each in log] for log in self._logs.values()]
         return changes_since(logs, start)
+
+    def _made_in_set_up(self, first: ServerInfo, now: ServerInfo) -> list[Change]:
+        """What was changed after our first probe, but before the server's first game request."""
+        known = first.settings.variables() if first.settings else {}
+        news = {
+            n: v for n, v in now.opening.items() if v not in (first.opening.get(n), known.get(n))
+        }
+        return [Change(self._began_at, news)] if news else []
 
     def _not_before(self, start: float, change: Change) -> Change:
         """Move a step that was made while the test was set up to its start."""

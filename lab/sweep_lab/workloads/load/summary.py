@@ -15,7 +15,12 @@ from sweep_core.stats.requests import ANSWERED, Outcome, Timings
 from sweep_core.wire import Endpoint
 from sweep_lab.display.wording import counted, some_of
 from sweep_lab.results.thresholds import LATENCY_KEYS, ThresholdCheck, measured
-from sweep_lab.workloads.load.handlers import handler_load, handlers_as_limit, queue_percentile_ms
+from sweep_lab.workloads.load.handlers import (
+    handler_load,
+    handlers_as_limit,
+    queue_percentile_ms,
+    waits_of,
+)
 from sweep_lab.workloads.load.options import LoadOptions
 from sweep_lab.workloads.load.timeline import Timeline, mean_ms, score_of
 from sweep_loadtest.engine.shapes import steady_from
@@ -160,7 +165,7 @@ def summarise(
     reported = list(filter(None, shards)) if all(shards) else []
     changes = [c for c in timeline.changes if c.time_s < timeline.duration_s - SAME_MOMENT_S]
     phases = timeline.phase_recorder.phases(
-        changes, timeline.duration_s, _steady_from_s(timeline, options)
+        changes, timeline.duration_s, _steady_from_s(timeline, options, reported)
     )
     recovery, recovery_s = overall_recovery(phases)
     steady_rate = options.rate if options.shape == "steady" and not changes else None
@@ -227,10 +232,16 @@ def summarise(
     return summary
 
 
-def _steady_from_s(timeline: Timeline, options: LoadOptions) -> float | None:
+def _steady_from_s(
+    timeline: Timeline, options: LoadOptions, shards: list[Settings]
+) -> float | None:
     """From when the load is steady, for judging recovery; None if never, or not yet over."""
     share = steady_from(options.shape)
-    return None if share is None or timeline.unfinished else share * options.duration_s + WARM_UP_S
+    if share is None or timeline.unfinished:
+        return None
+    # The seconds are alike only once the slowest kind of request has begun to be answered.
+    waits_s = [wait.quantile(0.9) for each in shards for wait in waits_of(options.profile, each)]
+    return share * options.duration_s + max([WARM_UP_S, *waits_s])
 
 
 def _answered_times(total: LoadStats, *names: str) -> dict[str, Any]:
