@@ -21,7 +21,7 @@ from sweep_lab.runtime.cores import local_cores
 SIZES = ("beginner", "beginner", "intermediate", "large")
 STRATEGIES = ("perfect", "fast", "blind")
 # A contest lasts the first of these times in which it would finish so many boards.
-BOARDS_BY_SECONDS = {20: 2000, 40: 1000, 80: 600}
+BOARDS_BY_SECONDS = {20: 2000, 40: 1000, 60: 600}
 
 
 def between(rng, low, high):

@@ -38,6 +38,7 @@ def test_the_fit_recovers_the_costs_behind_its_measurements():
         runs.append(
             {
                 "requests": 1,
+                "thinking_s_a_request": spent["thinking"],
                 "worker_cpu_s": sum(spent.values()) - server_s,
                 "server_cpu_s": server_s,
                 "worker_cpu": 1,

@@ -16,6 +16,8 @@ from sweep_core.messages import is_from_the_game
 LOST = 0
 TIMED_OUT = "timed out"
 MAX_REPLY_BYTES = 64 * 2**20
+# The event loop's timers count whole milliseconds.
+TICK_S = 0.001
 
 
 def is_transient(status: int) -> bool:
@@ -80,15 +82,19 @@ class Connection(asyncio.Protocol):
         self.since = monotonic()
         self._transport.write(call.data)
         if call.timeout_s:
-            self._time_out(self.since + call.timeout_s)
+            self._time_out_in(call.timeout_s, call)
 
-    def _time_out(self, deadline: float) -> None:
-        # The loop's timers count from the start of its turn, so they may fire early.
-        if (left_s := deadline - monotonic()) > 0 or not self._timer:
-            loop = asyncio.get_running_loop()
-            self._timer = loop.call_later(max(left_s, 0.001), self._time_out, deadline)
-        else:
+    def _time_out_in(self, seconds: float, call: Call, *, is_due: bool = False) -> None:
+        loop = asyncio.get_running_loop()
+        self._timer = loop.call_later(max(seconds, TICK_S), self._time_out, call, is_due)
+
+    def _time_out(self, call: Call, was_due: bool) -> None:
+        if was_due:
             self.close(TIMED_OUT)
+        else:
+            # A timer may fire early, or before a busy loop has read a reply that came in time.
+            left_s = self.since + call.timeout_s - monotonic()
+            self._time_out_in(left_s, call, is_due=left_s <= 0)
 
     def _cancel_timer(self) -> None:
         if self._timer:

@@ -1,5 +1,6 @@
 """The simulator's event loop: workers take turns at their boards."""
 
+import gc
 from collections import Counter
 from functools import partial
 from heapq import heappop
@@ -30,6 +31,7 @@ from sweep_farm.simulator.state import (
 from sweep_farm.strategy import Ledger, Reply, Request, StrategyFactory, Table, Think, Wake
 
 _MOST_STEPS_A_CELL = 2000
+_NEVER = 10**9
 
 
 class Simulator:
@@ -83,6 +85,15 @@ class Simulator:
 
     def next_board(self, until_s: float = inf) -> BoardRecord | None:
         """Run until a board is checked in. Returns None if none is by `until_s`."""
+        # A full garbage collection would be timed as a strategy's work. Workers have none either.
+        young, middle, old = gc.get_threshold()
+        gc.set_threshold(young, middle, _NEVER)
+        try:
+            return self._run(until_s)
+        finally:
+            gc.set_threshold(young, middle, old)
+
+    def _run(self, until_s: float) -> BoardRecord | None:
         while self.open_boards:
             worker = min(self._workers, key=SimProcess.next_at)
             if self._traffic.serve_one_queued(min(at := worker.next_at(), until_s)):
@@ -144,15 +155,16 @@ class Simulator:
             wakeups = self._end_wakeups(events) if len(replies) < len(events) else 0
             orders = board.runner.step(replies, worker.free_at - board.dealt_at, wakeups)
         self._spend_thinking(board, started)
+        board.spend(self._costs.worker_turn_s)
         if orders and self._cores:
             self._switch_cores(worker, board)
         self._carry_out(board, orders)
         board.phase = "moves" if board.moves_out else "questions"
-        board.steps += 1
+        board.record.turns += 1
         if board.runner.finished:
             self._check(board)
-        elif board.steps > _MOST_STEPS_A_CELL * self._shape.cells:
-            raise SweepfarmError(f"the strategy did not finish a board in {board.steps:,} turns")
+        elif (turns := board.record.turns) > _MOST_STEPS_A_CELL * self._shape.cells:
+            raise SweepfarmError(f"the strategy did not finish a board in {turns:,} turns")
         return False
 
     def _switch_cores(self, worker: SimProcess, board: SimBoard) -> None:

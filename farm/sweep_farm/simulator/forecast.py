@@ -129,6 +129,7 @@ def forecast(
     stats = sampler.play_until(precision, effort_s, report)
     choice, cluster = tuner.choices[0], stats.cluster
     played, played_s = stats.played_out(question.duration_s)
+    played = max(played * (1 - stats.opening_s(costs) / played_s), min(played, cluster.boards))
     kept = played / played_s / stats.boards_per_second
     rate = kept * stats.points_per_second
     ending_error = rate * stats.ending_error(question.duration_s)

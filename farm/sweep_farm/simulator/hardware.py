@@ -8,15 +8,20 @@ class Costs:
     """What each piece of work costs, in CPU seconds. A strategy is timed as it plays instead."""
 
     worker_request_s: float = 0
+    worker_turn_s: float = 0
+    """Calling a strategy, whether for one reply or for many."""
     worker_wake_s: float = 0
     """Waking from idle, which a busy process is spared."""
     worker_cold_s: float = 0
     """Extra for a request that waited so long that its state has left the processor's caches."""
     worker_failure_s: float = 0
     """Extra for a request that fails: counting it, and the timer for sending it again."""
+    worker_connect_s: float = 0
+    """Opening a connection, and closing it. Each timeout costs one."""
     server_request_s: float = 0
     server_wake_s: float = 0
     server_cold_s: float = 0
+    server_connect_s: float = 0
     server_cell_s: float = 0
     """Dealing and scoring a board, for each of its cells."""
     transit_s: float = 0
@@ -53,16 +58,19 @@ TIME_SLICE_S = 0.004
 FREE = Costs()
 # Calibrated on a Cortex-A78 core, for choices that cannot wait for a calibration.
 TYPICAL = Costs(
-    worker_request_s=13.1e-6,
-    worker_wake_s=26e-6,
-    worker_cold_s=6e-6,
-    worker_failure_s=20e-6,
-    server_request_s=15.3e-6,
-    server_wake_s=30e-6,
-    server_cold_s=18e-6,
+    worker_request_s=15.2e-6,
+    worker_turn_s=11.5e-6,
+    worker_wake_s=20e-6,
+    worker_cold_s=1.3e-6,
+    worker_failure_s=9.6e-6,
+    worker_connect_s=83e-6,
+    server_request_s=13.4e-6,
+    server_wake_s=24e-6,
+    server_cold_s=23e-6,
+    server_connect_s=87e-6,
     server_cell_s=0.3e-6,
-    transit_s=0.06e-3,
-    thinking=1.55,
+    transit_s=0.083e-3,
+    thinking=1.47,
 )
 
 

@@ -194,6 +194,10 @@ class Traffic:
     def _time_out(self, call: SimCall) -> None:
         if not call.is_over:
             call.is_over, call.took_s = True, call.timeout_s
+            board = call.board
+            board.record.timeouts += 1
+            board.spend(self._costs.worker_connect_s)
+            board.serve(board.worker.free_at, self._costs.server_connect_s)
             self._resend_later(call, TIMEOUT_LIMIT)
 
     def _resend_later(self, call: SimCall, cause: str) -> None:

@@ -71,6 +71,13 @@ class SampleStats:
         last_s = max(ends @ is_last, steady_s, busy_s + phases_s["deal"] + phases_s["check"])
         return float(boards), float(last_s)
 
+    def opening_s(self, costs: Costs) -> float:
+        """The time that play loses to opening its connections. An idle processor loses none."""
+        cluster = self.cluster
+        worker_s = costs.worker_connect_s / min(cluster.workers, cluster.boards) * self.worker_cpu
+        server_s = costs.server_connect_s / min(cluster.shards, cluster.boards) * self.server_cpu
+        return self.requests_in_flight * max(worker_s, server_s)
+
     def ending_error(self, duration_s: float) -> float:
         """The relative standard error that the last boards add to a run's rate, by a bootstrap.
 

@@ -12,8 +12,8 @@ from sweep_farm.strategy import StrategyFactory
 
 USUAL_CELLS_IN_PLAY = 12_000
 _MOST_SLOTS = 36
-# One board's burst of requests overflows a queue that is scaled down too far.
-_MOST_SLOTS_AT_A_SHORT_QUEUE = 144
+# Scaled down further, one board's burst of requests would overflow a queue or outlast a timeout.
+_MOST_SLOTS_FOR_BURSTS = 144
 _MOST_ROUNDING = 0.05
 
 
@@ -34,7 +34,8 @@ class ScaleModel(Simulator):
         policy: RequestPolicy,
         cells_in_play: int = USUAL_CELLS_IN_PLAY,
     ) -> None:
-        most = _MOST_SLOTS if settings.queue_limit is None else _MOST_SLOTS_AT_A_SHORT_QUEUE
+        minds_bursts = settings.queue_limit is not None or policy.timeout_s
+        most = _MOST_SLOTS_FOR_BURSTS if minds_bursts else _MOST_SLOTS
         slots = min(cluster.boards, most, max(cells_in_play // settings.shape.cells, 4))
         self._cluster, self._weight = cluster, cluster.boards / slots
         model, self._worker_load, self._server_load = _scaled_down(cluster, slots)
@@ -48,9 +49,7 @@ class ScaleModel(Simulator):
         slots, was = round(boards / self._weight), self._cluster
         is_close = abs(slots * self._weight / boards - 1) <= _MOST_ROUNDING
         has_processes = min(boards, max(was.workers, was.shards)) <= was.boards
-        return (
-            slots if is_close and has_processes and slots <= _MOST_SLOTS_AT_A_SHORT_QUEUE else None
-        )
+        return slots if is_close and has_processes and slots <= _MOST_SLOTS_FOR_BURSTS else None
 
     def next_board(self, until_s: float = inf) -> BoardRecord | None:
         if record := super().next_board(until_s):

@@ -45,7 +45,9 @@ class BoardRecord:
     perfect: bool = False
     requests: int = 0
     requests_held_up: int = 0
+    turns: int = 0
     failures: int = 0
+    timeouts: int = 0
     cold_requests: float = 0
     in_flight_s: float = 0
     thinking_s: float = 0
@@ -135,7 +137,7 @@ class SimBoard:
         # The board's age if CPU were free. The rest of its real age went to CPU.
         self.waited_s = 0.0
         self.phase = "deal"
-        self.moves_out = self.steps = 0
+        self.moves_out = 0
 
     def wait_until(self, due_s: float) -> float:
         """Advance `waited_s`, and return by how much."""

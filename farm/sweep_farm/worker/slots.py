@@ -11,7 +11,7 @@ from sweep_core.game.geometry import Shape
 from sweep_core.messages import Garbled, read_dealt
 from sweep_core.stats.requests import Outcome
 from sweep_core.wire import Endpoint
-from sweep_farm.client.connection import Connection
+from sweep_farm.client.connection import TICK_S, Connection
 from sweep_farm.runner import StrategyRunner
 from sweep_farm.worker.board import ActiveBoard
 from sweep_farm.worker.calls import OK, GameCall
@@ -28,8 +28,6 @@ LONGEST_BACKLOG = 50_000
 SPACING = 0.9
 # Following every critical path would cost a busy worker 5%, so it follows about this many at once.
 TIMED_BOARDS = 16
-# The event loop's timers count whole milliseconds.
-_TICK_S = 0.001
 
 
 class StartPacer:
@@ -61,7 +59,7 @@ class StartPacer:
 
     def _deal_what_is_due(self) -> None:
         while self._waiting:
-            if (wait_s := self._next_at - monotonic()) > _TICK_S:
+            if (wait_s := self._next_at - monotonic()) > TICK_S:
                 asyncio.get_running_loop().call_later(wait_s, self._deal_what_is_due)
                 return
             if self._waiting[0]():  # still in the queue, since it may ask for another turn

@@ -83,14 +83,17 @@ def predict(options: PredictOptions, variables: Mapping[str, object]) -> Predict
         answer = forecast(
             settings, question, costs, effort_s=effort_s, precision=0.005, seed=seed, report=report
         )
-    reasons, target = list(_extrapolations(answer, settings, options.cores, costs)), None
+    reasons, target = (
+        list(_extrapolations(answer, settings, options.cores, costs, options.timeout_s)),
+        None,
+    )
     if options.target:
         score = ceil(options.target.over(options.duration_s))
         with progress("Sizing the cluster", 1) as report:
             is_a_rate = options.target.within_s is not None
             needs = plan_for(score, settings, question, costs, report, is_a_rate=is_a_rate)
         target = {"score": score, "needs": needs}
-        beyond = _extrapolations(needs, settings, None, costs) if needs else ()
+        beyond = _extrapolations(needs, settings, None, costs, options.timeout_s) if needs else ()
         reasons += [f"For the target: {each}" for each in beyond if each not in reasons]
     return Prediction(
         **answer,
@@ -107,13 +110,17 @@ def _costs(anew: bool | None) -> Costs:
     costs = None if anew else calibrated_costs()
     if costs or anew is False:
         return costs or TYPICAL
-    console.print("Measuring this machine's CPU costs with six short contests...")
+    console.print("Measuring this machine's CPU costs with seven short contests...")
     with contest_stage(most_workers=1) as stage, progress("Calibrating", 1) as report:
         return calibrate(stage, report)
 
 
 def _extrapolations(
-    answer: Forecast, settings: Settings, shared_cores: int | None, costs: Costs
+    answer: Forecast,
+    settings: Settings,
+    shared_cores: int | None,
+    costs: Costs,
+    timeout_s: float | None,
 ) -> Iterator[str]:
     """Each way in which `answer` reaches beyond what this machine can check."""
     processes = answer["workers"] + answer["shards"]
@@ -128,6 +135,11 @@ def _extrapolations(
         yield (
             "Busy processes outnumber the cores, so the score depends on how the kernel switches "
             "between them; it may be off by 15%."
+        )
+    if timeout_s and answer["limited_by"] in (WORKER_CPU_LIMIT, SERVER_CPU_LIMIT):
+        yield (
+            "On a busy processor each timeout's new connection causes more timeouts, so the "
+            "score may be off by 30%."
         )
     if answer["requests_in_flight"] > MOST_CONNECTIONS * answer["shards"]:
         yield (
