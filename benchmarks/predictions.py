@@ -99,7 +99,7 @@ def made_realistic(rng, settings, question):
 
 
 @click.command()
-@click.option("--seed", default=21, help="Of the settings. The model was shaped with others.")
+@click.option("--seed", default=22, help="Of the settings. The model was shaped with others.")
 @click.option("--count", default=12, help="Of settings.")
 @click.option("--plain", is_flag=True, help="Uniform waits, no errors and no limit on handlers.")
 @click.option("--stored", is_flag=True, help="Use the last calibration.")

@@ -92,3 +92,6 @@ class RequestPolicy:
         """How long after each kind of question its copy is sent."""
         hedge = self.hedge
         return {each: hedge.after_s(settings.latency[each]) for each in QUESTIONS} if hedge else {}
+
+
+USUAL_POLICY = RequestPolicy()

@@ -120,6 +120,7 @@ class _Driver:
             workers=config.workers,
             shards=len(servers.shards),
             boards=min(config.boards or servers.cap, servers.cap),
+            policy=config.policy,
         )
 
     def _configure_workers(self) -> int:

@@ -75,6 +75,7 @@ class _Tuner:
 
     def __init__(self, question: Question) -> None:
         self.choices: list[StrategyChoice] = []
+        self.policy = RequestPolicy(question.timeout_s, question.hedge)
         self._question = question
         self._tuned_for = Settings()
 
@@ -91,6 +92,7 @@ class _Tuner:
                     workers=asked.workers,
                     shards=asked.shards,
                     boards=boards,
+                    policy=self.policy,
                 )
             )
         slots = self.choices[-1].boards if asked.boards is None else boards
@@ -119,13 +121,13 @@ def forecast(
         seed: Seeds the layouts and latencies.
         report: Called now and then with the share of the effort spent.
     """
-    tuner, policy = _Tuner(question), RequestPolicy(question.timeout_s, question.hedge)
+    tuner = _Tuner(question)
     sampler: Sampler | RunSampler
     if settings.schedule or settings.handlers:
-        sampler = RunSampler(tuner.choose, settings, question.duration_s, costs, seed, policy)
+        sampler = RunSampler(tuner.choose, settings, question.duration_s, costs, seed, tuner.policy)
     else:
         factory, cluster = tuner.choose(settings)
-        sampler = Sampler(factory, settings, cluster, costs, seed, policy=policy)
+        sampler = Sampler(factory, settings, cluster, costs, seed, policy=tuner.policy)
     stats = sampler.play_until(precision, effort_s, report)
     choice, cluster = tuner.choices[0], stats.cluster
     played, played_s = stats.played_out(question.duration_s)

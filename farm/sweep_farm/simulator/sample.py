@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep_core.settings import Settings
-from sweep_farm.policy import RequestPolicy
+from sweep_farm.policy import USUAL_POLICY, RequestPolicy
 from sweep_farm.simulator.hardware import Cluster, Costs
 from sweep_farm.simulator.scale_model import USUAL_CELLS_IN_PLAY, ScaleModel
 from sweep_farm.simulator.state import (
@@ -164,7 +164,7 @@ class Sampler:
         costs: Costs,
         seed: int = 0,
         cells_in_play: int = USUAL_CELLS_IN_PLAY,
-        policy: RequestPolicy = RequestPolicy(),  # noqa: B008 (it is frozen)
+        policy: RequestPolicy = USUAL_POLICY,
     ) -> None:
         self._cluster = cluster
         self.simulator = ScaleModel(factory, settings, cluster, costs, seed, policy, cells_in_play)

@@ -25,6 +25,8 @@ from sweep_farm.strategy import StrategyFactory
 
 # A ramp is played as this many steps, each at the settings of its middle.
 _STEPS_A_RAMP = 12
+# A driver reads the settings once a second.
+_KNOWN_AFTER_S = 1
 # Each slot plays this many boards before a stretch may be extrapolated, from the later half.
 _LEAST_BOARDS_A_SLOT = 4
 # With no board checked for this long while an endpoint always fails, none will be.
@@ -71,11 +73,15 @@ class RunStats(SampleStats):
 
 
 class _Stretch(NamedTuple):
-    """A time of constant settings, and the boards that were checked in it, in all runs."""
+    """A time of constant settings, and the boards that were checked in it, in all runs.
+
+    `known` are the settings as the driver has last read them.
+    """
 
     from_s: float
     to_s: float
     settings: Settings
+    known: Settings
     boards: list[BoardRecord]
 
 
@@ -98,7 +104,11 @@ class RunSampler:
         self._stretches = list(_stretches(settings, duration_s))
         self._dealing = [each for each in self._stretches if each.from_s < duration_s]
         # Choosing may itself simulate, which is no part of the effort.
-        self._choices = [choose(each.settings) for each in self._dealing]
+        self._choices = [choose(each.known) for each in self._dealing]
+        for index, (factory, cluster) in enumerate(self._choices):
+            # A lower cap refuses deals at once, whether or not the driver has heard of it.
+            boards = min(cluster.boards, self._dealing[index].settings.max_boards)
+            self._choices[index] = factory, replace(cluster, boards=boards)
         self._ends_s: list[float] = []
         self._failures: Counter[str] = Counter()
 
@@ -226,12 +236,15 @@ def _stretches(settings: Settings, duration_s: float) -> Iterator[_Stretch]:
     """Cut all time at the deadline and wherever the settings move."""
     cuts_s = {0, duration_s}
     for change in settings.schedule:
+        cuts_s.add(change.time_s + change.over_s + _KNOWN_AFTER_S)
         steps = range(_STEPS_A_RAMP + 1)
         cuts_s.update(change.time_s + change.over_s * (step / _STEPS_A_RAMP) for step in steps)
-    runner = ScheduleRunner(settings)
+    server, driver = ScheduleRunner(settings), ScheduleRunner(settings)
     for from_s, to_s in pairwise([*sorted(cuts_s), inf]):
-        runner.advance(from_s if to_s == inf else (from_s + to_s) / 2)
-        yield _Stretch(from_s, to_s, runner.settings, [])
+        middle_s = from_s if to_s == inf else (from_s + to_s) / 2
+        server.advance(middle_s)
+        driver.advance(max(middle_s - _KNOWN_AFTER_S, 0))
+        yield _Stretch(from_s, to_s, server.settings, driver.settings, [])
 
 
 def _play_stretch(model: ScaleModel, stretch: _Stretch, skipped_s: float, effort_s: float) -> float:

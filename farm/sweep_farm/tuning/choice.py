@@ -6,6 +6,8 @@ from math import inf
 
 from sweep_core.errors import InputError
 from sweep_core.settings import Settings
+from sweep_farm.policy import USUAL_POLICY, RequestPolicy
+from sweep_farm.simulator.hardware import Cluster
 from sweep_farm.strategies.configs import BlindConfig, PerfectConfig, SerialConfig, StrategyConfig
 from sweep_farm.strategies.heuristics import budget_for
 from sweep_farm.strategies.queries import QueryBudget
@@ -53,6 +55,7 @@ def choose_strategy(
     workers: int,
     shards: int,
     boards: int,
+    policy: RequestPolicy = USUAL_POLICY,
 ) -> StrategyChoice:
     """Resolve `spec` to a strategy that is fitted to the server and the cluster.
 
@@ -60,6 +63,7 @@ def choose_strategy(
     """
     name, cpsat_only = _name(spec, solver), solver == "cpsat"
     workers, shards = min(workers, boards), min(shards, boards)
+    cluster = Cluster(boards, workers, shards)
     match name:
         case None:
             config = UserFile.read(spec) if isinstance(spec, str) else spec
@@ -70,9 +74,9 @@ def choose_strategy(
             perfect = PerfectConfig(_FEWEST_QUESTIONS, cpsat_only)
             return StrategyChoice(name, SerialConfig(perfect), boards)
         case "fast":
-            return StrategyChoice(name, *choose_fast(settings, workers, shards, boards))
+            return StrategyChoice(name, *choose_fast(settings, cluster, policy))
         case "auto":
-            return StrategyChoice(name, *choose_auto(settings, workers, shards, boards, cpsat_only))
+            return StrategyChoice(name, *choose_auto(settings, cluster, policy, cpsat_only))
     budget = budget_for(settings, boards, min(workers, shards))
     return StrategyChoice(name, PerfectConfig(budget, cpsat_only), boards)
 

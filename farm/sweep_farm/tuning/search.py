@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from sweep_core.game.geometry import Shape
 from sweep_core.settings import Settings
+from sweep_farm.policy import RequestPolicy
 from sweep_farm.simulator.hardware import TYPICAL, Cluster
 from sweep_farm.simulator.sample import Sampler, SampleStats
 from sweep_farm.simulator.state import HANDLER_LIMIT, SERVER_CPU_LIMIT, WORKER_CPU_LIMIT
@@ -45,23 +46,23 @@ class RankedCandidate(NamedTuple):
     stats: SampleStats
 
 
-def choose_fast(settings: Settings, workers: int, shards: int, boards: int) -> Choice:
+def choose_fast(settings: Settings, cluster: Cluster, policy: RequestPolicy) -> Choice:
     """Pick the best of the guessing variants, `perfect` and `blind`, by simulation."""
-    cores, usual = min(workers, shards), Settings()
+    boards, cores, usual = cluster.boards, min(cluster.workers, cluster.shards), Settings()
     is_usual = (settings.shape, settings.latency) == (usual.shape, usual.latency)
     if is_usual and not settings.handlers and boards / cores <= _FEW_BOARDS_A_CORE:
         return FastConfig(), boards, f"Plays by {FastConfig()}, as fitted to these settings."
     configs: list[StrategyConfig] = [*fast_configs_for(settings, boards, cores)]
     configs += [PerfectConfig(budget_for(settings, boards, cores)), BlindConfig()]
     candidates = [Candidate(config, boards) for config in configs]
-    return _explain_winner(_rank(candidates, settings, workers, shards, _FAST_EFFORT_S), boards)
+    return _explain_winner(_rank(candidates, settings, cluster, policy, _FAST_EFFORT_S), boards)
 
 
 def choose_auto(
-    settings: Settings, workers: int, shards: int, boards: int, cpsat_only: bool
+    settings: Settings, cluster: Cluster, policy: RequestPolicy, cpsat_only: bool
 ) -> Choice:
     """Pick as `choose_fast` does, from more variants and for longer, and choose the boards too."""
-    cores = min(workers, shards)
+    boards, workers, cores = cluster.boards, cluster.workers, min(cluster.workers, cluster.shards)
     asking = min(boards, useful_boards(settings, workers, asks=True))
     guessing = min(boards, useful_boards(settings, workers, asks=False))
     budgets = [budget_for(settings, ceil(asking * scale), cores) for scale in (1, 0.4, 2.5)]
@@ -72,7 +73,7 @@ def choose_auto(
         variants = fast_configs_for(settings, guessing, cores)
         candidates += [Candidate(config, guessing) for config in variants]
         candidates.append(Candidate(BlindConfig(), guessing))
-    return _explain_winner(_rank(candidates, settings, workers, shards, _AUTO_EFFORT_S), boards)
+    return _explain_winner(_rank(candidates, settings, cluster, policy, _AUTO_EFFORT_S), boards)
 
 
 def _explain_winner(ranking: list[RankedCandidate], cap: int) -> Choice:
@@ -102,7 +103,11 @@ def _explain_winner(ranking: list[RankedCandidate], cap: int) -> Choice:
 
 
 def _rank(
-    candidates: Sequence[Candidate], settings: Settings, workers: int, shards: int, effort_s: float
+    candidates: Sequence[Candidate],
+    settings: Settings,
+    cluster: Cluster,
+    policy: RequestPolicy,
+    effort_s: float,
 ) -> list[RankedCandidate]:
     """Simulate the candidates on the same layouts, and return them best first.
 
@@ -119,9 +124,10 @@ def _rank(
         candidate: Sampler(
             candidate.config.load(cropped),
             cropped,
-            Cluster(round(candidate.boards * crops), workers, shards),
+            replace(cluster, boards=round(candidate.boards * crops)),
             TYPICAL,
             cells_in_play=_CELLS_IN_PLAY,
+            policy=policy,
         )
         for candidate in candidates
     }

@@ -86,7 +86,7 @@ def test_a_schedule_s_phases_add_up(unit_s):
     )
     answer = predict(settings, duration_s=6 * unit_s)
     shares = {"start": 1, "slow": 0.5, "easing": 0.693, "after easing": 1, "outage": 0}
-    shares["more boards"] = 2
+    shares["more boards"] = 2 - 1 / unit_s  # the driver hears of them a second later
     usual = 5 / 0.3 * answer["points_per_board"]
     rates = {each["label"]: each["points_per_second"] / usual for each in answer["phases"]}
     assert rates == pytest.approx(shares, abs=0.06, rel=0.06)
@@ -99,8 +99,9 @@ def test_a_ramp_of_the_cap_earns_what_its_slots_have_time_for(size):
     answer = predict(
         settings_with(ramp, APP__MAX_BOARDS=6 * size, LATENCY__SCALE=10), duration_s=12
     )
-    # 18 slots on average, at 3 s a board; and the last 30 are played out from wherever they are.
-    assert 18 * 12 / 3 < boards(answer) / size < 18 * 12 / 3 + 30
+    # A second behind the cap, that is 16 slots on average, at 3 s a board. The last 28 are played
+    # out from wherever they are.
+    assert 16 * 12 / 3 < boards(answer) / size < 16 * 12 / 3 + 28
 
 
 def test_a_step_at_time_0_is_in_force_before_the_first_request():
