@@ -15,7 +15,7 @@ run: setup
 	$(BIN)/sweepfarm run --duration 30s
 
 test: setup
-	$(BIN)/pytest --numprocesses 4 --dist loadfile
+	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: setup
 	$(BIN)/ruff check .

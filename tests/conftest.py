@@ -12,6 +12,13 @@ settings.load_profile("seeded")
 for name in [name for name in os.environ if name.upper().startswith(PREFIXES)]:
     del os.environ[name]
 
+# Files are handed out in order. These are long, and would otherwise be left to the very end.
+RUN_FIRST = "test_docs.py", "test_version_1.py"
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.name not in RUN_FIRST)
+
 
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):
