@@ -143,8 +143,8 @@ class ServerClient:
         if reply := await self.fetch("GET", "/settings", Decoder(_SettingsReply).decode):
             with suppress(InputError):
                 self.settings = replace(from_texts(reply.variables), schedule=reply.schedule)
-                self.has_ops_api, began_at = True, monotonic() - (reply.clock_s or 0)
-                self.schedule_began_at = began_at
+                self.has_ops_api = True
+                self.schedule_began_at = began_at = monotonic() - (reply.clock_s or 0)
                 early = [each for each in reply.changes if not (each.time_s or each.over_s)]
                 self.opening = {n: value for each in early for n, value in each.variables.items()}
                 self.changes = tuple(

@@ -16,9 +16,6 @@ from sweep_farm.policy import RequestPolicy
 from sweep_farm.tuning import StrategyChoice, StrategySpec
 from sweep_farm.worker.stats import PlayStats
 
-# A step just before one reading of the settings may show only in the next.
-_STEP_SEEN_WITHIN_S = 0.1
-
 
 @dataclass(frozen=True)
 class RunConfig:
@@ -121,7 +118,8 @@ class RunState:
         # Settings are read once a second. Between two readings a ramp is a straight line.
         steps_s = [each.time_s for each in self.changes if not each.over_s]
         since_step_s = self.elapsed_s - max(steps_s, default=-inf)
-        is_a_step = since_step_s < self.recent_s + _STEP_SEEN_WITHIN_S
+        # A step just before one reading may show only in the next.
+        is_a_step = since_step_s < self.recent_s + SAME_MOMENT_S
         share_new = min(max(since_step_s / (self.recent_s or 1), 0), 1) if is_a_step else 0.5
         for endpoint, latency in self.settings.latency.items():
             before_s = self._earlier_settings.latency[endpoint].mean

@@ -16,6 +16,7 @@ from typing import NamedTuple, TypedDict
 from sweep_core.errors import SweepfarmError
 from sweep_core.schedule import ScheduleRunner
 from sweep_core.settings import Settings
+from sweep_core.stats.phases import FIRST_LABEL
 from sweep_farm.policy import FAILING_LIMIT_S, RECOVERY_AWAITED_S, RequestPolicy, finishing_limit_s
 from sweep_farm.simulator.hardware import Cluster, Costs
 from sweep_farm.simulator.sample import ENOUGH_TO_JUDGE_ERROR, SampleStats
@@ -98,17 +99,13 @@ class RunSampler:
         policy: RequestPolicy,
     ) -> None:
         self.warnings: Counter[str] = Counter()
-        self._choose, self._settings, self._duration_s = choose, settings, duration_s
+        self._settings, self._duration_s = settings, duration_s
         self._costs, self._policy = costs, policy
         self._seeds = count(seed << 32)
         self._stretches = list(_stretches(settings, duration_s))
         self._dealing = [each for each in self._stretches if each.from_s < duration_s]
         # Choosing may itself simulate, which is no part of the effort.
-        self._choices = [choose(each.known) for each in self._dealing]
-        for index, (factory, cluster) in enumerate(self._choices):
-            # A lower cap refuses deals at once, whether or not the driver has heard of it.
-            boards = min(cluster.boards, self._dealing[index].settings.max_boards)
-            self._choices[index] = factory, replace(cluster, boards=boards)
+        self._choices = [_choice_for(each, choose) for each in self._dealing]
         self._ends_s: list[float] = []
         self._failures: Counter[str] = Counter()
 
@@ -215,7 +212,7 @@ class RunSampler:
         )
 
     def _phases(self, runs: int) -> Iterator[PredictedPhase]:
-        labels = {0.0: "start"}
+        labels = {0.0: FIRST_LABEL}
         for change in self._settings.schedule:
             if change.over_s:
                 labels.setdefault(change.time_s + change.over_s, f"after {change}")
@@ -245,6 +242,12 @@ def _stretches(settings: Settings, duration_s: float) -> Iterator[_Stretch]:
         server.advance(middle_s)
         driver.advance(max(middle_s - _KNOWN_AFTER_S, 0))
         yield _Stretch(from_s, to_s, server.settings, driver.settings, [])
+
+
+def _choice_for(stretch: _Stretch, choose: Chooser) -> tuple[StrategyFactory, Cluster]:
+    factory, cluster = choose(stretch.known)
+    # A lower cap refuses deals at once, whether or not the driver has heard of it.
+    return factory, replace(cluster, boards=min(cluster.boards, stretch.settings.max_boards))
 
 
 def _play_stretch(model: ScaleModel, stretch: _Stretch, skipped_s: float, effort_s: float) -> float:
