@@ -47,14 +47,14 @@ class RayCluster:
 
 
 @contextmanager
-def ray_cluster(*cpus_by_node, client_port=0):
+def ray_cluster(*cpus_by_node, client_port=0, variables=None):
     """A head with no CPUs to give, and a node for each argument. A port serves ray://."""
     with TemporaryDirectory(prefix="sf", dir="/tmp", ignore_cleanup_errors=True) as home:
         env = loopback_environment(Path(home))
         del env["RAY_worker_niceness"]  # as on a cluster that someone else set up
         with subprocess.Popen(
             [sys.executable, __file__, str(client_port)],
-            env={**os.environ, **env},
+            env={**os.environ, **env, **(variables or {})},
             cwd=home,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

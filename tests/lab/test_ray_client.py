@@ -11,9 +11,30 @@ from tests.support import free_port, sweepfarm, sweepfarm_json
 pytestmark = pytest.mark.skipif(not find_spec("opencensus"), reason="needs the cluster extra")
 
 
+# Kills the head's next fork for each file in the folder, as gRPC now and then does by itself.
+KILL_FORKS = """
+import os, pathlib, sys
+
+def die_if_told():
+    for order in pathlib.Path(__file__).parent.glob("kill-*"):
+        order.unlink()
+        os._exit(1)
+
+if "--mode=proxy" in sys.orig_argv:
+    os.register_at_fork(after_in_child=die_if_told)
+"""
+
+
 @pytest.fixture(scope="module")
-def cluster():
-    with ray_cluster(1, client_port=free_port()) as started:
+def orders(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("orders")
+    (folder / "sitecustomize.py").write_text(KILL_FORKS)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def cluster(orders):
+    with ray_cluster(1, client_port=free_port(), variables={"PYTHONPATH": str(orders)}) as started:
         yield started
 
 
@@ -27,7 +48,9 @@ def test_boards_with_slow_questions_are_finished_and_an_unplaced_worker_is_let_g
     assert "Traceback" not in done.stderr
 
 
-def test_bench_plays_over_the_link(cluster):
+def test_bench_plays_over_the_link_though_the_head_fails_to_fork_for_it(cluster, orders):
+    (orders / "kill-one").touch()
     games = ("--board=beginner", "--games=50", "--policy=rules")
     address = ("--ray-address", cluster.client_address)
     assert sweepfarm_json("bench", *games, *address, env=cluster.env)["games"] == 50
+    assert not list(orders.glob("kill-*"))

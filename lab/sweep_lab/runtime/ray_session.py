@@ -28,6 +28,9 @@ from sweep_lab.runtime.reaper import reaper
 
 _USUAL_PORTS = {"": 6379, "ray": 10001}
 _CONNECT_TIMEOUT_S = 5
+# For each ray:// client the head forks a process, which a race in gRPC kills about one time in
+# fifteen (ray-project/ray#63202). Nothing of ours has begun by then, so it is safe to ask again.
+_JOIN_ATTEMPTS = 5
 # One for all sessions, since Ray keeps the first token that a process gives it.
 _TOKEN = secrets.token_hex(32)
 
@@ -184,17 +187,23 @@ def _joined(typed: str) -> Iterator[None]:
     # Over ray://, the job's driver is on the head and never sees our folders.
     is_client = address.startswith("ray://")
     job = {} if is_client else {"job_config": job_without_local_imports()}
-    try:
-        ray.init(
-            address,
-            logging_level=logging.CRITICAL,
-            log_to_driver=False,
-            runtime_env={"env_vars": _NOT_NICE},
-            **job,
-        )
-    except Exception as error:
-        cause = _one_line(error)
-        raise UnreachableError(f"cannot join the Ray cluster at {address}: {cause}") from None
+    for attempts_left in reversed(range(_JOIN_ATTEMPTS)):
+        try:
+            ray.init(
+                address,
+                logging_level=logging.CRITICAL,
+                log_to_driver=False,
+                runtime_env={"env_vars": _NOT_NICE},
+                **job,
+            )
+            break
+        except Exception as error:
+            # Ray's client raises this for whatever kept the head from starting its process.
+            if not (isinstance(error, ConnectionAbortedError) and attempts_left):
+                raise UnreachableError(
+                    f"cannot join the Ray cluster at {address}: {_one_line(error)}"
+                ) from None
+            ray.shutdown()
     if is_client:
         let_client_calls_be_abandoned()
     try:
