@@ -1,5 +1,6 @@
 """Encoding the contest's requests and decoding its replies. A malformed reply raises `Garbled`."""
 
+import re
 from functools import cache
 from typing import Annotated, Literal
 from uuid import UUID
@@ -111,6 +112,13 @@ class Requests:
     def bare(self, method: str, target: str) -> bytes:
         length = "" if method == "GET" else "content-length: 0\r\n"
         return f"{method} {self._prefix}{target} HTTP/1.1\r\n{self._head}{length}\r\n".encode()
+
+    def as_admin(self, method: str, target: str, token: str, json: bytes) -> bytes:
+        """A request with a body and the admin token, which displaces the user's authorization."""
+        head = re.sub(r"(?im)^authorization:.*\n", "", self._head)
+        head += f"authorization: Bearer {token}\r\ncontent-type: application/json\r\n"
+        start = f"{method} {self._prefix}{target} HTTP/1.1\r\n"
+        return f"{start}{head}content-length: {len(json)}\r\n\r\n".encode() + json
 
     def on_space(self, endpoint: Endpoint, board_id: bytes, cell: Cell, width: int) -> bytes:
         query, body = _space(cell, width, endpoint in self._in_query)

@@ -1,15 +1,16 @@
-"""Schedules: reading one, and following it as time passes."""
+"""Schedules: reading and writing one, and following it as time passes."""
 
 import re
 import tomllib
-from collections import deque
-from collections.abc import Iterator, Mapping
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+import tomli_w
 
 from sweep_core.durations import parse_duration
 from sweep_core.errors import InputError
@@ -34,6 +35,9 @@ MAX_SCHEDULE_BYTES = 512 * 1024
 # A ramp moves in steps of this length, or in `MOST_RAMP_STEPS` longer ones.
 RAMP_STEP_S = 0.05
 MOST_RAMP_STEPS = 2000
+
+# The options that a schedule can change, each with the command that has it.
+OPTIONS = {"boards": "run", "workers": "run", "strategy": "run", "rate": "load", "users": "load"}
 
 _OWN_KEYS = "time", "over", "label"
 
@@ -71,17 +75,31 @@ def _parse_change(table: object, folder: Path) -> Change:
     if not isinstance(table, Mapping):
         raise InputError("it is not a table")
     own = {key: value for name, value in table.items() if (key := name.lower()) in _OWN_KEYS}
-    variables = given_variables({n: v for n, v in table.items() if n.lower() not in _OWN_KEYS})
+    variables = read_variables({n: v for n, v in table.items() if n.lower() not in _OWN_KEYS})
     if "time" not in own:
         raise InputError('it has no time, such as time = "20s"')
-    if not variables:
-        raise InputError("it changes nothing; add a variable, such as LATENCY__SCALE = 10")
     variables = with_files_read(variables, folder)
-    time_s, over_s = _seconds(own["time"]), _seconds(own.get("over", 0))
-    return Change(time_s, variables, over_s, parse_label(own.get("label", "")))
+    time_s, over_s = parse_moment(own["time"]), parse_moment(own.get("over", 0))
+    change = Change(time_s, variables, over_s, parse_label(own.get("label", "")))
+    if over_s and change.options:
+        raise InputError(f"{min(change.options)} changes in one step, so it takes no over")
+    return change
 
 
-def _seconds(value: object) -> float:
+def read_variables(typed: Mapping[str, object]) -> dict[str, str]:
+    """The texts of a change's server variables and `OPTIONS`, named in any letter case."""
+    if not typed:
+        raise InputError("it changes nothing; add a variable, such as LATENCY__SCALE = 10")
+    options = [name for name in typed if name.strip().lower() in OPTIONS]
+    variables = given_variables({n: v for n, v in typed.items() if n not in options})
+    for name in options:
+        if variables.setdefault(key := name.strip().lower(), text := str(typed[name])) != text:
+            raise InputError(f"{key} is set twice")
+    return variables
+
+
+def parse_moment(value: object) -> float:
+    """Read a duration that may be zero."""
     return 0 if re.fullmatch(r"0(\.0*)? ?(ms|s|m)?", str(value)) else parse_duration(str(value))
 
 
@@ -93,6 +111,24 @@ def parse_label(value: object) -> str:
     return label
 
 
+def for_the_server(changes: Iterable[Change]) -> tuple[Change, ...]:
+    """These changes without their options."""
+    return _parts(changes, str.isupper)
+
+
+def for_the_client(changes: Iterable[Change]) -> tuple[Change, ...]:
+    """These changes with their options alone."""
+    return _parts(changes, str.islower)
+
+
+def _parts(changes: Iterable[Change], is_kept: Callable[[str], bool]) -> tuple[Change, ...]:
+    return tuple(
+        msgspec.structs.replace(change, variables=kept)
+        for change in changes
+        if (kept := {name: value for name, value in change.variables.items() if is_kept(name)})
+    )
+
+
 def scheduled(settings: Settings, changes: tuple[Change, ...]) -> Settings:
     """`settings` with this schedule. Raises `InputError` unless every change can be made.
 
@@ -101,14 +137,15 @@ def scheduled(settings: Settings, changes: tuple[Change, ...]) -> Settings:
     checked, now, busy_until, size = [], settings, dict[str, float](), 0
     for change in changes:
         try:
+            for name in change.options:
+                raise InputError(f"only `sweepfarm {OPTIONS[name]}` can change {name}")
             before, now = now, now.changed(change.variables)
             after = now.variables()
             for name in change.variables:
                 if change.time_s < busy_until.get(name, 0) - 1e-9:
                     raise InputError(f"{name} is still on a ramp until {busy_until[name]:g} s")
-                if change.over_s and not (_level(before, name) and _level(now, name)):
-                    raise InputError(f"{name} can be ramped only from one limit to another")
                 busy_until[name] = change.time_s + change.over_s
+            _check_ramp(change, before, now)
             checked.append(_as_reported(change, after))
             if not (change.time_s or change.over_s):
                 settings = settings.changed(change.variables)
@@ -118,6 +155,12 @@ def scheduled(settings: Settings, changes: tuple[Change, ...]) -> Settings:
         except InputError as error:
             raise InputError(f"the schedule's change at {change.time_s:g} s: {error}") from None
     return replace(settings, schedule=tuple(checked))
+
+
+def _check_ramp(change: Change, before: Settings, after: Settings) -> None:
+    for name in change.variables if change.over_s else ():
+        if not (_level(before, name) and _level(after, name)):
+            raise InputError(f"{name} can be ramped only from one limit to another")
 
 
 def _as_reported(change: Change, after: Mapping[str, str]) -> Change:
@@ -134,6 +177,40 @@ def stages(settings: Settings) -> Iterator[Settings]:
     yield settings
     for change in settings.schedule:
         yield (settings := settings.changed(change.variables))
+
+
+def schedule_text(settings: Settings, changes: Sequence[Change]) -> str:
+    """The TOML of a schedule that repeats `changes`, which were made to `settings`."""
+    tables = [
+        {
+            "time": f"{decimal(change.time_s)}s",
+            **({"over": f"{decimal(change.over_s)}s"} if change.over_s else {}),
+            **({"label": change.label} if change.label else {}),
+            **change.variables,
+        }
+        for change in _with_ramps_cut(settings, changes)
+    ]
+    return "\n".join(f"[[at]]\n{tomli_w.dumps(table)}" for table in tables)
+
+
+def _with_ramps_cut(settings: Settings, changes: Sequence[Change]) -> Iterator[Change]:
+    """End each ramp where a later change took its variable over, as no schedule may overlap."""
+    runner = ScheduleRunner(replace(settings, schedule=for_the_server(changes)))
+    for index, change in enumerate(changes):
+        if not change.over_s:
+            yield change
+            continue
+        runner.advance(change.time_s)
+        by_length = defaultdict[float, dict[str, str]](dict)
+        for name, last in change.variables.items():
+            later = (each.time_s for each in changes[index + 1 :] if name in each.variables)
+            over_s = round(min(next(later, inf) - change.time_s, change.over_s), 6)
+            if over_s < change.over_s:
+                final = _level(runner.settings.changed({name: last}), name)
+                last = _between(name, _level(runner.settings, name), final, over_s / change.over_s)
+            by_length[over_s][name] = last
+        for over_s, variables in by_length.items():
+            yield Change(change.time_s, variables, over_s, change.label)
 
 
 class _Ramp(NamedTuple):
@@ -169,11 +246,14 @@ class ScheduleRunner:
         self._plan(now_s)
 
     def interject(self, change: Change) -> None:
-        """Make a step outside the schedule, or raise `InputError` and change nothing.
+        """Begin a change outside the schedule, or raise `InputError` and change nothing.
 
         It ends any ramp of its variables. The schedule's later changes are still made.
         """
-        self._begin(_as_reported(change, self.settings.changed(change.variables).variables()))
+        after = self.settings.changed(change.variables)
+        _check_ramp(change, self.settings, after)
+        self._begin(_as_reported(change, after.variables()))
+        self._plan(change.time_s)
 
     def _begin(self, change: Change) -> None:
         self._record(change)
@@ -197,7 +277,8 @@ class ScheduleRunner:
         values = {}
         for name, (change, first, last) in list(self._ramps.items()):
             if now_s < change.time_s + change.over_s:
-                values[name] = _between(name, first, last, (now_s - change.time_s) / change.over_s)
+                progress = max(now_s - change.time_s, 0) / change.over_s  # a timer may run late
+                values[name] = _between(name, first, last, progress)
             else:
                 values[name] = self._ramps.pop(name).change.variables[name]
         if values:

@@ -52,7 +52,10 @@ def errors_variable(endpoint: Endpoint) -> str:
 
 
 class Change(Struct, frozen=True):
-    """Variables that take new values at `time_s`: at once, or gradually `over_s` from then."""
+    """Variables that take new values at `time_s`: at once, or gradually `over_s` from then.
+
+    The server's are in capitals. Those in small letters are options of its client, like `workers`.
+    """
 
     time_s: float
     variables: dict[str, str]
@@ -62,6 +65,10 @@ class Change(Struct, frozen=True):
     def __str__(self) -> str:
         values = (f"{name}={shortened(value) or 'none'}" for name, value in self.variables.items())
         return self.label or ", ".join(values)
+
+    @property
+    def options(self) -> dict[str, str]:
+        return {name: value for name, value in self.variables.items() if name.islower()}
 
 
 @dataclass(frozen=True)

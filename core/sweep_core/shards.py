@@ -23,7 +23,7 @@ def shard_settings(settings: Settings, shards: int) -> list[Settings]:
     limits = _limits(settings.variables())
     return [
         replace(
-            settings.changed(_share(limits, shard, shards)),
+            settings.changed(share_of(limits, shard, shards)),
             seed=None if settings.seed is None else (settings.seed + shard * _SEED_STRIDE) % 2**64,
             schedule=tuple(_share_of_change(each, shard, shards) for each in settings.schedule),
         )
@@ -58,12 +58,13 @@ def _limits(variables: Mapping[str, str]) -> dict[str, str]:
 
 def _share_of_change(change: Change, shard: int, shards: int) -> Change:
     try:
-        return structs.replace(change, variables=_share(change.variables, shard, shards))
+        return structs.replace(change, variables=share_of(change.variables, shard, shards))
     except InputError as error:
         raise InputError(f"the schedule's change at {change.time_s:g} s: {error}") from None
 
 
-def _share(variables: Mapping[str, str], shard: int, shards: int) -> dict[str, str]:
+def share_of(variables: Mapping[str, str], shard: int, shards: int) -> dict[str, str]:
+    """These variables for one shard, with its share of each limit."""
     shares = dict(variables)
     for name, value in _limits(variables).items():
         (share, spare), (things, least) = divmod(int(value), shards), _DIVIDED[name]

@@ -12,7 +12,7 @@ import msgspec
 from sweep_core.durations import parse_duration
 from sweep_core.errors import InputError
 from sweep_core.schedule import scheduled, stages
-from sweep_core.settings import Settings
+from sweep_core.settings import Change, Settings
 from sweep_farm.driver.metrics import FarmMetrics
 from sweep_farm.driver.state import RunConfig, RunState
 from sweep_farm.driver.summary import summarise
@@ -105,6 +105,11 @@ class RunOptions(ServerOptions):
             raise InputError(f"--min-workers {least} is more than --workers {self.workers}")
 
 
+def local_room() -> int:
+    """The most workers that a private Ray places."""
+    return max(LOCAL_WORKERS_A_CORE * local_cores(), 8)
+
+
 @contextmanager
 def contest_stage(
     ray_address: str | None = None,
@@ -118,7 +123,7 @@ def contest_stage(
         most_workers: The most workers that any contest will ask of a private Ray.
         metrics_at: The host and port at which Prometheus scrapes the farm; port 0 is any free one.
     """
-    room = max(LOCAL_WORKERS_A_CORE * local_cores(), 8)
+    room = local_room()
     if not ray_address and (most_workers or 0) > room:
         raise InputError(
             f"this machine can place {room} workers, not {most_workers}; "
@@ -127,7 +132,7 @@ def contest_stage(
     metrics = FarmMetrics()
     with (
         exporting(metrics, "farm", *metrics_at),
-        ray_session(ray_address, max(most_workers or 1, local_cores())),
+        ray_session(ray_address, room),
     ):
         yield Stage(metrics, on_cluster=bool(ray_address))
 
@@ -153,6 +158,7 @@ class Stage:
         stop: StopRequests | None = None,
         watch: Callable[[RunState], None] = lambda _: None,
         trial: str = "",
+        option_changes: Sequence[Change] = (),
     ) -> dict[str, Any]:
         """Play one contest, and return what `sweepfarm run --json` prints.
 
@@ -163,6 +169,7 @@ class Stage:
             stop: Ends the contest early. Before the first board, that is a `KeyboardInterrupt`.
             watch: Called every second, and once more at the end.
             trial: A label for the contest's metrics.
+            option_changes: Another thread may append changes of boards, workers or strategy.
         """
         from sweep_farm.driver.contest import play_contest
 
@@ -176,7 +183,9 @@ class Stage:
             self._metrics.update(state, trial)
             watch(state)
 
-        if options.schedule and not (urls or settings.schedule):
+        if options.schedule and (urls or options.servers):
+            raise InputError("a stage follows a schedule only on a server of its own")
+        if options.schedule and not settings.schedule:
             settings = scheduled(settings, options.schedule)
         cap = max(each.max_boards for each in stages(settings)) if not urls else settings.max_boards
         urls, boards = urls or options.servers, options.boards or cap
@@ -188,7 +197,7 @@ class Stage:
             notice.start()
             running.callback(notice.cancel)
             urls = urls or running.enter_context(self._own_server(settings, options.shards))
-            state = run_async(play_contest(config, urls, self._pool, stop, show))
+            state = run_async(play_contest(config, urls, self._pool, stop, show, option_changes))
             self._metrics.await_last_scrape()
         summary: dict[str, Any] = msgspec.to_builtins(summarise(state))
         return summary

@@ -82,6 +82,7 @@ def run(
     hedge: str | None = None,
     settings: Mapping[str, object] | None = None,
     schedule: str | Path | Sequence[Mapping[str, object]] | None = None,
+    ui: bool = False,
 ) -> RunResult:
     """Play the contest with a farm of Ray workers.
 
@@ -105,6 +106,7 @@ def run(
         hedge: When to send a copy of an unanswered question: "p95" of its latency, or "80ms".
         settings: Variables for its own server, such as `{"LATENCY__HIT": 200}`.
         schedule: Changes to them over time: a TOML file, or a list of its `[[at]]` tables.
+        ui: Serve a live page that can steer it, and print the address.
     """
     return _measure(RunWorkload, **locals())
 
@@ -128,6 +130,7 @@ def load(
     out: str | Path | None = None,
     settings: Mapping[str, object] | None = None,
     schedule: str | Path | Sequence[Mapping[str, object]] | None = None,
+    ui: bool = False,
 ) -> LoadResult:
     """Load-test the contest server with Locust.
 
@@ -150,6 +153,7 @@ def load(
         out: The folder for the results; by default a new one in `results/`.
         settings: Variables for its own server, such as `{"APP__MAX_BOARDS": 1000}`.
         schedule: Changes to them over time: a TOML file, or a list of its `[[at]]` tables.
+        ui: Serve a live page that can steer it, and print the address.
     """
     return _measure(LoadWorkload, **locals())
 
@@ -243,6 +247,7 @@ def experiment(
     out: str | Path | None = None,
     strategy: str | type[Strategy] | None = None,
     settings: Mapping[str, object] | None = None,
+    ui: bool = False,
 ) -> ExperimentResult:
     """Sweep server variables and the options of a workload. The same call resumes a stopped one.
 
@@ -257,11 +262,12 @@ def experiment(
         out: The folder for the results; by default a new one in `results/`.
         strategy: For every trial, unless the plan varies it.
         settings: Server variables for every trial, unless the plan varies them.
+        ui: Serve a live page, and print its address.
     """
     placement = Placement.parse({n: v for n, v in locals().items() if n in vars(Placement())})
     source = _portable(plan) if isinstance(plan, Mapping) else find_plan(str(plan))
     overrides = _portable({"target": target, "strategy": strategy, **(settings or {})})
-    return call_in_child(run_experiment, source, overrides, placement, _path(out), fresh)
+    return call_in_child(run_experiment, source, overrides, placement, _path(out), fresh, ui)
 
 
 def compare(
@@ -291,8 +297,10 @@ def compare(
     return comparison.compare(*sides, share, gates, strict, _path(html))
 
 
-def _measure(kind: type[Workload[R]], out: Any, settings: Any = None, **options: object) -> R:
-    return call_in_child(measure, kind, _portable(options), _path(out), _portable(settings))
+def _measure(
+    kind: type[Workload[R]], out: Any, settings: Any = None, ui: bool = False, **options: object
+) -> R:
+    return call_in_child(measure, kind, _portable(options), _path(out), _portable(settings), ui=ui)
 
 
 def _portable(value: Any) -> Any:

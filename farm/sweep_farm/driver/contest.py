@@ -10,16 +10,17 @@ from time import monotonic, process_time
 from typing import Any
 
 from sweep_core.errors import SweepfarmError, UnreachableError
+from sweep_core.settings import Change
 from sweep_core.stats.requests import SHORTEST_RATE_S, Outcome
 from sweep_core.wire import QUESTIONS, Endpoint
 from sweep_farm.client.pool import REPLY_GRACE_S
 from sweep_farm.driver.outages import note_outages
 from sweep_farm.driver.pool import WorkerPool
 from sweep_farm.driver.servers import Servers
-from sweep_farm.driver.state import RunConfig, RunState, Status, Stop
+from sweep_farm.driver.state import RunConfig, RunState, Status, Stop, WorkerState
 from sweep_farm.driver.supervisor import MOST_FAILED_STARTS, Supervisor
 from sweep_farm.policy import FAILING_LIMIT_S, RECOVERY_AWAITED_S, finishing_limit_s, longest_wait_s
-from sweep_farm.tuning import STRATEGY_NAMES, choose_strategy, needs_retuning
+from sweep_farm.tuning import STRATEGY_NAMES, StrategyChoice, choose_strategy, needs_retuning
 from sweep_farm.worker.actor import WorkerConfig
 from sweep_farm.worker.stats import Fault, PlayStats
 
@@ -43,12 +44,16 @@ async def play_contest(
     pool: WorkerPool,
     stop: Stop,
     show: Callable[[RunState], None],
+    option_changes: Sequence[Change] = (),
 ) -> RunState:
-    """Play one contest at `urls`, calling `show` every second and once more at the end."""
+    """Play one contest at `urls`, calling `show` every second and once more at the end.
+
+    Another thread may append to `option_changes`, to change `boards`, `workers` or `strategy`.
+    """
     pool.resize(config.workers)
     with closing(Servers(urls, config.access)) as servers:
         supervisor = Supervisor(pool, servers.ticket_group, on_loss=servers.reclaim)
-        driver = _Driver(config, servers, supervisor, stop, show)
+        driver = _Driver(config, servers, supervisor, stop, show, option_changes)
         try:
             await driver.prepare()
             ending = await driver.finish(await driver.play())
@@ -70,9 +75,13 @@ class _Driver:
         supervisor: Supervisor,
         stop: Stop,
         show: Callable[[RunState], None],
+        option_changes: Sequence[Change],
     ) -> None:
         self._config, self._servers, self._supervisor = config, servers, supervisor
         self._stop, self._show = stop, show
+        self._option_changes, self._followed = option_changes, list[Change]()
+        self._first_strategy = config.strategy
+        self._first_choice: StrategyChoice | None = None
         self._ended_at: float | None = None
         self._faults: Counter[Fault] = Counter()
         self._is_in_doubt = False
@@ -89,7 +98,7 @@ class _Driver:
             )
         await self._servers.estimate_settings(config.boards)
         await self._choose_strategy()
-        boards = self._configure_workers()
+        self._first_choice, boards = self._choice, self._configure_workers()
         if not await self._await_workers(supervisor.sessions, LOADING_LIMIT_S):
             raise SweepfarmError(f"the workers did not load the strategy in {LOADING_LIMIT_S} s")
         await self._servers.take_baseline()
@@ -111,7 +120,12 @@ class _Driver:
 
     async def _choose_strategy(self) -> None:
         config, servers = self._config, self._servers
-        self._tuned_for = servers.settings
+        self._tuned_for, self._tuned_config = servers.settings, config
+        first = self._first_choice
+        if first and first.name not in STRATEGY_NAMES and config.strategy is self._first_strategy:
+            # The user's file is not read again, since it may have been edited.
+            self._choice = replace(first, boards=servers.cap)
+            return
         self._choice = await asyncio.to_thread(
             choose_strategy,
             config.strategy,
@@ -133,12 +147,30 @@ class _Driver:
         return boards
 
     async def _follow_settings(self) -> None:
-        """Tell the workers of each change of settings at once, whatever the tuning is doing."""
+        """Tell the workers of each change at once, whatever the tuning is doing."""
         while True:
             await asyncio.sleep(FOLLOW_EVERY_S)
             now = [shard.settings for shard in self._servers.shards]
-            if now != self._configured_for and not self._servers.estimators:
+            is_new = now != self._configured_for and not self._servers.estimators
+            if self._follow_options() or is_new:
                 self.state.boards_wanted = self._configure_workers()
+
+    def _follow_options(self) -> bool:
+        """Take up the options' new values. Returns whether there were any."""
+        if self.state.status is not Status.PLAYING:
+            return False
+        self._followed += (new := self._option_changes[len(self._followed) :])
+        options = {name: value for change in new for name, value in change.options.items()}
+        if name := options.get("strategy"):
+            spec = name if name in STRATEGY_NAMES else self._first_strategy
+            self._config = replace(self._config, strategy=spec)
+        if boards := options.get("boards"):
+            self._config = replace(self._config, boards=int(boards))
+        if workers := options.get("workers"):
+            self._config = replace(self._config, workers=int(workers))
+            self._supervisor.resize(int(workers))
+        self.state.config = self._config
+        return bool(new)
 
     async def _retune(self) -> None:
         """Choose the strategy anew as latencies are measured, and when settings have moved far."""
@@ -148,18 +180,17 @@ class _Driver:
             is_restarted = self._note_restarts()
             if moments and self._elapsed_s >= moments[0]:
                 moments.pop(0)
-            elif not is_restarted and (
+            elif not (is_restarted or self._config != self._tuned_config) and (
                 self._servers.estimators
                 or not needs_retuning(self._tuned_for, self._servers.settings)
             ):
                 continue
-            if self._choice.name in STRATEGY_NAMES:
-                await self._choose_strategy()
-            else:  # the user's file is not read again, since it may have been edited
-                self._tuned_for = self._servers.settings
-                self._choice = replace(self._choice, boards=self._servers.cap)
+            is_as_told = self._config != self._tuned_config
+            await self._choose_strategy()
             is_another = str(self._choice.config) != str(self.state.choice.config)
-            self.state.retunings += is_another and not self._servers.estimators
+            self.state.retunings += is_another and not (self._servers.estimators or is_as_told)
+            if self._choice.name != self.state.choice.name:
+                self.state.strategies.append(self._choice.name)
             self.state.choice, self.state.boards_wanted = self._choice, self._configure_workers()
 
     def _note_restarts(self) -> bool:
@@ -294,7 +325,12 @@ class _Driver:
         """Fold the latest reports and server counts into the state, and show it."""
         state, supervisor = self.state, self._supervisor
         at_s = self._elapsed_s if at_s is None else at_s
-        reports = [session.report for session in supervisor.sessions if session.report]
+        state.workers = [
+            WorkerState(index + 1, session.node, session.report)
+            for index, session in sorted(supervisor.sessions.items())
+            if session.report
+        ]
+        reports = [worker.report for worker in state.workers]
         state.status = status
         state.recent_s, state.elapsed_s = at_s - state.elapsed_s, at_s
         state.recent = supervisor.new_stats.take()
@@ -312,7 +348,8 @@ class _Driver:
             state.status = Status.WORKERS_LOST
         self._servers.refine(state.total.requests)
         state.settings, state.shards = self._servers.settings, self._servers.counts()
-        state.changes = self._servers.changes_since(self._started_at)
+        changes = *self._servers.changes_since(self._started_at), *self._followed
+        state.changes = sorted(changes, key=lambda change: change.time_s)
         if self._servers.estimators:  # the estimates improve, and no change is known
             state.first_settings = state.settings
         state.recent_points, self._score = state.score - self._score, state.score

@@ -48,8 +48,11 @@ def find_limit(state: RunState, board_s: Mapping[str, float]) -> Limit:
     if not state.changes:
         return limit
     reason = f"{limit.reason} That is over the whole run, in which the settings changed."
-    # No one value of a server's variable was in force, so none can be advised.
-    options = [each for each in limit.advice if each["setting"].startswith("--")]
+    # No one value of a server's variable or a changed option was in force, so none can be advised.
+    moved = {f"--{name}" for change in state.changes for name in change.options}
+    options = [
+        a for a in limit.advice if a["setting"].startswith("--") and a["setting"] not in moved
+    ]
     return Limit(limit.name, reason, options)
 
 

@@ -54,7 +54,7 @@ class FarmMetrics(Collector):
 
 
 def _families(state: RunState, trial: str, started: datetime) -> Iterator[Metric]:
-    total, strategy = state.total, state.choice.name
+    total, strategy = state.total, state.strategies[0]  # a new label would begin new series
 
     def family(
         kind: type[Counter] | type[Gauge],

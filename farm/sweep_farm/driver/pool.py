@@ -1,6 +1,7 @@
 """The worker actors as the driver sees them: their pool, and the calls to each."""
 
 import asyncio
+import socket
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
@@ -23,6 +24,10 @@ T = TypeVar("T")
 class WorkerActor(Worker):
     """A worker as Ray runs it. Over ray://, only a method's declaration can give it a thread."""
 
+    async def await_placement(self) -> str:
+        """Return, once Ray has placed this worker, the name of its node."""
+        return f"{socket.gethostname()} ({ray.get_runtime_context().get_node_id()[:6]})"
+
     @ray.method(concurrency_group="ping")
     async def ping(self) -> None:  # type: ignore[override]
         await super().ping()
@@ -37,6 +42,7 @@ _RemoteWorker = ray.remote(  # type: ignore[call-overload]
 
 class WorkerHandle:
     def __init__(self) -> None:
+        self.node = ""
         self.actor: Any = _RemoteWorker.remote()
 
 
@@ -72,7 +78,7 @@ class WorkerSession:
     def __init__(
         self, handle: WorkerHandle, ticket: str, on_report: Callable[[WorkerReport], None]
     ) -> None:
-        self.ticket = ticket
+        self.ticket, self.node = ticket, handle.node
         self.lost = asyncio.Event()
         self.report: WorkerReport | None = None
         self.has_left = self.is_stuck = False
@@ -82,6 +88,7 @@ class WorkerSession:
         self._inherited: BoardsByShard = {}
         self._reported: BoardsByShard = {}
         self._reporting: asyncio.Task[None] | None = None
+        self._leaving: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[Any]] = set()
 
     @property
@@ -111,6 +118,8 @@ class WorkerSession:
 
     def ask_for_report(self) -> "asyncio.Task[None]":
         """Request a report, unless the last request is still unanswered."""
+        if self._leaving:
+            return self._leaving
         if self._reporting is None or self._reporting.done():
             self._reporting = self._spawn(self._take_report(self._actor.report.remote()))
         return self._reporting
@@ -128,7 +137,8 @@ class WorkerSession:
             await self._take_report(self._actor.leave.remote())
             self.has_left = not self.lost.is_set()
 
-        return self._spawn(leave())
+        self._leaving = self._leaving or self._spawn(leave())
+        return self._leaving
 
     def close(self) -> None:
         for task in self._tasks:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from enum import StrEnum
 from math import inf
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from sweep_core.http import OPEN_ACCESS, HttpAccess
 from sweep_core.settings import Change, Settings
@@ -14,6 +14,7 @@ from sweep_core.stats.requests import ANSWERED, Outcome
 from sweep_core.wire import MOVES, Endpoint
 from sweep_farm.policy import RequestPolicy
 from sweep_farm.tuning import StrategyChoice, StrategySpec
+from sweep_farm.worker.actor import WorkerReport
 from sweep_farm.worker.stats import PlayStats
 
 
@@ -67,6 +68,14 @@ class ShardCount:
     is_current: bool
 
 
+class WorkerState(NamedTuple):
+    """A worker in play, numbered from 1, and its latest report."""
+
+    number: int
+    node: str
+    report: WorkerReport
+
+
 @dataclass
 class RunState:
     """A contest's figures. `total` covers all of it so far, and `recent` the last `recent_s`."""
@@ -83,6 +92,7 @@ class RunState:
     total: PlayStats = field(default_factory=PlayStats)
     recent: PlayStats = field(default_factory=PlayStats)
     shards: list[ShardCount] = field(default_factory=list)
+    workers: list[WorkerState] = field(default_factory=list)
     workers_alive: int = 0
     peak_workers: int = 0
     open_boards: int = 0
@@ -99,9 +109,11 @@ class RunState:
     is_reconciled: bool = False
     # What strategies printed in the last `recent_s`.
     printed: list[str] = field(default_factory=list)
-    # The changes that `settings` have had since `first_settings`.
+    # The changes that `settings` have had since `first_settings`, and those of `config`.
     changes: list[Change] = field(default_factory=list)
-    # How often they made the strategy play another way.
+    # The name of each strategy that has played, in order.
+    strategies: list[str] = field(default_factory=list)
+    # How often the settings made the strategy play another way.
     retunings: int = 0
     # Each endpoint's mean injected wait in the last `recent_s`, and the sum over all its answers.
     recent_wait_s: dict[Endpoint, float] = field(default_factory=dict)
@@ -112,11 +124,12 @@ class RunState:
 
     def __post_init__(self) -> None:
         self.first_settings = self._earlier_settings = self.settings
+        self.strategies = self.strategies or [self.choice.name]
 
     def close_second(self) -> None:
         """Derive what follows from the figures of the last `recent_s`, once they are all in."""
         # Settings are read once a second. Between two readings a ramp is a straight line.
-        steps_s = [each.time_s for each in self.changes if not each.over_s]
+        steps_s = [each.time_s for each in self.changes if not (each.over_s or each.options)]
         since_step_s = self.elapsed_s - max(steps_s, default=-inf)
         # A step just before one reading may show only in the next.
         is_a_step = since_step_s < self.recent_s + SAME_MOMENT_S
@@ -134,6 +147,11 @@ class RunState:
             requests, second = self.recent.requests, (self.elapsed_s, self.recent_s)
             moves = requests.answered(*MOVES).latency
             self.phase_recorder.add(*second, requests, moves, self.changes, self.recent_points)
+
+    @property
+    def peak_cap(self) -> int:
+        caps = (int(each.variables.get("APP__MAX_BOARDS", 0)) for each in self.changes)
+        return max(self.first_settings.max_boards, self.settings.max_boards, *caps)
 
     @property
     def server_cpu(self) -> float | None:

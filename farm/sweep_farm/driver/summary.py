@@ -20,6 +20,7 @@ from sweep_farm.worker.path import Part
 from sweep_farm.worker.stats import Fault, PlayStats
 
 MOST_CAUSES_NOTED = 3
+THEN = ", then "
 ANOTHER_CLIENT = "the server scored more boards than this run checked, so another client played too"
 
 _SLOTS_HELD = "because other boards held the server's slots"
@@ -122,6 +123,7 @@ class RunSummary:
     phases: list[Phase] = field(default_factory=list)
     recovery: Recovery | None = None
     recovery_s: float | None = None
+    steered: bool = False
 
 
 def summarise(state: RunState) -> RunSummary:
@@ -152,7 +154,7 @@ def summarise(state: RunState) -> RunSummary:
         solver_seconds={e: round(total.solve_seconds.get(e, 0), 4) for e in ENGINES},
         limited_by=limit.name,
         limit_reason=limit.reason,
-        strategy=state.choice.name,
+        strategy=THEN.join(state.strategies),
         strategy_reason=state.choice.reason,
         solver=config.solver,
         workers=state.peak_workers,
@@ -233,13 +235,20 @@ def _phases(state: RunState, changes: list[Change]) -> list[Phase]:
     is_over = state.status not in (Status.PLAYING, Status.FINISHING)
     # The seconds are alike only once the first boards have their opening questions answered.
     opening_s = state.first_settings.latency[Endpoint.GET_SPACE_VALUE].quantile(0.5)
-    warm_up_s = max(WARM_UP_S, opening_s) if is_over else None
+    # With other boards, workers or strategy, the first phase is no level to get back to.
+    is_judged = is_over and not any(change.options for change in changes)
+    warm_up_s = max(WARM_UP_S, opening_s) if is_judged else None
     return state.phase_recorder.phases(changes, end_s, warm_up_s)
 
 
 def moves_the_cap(changes: Sequence[Change]) -> bool:
     """Whether the cap was changed. Deals are refused until the driver learns of a lower one."""
     return any("APP__MAX_BOARDS" in change.variables for change in changes)
+
+
+def moves_slots(changes: Sequence[Change]) -> bool:
+    """Whether the cap or the workers' shares of it changed, so that some deals must be refused."""
+    return moves_the_cap(changes) or any("workers" in change.options for change in changes)
 
 
 def _ratio(part: float, whole: float, digits: int = 2) -> float:
@@ -295,7 +304,7 @@ def _notes(state: RunState) -> list[str]:
         f"{text}: {n:,}." for fault, text in _FAULT_NOTES.items() if (n := total.faults[fault])
     ]
     if refused := total.requests.count(Outcome.REFUSED, name=Endpoint.BOARD):
-        why = "as the cap changed" if moves_the_cap(state.changes) else _SLOTS_HELD
+        why = "as the cap or the workers changed" if moves_slots(state.changes) else _SLOTS_HELD
         notes.append(f"Deals refused {why}: {refused:,}.")
     if state.retunings:
         notes.append(
@@ -320,6 +329,9 @@ def _notes(state: RunState) -> list[str]:
             "at once. The farm takes on no more while "
             + ("its backlog is long." if state.config.boards else "requests queue; see --boards.")
         )
+    asked = [int(each.options.get("boards", 0)) for each in state.changes]
+    if (most := max(asked, default=0)) > state.peak_cap:
+        notes.append(f"The cap allowed {state.peak_cap} of the {most} boards asked for later.")
     if state.peak_workers < state.config.workers:
         notes.append(f"{state.peak_workers} of {state.config.workers} workers were placed.")
     if not all(shard.has_ops_api for shard in state.shards):

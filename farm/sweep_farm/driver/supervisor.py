@@ -25,19 +25,19 @@ LAST_REPORTS_AWAITED_S = 5
 
 
 class Supervisor:
-    """Keeps a fixed number of workers in play, with one task for each.
+    """Keeps the wanted number of workers in play, with one task for each.
 
-    A worker is in `placed` once Ray has started it, and in `sessions` once it has joined.
-    `on_loss` gets the ticket and board ids of a worker whose boards need checking in.
+    A worker is in `placed` once Ray has started it, and in `sessions`, by its index, once it has
+    joined. `on_loss` gets the ticket and board ids of a worker whose boards need checking in.
     """
 
     def __init__(
         self, pool: WorkerPool, ticket_group: str, on_loss: Callable[[str, BoardsByShard], None]
     ) -> None:
         self.placed: set[WorkerHandle] = set()
-        self.sessions: list[WorkerSession] = []
+        self.sessions: dict[int, WorkerSession] = {}
         self.new_stats = PlayStats()
-        self.cpu_s_by_index = [0.0] * len(pool.handles)
+        self.cpu_s_by_index = list[float]()
         self.failure: SweepfarmError | None = None
         self._printed: list[str] = []
         self._lines_dropped = 0
@@ -47,15 +47,34 @@ class Supervisor:
         self._is_configured = asyncio.Event()
         self._unplayed: BoardsByShard = {}
         self._is_playing = self._is_ending = False
-        self._tasks = [
-            asyncio.create_task(self._keep_running(*each)) for each in enumerate(pool.handles)
-        ]
+        self._tasks: list[asyncio.Task[None]] = []
+        # By index, for each worker that is wanted, the event that retires it.
+        self._wanted: dict[int, asyncio.Event] = {}
+        for handle in pool.handles:
+            self._add(handle)
+
+    def resize(self, workers: int) -> None:
+        """Add workers, or retire the newest, which first play out their boards."""
+        while len(self._wanted) < workers:
+            self._add(self._pool.add())
+        while len(self._wanted) > workers:
+            idle = self._wanted.keys() - self.sessions.keys()
+            self._wanted.pop(index := max(idle or self._wanted)).set()
+            if idle:
+                self._tasks[index].cancel()
+        self._rebalance()
+
+    def _add(self, handle: WorkerHandle) -> None:
+        index = len(self._tasks)
+        self._wanted[index] = asyncio.Event()
+        self.cpu_s_by_index.append(0)
+        self._tasks.append(asyncio.create_task(self._keep_running(index, handle)))
 
     def configure(self, config: WorkerConfig) -> None:
         """Give the workers their configuration: before play, and whenever more is known."""
         self._config = config
         self._is_configured.set()
-        for session in self.sessions:
+        for session in self.sessions.values():
             session.retune(config)
         self._rebalance()
 
@@ -66,7 +85,7 @@ class Supervisor:
 
     async def collect(self, within_s: float) -> None:
         """Ask for reports; one that comes later is counted then."""
-        await _wait([session.ask_for_report() for session in self.sessions], within_s)
+        await _wait([session.ask_for_report() for session in self.sessions.values()], within_s)
 
     def take_printed(self) -> list[str]:
         """The first lines that strategies have printed since the last call."""
@@ -82,38 +101,43 @@ class Supervisor:
         """Deal no more; the future is done when every open board is checked or its worker lost."""
         self._is_ending = True
         return asyncio.gather(
-            *(session.finish() for session in self.sessions), return_exceptions=True
+            *(session.finish() for session in self.sessions.values()), return_exceptions=True
         )
 
     def cut_short(self) -> None:
-        for session in self.sessions:
+        for session in self.sessions.values():
             session.cut_short()
 
     async def shut_down(self) -> None:
         """Take the last reports. Kill any worker that gives none, or still holds boards."""
         self._is_ending = True
-        await _wait([session.leave() for session in self.sessions], LAST_REPORTS_AWAITED_S)
+        await _wait([session.leave() for session in self.sessions.values()], LAST_REPORTS_AWAITED_S)
         for task in self._tasks:
             task.cancel()
         await _wait(self._tasks)
 
     async def _keep_running(self, index: int, handle: WorkerHandle) -> None:
-        for losses in count(1):
-            try:
-                await self._run_worker(index, handle)
-            except RayError as error:
-                is_fatal = isinstance(error, RayTaskError) or losses >= MOST_FAILED_STARTS
-                if is_fatal and not self._is_playing:
-                    self.failure = _as_one_line(error)
-            self._pool.remove(handle)
-            if self._is_ending or self.failure:
-                return
-            await asyncio.sleep(backoff_s(losses - 1))
-            handle = self._pool.add()
+        try:
+            for losses in count(1):
+                try:
+                    await self._run_worker(index, handle)
+                except RayError as error:
+                    is_fatal = isinstance(error, RayTaskError) or losses >= MOST_FAILED_STARTS
+                    if is_fatal and not self._is_playing:
+                        self.failure = _as_one_line(error)
+                self._pool.remove(handle)
+                if self._is_ending or self.failure or index not in self._wanted:
+                    return
+                await asyncio.sleep(backoff_s(losses - 1))
+                handle = self._pool.add()
+        finally:
+            if index not in self._wanted:
+                self._pool.remove(handle)
 
     async def _run_worker(self, index: int, handle: WorkerHandle) -> None:
-        """Keep one worker in play until it is lost or, by cancellation, the contest ends."""
-        await handle.actor.await_placement.remote()
+        """Keep one worker in play until it is lost, retired or, at the contest's end, cancelled."""
+        retired = self._wanted[index]
+        handle.node = await handle.actor.await_placement.remote()
         self.placed.add(handle)
         session = WorkerSession(
             handle, self._ticket_group + secrets.token_hex(4), partial(self._count, index)
@@ -128,21 +152,25 @@ class Supervisor:
                 session.retune(self._config)
             if not all(shard.has_ops_api for shard in given.shards):
                 session.poll_board_ids()
-            self.sessions.append(session)
+            self.sessions[index] = session
             self._rebalance()
-            await session.lost.wait()
+            await _first_of(session.lost, retired)
+            for step in session.finish, session.leave:
+                if not session.lost.is_set():
+                    await step()
         finally:
-            self._release(handle, session)
+            self._release(index, handle, session)
 
-    def _release(self, handle: WorkerHandle, session: WorkerSession) -> None:
+    def _release(self, index: int, handle: WorkerHandle, session: WorkerSession) -> None:
         """End a session. Only a worker that left with no boards is kept for the next contest."""
         session.close()
         self.placed.discard(handle)
         if session.has_left and session.report and not session.report.slots_taken:
+            if index not in self._wanted:
+                del self.sessions[index]
             return
         self._pool.remove(handle)
-        if session in self.sessions:
-            self.sessions.remove(session)
+        if self.sessions.pop(index, None):
             self.new_stats.faults[Fault.WORKERS_LOST] += not session.has_left
             self.new_stats.faults[Fault.WORKERS_STUCK] += session.is_stuck
             self._on_loss(session.ticket, session.board_ids)
@@ -156,19 +184,29 @@ class Supervisor:
         self._lines_dropped += dropped + len(lines[room:])
 
     def _rebalance(self) -> None:
-        if not (self._is_playing and self.sessions) or self._is_ending:
+        playing = [session for index, session in self.sessions.items() if index in self._wanted]
+        if not (self._is_playing and playing) or self._is_ending:
             return
         caps = {shard.url: shard.settings.max_boards for shard in self._config.shards}
-        shares = share_quotas(self._config.boards, caps, len(self.sessions))
+        shares = share_quotas(self._config.boards, caps, len(playing))
         inherited = share_boards(self._unplayed, shares)
         self._unplayed.clear()
-        for session, quotas, boards in zip(self.sessions, shares, inherited, strict=True):
+        for session, quotas, boards in zip(playing, shares, inherited, strict=True):
             session.set_quota(quotas, boards)
 
 
 async def _wait(tasks: "list[asyncio.Task[None]]", within_s: float | None = None) -> None:
     if tasks:
         await asyncio.wait(tasks, timeout=within_s)
+
+
+async def _first_of(*events: asyncio.Event) -> None:
+    waits = [asyncio.create_task(event.wait()) for event in events]
+    try:
+        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for each in waits:
+            each.cancel()
 
 
 def _as_one_line(error: RayError) -> SweepfarmError:

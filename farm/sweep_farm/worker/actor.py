@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from random import Random
-from time import process_time
+from time import monotonic, process_time
 
 import psutil
 
@@ -44,7 +44,7 @@ class WorkerConfig:
 
 @dataclass(frozen=True)
 class WorkerReport:
-    """A worker's figures since its last report.
+    """A worker's figures of the `span_s` since its last report.
 
     Attributes:
         node_cpu: The busy share of all the cores of its machine.
@@ -52,6 +52,7 @@ class WorkerReport:
     """
 
     stats: PlayStats
+    span_s: float
     open_boards: int
     slots_taken: int
     cpu_s: float
@@ -67,15 +68,12 @@ class Worker:
         self._ledger = Ledger()
         self._rng = Random()
         self._executor = ThreadPoolExecutor(2, "think")
-        self._cpu_s = self._awaited_core_s = 0.0
+        self._cpu_s = self._awaited_core_s = self._reported_at = 0.0
         self._output = CapturedOutput()
         self._contest = ExitStack()
         self._deadline: float | None = None
         # By default a solver thread would hold the interpreter from the loop for 5 ms at a time.
         sys.setswitchinterval(0.0005)
-
-    async def await_placement(self) -> None:
-        """Return once Ray has placed this worker."""
 
     async def ping(self) -> None:
         """Answer from a thread of its own, so that a busy worker is not taken for dead."""
@@ -84,6 +82,7 @@ class Worker:
         """Load the strategy and connect. Only a worker that `is_late` accepts a shard down."""
         self._latest, shards = config, config.shards
         self._factory = await asyncio.to_thread(config.choice.load, shards[0].settings)
+        self._loaded = config.choice.name
         raise_file_limit()
         files = max_connections()
         tickets, pacer = (f"{ticket}-{number}" for number in count()), StartPacer()
@@ -106,7 +105,7 @@ class Worker:
         gc.set_threshold(20_000)
         self._stats.take()
         self._cpu_s, self._awaited_core_s = process_time(), seconds_awaiting_a_core()
-        self._duration_s, self._deadline = config.duration_s, None
+        self._duration_s, self._deadline, self._reported_at = config.duration_s, None, monotonic()
         self._contest.enter_context(redirect_stdout(self._output))
         self._contest.enter_context(redirect_stderr(self._output))
         psutil.cpu_percent()
@@ -118,10 +117,11 @@ class Worker:
         for shard in config.shards:
             self._slots[shard.url].reconfigure(shard)
         self._latest = config
-        if config.choice.name in STRATEGY_NAMES:  # a user's is not fitted to the settings
+        # A user's strategy is not fitted to the settings.
+        if config.choice.name in STRATEGY_NAMES or config.choice.name != self._loaded:
             factory = await asyncio.to_thread(config.choice.load, config.shards[0].settings)
             if self._latest is config:
-                self._factory = factory
+                self._factory, self._loaded = factory, config.choice.name
 
     def _new_runner(self, shard: ShardContext, shape: Shape) -> StrategyRunner:
         table = Table(shape, shard.config.settings.latency, self._rng, self._ledger)
@@ -186,8 +186,10 @@ class Worker:
         cpu_before, self._cpu_s = self._cpu_s, process_time()
         awaited_before, self._awaited_core_s = self._awaited_core_s, seconds_awaiting_a_core()
         stats.seconds["awaiting_a_core"] = self._awaited_core_s - awaited_before
+        reported_before, self._reported_at = self._reported_at, monotonic()
         return WorkerReport(
             stats,
+            span_s=self._reported_at - reported_before,
             open_boards=sum(len(slots.boards) for slots in self._slots.values()),
             slots_taken=sum(slots.taken for slots in self._slots.values()),
             cpu_s=self._cpu_s - cpu_before,

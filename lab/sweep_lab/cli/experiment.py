@@ -5,7 +5,14 @@ from pathlib import Path
 import click
 
 from sweep_core.errors import ExitCode
-from sweep_lab.cli.options import conclude, json_option, options_of, out_option, print_result
+from sweep_lab.cli.options import (
+    conclude,
+    json_option,
+    options_of,
+    out_option,
+    print_result,
+    ui_option,
+)
 from sweep_lab.display.progress import console
 from sweep_lab.experiments.examples import examples, find_plan
 from sweep_lab.experiments.plan import read_plan
@@ -23,10 +30,18 @@ from sweep_lab.results.result import UnsavedResultError
 @click.option("--fresh", is_flag=True, help="Start anew, even if this plan was left unfinished.")
 @click.option("--show", is_flag=True, help="Check the plan and print it, less any secrets.")
 @options_of(Placement)
+@ui_option
 @out_option
 @json_option
 def command(
-    name: str, target: str | None, fresh: bool, show: bool, out: Path, as_json: bool, **typed: str
+    name: str,
+    target: str | None,
+    fresh: bool,
+    show: bool,
+    out: Path,
+    as_json: bool,
+    ui: bool,
+    **typed: str,
 ) -> ExitCode:
     """Sweep server variables and the options of run, load or bench, or compare scenarios.
 
@@ -40,7 +55,7 @@ def command(
         console.print(f"The plan is valid. Settings: {len(design.points)}; trials: {design.trials}")
         return ExitCode.DONE
     try:
-        result = run_experiment(path, overrides, placement, out, fresh)
+        result = run_experiment(path, overrides, placement, out, fresh, ui)
     except UnsavedResultError as error:
         print_result(error.result, as_json)
         raise

@@ -52,6 +52,9 @@ WORKERS = click.IntRange(1, MAX_WORKERS)
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print the result as JSON on standard output."
 )
+ui_option = click.option(
+    "--ui", is_flag=True, help="Serve a live page on loopback, and print its address."
+)
 out_option = click.option(
     "--out",
     type=TypedPath(file_okay=False),

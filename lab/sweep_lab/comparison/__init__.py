@@ -10,7 +10,7 @@ from sweep_lab.comparison.sides import Group, ResultSet, read_side
 from sweep_lab.comparison.verdicts import ERROR_RATE, FigureChange, Verdict, judge, judge_errors
 from sweep_lab.display.wording import counted, setting_text, some_of
 from sweep_lab.experiments.estimates import CONFIDENCE
-from sweep_lab.results.files import well_formed
+from sweep_lab.results.files import SCHEDULE, well_formed
 from sweep_lab.results.metrics import SERVED, THROUGHPUT, Metric
 from sweep_lab.results.result import saving
 
@@ -113,6 +113,12 @@ def _obstacles(
     before: ResultSet, after: ResultSet, pairs: list[Pair], gated: list[FigureChange]
 ) -> Iterator[str]:
     """Reasons why the candidate cannot pass, though no figure may be worse."""
+    for index, name in enumerate(("baseline", "candidate")):
+        if any(result.steered for pair in pairs for result in pair[index].sound):
+            yield (
+                f"The {name} was steered by hand, so its figures mix several settings. Compare "
+                f"results that repeat its changes with --schedule {SCHEDULE}."
+            )
     if after.missing:
         yield f"The candidate is unfinished: {counted(after.missing, 'trial')} did not run."
     if problems := [problem for _, group in pairs for problem in group.problems]:

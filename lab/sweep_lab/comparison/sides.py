@@ -105,5 +105,5 @@ def _of_repeats(path: Path, files: list[Path]) -> ResultSet:
 
 
 def _settings_of(result: Measurement) -> dict[str, str]:
-    settings = {"command": result.kind, **result.conditions}
+    settings = {"command": result.kind, "steered": result.steered, **result.conditions}
     return {name: "" if value is None else str(value) for name, value in settings.items()}

@@ -47,6 +47,11 @@ class Axis:
         return _scale(self.name, self.levels).unit if self.positions else ""
 
     @property
+    def title(self) -> str:
+        name = self.name.replace("+", " + ")
+        return f"{name}, {self.unit.strip()}" if self.is_latency and self.unit else name
+
+    @property
     def is_latency(self) -> bool:
         return self.name.startswith("LATENCY__")
 

@@ -8,7 +8,8 @@ from time import monotonic
 
 from sweep_core.errors import InputError, SweepfarmError
 from sweep_lab.display.progress import console, progress
-from sweep_lab.display.wording import counted, number
+from sweep_lab.display.wording import counted
+from sweep_lab.experiments.live import outcome, progress_of
 from sweep_lab.experiments.plan import Plan, read_plan
 from sweep_lab.experiments.plan_file import Typed
 from sweep_lab.experiments.result import ExperimentResult
@@ -17,6 +18,7 @@ from sweep_lab.inputs.options import Placement
 from sweep_lab.results.result import saving
 from sweep_lab.runtime.cores import local_cores
 from sweep_lab.runtime.interrupts import StopRequests, stop_requests
+from sweep_lab.ui.page import LivePage, live_page
 from sweep_lab.workloads.workload import Context
 
 USUAL_OVERHEAD_S = 2
@@ -25,7 +27,12 @@ MOST_SIMULATION_S = 2
 
 
 def run_experiment(
-    source: Path | Typed, overrides: Typed, placement: Placement, out: Path | None, fresh: bool
+    source: Path | Typed,
+    overrides: Typed,
+    placement: Placement,
+    out: Path | None,
+    fresh: bool,
+    ui: bool = False,
 ) -> ExperimentResult:
     """Run a plan, or resume it if it is unfinished and nothing that it depends on has changed.
 
@@ -37,6 +44,7 @@ def run_experiment(
     with (
         open_store(plan.design, out, fresh=fresh or is_unverifiable) as store,
         stop_requests() as stop,
+        live_page("experiment", stop, is_wanted=ui) as page,
     ):
         if store.trials:
             console.print(
@@ -44,22 +52,30 @@ def run_experiment(
                 f"{store.folder}; --fresh would measure them anew"
             )
         with suppress(KeyboardInterrupt):
-            _run_trials(plan, store, placement, stop)
+            _run_trials(plan, store, placement, stop, page)
         if not store.trials:
             raise KeyboardInterrupt
+        if page:
+            page.show_progress("Simulating, and writing the report", 1, 1)
         _simulate(plan, store, None if placement.ray_address else local_cores(), stop)
         with saving(result := ExperimentResult.of(store)):
             result.save()
             result.save_report()
+        if page:
+            page.end(result)
     return result
 
 
-def _run_trials(plan: Plan, store: Store, placement: Placement, stop: StopRequests) -> None:
+def _run_trials(
+    plan: Plan, store: Store, placement: Placement, stop: StopRequests, page: LivePage | None
+) -> None:
     """Run the missing trials in one session. One that a stop cuts short is not kept."""
     pending, workloads = store.pending, [setup.workload for setup in plan.setups]
     costs_s = [workloads[key.point].expected_s + USUAL_OVERHEAD_S for key in pending]
     length, done_s = timedelta(seconds=round(sum(costs_s))), 0.0
     console.print(f"{counted(len(pending), 'trial')} to run, about {length}, into {store.folder}")
+    if page:
+        page.show_experiment(progress_of(store))
     with (
         workloads[0].session(workloads, placement) as run,
         progress("Experiment", sum(costs_s)) as report,
@@ -67,7 +83,13 @@ def _run_trials(plan: Plan, store: Store, placement: Placement, stop: StopReques
 
         def ticker(title: str, before_s: float, cost_s: float) -> Callable[[object], None]:
             began = monotonic()
-            return lambda _: report(before_s + min(monotonic() - began, cost_s), title)
+
+            def tick(_: object) -> None:
+                report(now_s := before_s + min(monotonic() - began, cost_s), title)
+                if page:
+                    page.show_progress(title, now_s, sum(costs_s))
+
+            return tick
 
         for (point, repeat), cost_s in zip(pending, costs_s, strict=True):
             if stop:
@@ -77,7 +99,10 @@ def _run_trials(plan: Plan, store: Store, placement: Placement, stop: StopReques
             started = datetime.now().astimezone().isoformat(timespec="milliseconds")
             setup.check_unchanged()
             settings, workload = setup.settings_for(repeat), setup.workload.as_trial(repeat)
-            result = run(workload, Context(settings, stop, ticker(title, done_s, cost_s), label))
+            if page:
+                page.begin(f"{title}: {label}")
+            context = Context(settings, stop, ticker(title, done_s, cost_s), label, page)
+            result = run(workload, context)
             if stop and result.problems:
                 return
             seed = settings.seed if workload.own_shards else result.seed
@@ -89,15 +114,10 @@ def _run_trials(plan: Plan, store: Store, placement: Placement, stop: StopReques
                 with saving(ExperimentResult.of(store)):
                     raise
             report(done_s := done_s + cost_s, title)
-            console.print(f"{title}  {label}: {_outcome(plan, trial)}")
-
-
-def _outcome(plan: Plan, trial: Trial) -> str:
-    if trial.problems:
-        return "\n".join([f"LEFT OUT: {'; '.join(trial.problems)}", *trial.result.tracebacks[:1]])
-    metric = plan.design.headline
-    errors = f", {counted(trial.result.errors, 'error')}" if trial.result.errors else ""
-    return f"{number(trial.result.figure(metric.key))} {metric.unit}{errors}"
+            said = f"{title}  {label}: {outcome(trial, plan.design.headline)}"
+            console.print("\n".join([said, *result.tracebacks[: bool(trial.problems)]]))
+            if page:
+                page.show_experiment(progress_of(store))
 
 
 def _simulate(plan: Plan, store: Store, cores: int | None, stop: StopRequests) -> None:

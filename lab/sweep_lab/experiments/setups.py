@@ -14,7 +14,7 @@ from sweep_core.errors import InputError
 from sweep_core.settings import ADMIN_TOKEN, PREFIXES, Change, Settings, shortened
 from sweep_lab.experiments.axes import NONE
 from sweep_lab.experiments.plan_file import PLAN_KEYS, SCHEDULE, SECRETS, SEED, Typed
-from sweep_lab.inputs.options import Placement
+from sweep_lab.inputs.options import Placement, ServerOptions
 from sweep_lab.workloads.registry import WORKLOADS
 from sweep_lab.workloads.workload import Workload
 
@@ -93,10 +93,15 @@ class SetupReader:
         workload = self._parse({**self._workload.plan_defaults, **given})
         if (settings := workload.settings(variables)).seed is None:
             settings = replace(settings, seed=DEFAULT_SEED)
-        texts = self._option_texts(workload) | workload.check()
+        texts, digests = self._option_texts(workload), workload.check()
         if workload.own_shards:
-            texts |= self._server_texts(settings, typed)
-        return Setup(workload, settings, texts)
+            texts |= _server_texts(settings, typed)
+        followed = workload.followed if isinstance(workload, ServerOptions) else ()
+        if changes := (*settings.schedule, *followed):
+            is_a_file = isinstance(typed[SCHEDULE], str | os.PathLike)
+            text = str(typed[SCHEDULE]).strip() if is_a_file else _in_words(changes)
+            texts |= {SCHEDULE: text, SCHEDULE + SOURCE: _digest(changes)}
+        return Setup(workload, settings, self._numbered(texts) | digests)
 
     def _parse(self, given: Typed) -> Workload[Any]:
         try:
@@ -123,16 +128,8 @@ class SetupReader:
                 texts[name] += f" #{numbers.setdefault(value, len(numbers) + 1)}"
         return texts
 
-    def _server_texts(self, settings: Settings, typed: Typed) -> dict[str, str]:
-        texts = abridged(variables := settings.variables())
-        for name, value in variables.items():
-            if (file := str(typed.get(name)).strip()).startswith("@"):
-                texts |= {name: file, name + SOURCE: _digest(value)}
-        if changes := settings.schedule:
-            is_a_file = isinstance(typed[SCHEDULE], str | os.PathLike)
-            text = str(typed[SCHEDULE]).strip() if is_a_file else _in_words(changes)
-            texts |= {SCHEDULE: text, SCHEDULE + SOURCE: _digest(changes)}
-        # Values that differ only in what is not shown are told apart by their order in the plan.
+    def _numbered(self, texts: dict[str, str]) -> dict[str, str]:
+        """Tell apart values that differ only in what is not shown, by their order in the plan."""
         for name in [name for name in texts if name + SOURCE in texts]:
             numbers = self._sources.setdefault((name, texts[name]), {})
             if (number := numbers.setdefault(texts[name + SOURCE], len(numbers) + 1)) > 1:
@@ -157,6 +154,14 @@ class SetupReader:
             path = self._plan_folder / text
             return str(path) if _is_a_file(path.parent / path.name.partition(":")[0]) else value
         return value
+
+
+def _server_texts(settings: Settings, typed: Typed) -> dict[str, str]:
+    texts = abridged(variables := settings.variables())
+    for name, value in variables.items():
+        if (file := str(typed.get(name)).strip()).startswith("@"):
+            texts |= {name: file, name + SOURCE: _digest(value)}
+    return texts
 
 
 def abridged(variables: Mapping[str, str]) -> dict[str, str]:

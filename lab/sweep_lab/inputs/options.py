@@ -9,6 +9,7 @@ from sweep_core.addresses import parse_server_url
 from sweep_core.durations import parse_duration
 from sweep_core.errors import InputError
 from sweep_core.http import Headers, HttpAccess, parse_headers, read_certificates
+from sweep_core.schedule import for_the_client
 from sweep_core.settings import Change
 from sweep_lab.inputs.variables import schedule_from
 
@@ -131,7 +132,7 @@ _CA_CERT = Option(
 SCHEDULE = Option(
     schedule_from,
     "FILE",
-    "Changes to the server's settings over time, in TOML.",
+    "Changes to the settings over time, in TOML.",
     names_a_file=True,
 )
 
@@ -157,8 +158,6 @@ class ServerOptions(Options):
     def __post_init__(self) -> None:
         if self.servers and self.shards > 1:
             raise InputError("--shards is for a server of its own; name each shard with --server")
-        if self.servers and self.schedule:
-            raise InputError("--schedule is for a server of its own; give it to `sweepfarm serve`")
 
     @property
     def access(self) -> HttpAccess:
@@ -167,6 +166,11 @@ class ServerOptions(Options):
         is_tls = any(url.startswith("https:") for url in self.servers)
         path = self.ca_cert or (is_tls and os.environ.get("SSL_CERT_FILE"))
         return HttpAccess(headers, read_certificates(path) if path else "")
+
+    @property
+    def followed(self) -> tuple[Change, ...]:
+        """The scheduled changes that the command makes. A server of its own makes its own."""
+        return self.schedule if self.servers else for_the_client(self.schedule)
 
     @property
     def own_shards(self) -> int:

@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from msgspec import structs
 
-from sweep_core.schedule import ScheduleRunner
+from sweep_core.schedule import ScheduleRunner, for_the_server
 from sweep_core.settings import SCALE, Change, Settings, from_texts, latency_variable
 from sweep_core.stats.phases import WARM_UP_S, Phase
 from sweep_core.wire import Endpoint
@@ -60,7 +60,7 @@ def ramp_traces(
     ramps = [each for each in changes if each.over_s and _latencies_in(each)]
     if not ramps:
         return {}
-    runner = ScheduleRunner(replace(from_texts(settings), schedule=tuple(changes)))
+    runner = ScheduleRunner(replace(from_texts(settings), schedule=for_the_server(changes)))
     traces = defaultdict[str, Trace](list)
     middles_s = map(fmean, pairwise([0, *(row["t_s"] for row in timeline)]))
     for row, middle_s in zip(timeline, middles_s, strict=True):

@@ -15,6 +15,7 @@ from sweep_core.versions import check_format_version
 FORMAT_VERSION = 1
 SUMMARY = "summary.json"
 REPORT = "report.html"
+SCHEDULE = "schedule.toml"
 _IN_USE = ".in-use"
 
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import fmean
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import msgspec
@@ -12,7 +13,7 @@ from sweep_core.errors import ExitCode, InputError
 from sweep_core.settings import Change
 from sweep_core.stats.phases import Phase
 from sweep_core.stats.recovery import Recovery
-from sweep_lab.results.files import REPORT
+from sweep_lab.results.files import REPORT, SCHEDULE
 from sweep_lab.results.metrics import Metric
 from sweep_lab.results.thresholds import ThresholdCheck
 
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
     from sweep_lab.reports.page import Page
 
 Row = Mapping[str, Any]
+
+# One second holds too few boards for a steady rate, and many would hide a step.
+CURRENT_S = 3
 
 
 class Result(ABC):
@@ -110,6 +114,8 @@ class Measurement(Result):
         recovery: Whether it got back to its first phase's level; None if there was no change.
         recovery_s: How long that took. It is 0 if it was never degraded, and None if it did not
             recover or that is unknown.
+        steered: Whether some of `changes` were made by hand, on the live page.
+        schedule: For a steered one that has just been measured, the TOML that repeats its changes.
     """
 
     kind: ClassVar[str]
@@ -131,6 +137,8 @@ class Measurement(Result):
     phases: Sequence[Phase] = ()
     recovery: Recovery | None = None
     recovery_s: float | None = None
+    steered: bool = False
+    schedule: str = ""
 
     @classmethod
     def read(cls, summary: object, timeline: Sequence[Row] = ()) -> Self:
@@ -162,9 +170,22 @@ class Measurement(Result):
     def failed_thresholds(self) -> list[str]:
         return [each["expression"] for each in self.thresholds if not each["passed"]]
 
+    @property
+    def steering_in_words(self) -> list[str]:
+        """The sentence that a steered result carries; none for another."""
+        text = (
+            f"Steered by hand, so its figures mix several settings. {SCHEDULE} repeats the changes."
+        )
+        return [text] * self.steered
+
     def figure(self, key: str) -> float | None:
         """The value of a `Metric`'s key; None if it was not measured."""
         return getattr(self, key, None)
+
+    def current(self, key: str) -> float | None:
+        """A column's mean over the timeline's last `CURRENT_S` rows; None if they lack it."""
+        values = [row[key] for row in self.timeline[-CURRENT_S:] if row[key] is not None]
+        return fmean(values) if values else None
 
     def standard_error(self, key: str) -> float | None:
         """That of a figure; None if it must be estimated from the timeline."""

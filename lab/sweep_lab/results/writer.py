@@ -6,7 +6,14 @@ from pathlib import Path
 
 from sweep_core.errors import InputError
 from sweep_core.files import writing
-from sweep_lab.results.files import SUMMARY, DamagedResultError, finite, write_result
+from sweep_lab.results.files import (
+    SCHEDULE,
+    SUMMARY,
+    DamagedResultError,
+    finite,
+    write_result,
+    write_whole,
+)
 from sweep_lab.results.result import Measurement, Row
 
 TIMELINE = "timeline.csv"
@@ -18,6 +25,7 @@ class ResultWriter:
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
         self._rows_written = self._bytes_written = 0
+        self._schedule_written = ""
 
     def update(self, result: Measurement) -> None:
         """Save the result so far. A full disk does not stop the work: `close` tries again."""
@@ -32,6 +40,9 @@ class ResultWriter:
         if not self._folder:
             return
         write_result(self._folder / SUMMARY, result.kind, summary)
+        if result.schedule != self._schedule_written:
+            write_whole(self._folder / SCHEDULE, result.schedule)
+            self._schedule_written = result.schedule
         if rows := result.timeline[self._rows_written :]:
             with (self._folder / TIMELINE).open("a", newline="", encoding="utf-8") as file:
                 file.truncate(self._bytes_written)  # a full disk may have left half a row

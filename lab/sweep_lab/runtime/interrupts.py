@@ -21,9 +21,9 @@ class StopRequests:
 
 
 @contextmanager
-def stop_requests() -> Iterator[StopRequests]:
+def stop_requests(counter: StopRequests | None = None) -> Iterator[StopRequests]:
     """Count Ctrl-C, SIGTERM and SIGHUP during this block, in place of their usual effect."""
-    requests = StopRequests()
+    requests = StopRequests() if counter is None else counter
 
     def note(*_: object) -> None:
         requests.count += 1

@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Generic, Self, TypeVar
 
 from sweep_core.errors import InputError
-from sweep_core.settings import Settings
+from sweep_core.schedule import for_the_server
+from sweep_core.settings import ADMIN_TOKEN, Settings, from_texts, given_variables
 from sweep_core.shards import shard_settings
 from sweep_lab.inputs.options import Options, Placement, ServerOptions
 from sweep_lab.inputs.variables import settings_with
@@ -19,6 +20,8 @@ from sweep_lab.results.writer import ResultWriter
 from sweep_lab.runtime.interrupts import StopRequests, stop_requests
 from sweep_lab.runtime.probes import find_servers
 from sweep_lab.runtime.servers import with_admin_token
+from sweep_lab.steering.controls import Control, read_scheduled
+from sweep_lab.ui.page import LivePage, live_page
 
 R = TypeVar("R", bound=Measurement)
 
@@ -32,12 +35,18 @@ class Context:
         stop: Becomes true when the user asks to stop.
         watch: To be called with the result so far, about once a second.
         trial: The setting's label in an experiment, which then shows the progress.
+        page: The live page, if there is one.
     """
 
     settings: Settings
     stop: StopRequests
     watch: Callable[[Measurement], None]
     trial: str = ""
+    page: LivePage | None = None
+
+    @property
+    def is_steerable(self) -> bool:
+        return bool(self.page) and not self.trial
 
 
 class Workload(Options, ABC, Generic[R]):
@@ -69,6 +78,11 @@ class Workload(Options, ABC, Generic[R]):
         """How many shards of a server it starts; 0 if it needs no server, or was given one."""
         return 0
 
+    @property
+    def controls(self) -> dict[str, Control]:
+        """The options that can be changed while it runs."""
+        return {}
+
     def check(self) -> dict[str, str]:
         """Load the files that the options name, or refuse them. Returns their digests by name."""
         return {}
@@ -93,18 +107,24 @@ class Workload(Options, ABC, Generic[R]):
         return None
 
     def settings(self, variables: Mapping[str, object]) -> Settings:
-        """Those of its own server: `variables` over the environment, over `.env`."""
-        if not self.own_shards:
-            if variables:
-                raise InputError(f"{min(variables)} is for its own server, and it starts none")
-            return Settings()
+        """Those of its own server: `variables` over the environment, over `.env`.
+
+        For another's server they hold at most its admin token.
+        """
         schedule = self.schedule if isinstance(self, ServerOptions) else ()
-        shard_settings(settings := settings_with(variables, schedule), self.own_shards)
         if schedule and (first_s := schedule[0].time_s) >= self.expected_s:
             raise InputError(
                 f"the schedule begins at {first_s:g} s, and the test is over after "
                 f"{self.expected_s:g} s; set a longer duration"
             )
+        read_scheduled(schedule, self.controls)
+        if not self.own_shards:
+            given = given_variables(variables)
+            if others := given.keys() - {ADMIN_TOKEN}:
+                raise InputError(f"{min(others)} is for its own server, and it starts none")
+            return from_texts(given)
+        settings = settings_with(variables, for_the_server(schedule))
+        shard_settings(settings, self.own_shards)
         return with_admin_token(settings)
 
 
@@ -114,6 +134,7 @@ def measure(
     out: Path | None,
     variables: Mapping[str, object] | None = None,
     show: Callable[[R], None] = lambda _: None,
+    ui: bool = False,
 ) -> R:
     """Run a workload, keep its files current in a new folder, and then write its report.
 
@@ -123,25 +144,29 @@ def measure(
         out: Where its folder goes.
         variables: For its own server, over those of the environment.
         show: Gets the result as soon as there is one, even if it cannot be saved.
+        ui: Whether to serve the live page.
     """
     placing = typed.keys() & vars(Placement())
     placement = Placement.parse({name: typed[name] for name in placing})
     workload = kind.parse({name: value for name, value in typed.items() if name not in placing})
     workload.check()
     settings, is_saved = workload.settings(variables or {}), out or workload.saves_by_default
-    with (
-        result_folder(out, workload.result_type.kind) if is_saved else nullcontext() as folder,
-        stop_requests() as stop,
-        workload.session([workload], placement) as run,
-    ):
-        writer = ResultWriter(folder)
-        result = run(workload, Context(settings, stop, writer.update))
-        try:
-            with saving(result):
-                writer.close(result)
-        finally:
-            show(result)
-    result.folder = folder
-    with saving(result):
-        result.save_report()
+    with ExitStack() as whole:
+        folder = (
+            whole.enter_context(result_folder(out, kind.result_type.kind)) if is_saved else None
+        )
+        stop, writer = StopRequests(), ResultWriter(folder)
+        page = whole.enter_context(live_page(kind.result_type.kind, stop, is_wanted=ui))
+        with stop_requests(stop), workload.session([workload], placement) as run:
+            result = run(workload, Context(settings, stop, writer.update, page=page))
+            try:
+                with saving(result):
+                    writer.close(result)
+            finally:
+                show(result)
+        result.folder = folder
+        with saving(result):
+            result.save_report()
+        if page:
+            page.end(result)
     return result

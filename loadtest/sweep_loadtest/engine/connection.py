@@ -66,8 +66,8 @@ class KeepAliveConnection:
         self._route = route_to(url, access)
         self._ca_pem = access.ca_pem
         self._hub = get_hub()
-        # Set by `again`, for `start` would give a stopped timer only the time that it had left.
-        self._deadline = self._hub.loop.timer(timeout_s, repeat=timeout_s)
+        self._timeout_s = timeout_s
+        self._deadline = self._new_deadline()
         self._socket: Any = None
         self._idle_from = self.retry_at = -inf
         self._status = 0
@@ -75,6 +75,19 @@ class KeepAliveConnection:
         self.body = b""
         self.injected_s = self.server_overhead_s = nan
         self.queued_s = 0.0
+
+    def _new_deadline(self) -> Any:
+        # Set by `again`, for `start` would give a stopped timer only the time that it had left.
+        return self._hub.loop.timer(self._timeout_s, repeat=self._timeout_s)
+
+    def extend_timeout(self, timeout_s: float) -> None:
+        """Allow every request this long from now on, the one in flight too."""
+        if timeout_s > self._timeout_s:
+            self._timeout_s, old = timeout_s, self._deadline
+            self._deadline = self._new_deadline()
+            if old.active:
+                self._deadline.again(old.callback, *old.args, update=True)
+            old.stop()
 
     def open_ahead(self) -> None:
         """Connect now. A failure is ignored: the first request will meet it again and count it."""

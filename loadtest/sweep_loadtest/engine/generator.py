@@ -1,8 +1,8 @@
 """One process's part in a load test: set up, send, await every reply, clean up."""
 
 import gc
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from itertools import chain, count, islice
 from math import ceil, inf
 from random import uniform
@@ -17,6 +17,7 @@ from gevent.pool import Group
 from sweep_core.file_limit import max_connections, raise_file_limit
 from sweep_core.kernel_waits import seconds_awaiting_a_core
 from sweep_core.stats.requests import ANSWERED, Outcome
+from sweep_loadtest.engine.adjustment import Adjustment
 from sweep_loadtest.engine.connection import KeepAliveConnection
 from sweep_loadtest.engine.pacer import Pacer
 from sweep_loadtest.engine.recorder import Listener, Recorder
@@ -91,6 +92,8 @@ class LoadGenerator:
         self._users, self._preparing = Group(), Group()
         self._user_numbers = count(config.worker, config.workers)
         self._is_open, self._is_stopped = Event(), Event()
+        self._pacer = Pacer(self._sources, self._new_sender, self._recorder)
+        self._rates_tried = 0
         self._running = gevent.Greenlet(self._run)
 
     def start(self) -> None:
@@ -106,6 +109,17 @@ class LoadGenerator:
             preparing = self._preparing.spawn(self._prepare_user, sender)
             self._users.spawn(self._run_user, url, sender, preparing, leave)
         return leave
+
+    def adjust(self, adjustment: Adjustment) -> None:
+        """Take up a new rate and timeouts, once the test has begun. Locust sees to the users."""
+        self._is_open.wait()
+        before, rate = self._config, adjustment.rate or 0
+        self._config = replace(before, rate=rate, timeouts=adjustment.timeouts)
+        for connection in self._connections:
+            connection.extend_timeout(adjustment.timeouts.reply_s)
+        if rate != before.rate:
+            self._rates_tried, now = self._rates_tried + 1, monotonic()
+            self._pacer.reschedule(now, self._due_times(now - self._recorder.opens))
 
     def stop(self) -> None:
         """End the test now, and return once the last report is out."""
@@ -130,8 +144,7 @@ class LoadGenerator:
         return RequestSender(self._workload, source, connection, self._recorder, detector)
 
     def _run(self) -> None:
-        config, recorder = self._config, self._recorder
-        pacer = Pacer(self._sources, self._new_sender, recorder)
+        config, recorder, pacer = self._config, self._recorder, self._pacer
         pacer.connect(ceil(config.rate * level(config.shape, 0) * CONNECT_AHEAD_S / config.workers))
         self._preparing.join()
         gc.freeze()  # or a full collection walks all of Locust while replies wait
@@ -140,11 +153,11 @@ class LoadGenerator:
 
         recorder.opens = opens = monotonic()
         recorder.closes = opens if self._is_stopped.is_set() else opens + config.duration_s
+        sending = gevent.spawn(self._send)
         self._is_open.set()
-        sending = gevent.spawn(self._send, pacer)
         sending.link_exception(lambda _: self.stop())
-        if patience_s := config.timeouts.patience_s:
-            gevent.spawn(self._give_up_on_stragglers, sending, patience_s)
+        if config.timeouts.patience_s:
+            gevent.spawn(self._give_up_on_stragglers, sending)
         self._report_during(sending)
         gc.unfreeze()
 
@@ -154,13 +167,20 @@ class LoadGenerator:
             sender.send(request)
         sender.connection.close()
 
-    def _send(self, pacer: Pacer) -> None:
-        config, recorder = self._config, self._recorder
-        if config.rate:
-            seed, lane = config.arrival_seed, (config.worker, config.workers)
-            marks = even_marks(*lane) if seed is None else poisson_marks(seed, *lane)
-            due = arrivals(config.shape, config.rate, config.duration_s, marks)
-            pacer.run(map(recorder.opens.__add__, due))
+    def _due_times(self, from_s: float = 0) -> Iterator[float]:
+        config = self._config
+        seed, lane = config.arrival_seed, (config.worker, config.workers)
+        if seed is None:
+            marks = even_marks(*lane)
+        else:
+            marks = poisson_marks(seed + "+" * self._rates_tried, *lane)
+        due = arrivals(config.shape, config.rate, config.duration_s, marks, from_s)
+        return map(self._recorder.opens.__add__, due)
+
+    def _send(self) -> None:
+        recorder = self._recorder
+        if self._config.rate:
+            self._pacer.run(self._due_times())
         while (left_s := recorder.closes - monotonic()) > 0:
             self._is_stopped.wait(left_s)
         self._users.join()
@@ -168,12 +188,13 @@ class LoadGenerator:
             detector.end_failures(inf)
         Group().map(lambda url: self._clean_up(url, self._sources[url]), self._shared_urls)
 
-    def _give_up_on_stragglers(self, sending: gevent.Greenlet, patience_s: float) -> None:
+    def _give_up_on_stragglers(self, sending: gevent.Greenlet) -> None:
         """Keep a dead server, or the far end of a long tail, from holding up the test's end."""
         recorder, given_up_at = self._recorder, -inf
-        reason = f"no reply within {patience_s:.0f} s after the test"
         while not sending.ready():
             sending.join(0.25)
+            patience_s = self._config.timeouts.patience_s or inf
+            reason = f"no reply within {patience_s:.0f} s after the test"
             if monotonic() > max(recorder.closes, recorder.last_begun, given_up_at) + patience_s:
                 given_up_at = monotonic()
                 for connection in self._connections:
@@ -256,7 +277,7 @@ class LoadGenerator:
                 cpu_s=cpu_s - cpu_before,
                 busy_s=cpu_s - cpu_before + queued_s - queued_before,
                 users=users,
-                target_rate=config.rate * share if span_s else 0,
+                target_rate=self._config.rate * share if span_s else 0,
                 is_last=sending.ready() and recorder.closes <= starts + 1,
                 stats=recorder.take_stats(),
                 lag_s=lag_s,

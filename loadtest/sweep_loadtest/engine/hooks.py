@@ -12,8 +12,9 @@ from locust.runners import MasterRunner, WorkerRunner
 
 from sweep_core.errors import ExitCode, InputError
 from sweep_core.stats.requests import Outcome
+from sweep_loadtest.engine.adjustment import Adjustment
 from sweep_loadtest.engine.generator import GeneratorConfig, LoadGenerator
-from sweep_loadtest.engine.master import CONFIGURE, REPORT, RESUME, WIND_DOWN, LoadMaster
+from sweep_loadtest.engine.master import ADJUST, CONFIGURE, REPORT, RESUME, WIND_DOWN, LoadMaster
 from sweep_loadtest.engine.options import DEFAULT_HOST, add_options
 from sweep_loadtest.engine.stats import encode_report
 from sweep_loadtest.engine.workload import GeneratorWorkload
@@ -59,6 +60,7 @@ def _set_up(workload: GeneratorWorkload, environment: Any, runner: Any, **_: obj
     if not isinstance(runner, MasterRunner):
         runner.register_message(CONFIGURE, partial(_configure, workload))
         runner.register_message(RESUME, _resume)
+        runner.register_message(ADJUST, _adjust, concurrent=True)
         runner.register_message(WIND_DOWN, _wind_down, concurrent=True)
         # A test of an exact length spends none of it on starting its users.
         has_window = environment.parsed_options.window is not None
@@ -86,6 +88,11 @@ def _resume(**_: object) -> None:
     for leave in list(LoadUser.leave_events):
         leave.set()
     _start()
+
+
+def _adjust(msg: Any, **_: object) -> None:
+    if LoadUser.generator:
+        LoadUser.generator.adjust(msgspec.convert(msg.data, Adjustment))
 
 
 def _wind_down(**_: object) -> None:

@@ -23,6 +23,7 @@ from locust.stats import StatsError
 
 from sweep_core.errors import ExitCode, SweepfarmError
 from sweep_core.http import HttpAccess
+from sweep_loadtest.engine.adjustment import Adjustment
 from sweep_loadtest.engine.connection import KeepAliveConnection
 from sweep_loadtest.engine.generator import GeneratorConfig
 from sweep_loadtest.engine.metrics import LoadMetrics
@@ -41,7 +42,7 @@ from sweep_loadtest.engine.stats import decode_report
 from sweep_loadtest.engine.workload import GeneratorWorkload, ServerUnderTest, may_pass
 
 CONFIGURE, WIND_DOWN, REPORT = "sweepfarm_configure", "sweepfarm_wind_down", "sweepfarm_report"
-RESUME = "sweepfarm_resume"
+RESUME, ADJUST = "sweepfarm_resume", "sweepfarm_adjust"
 
 # Locust must have begun the test that it is asked to stop.
 _BEGUN_AFTER_S = 0.1
@@ -65,7 +66,8 @@ class UserShape(LoadTestShape):
         peak = self._options.num_users or 1
         # The count holds for a second, so it is the one for that second's middle.
         progress = (perf_counter() - self.start_time + 0.5) / duration_of(self._options)
-        return max(ceil(peak * level(self._options.shape, progress) - 1e-9), 1), peak
+        users = max(ceil(peak * level(self._options.shape, progress) - 1e-9), 1)
+        return users, max(peak, self.runner.user_count if self.runner else 0)
 
 
 class LoadMaster:
@@ -141,7 +143,7 @@ class LoadMaster:
         self._is_stopping = False
         self._configure_workers()
         if self._parent:  # no sooner: Locust would begin the test even after `quit`
-            gevent.spawn_later(_BEGUN_AFTER_S, self._quit_with_parent, self._parent)
+            gevent.spawn_later(_BEGUN_AFTER_S, self._follow_parent, self._parent)
         gevent.spawn(self._supervise)
 
     def _probe(self, url: str) -> ServerUnderTest:
@@ -218,10 +220,21 @@ class LoadMaster:
             with suppress(OSError):
                 self._parent.sendall(line + b"\n")
 
-    def _quit_with_parent(self, parent: socket.socket) -> None:
-        with suppress(OSError):
-            parent.recv(1)
+    def _follow_parent(self, parent: socket.socket) -> None:
+        """Make each adjustment that the parent sends, and quit when it closes its end."""
+        with suppress(OSError), parent.makefile("rb") as lines:
+            for line in lines:
+                if not self._is_stopping:
+                    self._adjust(msgspec.json.decode(line, type=Adjustment))
         self._runner.quit()
+
+    def _adjust(self, adjustment: Adjustment) -> None:
+        self._runner.send_message(ADJUST, msgspec.to_builtins(adjustment))
+        users, options = adjustment.users, self._options
+        if users and users != options.num_users:
+            at_once, options.num_users = max(users, options.num_users), users
+            if options.shape == "steady":  # any other reads the options every second
+                self._runner.start(users, at_once)
 
 
 def _fetch(server: ServerUnderTest, data: bytes) -> bytes | None:

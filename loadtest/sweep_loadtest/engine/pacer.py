@@ -2,7 +2,7 @@
 
 import signal
 from collections.abc import Callable, Iterable, Iterator
-from itertools import cycle
+from itertools import chain, cycle, takewhile
 from math import inf
 from time import monotonic
 
@@ -54,7 +54,7 @@ class Pacer:
         Pool(_BATCH).map(open_one, range(min(count, self._max_senders, MAX_CONNECTIONS_AHEAD)))
 
     def run(self, schedule: Iterator[float]) -> None:
-        """Send on `schedule` until it ends or the recorder closes, then await every reply."""
+        """Send on `schedule` until the recorder closes, then await every reply."""
         self._schedule, self._due = schedule, next(schedule, inf)
         # gevent's timers count whole milliseconds, which would be added to every latency.
         alarm = gevent.get_hub().loop.signal(signal.SIGALRM)
@@ -69,6 +69,12 @@ class Pacer:
             gevent.sleep(0.01)
         self._senders.kill()
 
+    def reschedule(self, from_time: float, schedule: Iterator[float]) -> None:
+        """Follow another schedule from `from_time`. What was due before that is still sent."""
+        owed = takewhile(lambda due: due < from_time, chain([self._due], self._schedule))
+        self._schedule = chain(list(owed), schedule)
+        self._due = next(self._schedule, inf)
+
     def _send_what_is_due(self) -> None:
         """Send a batch and reset the alarm. Runs in the hub, to switch straight to a sender."""
         now, recorder = monotonic(), self._recorder
@@ -80,11 +86,11 @@ class Pacer:
                 break
             self._send(self._due)
             self._due = next(self._schedule, inf)
-        if self._due >= recorder.closes:
+        if min(self._due, now) >= recorder.closes:
             self._is_sent.set()
         else:
-            sleep_s = max(self._due, now + _SHORTEST_SLEEP_S) - monotonic()
-            # It wakes at least this often to see whether the test was stopped.
+            sleep_s = max(min(self._due, recorder.closes), now + _SHORTEST_SLEEP_S) - monotonic()
+            # It wakes at least this often to see whether the test was stopped or rescheduled.
             signal.setitimer(signal.ITIMER_REAL, min(max(sleep_s, 1e-6), 0.1))
 
     def _send(self, due: float) -> None:

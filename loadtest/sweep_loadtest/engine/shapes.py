@@ -25,10 +25,13 @@ def level(shape: str, progress: float) -> float:
     return SHAPES[shape][-1][1]
 
 
-def mean_level(shape: str) -> float:
-    """The share of the peak load over the whole duration."""
-    sides = pairwise(SHAPES[shape])
-    return sum((end - start) * (low + high) / 2 for (start, low), (end, high) in sides)
+def mean_level(shape: str, progress: float = 1) -> float:
+    """The share of the peak load over the whole duration, counting none after `progress` of it."""
+    area = 0.0
+    for (start, low), (end, high) in pairwise(SHAPES[shape]):
+        if (width := min(end, progress) - start) > 0:
+            area += width * (low + (high - low) * width / (end - start) / 2)
+    return area
 
 
 def steady_from(shape: str) -> float | None:
@@ -50,13 +53,15 @@ def poisson_marks(seed: int | str, lane: int = 0, lanes: int = 1) -> Iterator[fl
 
 
 def arrivals(
-    shape: str, peak_rate: float, duration_s: float, marks: Iterator[float]
+    shape: str, peak_rate: float, duration_s: float, marks: Iterator[float], from_s: float = 0
 ) -> Iterator[float]:
-    """When each request is due, in seconds: as the number expected so far reaches its mark.
+    """When each request is due, in seconds: as the number expected reaches its mark.
 
-    Replies play no part here: a slow server must not be able to thin out its own load.
+    That number counts from `from_s`. Replies play no part here: a slow server must not be able to
+    thin out its own load.
     """
-    areas = (mark / (peak_rate * duration_s) for mark in marks)
+    skipped = mean_level(shape, from_s / duration_s)
+    areas = (skipped + mark / (peak_rate * duration_s) for mark in marks)
     area, covered = next(areas), 0.0
     for (start, low), (end, high) in pairwise(SHAPES[shape]):
         whole = (end - start) * (low + high) / 2

@@ -17,3 +17,10 @@ class Timeouts:
     reply_s: float
     housekeeping_s: float
     patience_s: float | None = None
+
+    def at_least(self, other: "Timeouts") -> "Timeouts":
+        return Timeouts(
+            max(self.reply_s, other.reply_s),
+            max(self.housekeeping_s, other.housekeeping_s),
+            self.patience_s and max(self.patience_s, other.patience_s or 0),
+        )

@@ -12,7 +12,7 @@ from starlette.requests import ClientDisconnect
 
 from sweep_core.errors import InputError
 from sweep_core.file_limit import max_connections
-from sweep_core.schedule import parse_label
+from sweep_core.schedule import parse_label, parse_moment
 from sweep_core.settings import ADMIN_TOKEN, given_variables, shortened
 from sweep_server.contest import models
 from sweep_server.contest.routes import dispatcher_of
@@ -78,12 +78,13 @@ async def _require_token(
 async def change_settings(request: Request) -> Response:
     """Changes all of these variables on this shard, or none. `null` gives one its default.
 
-    A `label` names the change in reports. The board's shape, the seed and the token are fixed.
+    A `label` names the change in reports, and `over` makes it a ramp of that duration. The
+    board's shape, the seed and the token are fixed.
     """
     token = dispatcher_of(request).referee.settings.admin_token
     try:
-        variables, label = _parse_patch(await request.body(), token)
-        dispatcher_of(request).live_settings.change(monotonic(), variables, label)
+        variables, label, over_s = _parse_patch(await request.body(), token)
+        dispatcher_of(request).live_settings.change(monotonic(), variables, label, over_s)
     except InputError as error:
         fault = {"type": "value_error", "loc": ["body"], "msg": str(error)}
         raise RequestValidationError([fault]) from None
@@ -92,8 +93,8 @@ async def change_settings(request: Request) -> Response:
     return await settings(request)
 
 
-def _parse_patch(body: bytes, token: str) -> tuple[dict[str, str], str]:
-    """The variables in a body, and its label."""
+def _parse_patch(body: bytes, token: str) -> tuple[dict[str, str], str, float]:
+    """The variables in a body, its label, and the seconds of its ramp."""
     try:
         values = msgspec.json.decode(body, type=dict[str, object])
     except (ValueError, RecursionError) as error:
@@ -105,6 +106,7 @@ def _parse_patch(body: bytes, token: str) -> tuple[dict[str, str], str]:
         if isinstance(value, bool | list | dict):
             raise InputError(f"{shortened(name)} takes a string, a number or null")
     label = parse_label(values.pop("label", None) or "")
+    over_s = parse_moment(values.pop("over", None) or 0)
     if not values:
         raise InputError('the body changes nothing; add a variable, such as "LATENCY__SCALE": 3')
-    return given_variables(values), label
+    return given_variables(values), label, over_s

@@ -230,7 +230,7 @@ def test_a_search_names_only_a_limit_that_explains_its_failure(
 def search_of(monkeypatch, shards, changed_above=inf):
     """A search in which no step's few seconds show any queue."""
 
-    def run_test(options, _stop, _watch, seed):
+    def run_test(options, _stop, _watch, seed, _page):
         timeline = timeline_of([0.1])
         timeline.changes = [Change(0.5, {"LATENCY__SCALE": "2"})] * (options.rate > changed_above)
         return LoadResult.read(summarise(timeline, options, shards=shards, seed=seed))

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sweep_lab.experiments.axes import Axis
-from sweep_lab.experiments.charts.labels import axis_label, tick_labels
+from sweep_lab.experiments.charts.labels import tick_labels
 from sweep_lab.experiments.curves import Curve, Mark
 from sweep_lab.reports.charts import COLOURS, chart
 from sweep_lab.reports.drawing import PLAIN_NUMBERS, legend_below, rise_from_zero
@@ -24,7 +24,7 @@ def curve_charts(family: Sequence[Curve], target: float | None = None) -> Iterat
     title = fill(f"{metric.name} against {axis.name.replace('+', ' + ')}", _TITLE_WIDTH)
     for start in range(0, len(family), CURVES_A_CHART):
         curves = family[start : start + CURVES_A_CHART]
-        figure, axes = chart(title, axis_label(axis), metric.unit, 3.8 + 0.15 * len(curves))
+        figure, axes = chart(title, axis.title, metric.unit, 3.8 + 0.15 * len(curves))
         for number, curve in enumerate(curves):
             aside = 0 if axis.positions else 0.1 * (number - (len(curves) - 1) / 2)
             _draw(axes, curve, metric, COLOURS[number], aside)

@@ -12,7 +12,7 @@ from matplotlib.ticker import LogLocator
 from numpy.typing import NDArray
 
 from sweep_lab.display.wording import counted, number
-from sweep_lab.experiments.charts.labels import axis_label, footnote, subtitle, tick_labels
+from sweep_lab.experiments.charts.labels import footnote, subtitle, tick_labels
 from sweep_lab.experiments.heat_map import HeatMap
 from sweep_lab.reports.charts import COLOURS, chart
 from sweep_lab.reports.drawing import PLAIN_NUMBERS, WIDE_RANGE
@@ -39,7 +39,7 @@ def _chart(heat_map: HeatMap, scale: Normalize, target: float | None) -> Figure:
     title = f"{metric.name} by {x.name} and {y.name}".replace("+", " + ")
     title += f", in {heat_map.scenario}" if heat_map.scenario else ""
     height = 2.8 + 0.5 * min(len(y.levels), 10)
-    figure, axes = chart(fill(title, 52), axis_label(x), fill(axis_label(y), 32), height)
+    figure, axes = chart(fill(title, 52), x.title, fill(y.title, 32), height)
     values = np.full((len(y.levels), len(x.levels)), np.nan)
     for (column, row), mean in heat_map.means.items():
         values[row, column] = mean

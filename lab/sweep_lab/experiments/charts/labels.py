@@ -12,11 +12,6 @@ _MARGIN_INCHES = 0.1
 _CHARACTERS_AN_INCH = 14.5  # of small print
 
 
-def axis_label(axis: Axis) -> str:
-    name = axis.name.replace("+", " + ")
-    return f"{name}, {axis.unit.strip()}" if axis.is_latency and axis.unit else name
-
-
 def tick_labels(axis: Axis) -> list[str]:
     """The levels, with a latency's range as a range, and its percentiles one above the other."""
 

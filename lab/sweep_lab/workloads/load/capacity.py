@@ -12,6 +12,7 @@ from sweep_core.wire import Endpoint
 from sweep_lab.results.thresholds import LATENCY_KEYS, parse_threshold
 from sweep_lab.runtime.interrupts import StopRequests
 from sweep_lab.runtime.probes import probe
+from sweep_lab.ui.page import LivePage
 from sweep_lab.workloads.load.handlers import turned_away, waits_of
 from sweep_lab.workloads.load.options import LoadOptions
 from sweep_lab.workloads.load.result import LoadResult
@@ -59,7 +60,11 @@ class _StoppedError(Exception):
 
 
 def find_capacity(
-    options: LoadOptions, stop: StopRequests, watch: Watch, seed: int | None = None
+    options: LoadOptions,
+    stop: StopRequests,
+    watch: Watch,
+    seed: int | None = None,
+    page: LivePage | None = None,
 ) -> LoadResult:
     """Search, and return the best step that passed, or else the last, with all the `steps`."""
     shards = [probe(url, options.access).settings for url in options.servers]
@@ -83,7 +88,9 @@ def find_capacity(
         # Each step has arrivals of its own, or a second try would meet the same unlucky burst.
         its_seed = None if seed is None else (seed + len(steps)) % 2**64
         its_options = replace(options, rate=rate, find_capacity=False)
-        steps.append(run_test(its_options, stop, watch_step, its_seed))
+        if page:
+            page.begin(f"step {len(steps) + 1}: {rate:,.0f} a second")
+        steps.append(run_test(its_options, stop, watch_step, its_seed, page))
         if stop or _spoilt_by(steps):
             raise _StoppedError
         return steps[-1].passed

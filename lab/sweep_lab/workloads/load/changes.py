@@ -10,7 +10,7 @@ from msgspec import structs
 
 from sweep_core.errors import UnreachableError
 from sweep_core.http import HttpAccess
-from sweep_core.settings import Change
+from sweep_core.settings import Change, Settings
 from sweep_farm.client.probe import ServerInfo, changes_since
 from sweep_lab.runtime.probes import probe
 
@@ -24,20 +24,35 @@ class ChangeWatcher:
     def __init__(self, servers: Sequence[ServerInfo], access: HttpAccess) -> None:
         self._first, self._access = servers, access
         self._logs = {each.url: each.changes for each in servers}
-        self._began_at, self._is_over = monotonic(), Event()
+        self._settings = {each.url: each.settings for each in servers}
+        self._began_at, self._is_over = monotonic(), False
+        self._is_wanted, self._is_read = Event(), Event()
 
     def __enter__(self) -> Self:
         Thread(target=self._watch, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._is_over.set()
+        self._is_over = True
+        self._is_wanted.set()
+
+    @property
+    def shards(self) -> list[Settings | None]:
+        """Each server's settings as last read."""
+        return list(self._settings.values())
+
+    def refresh(self, within_s: float) -> None:
+        """Read the servers now, and wait a little for that."""
+        self._is_read.clear()
+        self._is_wanted.set()
+        self._is_read.wait(within_s)
 
     def read(self, first: ServerInfo) -> ServerInfo | None:
         """Probe one of the servers again; None if it has gone or restarted."""
         with suppress(UnreachableError):
             if (now := probe(first.url, self._access)).instance == first.instance:
                 self._logs[first.url] = *self._made_in_set_up(first, now), *now.changes
+                self._settings[first.url] = now.settings
                 return now
         return None
 
@@ -60,7 +75,12 @@ class ChangeWatcher:
         return structs.replace(change, time_s=start, over_s=0) if is_in_set_up else change
 
     def _watch(self) -> None:
-        while not self._is_over.wait(READ_EVERY_S):
+        while True:
+            self._is_wanted.wait(READ_EVERY_S)
+            self._is_wanted.clear()
+            if self._is_over:
+                return
             for server in self._first:
                 if server.settings:
                     self.read(server)
+            self._is_read.set()

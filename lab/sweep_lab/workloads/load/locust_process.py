@@ -6,7 +6,7 @@ import site
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from select import select
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -19,18 +19,32 @@ from sweep_core.errors import SweepfarmError
 from sweep_lab.runtime.interrupts import StopRequests
 from sweep_lab.runtime.targets import announce
 from sweep_lab.workloads.load.options import LoadOptions
+from sweep_loadtest.engine.adjustment import Adjustment
 from sweep_loadtest.engine.stats import GeneratorReport, decode_report
 from sweep_loadtest.engine.timeouts import Timeouts
 
 LOOPBACK = "127.0.0.1"
 # Beyond the reply timeout. Generators report every second, so this is spent on starting.
 SILENCE_S = 120
+_POLL_S = 0.02
 
 
 def locust_reports(
-    options: LoadOptions, timeouts: Timeouts, seed: int | None, stop: StopRequests
+    options: LoadOptions, wanted: Callable[[], Adjustment], seed: int | None, stop: StopRequests
 ) -> Iterator[GeneratorReport]:
-    """Run the test, and yield each generator's reports up to its last."""
+    """Run the test, and yield each generator's reports up to its last.
+
+    `wanted` is asked many times a second for the load and the timeouts, and the test follows it.
+    """
+    timeouts = (in_force := wanted()).timeouts
+
+    def adjust() -> None:
+        nonlocal in_force
+        if (new := wanted()) != in_force:
+            in_force = new
+            with suppress(OSError):
+                ours.sendall(msgspec.json.encode(new) + b"\n")
+
     with ExitStack() as stack:
         ours, theirs = map(stack.enter_context, socket.socketpair())
         folder = stack.enter_context(TemporaryDirectory())
@@ -38,7 +52,8 @@ def locust_reports(
         stack.enter_context(_locust(_arguments(options, timeouts, seed), theirs, folder, log))
         with suppress(OSError):  # if Locust has died, its log says why
             ours.sendall(msgspec.json.encode((options.servers, options.access)) + b"\n")
-        lines, running = _lines(ours, timeouts.housekeeping_s + SILENCE_S, stop), options.processes
+        lines = _lines(ours, timeouts.housekeeping_s + SILENCE_S, stop, adjust)
+        running = options.processes
         if metrics_port := next(lines, None):
             stack.enter_context(announce("load", f"{LOOPBACK}:{int(metrics_port)}"))
         has_reported = False
@@ -103,14 +118,17 @@ def _locust(
                 os.killpg(process.pid, signal.SIGKILL)
 
 
-def _lines(channel: socket.socket, silence_s: float, stop: StopRequests) -> Iterator[bytes]:
+def _lines(
+    channel: socket.socket, silence_s: float, stop: StopRequests, meanwhile: Callable[[], None]
+) -> Iterator[bytes]:
     """Read lines until Locust ends or falls silent. A stop closes our half, which stops Locust."""
     unread, last_read = b"", monotonic()
     while not stop.urgent and monotonic() - last_read < silence_s:
         if stop:
             with suppress(OSError):
                 channel.shutdown(socket.SHUT_WR)
-        if select([channel], [], [], 0.1)[0]:
+        meanwhile()
+        if select([channel], [], [], _POLL_S)[0]:
             try:
                 data = channel.recv(2**16)
             except ConnectionResetError:  # it ended before it had read our line

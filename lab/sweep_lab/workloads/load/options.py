@@ -30,7 +30,7 @@ USUAL_CAPACITY_STEPS = 14
 OPEN_MODEL_CAP = 100_000
 
 
-def _read_rate(value: object) -> float:
+def read_rate(value: object) -> float:
     try:
         rate = float(str(value).strip().lower().removesuffix("/s"))
     except ValueError:
@@ -51,7 +51,7 @@ _USERS = Option(
     "N",
     "Closed model: users that each await their reply.  [default: 5, or one a shard]",
 )
-_RATE = Option(_read_rate, "R", "Open model: requests a second, however slow the server.")
+_RATE = Option(read_rate, "R", "Open model: requests a second, however slow the server.")
 _DURATION = Option(
     parse_duration,
     "DURATION",
@@ -135,7 +135,15 @@ class LoadOptions(ServerOptions):
         if self.rate or self.find_capacity:
             return OPEN_MODEL_CAP
         # Any shard may get most of the users, and a flood has a board for each process on each.
-        return max(self.users or 0, self.processes) * self.shards
+        later = (int(change.options.get("users", 0)) for change in self.followed)
+        return max(self.users or 0, self.processes, *later) * (len(self.servers) or self.shards)
+
+    def changed(self, options: Mapping[str, str]) -> Self:
+        """These options with a change's rate or users."""
+        rate, users = options.get("rate"), options.get("users")
+        return replace(
+            self, rate=read_rate(rate) if rate else self.rate, users=int(users or 0) or self.users
+        )
 
     def with_default_thresholds(self) -> Self:
         """These options with the limits that every test must hold, but for any the user changed."""

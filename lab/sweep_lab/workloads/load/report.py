@@ -41,7 +41,7 @@ _STEP_MARKS = {"held": ("o", COLOURS[0]), "failed": ("X", COLOURS[1]), "invalid"
 _THRESHOLD_COLUMNS = {"expression": "threshold", "value": "measured", "passed": "held"}
 
 
-def load_page(s: LoadSummary, seconds: Sequence[Record], problems: list[str]) -> Page:
+def load_page(s: LoadSummary, seconds: Sequence[Record], warnings: list[str]) -> Page:
     checks = [{**each, "value": measured(each)} for each in s.thresholds]
     load = {"target_rate": "target", "requests_per_second": "sent"}
     rates = {"sent a second": s.requests_per_second, "served a second": s.served_per_second}
@@ -57,7 +57,7 @@ def load_page(s: LoadSummary, seconds: Sequence[Record], problems: list[str]) ->
         subtitle=f"{_model(s)}: {s.options['profile']} players, {s.options['shape']}, "
         f"{number(s.duration_s)} s, against {counted(len(s.servers), 'server shard')}",
         warnings=[
-            *map(sentence, problems),
+            *map(sentence, warnings),
             *(
                 f"The threshold {each['expression']} failed: {each['value']}."
                 for each in checks

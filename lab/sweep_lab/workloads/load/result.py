@@ -101,7 +101,7 @@ class LoadResult(LoadSummary, Measurement):  # type: ignore[misc]  # it narrows 
     def page(self) -> "Page":
         from sweep_lab.workloads.load.report import load_page
 
-        return load_page(self, self.timeline, self.problems)
+        return load_page(self, self.timeline, self.steering_in_words + self.problems)
 
     def _sentences(self) -> Iterator[str]:
         yield (
@@ -129,6 +129,7 @@ class LoadResult(LoadSummary, Measurement):  # type: ignore[misc]  # it narrows 
         for each in self.thresholds:
             verdict = "held" if each["passed"] else "FAILED"
             yield f"Threshold {each['expression']} {verdict}: {measured(each)}"
+        yield from self.steering_in_words
         yield from (f"Note: {note}" for note in self.notes)
         yield from (f"INVALID: {reason}" for reason in self.invalid_reasons)
         if self.interrupted:

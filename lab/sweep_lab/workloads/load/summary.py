@@ -97,6 +97,7 @@ class LoadSummary:
     phases: list[Phase] = field(default_factory=list)
     recovery: Recovery | None = None
     recovery_s: float | None = None
+    steered: bool = False
     capacity_per_second: float | None = None
     limited_by: str | None = None
     steps: list[dict[str, Any]] = field(default_factory=list)
@@ -237,7 +238,7 @@ def _steady_from_s(
 ) -> float | None:
     """From when the load is steady, for judging recovery; None if never, or not yet over."""
     share = steady_from(options.shape)
-    if share is None or timeline.unfinished:
+    if share is None or timeline.unfinished or any(each.options for each in timeline.changes):
         return None
     # The seconds are alike only once the slowest kind of request has begun to be answered.
     waits_s = [wait.quantile(0.9) for each in shards for wait in waits_of(options.profile, each)]

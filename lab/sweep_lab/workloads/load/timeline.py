@@ -35,7 +35,8 @@ class Timeline:
 
     Attributes:
         opened_at: When the first generator began, by `time.monotonic`.
-        changes: Those of the server's settings that are known so far.
+        changes: Those of the server's settings and of the options that are known so far.
+        latest: The last row's statistics, and each generator's report of it.
     """
 
     def __init__(self, workers: int) -> None:
@@ -44,6 +45,7 @@ class Timeline:
         self.duration_s = 0.0
         self.opened_at = inf
         self.changes: list[Change] = []
+        self.latest: tuple[LoadStats, list[GeneratorReport]] = LoadStats(), []
         self.phase_recorder = PhaseRecorder()
         self.unfinished = workers
         self.peak_busy = 0.0
@@ -116,6 +118,7 @@ class Timeline:
         second, span_s = LoadStats(), max(report.span_s for report in reports)
         for report in reports:
             second.merge(report.stats)
+        self.latest = second, sorted(reports, key=lambda report: report.worker)
         if self._score is not None:
             self._score = None if (won := score_of(second)) is None else self._score + won
 

@@ -22,7 +22,7 @@ _NOISE = 0.1
 # A shorter run is a quick look, which should not wait for the simulator.
 _SHORTEST_RUN_S = 3
 # Beyond this, a few boards take the simulator many seconds.
-_MOST_CELLS = 1600
+MOST_CELLS = 1600
 
 
 def question_for(run: RunSummary, options: RunOptions, cores: int | None) -> Question:
@@ -35,7 +35,7 @@ def question_for(run: RunSummary, options: RunOptions, cores: int | None) -> Que
 
 def predict_gains(run: RunSummary, options: RunOptions, cores: int | None) -> None:
     """Fill in the `predicted_gain` of each piece of advice, where the simulator can tell it."""
-    is_small = parse_settings(run.settings).shape.cells <= _MOST_CELLS
+    is_small = parse_settings(run.settings).shape.cells <= MOST_CELLS
     if run.limited_by not in _MODELLED or run.planned_duration_s < _SHORTEST_RUN_S or not is_small:
         return
     if run.changes:

@@ -3,24 +3,12 @@
 from collections.abc import Sequence
 
 from sweep_farm.driver.summary import RunSummary
-from sweep_farm.worker.path import Part
 from sweep_lab.display.wording import counted, number, percent, sentence
 from sweep_lab.reports.drawing import BOARD_PHASES, Record, over_time, percentiles, stacked_bars
 from sweep_lab.reports.page import DataTable, Page, Section, settings_section, table_of
 from sweep_lab.reports.phases import against_latency, phases_section, ramp_section, ramp_traces
+from sweep_lab.workloads.run.parts import PART_NAMES
 
-_PART_NAMES: dict[str, str] = {
-    Part.SERVER: "queueing at the server",
-    Part.HANDLERS: "one of the server's handlers",
-    Part.NETWORK: "the network",
-    Part.CONNECTIONS: "a connection",
-    Part.WORKER: "the worker",
-    Part.STRATEGY: "the strategy and its solver",
-    Part.PAUSES: "the strategy's Wake and Think",
-    Part.MACHINE: "a core for the worker",
-    Part.RETRIES: "sending again",
-    Part.UNKNOWN: "unknown",
-}
 _ENDPOINT_COLUMNS = {
     "endpoint": "endpoint",
     "ok": "answered",
@@ -33,7 +21,7 @@ _ENDPOINT_COLUMNS = {
 
 
 def run_page(
-    s: RunSummary, timeline: Sequence[Record], problems: list[str], advice: list[str]
+    s: RunSummary, timeline: Sequence[Record], warnings: list[str], advice: list[str]
 ) -> Page:
     # The first row and the last span a sliver of a second, in which a rate means nothing.
     seconds = [row for row in timeline[:-1] if row["t_s"] >= 0.5]
@@ -54,7 +42,7 @@ def run_page(
         subtitle=f"{s.strategy} for {number(s.duration_s)} s, with "
         f"{counted(s.workers, 'worker')}, {counted(s.boards_outstanding, 'board')} "
         f"outstanding and {counted(len(s.servers), 'server shard')}",
-        warnings=list(map(sentence, problems)),
+        warnings=list(map(sentence, warnings)),
         tiles={
             "points a second": s.points_per_second,
             "boards": s.boards,
@@ -102,7 +90,7 @@ def run_page(
 
 def _board_time(s: RunSummary) -> Section:
     parts = {
-        _PART_NAMES.get(part) or f"injected at /{part}": ms
+        PART_NAMES.get(part) or f"injected at /{part}": ms
         for part, ms in sorted(s.time_ms.items(), key=lambda pair: -pair[1])
         if ms
     }

@@ -9,7 +9,7 @@ from sweep_core.stats.outages import in_words
 from sweep_core.wire import Endpoint
 from sweep_farm.driver.limits import MOST_FAILED
 from sweep_farm.driver.state import Status
-from sweep_farm.driver.summary import ANOTHER_CLIENT, RunSummary, moves_the_cap
+from sweep_farm.driver.summary import ANOTHER_CLIENT, THEN, RunSummary, moves_slots
 from sweep_farm.worker.stats import Fault
 from sweep_lab.display.phases import phases_table, recovery_in_words
 from sweep_lab.display.terminal import labelled
@@ -34,7 +34,7 @@ _SPOILING_FAULTS = {
     Fault.BOARDS_SPOILT: "failed requests left boards unsolved",
     Fault.STRATEGY_FAILURES: "the strategy raised",
 }
-_NEVER_GUESSING = "perfect", "serial"
+_NEVER_GUESSING = {"perfect", "serial"}
 
 
 class RunResult(RunSummary, Measurement):  # type: ignore[misc]  # it narrows the defaults
@@ -100,6 +100,7 @@ class RunResult(RunSummary, Measurement):  # type: ignore[misc]  # it narrows th
             lines["Recovery"] = sentence(recovery_in_words(self.phases))
         rest = [
             *(("Try", each) for each in self.advice_in_words),
+            *(("Steered", each) for each in self.steering_in_words),
             *(("Note", note) for note in self.notes),
             *(("UNSOUND", sentence(each)) for each in self._faults() if not ending),
         ]
@@ -108,7 +109,9 @@ class RunResult(RunSummary, Measurement):  # type: ignore[misc]  # it narrows th
     def page(self) -> "Page":
         from sweep_lab.workloads.run.report import run_page
 
-        return run_page(self, self.timeline, self.problems, self.advice_in_words)
+        return run_page(
+            self, self.timeline, self.steering_in_words + self.problems, self.advice_in_words
+        )
 
     def _faults(self) -> Iterator[str]:
         if self.status != Status.FINISHED:
@@ -122,12 +125,12 @@ class RunResult(RunSummary, Measurement):  # type: ignore[misc]  # it narrows th
         failed = sum(row["failed"] for row in self.endpoints) - self.expected_errors
         if failed > MOST_FAILED * self.requests:
             yield f"{failed / self.requests:.0%} of the requests failed"
-        for row in () if moves_the_cap(self.changes) else self.endpoints:
+        for row in () if moves_slots(self.changes) else self.endpoints:
             if row["endpoint"] == Endpoint.BOARD and row["refused"] > row["ok"]:
                 yield "most deals were refused, because other boards held the server's slots"
         yield from (spoilt := [text for f, text in _SPOILING_FAULTS.items() if self.faults.get(f)])
         unsolved = self.boards - self.perfect_boards
-        if unsolved and self.strategy in _NEVER_GUESSING and not spoilt:
+        if unsolved and _NEVER_GUESSING.issuperset(self.strategy.split(THEN)) and not spoilt:
             yield f"{self.strategy} left {unsolved:,} boards unsolved"
 
     def _cross_check(self) -> str:

@@ -12,7 +12,8 @@ from rich.text import Text
 from sweep_core.settings import parse_settings
 from sweep_farm.driver.state import Status
 from sweep_lab.display.progress import console
-from sweep_lab.display.wording import percent
+from sweep_lab.display.wording import number, percent
+from sweep_lab.results.metrics import SCORE
 from sweep_lab.workloads.run.result import RunResult
 
 WIDTH = 72
@@ -35,7 +36,7 @@ def _figures(run: RunResult, workers: int) -> dict[str, str]:
     return {
         "left": str(timedelta(seconds=round(max(run.planned_duration_s - run.duration_s, 0)))),
         "score": f"{run.score:,}",
-        "points/s": f"{run.points_per_second:,.0f}",
+        "points/s": f"{number(run.current(SCORE.key))} now, {run.points_per_second:,.0f} mean",
         "perfect": f"{percent(perfect)} of {run.boards:,}",
         "requests/s": "-" if request_rate is None else f"{request_rate:,.0f}",
         "move p50/p99": f"{row['p50_ms']:.1f}/{row['p99_ms']:.1f} ms" if row["p50_ms"] else "-",

@@ -1,0 +1,81 @@
+// Joins the feed to the views, and redraws each view only when it must.
+
+import { follow, post } from "./connection.js";
+import { $, setText } from "./dom.js";
+import * as panels from "./panels.js";
+import { hasCurves, showPlot } from "./plot.js";
+import { showEnding, showStatus } from "./status.js";
+import { setUpSweep, showControls } from "./steering.js";
+import { setUpTheme } from "./theme.js";
+import { showTimeline } from "./timeline.js";
+
+const state = { seconds: [], isLost: false, windowS: Infinity, endpoint: "hit" };
+
+// Each view, the names in `state` that it shows, and for a costly one its node.
+const VIEWS = [
+  [showStatus, "seconds command heading experiment progress is_stopping isLost ending failure"],
+  [showEnding, "ending failure"],
+  [showControls, "controls axes is_stopping isLost ending failure"],
+  [panels.showTiles, "tiles"],
+  [panels.showTimeSplit, "time_split"],
+  [panels.showEndpoints, "seconds endpoint"],
+  [panels.showThresholds, "thresholds"],
+  [panels.showChanges, "marks"],
+  [panels.showSchedule, "schedule"],
+  [panels.showTrials, "experiment"],
+  [showPlot, "seconds axes simulated experiment chart look", $("plot")],
+  [showTimeline, "seconds marks windowS endpoint look", $("timeline")],
+  [panels.showWorkers, "workers", $("workers-card")],
+].map(([show, names, node]) => ({ show, names: names.split(" "), node, isStale: true, isInSight: true }));
+
+let frame = 0;
+
+/** Redraw what is stale and in sight, but only one costly view in a frame. A hidden tab has none. */
+function redraw() {
+  frame = 0;
+  for (const view of VIEWS.filter(({ isStale, isInSight, node }) => isStale && (isInSight || node.hidden))) {
+    view.isStale = false;
+    if (view.node) frame = requestAnimationFrame(redraw);
+    view.show(state);
+    if (view.node) return;
+  }
+}
+
+function changed(names) {
+  for (const view of VIEWS) view.isStale ||= view.names.some((name) => names.includes(name));
+  frame ||= requestAnimationFrame(redraw);
+}
+
+function choose(name, value) {
+  state[name] = value;
+  changed([name]);
+}
+
+for (const view of VIEWS.filter(({ node }) => node)) {
+  new IntersectionObserver((entries) => {
+    view.isInSight = entries.at(-1).isIntersecting;
+    changed([]);
+  }, { rootMargin: "200px" }).observe(view.node);
+}
+new ResizeObserver(() => changed(["look"])).observe($("plot"));
+
+$("stop").onclick = () => post("stop");
+$("axis").onchange = async ({ target: { value } }) => {
+  if (hasCurves(state)) return choose("chart", Number(value));
+  $("sweep").reset();
+  if (state.ending) return choose("axes", { ...state.axes, chosen: value });
+  setText($("sweep-error"), await post("axis", { axis: value }));
+};
+$("window").onclick = ({ target }) => {
+  if (!target.value) return;
+  for (const button of $("window").children) button.ariaPressed = button === target;
+  choose("windowS", Number(target.value));
+};
+$("endpoints").onclick = ({ target }) => {
+  const button = target.closest("tbody tr")?.querySelector("button");
+  if (button) choose("endpoint", button.value);
+};
+
+setUpSweep(state);
+setUpTheme(() => changed(["look"]));
+follow(state, changed);
