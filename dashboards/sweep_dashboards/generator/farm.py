@@ -78,7 +78,16 @@ def _boards() -> PanelRows:
 
 def _requests() -> PanelRows:
     requests, moves = q.farm("requests_total"), q.farm("latency_seconds", q.OF_MOVES)
+    served, failed = (q.farm("requests_total", which) for which in (q.OF_SERVED, q.OF_FAILED))
     yield [
+        over_time(
+            "Served load",
+            "A request counts when it ends. The game answered those served; injected errors and "
+            "a full queue are among the failures. The rest were refused or abandoned.",
+            Measure("Sent", q.farm_rate(requests), "reqps"),
+            Measure("Served", q.farm_rate(served), "reqps"),
+            Measure("Failed", q.farm_rate(failed), "reqps"),
+        ),
         over_time(
             "Requests by endpoint",
             "Requests that ended, over all workers.",

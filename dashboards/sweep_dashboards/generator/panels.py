@@ -111,9 +111,10 @@ SHARD = variable("shard", "A server's address.", "sweepfarm_server_max_boards", 
 STRATEGY = variable("strategy", "How the farm plays.", "sweepfarm_farm_score", "strategy")
 
 
-def _settings_changes() -> dashboard.AnnotationQuery:
+def _settings_changes(of_chosen_shards: bool) -> dashboard.AnnotationQuery:
     """A mark across the time series wherever a change of a shard's settings begins."""
-    begun = q.server("settings_changes_total")
+    name = "settings_changes_total"
+    begun = q.server(name) if of_chosen_shards else f"sweepfarm_server_{name}"
     before = f"last_over_time({begun}[1m] offset $__interval)"  # even if that scrape failed
     marks = dashboard.AnnotationQuery().name("Changes of settings").datasource(DATASOURCE)
     vars(marks.build())["placement"] = None  # the default folds the switch into a menu
@@ -142,9 +143,8 @@ def page_json(
         .tooltip(model.DashboardCursorSync.CROSSHAIR)
         .variables(list(variables))
         .link(siblings.tags([TAG]).keep_time(True).include_vars(True))
+        .annotation(_settings_changes(of_chosen_shards=SHARD in variables))
     )
-    if SHARD in variables:
-        page.annotation(_settings_changes())
     for heading, rows in sections.items():
         page.with_row(dashboard.Row(heading))
         for row in rows:

@@ -1,11 +1,14 @@
 """The PromQL that several panels share."""
 
+from sweep_core.stats.requests import ANSWERED, Outcome
 from sweep_core.wire import MOVES
 
 WINDOW = "[$__rate_interval]"
 OF_SHARD = 'instance=~"$shard"'
 OF_STRATEGY = 'strategy=~"$strategy"'
 OF_MOVES = f'endpoint=~"{"|".join(sorted(MOVES))}"'
+OF_SERVED = f'outcome=~"{"|".join(ANSWERED)}"'
+OF_FAILED = f'outcome="{Outcome.FAILED}"'
 
 _CONTEST = "on (instance, strategy)"
 

@@ -58,7 +58,10 @@ def _farm() -> PanelRows:
         return f"contest:sweepfarm_farm_{name}{{{q.OF_STRATEGY}}}"
 
     def of_trials(name: str) -> str:
-        return f"max by ({', '.join(TRIAL_LABELS)}) (last_over_time({q.farm(name)}[$__range]))"
+        last = f"last_over_time({q.farm(name)}[$__range])"
+        # A plain run has no `trial` label, and a table has no column for a label that no row has.
+        named = f'label_replace({last}, "trial", "run", "trial", "")'
+        return f"max by ({', '.join(TRIAL_LABELS)}) ({named})"
 
     points = Measure(POINTS, q.total(recorded("points:rate5s")))
     latency = Measure(LATENCY, f"avg({recorded('move_latency_seconds:mean5s')})", "s")

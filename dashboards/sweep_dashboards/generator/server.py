@@ -172,16 +172,28 @@ def _processes() -> PanelRows:
 
 def _load_test() -> PanelRows:
     requests, moves = q.load("requests_total"), q.load("latency_seconds", q.OF_MOVES)
+    served, failed = (q.load("requests_total", which) for which in (q.OF_SERVED, q.OF_FAILED))
+    target = Measure("Target", q.total(q.load("target_rate")), "reqps")
     yield [
         over_time(
             "Offered load",
             "An open model has a target rate, and a closed one has users. Unsent requests "
             "mean that the generator fell behind, not the server.",
-            Measure("Target", q.total(q.load("target_rate")), "reqps"),
-            Measure("Ended", q.rate(requests), "reqps"),
+            target,
             Measure("Unsent", q.rate(q.load("unsent_total")), "reqps"),
             Measure("Users", q.total(q.load("users"))),
         ),
+        over_time(
+            "Served load",
+            "The game answered those served; injected errors and a full queue are among the "
+            "failures. While fewer end than the target, requests are piling up or unsent.",
+            target,
+            Measure("Ended", q.rate(requests), "reqps"),
+            Measure("Served", q.rate(served), "reqps"),
+            Measure("Failed", q.rate(failed), "reqps"),
+        ),
+    ]
+    yield [
         over_time(
             "Outcomes",
             "Only a failed request is an error; the others are answers of the game.",
