@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup run test lint benchmarks
+.PHONY: setup setup-grafana run test lint benchmarks
 
 setup: .venv/installed
 
@@ -9,6 +9,13 @@ setup: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
 	$(BIN)/uv pip install --python .venv --compile-bytecode --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# Grafana's own library, with which tests/dashboards runs the panels. Needs Node.js.
+setup-grafana: tests/dashboards/node_modules/installed
+
+tests/dashboards/node_modules/installed: tests/dashboards/package.json
+	cd tests/dashboards && npm install --no-package-lock --ignore-scripts --no-audit --no-fund --loglevel=error
 	touch $@
 
 run: setup

@@ -42,14 +42,17 @@ def api(url, path, **parameters):
     return reply["data"]
 
 
-def series_of(url, target, now, **chosen):
-    """Each series of a panel's query, as its labels and its values by time."""
+def reply_to(url, target, now, **chosen):
+    """Prometheus's reply to one of a panel's queries."""
     query = re.sub(r"\$(\w+)", lambda found: (VARIABLES | chosen)[found[1]], target["expr"])
     if target.get("instant"):
-        found = api(url, "query", query=query, time=now)
-    else:
-        found = api(url, "query_range", query=query, start=now - RANGE_S, end=now, step=1)
+        return api(url, "query", query=query, time=now)
+    return api(url, "query_range", query=query, start=now - RANGE_S, end=now, step=1)
+
+
+def series_in(reply):
+    """Each series of a reply, as its labels and its values by time."""
     return [
         (each["metric"], {at: float(value) for at, value in each.get("values") or [each["value"]]})
-        for each in found["result"]
+        for each in reply["result"]
     ]

@@ -1,4 +1,5 @@
 import configparser
+import json
 import re
 import subprocess
 from pathlib import Path
@@ -10,7 +11,8 @@ from sweep_dashboards import GRAFANA, PROMETHEUS
 from tests.dashboards.queries import PAGES, PANELS
 from tests.support import program
 
-RULE_TESTS = Path(__file__).with_name("rules_test.yml")
+FOLDER = Path(__file__).parent
+RULE_TESTS = FOLDER / "rules_test.yml"
 
 
 def read_yaml(path):
@@ -73,12 +75,17 @@ def test_xy_charts_avoid_what_grafana_silently_drops():
     assert len(charts) == 4
     for chart in charts:
         assert tuple(map(int, chart["pluginVersion"].split("."))) >= (11, 1)
-        assert chart["transformations"][0]["id"] in ("joinByField", "merge")
+        assert chart["options"]["mapping"] == "manual"
         (series,) = chart["options"]["series"]
-        assert series["frame"]["matcher"] == {"id": "byIndex", "options": 0}
         axes = [series[axis]["matcher"]["options"] for axis in "xy"]
         assert axes == [target["legendFormat"] for target in chart["targets"]]
         assert axes == ["Move latency", "Points a second"]
+
+
+def test_panels_are_run_with_the_library_of_the_grafana_that_compose_starts():
+    image = read_yaml(FOLDER.parents[1] / "compose.yaml")["services"]["grafana"]["image"]
+    library = json.loads((FOLDER / "package.json").read_text())["devDependencies"]["@grafana/data"]
+    assert library.split(".")[:2] == image.partition(":")[2].split(".")[:2]
 
 
 def test_grafana_has_no_account_and_only_viewers():
