@@ -237,8 +237,8 @@ def test_served_load_tells_served_requests_from_failed_ones(grafana):
     assert max(failed.values()) < 0.05 * max(served.values())
     assert max(served.values()) > 0.7 * grafana.summary["served_per_second"]
 
-    _, ended, served, failed = grafana.values("server", "Served load")
-    assert served == pytest.approx(ended, rel=0.05) and max(served.values()) > 0
+    _, sent, served, failed = grafana.values("server", "Served load")
+    assert served == pytest.approx(sent, rel=0.3, abs=20) and max(served.values()) > 0
     assert set(failed.values()) == {0}  # Locust's own server has no schedule
 
 

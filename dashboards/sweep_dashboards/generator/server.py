@@ -186,9 +186,9 @@ def _load_test() -> PanelRows:
         over_time(
             "Served load",
             "The game answered those served; injected errors and a full queue are among the "
-            "failures. While fewer end than the target, requests are piling up or unsent.",
+            "failures. While fewer end than are sent, requests are piling up.",
             target,
-            Measure("Ended", q.rate(requests), "reqps"),
+            Measure("Sent", q.rate(q.load("sent_total")), "reqps"),
             Measure("Served", q.rate(served), "reqps"),
             Measure("Failed", q.rate(failed), "reqps"),
         ),

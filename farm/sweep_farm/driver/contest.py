@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence, Sized
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from math import floor
 from time import monotonic, process_time
 from typing import Any
@@ -97,8 +98,8 @@ class _Driver:
                 f"{config.placement_timeout_s:.0f} s; free some CPUs, or lower --workers"
             )
         await self._servers.estimate_settings(config.boards)
-        await self._choose_strategy()
-        self._first_choice, boards = self._choice, self._configure_workers()
+        self._first_choice = self._choice = await self._choose_strategy()
+        boards = self._configure_workers()
         if not await self._await_workers(supervisor.sessions, LOADING_LIMIT_S):
             raise SweepfarmError(f"the workers did not load the strategy in {LOADING_LIMIT_S} s")
         await self._servers.take_baseline()
@@ -118,23 +119,26 @@ class _Driver:
             await asyncio.sleep(0.01)
         return len(ready) >= self._config.min_workers
 
-    async def _choose_strategy(self) -> None:
-        config, servers = self._config, self._servers
-        self._tuned_for, self._tuned_config = servers.settings, config
-        first = self._first_choice
+    async def _choose_strategy(self) -> StrategyChoice:
+        self._tuned_for, self._tuned_config = self._servers.settings, self._config
+        return await asyncio.to_thread(self._chooser())
+
+    def _chooser(self, *, searches: bool = True) -> Callable[[], StrategyChoice]:
+        """A function that fits the strategy to the settings of this moment."""
+        config, servers, first = self._config, self._servers, self._first_choice
         if first and first.name not in STRATEGY_NAMES and config.strategy is self._first_strategy:
             # The user's file is not read again, since it may have been edited.
-            self._choice = replace(first, boards=servers.cap)
-            return
-        self._choice = await asyncio.to_thread(
+            return partial(replace, first, boards=servers.cap)
+        return partial(
             choose_strategy,
             config.strategy,
-            self._tuned_for,
+            servers.settings,
             solver=config.solver,
             workers=config.workers,
             shards=len(servers.shards),
             boards=min(config.boards or servers.cap, servers.cap),
             policy=config.policy,
+            searches=searches,
         )
 
     def _configure_workers(self) -> int:
@@ -164,6 +168,9 @@ class _Driver:
         if name := options.get("strategy"):
             spec = name if name in STRATEGY_NAMES else self._first_strategy
             self._config = replace(self._config, strategy=spec)
+            self.state.choice = self._choice = self._chooser(searches=False)()  # `_retune` follows
+            if self._choice.name != self.state.strategies[-1]:
+                self.state.strategies.append(self._choice.name)
         if boards := options.get("boards"):
             self._config = replace(self._config, boards=int(boards))
         if workers := options.get("workers"):
@@ -186,11 +193,11 @@ class _Driver:
             ):
                 continue
             is_as_told = self._config != self._tuned_config
-            await self._choose_strategy()
-            is_another = str(self._choice.config) != str(self.state.choice.config)
+            choice = await self._choose_strategy()
+            if self._config.strategy != self._tuned_config.strategy:  # it changed meanwhile
+                continue
+            self._choice, is_another = choice, str(choice.config) != str(self._choice.config)
             self.state.retunings += is_another and not (self._servers.estimators or is_as_told)
-            if self._choice.name != self.state.choice.name:
-                self.state.strategies.append(self._choice.name)
             self.state.choice, self.state.boards_wanted = self._choice, self._configure_workers()
 
     def _note_restarts(self) -> bool:

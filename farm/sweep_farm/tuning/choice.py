@@ -8,7 +8,13 @@ from sweep_core.errors import InputError
 from sweep_core.settings import Settings
 from sweep_farm.policy import USUAL_POLICY, RequestPolicy
 from sweep_farm.simulator.hardware import Cluster
-from sweep_farm.strategies.configs import BlindConfig, PerfectConfig, SerialConfig, StrategyConfig
+from sweep_farm.strategies.configs import (
+    BlindConfig,
+    FastConfig,
+    PerfectConfig,
+    SerialConfig,
+    StrategyConfig,
+)
 from sweep_farm.strategies.heuristics import budget_for
 from sweep_farm.strategies.queries import QueryBudget
 from sweep_farm.strategies.user_class import UserClass
@@ -56,10 +62,12 @@ def choose_strategy(
     shards: int,
     boards: int,
     policy: RequestPolicy = USUAL_POLICY,
+    searches: bool = True,
 ) -> StrategyChoice:
     """Resolve `spec` to a strategy that is fitted to the server and the cluster.
 
-    `boards` is the most that may be outstanding, over all `workers` and server `shards`.
+    `boards` is the most that may be outstanding, over all `workers` and server `shards`. Unless
+    it `searches`, which takes seconds, `fast` and `auto` get the way of playing that usually wins.
     """
     name, cpsat_only = _name(spec, solver), solver == "cpsat"
     workers, shards = min(workers, boards), min(shards, boards)
@@ -73,9 +81,11 @@ def choose_strategy(
         case "serial":
             perfect = PerfectConfig(_FEWEST_QUESTIONS, cpsat_only)
             return StrategyChoice(name, SerialConfig(perfect), boards)
+        case "fast" | "auto" if not (searches or cpsat_only):
+            return StrategyChoice(name, FastConfig(), boards)
         case "fast":
             return StrategyChoice(name, *choose_fast(settings, cluster, policy))
-        case "auto":
+        case "auto" if searches:
             return StrategyChoice(name, *choose_auto(settings, cluster, policy, cpsat_only))
     budget = budget_for(settings, boards, min(workers, shards))
     return StrategyChoice(name, PerfectConfig(budget, cpsat_only), boards)

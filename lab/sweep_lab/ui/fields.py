@@ -1,5 +1,6 @@
 """The fields of the page's steering panel, each with the values that its two buttons set."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -68,8 +69,13 @@ def server_fields(settings: Settings) -> Iterator[Field]:
         if shortened(values[name]) != values[name]:  # samples, too long to send every second
             more = None
         elif wait.mean:
-            less, more = str(wait.scaled(0.5)), str(wait.scaled(2))
-        yield Field(name, "Latencies, ms", each.path, shortened(values[name]), less, more)
+            less, more = tidy(str(wait.scaled(0.5))), tidy(str(wait.scaled(2)))
+        yield Field(name, "Latencies, ms", each.path, tidy(shortened(values[name])), less, more)
+
+
+def tidy(latencies: str) -> str:
+    """Latencies with their times cut to two decimals, where a ramp leaves six."""
+    return re.sub(r"(?<![p0-9])([1-9][0-9]*\.[0-9]{2})[0-9]+", r"\1", latencies)
 
 
 def _counts_beside(count: int) -> list[str | None]:

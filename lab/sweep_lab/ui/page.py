@@ -17,7 +17,7 @@ from sweep_lab.runtime.interrupts import StopRequests
 from sweep_lab.steering import Steering
 from sweep_lab.ui.axes import AXES
 from sweep_lab.ui.feed import Feed
-from sweep_lab.ui.fields import Field, option_fields, server_fields
+from sweep_lab.ui.fields import Field, option_fields, server_fields, tidy
 from sweep_lab.ui.frames import ExperimentProgress, Frame, Tile
 from sweep_lab.ui.plot import LatencyPlot
 
@@ -158,7 +158,7 @@ class LivePage:
             "t": round(self._offset_s + change.time_s, 2),
             "over_s": change.over_s,
             "label": str(change),
-            "detail": str(structs.replace(change, label="")) if change.label else "",
+            "detail": tidy(str(structs.replace(change, label=""))) if change.label else "",
         }
 
     def _of_the_result(self, result: Measurement) -> dict[str, object]:

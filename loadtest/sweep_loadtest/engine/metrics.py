@@ -62,6 +62,7 @@ class LoadMetrics(Collector):
         for counter, name, meaning, is_gauge in self._workload.exports:
             family = GaugeMetricFamily if is_gauge else CounterMetricFamily
             yield family(PREFIX + name, meaning, total.counters.get(counter, 0))
+        yield CounterMetricFamily(f"{PREFIX}sent", "Requests that left.", total.sent)
         yield CounterMetricFamily(f"{PREFIX}unsent", "Requests due but not sent.", total.unsent)
         for name, meaning, value in (
             ("users", "Users of the closed model.", sum(each.users for each in latest)),

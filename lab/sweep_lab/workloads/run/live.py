@@ -67,15 +67,13 @@ def _tiles(run: RunResult) -> list[Tile]:
         Tile(
             "Served a second",
             number(run.current("served_per_second")),
-            f"{run.requests:,} requests in all",
+            f"{run.requests:,} requests",
         ),
-        Tile(
-            "Boards", f"{run.boards:,}", f"{percent(perfect)} perfect, {row['open_boards']:,} open"
-        ),
+        Tile("Boards", f"{run.boards:,}", f"{percent(perfect)} perfect"),
         Tile(
             "Failed",
             f"{run.errors:,}",
-            f"{run.expected_errors:,} brought about by the settings" if run.expected_errors else "",
+            f"{run.expected_errors:,} as the settings ask" if run.expected_errors else "",
             is_alarming=run.errors > run.expected_errors,
         ),
     ]

@@ -8,8 +8,9 @@ import { colours, translucent } from "./theme.js";
 const MARGIN = { l: 68, r: 14, t: 8, b: 46 };
 const LINE_COLOURS = ["accent", "warm", "good", "mark", "bad", "muted"];
 const MOST_DOTS = 400;
-// The measured line joins the means of this many stretches of the axis.
+// The measured line joins the means of stretches of the axis. One with few dots joins the next.
 const STRETCHES = 12;
+const FEWEST_DOTS = 4;
 
 const titled = (text) => ({ text: plain(text), standoff: 8 });
 
@@ -23,10 +24,13 @@ function spreadOut(dots, xRange, yRange) {
 }
 
 function means(dots, [, right]) {
-  const groups = Map.groupBy(dots, ({ x }) => Math.floor(STRETCHES * Math.sqrt(x / right)));
+  const stretches = Map.groupBy(dots, ({ x }) => Math.floor(STRETCHES * Math.sqrt(x / right)));
+  const groups = [];
+  for (const [, its] of [...stretches].sort(([a], [b]) => a - b)) {
+    groups.push(groups.at(-1)?.length < FEWEST_DOTS ? groups.pop().concat(its) : its);
+  }
   const mean = (group, key) => group.reduce((sum, dot) => sum + dot[key], 0) / group.length;
-  const points = [...groups.values()].map((group) => ({ x: mean(group, "x"), y: mean(group, "y") }));
-  return points.sort((a, b) => a.x - b.x);
+  return groups.map((group) => ({ x: mean(group, "x"), y: mean(group, "y") }));
 }
 
 const columns = (dots) => ({ x: dots.map(({ x }) => x), y: dots.map(({ y }) => y) });

@@ -6,7 +6,7 @@ import { clock } from "./format.js";
 import { colours, translucent } from "./theme.js";
 
 const MARGIN = { l: 56, r: 8, t: 0, b: 26 };
-const LEGEND_PX = 30;
+const LEGEND_PX = 34;
 const MARKS_PX = 18;
 const SHORTEST_WINDOW_S = 30;
 const PIXELS_A_BUCKET = 4;
@@ -23,7 +23,7 @@ function stripsFor(endpoint) {
     ] },
     { title: "Requests a second", lines: [
       { name: "target", colour: "muted", of: column("target_rate"), look: "dash" },
-      { name: "sent", colour: "accent", of: column("requests_per_second") },
+      { name: "sent", colour: "accent", of: column("requests_per_second"), isBroad: true },
       { name: "served", colour: "good", of: column("served_per_second") },
       { name: "failed", colour: "bad", of: (second) => second.failed },
     ] },
@@ -56,14 +56,15 @@ function thinned(seconds, first, size, of) {
   return { x, y };
 }
 
-function lineTrace({ name, colour, look, isFilled, x, y }, yaxis) {
+function lineTrace({ name, colour, look, isFilled, isBroad, x, y }, yaxis) {
   // A line needs two neighbours, so an endpoint that is seldom asked is drawn as dots too.
   const isSparse = y.some((value, i) => value !== null && y[i - 1] == null && y[i + 1] == null);
   return {
     x, y, name, yaxis,
     mode: isSparse ? "lines+markers" : "lines",
     marker: { size: 3 },
-    line: { color: colours[colour], width: 1.6, dash: look ?? "solid" },
+    // A broad line still shows where another lies on top of it.
+    line: isBroad ? { color: translucent(colour, 0.35), width: 5 } : { color: colours[colour], width: 1.6, dash: look ?? "solid" },
     ...(isFilled && { fill: "tozeroy", fillcolor: translucent(colour, 0.1) }),
     hovertemplate: "%{y:,.4~r}",
   };
