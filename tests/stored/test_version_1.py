@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 
 from tests.arcade.arcades import Arcade, Client
+from tests.commands import json_in_process
 from tests.support import sweepfarm_json
 
 V1 = Path(__file__).with_name("v1")
@@ -47,7 +48,9 @@ def assert_holds(found, stored):
 @pytest.mark.parametrize("name", RESULTS)
 def test_a_result_is_reported_and_compared_with_all_its_figures(name):
     folder = shutil.copytree(V1 / name, Path(name))
-    report = Path(sweepfarm_json("report", name)["report"])
+    # One kind shows that the commands work in a fresh process, which has imported nothing else.
+    command = sweepfarm_json if name == "run" else json_in_process
+    report = Path(command("report", name)["report"])
     assert figures_in(text_of(report)) >= figures_in((V1 / f"shown/{name}.txt").read_text())
     assert "<svg" in report.read_text()
     assert_holds(read_json(folder / "summary.json"), read_json(V1 / name / "summary.json"))
@@ -58,7 +61,7 @@ def test_a_result_is_reported_and_compared_with_all_its_figures(name):
         ]
         assert_holds(*(table.to_dict("records") for table in tables))
     stored = read_json(V1 / f"shown/{name}.json")["changes"]
-    assert_holds(sweepfarm_json("compare", name, name)["changes"], stored)
+    assert_holds(command("compare", name, name)["changes"], stored)
 
 
 def test_a_replay_verifies():
