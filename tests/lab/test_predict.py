@@ -1,4 +1,5 @@
 import json
+import subprocess
 from dataclasses import asdict
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import pytest
 
 from sweep_farm.simulator.hardware import TYPICAL
 from sweep_lab.predictions import calibration
+from tests.commands import sweepfarm_with
 from tests.support import sweepfarm, sweepfarm_json
 
 QUICK = "predict", "--effort", "0.2s"
@@ -16,8 +18,15 @@ def _uncalibrated(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
 
 
-def test_the_first_prediction_calibrates_and_later_ones_use_what_it_found():
-    answer = sweepfarm_json(*QUICK, "--strategy", "blind", "--cores", 1)
+def test_the_first_prediction_calibrates_and_later_ones_use_what_it_found(monkeypatch):
+    # Most probes saturate two cores. This is long enough for the two reports that each compares.
+    command = sweepfarm_with("sweep_lab.predictions.calibration._SECONDS", 2.2)
+    command += [*QUICK, "--strategy=blind", "--cores=1", "--json"]
+    # One board stays far from the CPU's limit, however much a busy machine inflates the costs.
+    monkeypatch.setenv("APP__MAX_BOARDS", "1")
+    done = subprocess.run(command, capture_output=True, text=True, timeout=180)
+    assert done.returncode == 0, done.stderr
+    answer = json.loads(done.stdout)
     assert answer["points_per_second"] > 0
     assert not answer["extrapolating"]
     assert answer["costs"] == asdict(calibration.stored_costs()) != asdict(TYPICAL)
