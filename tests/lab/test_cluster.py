@@ -41,10 +41,22 @@ def test_more_workers_than_the_cluster_can_place_is_one_line(cluster):
     assert "can place 2 workers, not 50" in done.stderr.splitlines()[-1]
 
 
-def test_bench_plays_on_the_cluster(cluster):
-    games = ("--board", "beginner", "--games", 200, "--policy", "rules")
-    result = sweepfarm_json("bench", *games, "--ray-address", cluster.address, env=cluster.env)
-    assert 0 < result["wins"] < result["games"] == 200
+def without_times(summary):
+    return [{**row, "cpu_ms_per_game": None} for row in summary["policies"]], summary["differences"]
+
+
+def test_bench_plays_the_same_games_on_the_cluster_as_in_one_process(cluster):
+    Path("solver.py").write_text("raise SystemExit('the user has a solver of their own')")
+    games = ("--board=Beginner", "--games=300", "--seed=5", "--policy=best", "--policy=rules")
+    here = sweepfarm_json("bench", *games)
+    assert (here["games"], here["board"], here["policy"]) == (300, "9x9/10", "best")
+    assert here["interval"][0] < here["wins"] / 300 < here["interval"][1]
+    assert here["cpu_ms_per_game"] > 0
+    assert here["differences"][0]["interval"][0] > 0
+
+    there = sweepfarm_json("bench", *games, "--ray-address", cluster.address, env=cluster.env)
+    assert 0 < there["wins"] < there["games"] == 300
+    assert without_times(there) == without_times(here)
 
 
 def test_a_policy_is_trained_on_the_cluster_and_hunts_from_it(cluster):
