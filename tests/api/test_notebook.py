@@ -46,16 +46,23 @@ class Notebook:
         return shown
 
 
-@pytest.fixture
-def notebook(tmp_path):
-    manager = KernelManager(transport="ipc", ip=str(tmp_path / "k"))
-    manager.start_kernel(cwd=tmp_path)
+@pytest.fixture(scope="module")
+def kernel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("kernel")
+    manager = KernelManager(transport="ipc", ip=str(folder / "k"))
+    manager.start_kernel(cwd=folder)
     try:
         (notebook := Notebook(manager)).run(PRELUDE)
         yield notebook
         notebook.client.stop_channels()
     finally:
         manager.shutdown_kernel(now=True)
+
+
+@pytest.fixture
+def notebook(kernel, tmp_path):
+    kernel.run(f"os.chdir({str(tmp_path)!r})")
+    return kernel
 
 
 def test_a_class_from_a_cell_is_played_predicted_and_swept_with_charts(notebook):

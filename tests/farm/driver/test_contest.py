@@ -45,6 +45,20 @@ def url():
         yield server.urls[0]
 
 
+@pytest.fixture(scope="module")
+def _shared_server():
+    with local_server(SETTINGS) as server:
+        yield server
+
+
+@pytest.fixture
+def used_url(_shared_server):
+    """A server that others have played on, for tests that read none of its totals."""
+    [url] = _shared_server.urls
+    assert get(url, "/stats")["outstanding"] == 0, "an earlier test left boards open"
+    return url
+
+
 def strategy_that(does):
     """The spec of a user's strategy whose `play` is this one line."""
     Path("mine.py").write_text(
@@ -93,9 +107,9 @@ def test_shards_are_all_played_and_their_scores_added(stage):
     assert not any(row["refused"] for row in summary["endpoints"])
 
 
-def test_one_server_under_two_names_is_refused(stage, url):
+def test_one_server_under_two_names_is_refused(stage, used_url):
     with pytest.raises(InputError, match="same server"):
-        play(stage, url, url.replace("127.0.0.1", "localhost"))
+        play(stage, used_url, used_url.replace("127.0.0.1", "localhost"))
 
 
 def test_an_unreachable_server_is_named(stage):
@@ -112,10 +126,12 @@ def test_a_huge_cap_is_filled_only_as_far_as_the_workers_can_play(stage):
     assert (summary["score_difference"], summary["server_boards_outstanding"]) == (0, 0)
 
 
-def test_a_worker_that_is_too_busy_to_report_is_not_taken_for_dead(stage, url, monkeypatch):
+def test_a_worker_that_is_too_busy_to_report_is_not_taken_for_dead(stage, used_url, monkeypatch):
     monkeypatch.setattr("sweep_farm.driver.pool.PING_AFTER_S", 0.2)
     monkeypatch.setattr("sweep_farm.driver.pool.PING_TIMEOUT_S", 2)
-    summary = play(stage, url, strategy=strategy_that("time.sleep(3)"), duration_s=0.2, boards=2)
+    summary = play(
+        stage, used_url, strategy=strategy_that("time.sleep(3)"), duration_s=0.2, boards=2
+    )
     assert (summary["boards"], summary["faults"]) == (2, {})
     assert summary["limited_by"] == "strategy"
 
@@ -143,8 +159,8 @@ def test_a_strategy_that_raises_is_reported_and_its_boards_checked_in(stage, url
         ("yield Wake('1')", "Wake() needs a number of seconds"),
     ],
 )
-def test_other_slips_of_a_strategy_count_as_raising(stage, url, does, error):
-    summary = play(stage, url, strategy=strategy_that(does), duration_s=0.01)
+def test_other_slips_of_a_strategy_count_as_raising(stage, used_url, does, error):
+    summary = play(stage, used_url, strategy=strategy_that(does), duration_s=0.01)
     assert error in summary["tracebacks"][0]
     assert summary["faults"] == {"strategy_failures": summary["boards"]}
 
@@ -168,7 +184,7 @@ def test_a_strategy_that_ends_its_process_is_no_finished_run(stage, capsys):
     assert not capsys.readouterr().out  # where Ray would report the death
 
 
-def test_a_second_stop_does_not_wait_long_for_an_endless_strategy(stage, url, monkeypatch):
+def test_a_second_stop_does_not_wait_long_for_an_endless_strategy(stage, used_url, monkeypatch):
     monkeypatch.setattr("sweep_farm.driver.contest.CUT_SHORT_SILENCE_S", 0.1)
     monkeypatch.setattr("sweep_farm.driver.supervisor.LAST_REPORTS_AWAITED_S", 0.1)
     monkeypatch.setattr("sweep_farm.driver.pool.STUCK_LIMIT_S", 3600)
@@ -179,23 +195,23 @@ def test_a_second_stop_does_not_wait_long_for_an_endless_strategy(stage, url, mo
 
     endless = strategy_that(f"open({str(stuck)!r}, 'w'); time.sleep(3600)")
     options = RunOptions(60, endless, workers=1, boards=1)
-    summary = stage.play(options, SETTINGS, [url], stop=stop, watch=watch)
+    summary = stage.play(options, SETTINGS, [used_url], stop=stop, watch=watch)
     assert summary["faults"] == {"workers_lost": 1, "boards_reclaimed": 1}
-    assert get(url, "/stats")["outstanding"] == 0
+    assert get(used_url, "/stats")["outstanding"] == 0
 
 
-def test_a_second_stop_checks_in_boards_that_would_never_finish(stage, url):
+def test_a_second_stop_checks_in_boards_that_would_never_finish(stage, used_url):
     stop = StopRequests()
 
     def watch(state):
         stop.count = 2 if state.open_boards == 4 else stop.count
 
     options = RunOptions(60, strategy_that("yield Wake(3600)"), workers=2)
-    summary = stage.play(options, SETTINGS, [url], stop=stop, watch=watch)
+    summary = stage.play(options, SETTINGS, [used_url], stop=stop, watch=watch)
     assert (summary["status"], summary["faults"]) == ("interrupted", {"boards_cut_short": 4})
     assert summary["limited_by"] == "strategy"
     assert exit_code(summary | {"status": "finished"}) == 5
-    assert get(url, "/stats")["outstanding"] == 0
+    assert get(used_url, "/stats")["outstanding"] == 0
 
 
 def test_the_original_server_is_played_perfectly_at_the_cap_it_never_reports(stage):
@@ -353,17 +369,17 @@ def test_a_strategy_that_never_returns_is_named(stage, url, monkeypatch):
     assert "play() does not return" in summary["limit_reason"]
 
 
-def test_a_request_that_is_told_to_wait_is_not_sent_again_sooner(stage, url):
+def test_a_request_that_is_told_to_wait_is_not_sent_again_sooner(stage, used_url):
     once = {"/flag": "429", "/board": "429", "/check": "429"}
-    with faulty_proxy(url, lambda path: once.pop(path, None)) as proxy:
+    with faulty_proxy(used_url, lambda path: once.pop(path, None)) as proxy:
         summary = play(stage, proxy.url, boards=1, workers=1, script=until(lambda _: not once))
     assert summary["boards"] == summary["perfect_boards"]
     for at, _, request in (entry for entry in proxy.log if entry[1]):
         assert min(t for t, _, each in proxy.log if each == request and t > at) >= at + 1
 
 
-def test_it_plays_through_nginx_with_tls_a_prefix_a_name_and_a_token(stage, url):
-    with nginx(url, tls=True, prefix="/game", location=GUARDS) as proxy:
+def test_it_plays_through_nginx_with_tls_a_prefix_a_name_and_a_token(stage, used_url):
+    with nginx(used_url, tls=True, prefix="/game", location=GUARDS) as proxy:
         typed = {"server": proxy.url, "header": f"Authorization: {SECRET}", "duration": 0.5}
         options = RunWorkload.parse(typed | {"ca_cert": proxy.ca_cert, "boards": 2})
         summary = stage.play(options, SETTINGS)
@@ -440,11 +456,11 @@ def test_a_million_boards_are_not_dealt_past_the_deadline(stage):
     assert (summary["boards"], summary["server_boards_outstanding"]) == (64, 0)
 
 
-def test_what_a_strategy_prints_reaches_the_driver_at_a_bounded_rate(stage, url):
+def test_what_a_strategy_prints_reaches_the_driver_at_a_bounded_rate(stage, used_url):
     printed = []
     talker = strategy_that("print('line\\n' * 500, end='')")
     options = RunOptions(0.01, talker, workers=1, boards=1)
-    boards = stage.play(options, SETTINGS, [url], watch=lambda s: printed.extend(s.printed))[
+    boards = stage.play(options, SETTINGS, [used_url], watch=lambda s: printed.extend(s.printed))[
         "boards"
     ]
     assert printed == ["line"] * 20 + [f"(and {500 * boards - 20:,} more lines, not shown)"]
