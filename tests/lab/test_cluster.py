@@ -92,7 +92,9 @@ def test_a_latency_sweep_with_a_user_s_strategy_runs_on_the_cluster(cluster):
 
 def test_workers_spread_join_as_nodes_come_and_hand_over_as_nodes_go(cluster):
     cluster.add_node(cpus=0, group="autoscaled")
-    with local_server(parse_settings(QUICK | {"APP__MAX_BOARDS": 6})) as server:
+    # Slow moves keep the boards open, and leave the CPU to the nodes that come and go.
+    unhurried = QUICK | {"APP__MAX_BOARDS": 6, "LATENCY__HIT": 400, "LATENCY__FLAG": 400}
+    with local_server(parse_settings(unhurried)) as server:
         [url] = server.urls
         arguments = ("--ray-address", cluster.address, "--server", url, "--workers", 3)
         with Run(*arguments, env=cluster.env) as run:

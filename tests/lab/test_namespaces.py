@@ -62,6 +62,7 @@ def test_workers_reach_a_server_placed_across_the_network_and_outlive_a_cut_cabl
             inside(namespace, "ip link set cable up")
         home = stack.enter_context(TemporaryDirectory("", "sf", "/tmp", ignore_cleanup_errors=True))
         env = loopback_environment(Path(home)) | QUICK | {"PYTHONUNBUFFERED": "1"}
+        env |= {"LATENCY__HIT": "400", "LATENCY__FLAG": "400"}  # boards stay open, at little CPU
         del env["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"]  # the namespaces lead nowhere else
         stack.enter_context(ray_node(head, HEAD, "--head --include-dashboard=false", env))
         remote = stack.enter_context(ray_node(node, NODE, f"--address={HEAD}:6379", env))
