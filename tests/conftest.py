@@ -17,6 +17,8 @@ for name in [name for name in os.environ if name.upper().startswith(PREFIXES)]:
 
 # Files are handed out in order. These are long, and would otherwise be left to the very end.
 RUN_FIRST = "test_docs.py", "test_version_1.py"
+# These files are short and never wait, so they keep every core busy until the end.
+RUN_LAST = "tests/core/"
 
 # Even headless, Chromium renders its address bar's pop-ups for each window, at 0.6 s of CPU.
 UNSEEN_FEATURES = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess"
@@ -53,7 +55,7 @@ def pytest_collection():
 
 
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: item.path.name not in RUN_FIRST)
+    items.sort(key=lambda item: (item.path.name not in RUN_FIRST, RUN_LAST in item.nodeid))
 
 
 @pytest.fixture(autouse=True)
