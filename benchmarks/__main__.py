@@ -19,6 +19,7 @@ BENCHMARKS = (
     "realism",
     "trial_overhead",
     "monitoring",
+    "live_page",
     "probabilities",
     "win_rates 100000",
     "hunter small medium large mega",

@@ -44,7 +44,8 @@ def option_fields(controls: Mapping[str, Control], values: Mapping[str, str]) ->
         elif not control.choices:
             steps = _counts_beside(int(value))
         less, more = steps or (None, None)
-        yield Field(name, "Load", name.capitalize(), value, less, more, control.choices)
+        label = "Requests a second" if name == "rate" else name.capitalize()
+        yield Field(name, "Load", label, value, less, more, control.choices)
 
 
 def server_fields(settings: Settings) -> Iterator[Field]:

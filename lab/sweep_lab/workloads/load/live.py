@@ -62,7 +62,7 @@ def _time_split(second: LoadStats, reports: list[GeneratorReport], is_open: bool
             _INJECTED: times.injected_s,
             "one of the server's handlers": second.queued.answered().latency.total_s,
             "the server": times.server_overhead_s,
-            "sockets, network and generator": times.overhead.total_s - times.server_overhead_s,
+            "sockets and network": times.overhead.total_s - times.server_overhead_s,
         }
         parts = {name: 1000 * seconds / told for name, seconds in sums_s.items() if seconds > 0}
     overhead = times.overhead.total_s / (times.latency.total_s or 1)

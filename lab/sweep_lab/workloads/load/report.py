@@ -117,10 +117,11 @@ def _headline(s: LoadSummary) -> str:
 def _model(s: LoadSummary) -> str:
     if s.steps:
         return f"The {'best' if s.passed else 'last'} of {counted(len(s.steps), 'step')}"
+    at_first = " at first" * any(change.options for change in s.changes)
     if rate := s.options["rate"]:
         spacing = "" if s.seed is None else f" (Poisson, seed {s.seed})"
-        return f"Open model at {number(rate)} requests a second{spacing}"
-    return f"Closed model with {counted(s.options['users'], 'user')}"
+        return f"Open model at {number(rate)} requests a second{at_first}{spacing}"
+    return f"Closed model with {counted(s.options['users'], 'user')}{at_first}"
 
 
 def _findings(s: LoadSummary) -> Iterator[str]:

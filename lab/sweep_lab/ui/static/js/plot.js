@@ -52,6 +52,9 @@ function showSeconds({ seconds, axes, heading, simulated, controls }) {
   const xRange = fromZero([...all.x, position ?? 100, dots.length < 2 ? controls?.sweep?.high : 0]);
   const yRange = fromZero(all.y);
   const line = means(present, xRange);
+  const earlierLines = [...Map.groupBy(earlier, (dot) => dot.curve).values()]
+    .map((its) => means(its, xRange))
+    .flatMap((points) => (points.length > 2 ? [...points, { x: null, y: null }] : []));
   const hovertemplate = `%{x:,.4~r} ${axisUnit}: %{y:,.4~r} ${unit}`;
   const markers = (some, marker) => ({ ...columns(spreadOut(some, xRange, yRange)), mode: "markers", marker });
   const layers = [
@@ -61,6 +64,8 @@ function showSeconds({ seconds, axes, heading, simulated, controls }) {
     }],
     [{ name: "under other settings", colour: "faint", look: "dots" }, earlier.length,
       markers(earlier, { size: 5, color: translucent("faint", 0.7) })],
+    [{ name: "their mean", isUnlisted: true }, earlierLines.length,
+      { ...columns(earlierLines), mode: "lines", line: { color: colours.faint, width: 2 } }],
     [{ name: "each second", colour: "accent", look: "dots" }, present.length,
       markers(present, { size: 7, color: translucent("accent", 0.45) })],
     [{ name: "mean", colour: "accent" }, line.length > 2,
@@ -69,9 +74,9 @@ function showSeconds({ seconds, axes, heading, simulated, controls }) {
   const latest = markers(present.slice(-1), { size: 13, color: colours.accent, line: { color: colours.card, width: 2.5 } });
   const traces = [...layers, [{ name: "latest" }, true, latest]].map(([{ name }, , trace]) => ({ ...trace, name, hovertemplate }));
 
-  setText($("plot-title"), `${name} against latency`);
+  setText($("plot-title"), `${name} against ${unit === "ms" ? "the injected wait" : "latency"}`);
   setOptions($("axis"), Object.entries(axes?.all ?? {}).map(([id, [title]]) => [id, title]), axes?.chosen ?? "");
-  showLegend($("plot-legend"), layers.map(([legendKey]) => legendKey));
+  showLegend($("plot-legend"), layers.map(([entry]) => entry).filter(({ isUnlisted }) => !isUnlisted));
   draw($("plot"), traces, {
     margin: MARGIN,
     hovermode: "closest",
