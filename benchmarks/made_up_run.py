@@ -38,7 +38,9 @@ class MadeUpRun:
         state, rng = self.state, self._rng
         state.elapsed_s, state.recent_s = state.elapsed_s + 1, 1
         move_ms = round(110 + 100 * sin(state.elapsed_s / 200), 1)
-        changed = {f"LATENCY__{name}": f"{move_ms / 2},{1.5 * move_ms}" for name in ("HIT", "FLAG")}
+        changed = {
+            f"LATENCY__{name}": f"{move_ms / 2:g},{1.5 * move_ms:g}" for name in ("HIT", "FLAG")
+        }
         if not state.elapsed_s % CHANGE_EVERY_S:
             step = {"LATENCY__BOARD": str(rng.randrange(20, 50))}
             state.changes = [*state.changes, Change(state.elapsed_s, step)]

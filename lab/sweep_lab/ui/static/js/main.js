@@ -71,6 +71,7 @@ $("window").onclick = ({ target }) => {
   for (const button of $("window").children) button.ariaPressed = button === target;
   choose("windowS", Number(target.value));
 };
+$("workers").parentNode.onscroll = () => changed(["workers"]);
 $("endpoints").onclick = ({ target }) => {
   const button = target.closest("tbody tr")?.querySelector("button");
   if (button) choose("endpoint", button.value);

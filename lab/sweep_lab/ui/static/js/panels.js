@@ -7,6 +7,8 @@ const MOST_PARTS = 7;
 const SATURATED = 0.8;
 // An endpoint stays listed for this many seconds after its last answer.
 const LISTED_S = 10;
+const WORKER_ROW_PX = 30;
+const ROWS_KEPT_FRESH = 24;
 
 const row = (cells) => element("tr", "", ...Array.from({ length: cells }, () => element("td")));
 const meter = () => element("span", "meter");
@@ -19,6 +21,7 @@ export function showTiles({ tiles = [] }) {
   const make = () => element("div", "card", element("dt"), element("dd", "value"), element("dd", "hint"));
   syncChildren($("tiles"), tiles, make, (tile, { name, value, detail, is_alarming }) => {
     setTexts(tile, name, value, detail);
+    for (const line of tile.children) line.style.setProperty("--letters", line.textContent.length || 1);
     tile.classList.toggle("alarming", is_alarming);
   });
 }
@@ -97,7 +100,9 @@ export function showWorkers({ workers: table }) {
     return made;
   }
   syncChildren($("workers").tHead.rows[0], headings, () => element("th"), setText);
-  syncChildren($("workers").tBodies[0], rows, make, (tr, { name, cpu, figures, isNode }) => {
+  const top = $("workers").parentNode.scrollTop / WORKER_ROW_PX;
+  syncChildren($("workers").tBodies[0], rows, make, (tr, { name, cpu, figures, isNode }, index) => {
+    if (Math.abs(index - top) > ROWS_KEPT_FRESH) return; // a scroll brings it up to date
     tr.className = isNode ? "node" : cpu >= SATURATED ? "saturated" : "";
     setTexts(tr, name, null, percent(cpu), ...figures.map(number));
     setShares(tr.children[1].firstChild, { to: cpu });

@@ -7,7 +7,8 @@ import { colours, translucent } from "./theme.js";
 
 const MARGIN = { l: 68, r: 14, t: 8, b: 46 };
 const LINE_COLOURS = ["accent", "warm", "good", "mark", "bad", "muted"];
-const MOST_DOTS = 400;
+const MOST_DOTS = 250;
+const MOST_EARLIER_LINES = 3;
 // The measured line joins the means of stretches of the axis. One with few dots joins the next.
 const STRETCHES = 12;
 const FEWEST_DOTS = 4;
@@ -16,7 +17,7 @@ const titled = (text) => ({ text: plain(text), standoff: 8 });
 
 /** At most about `MOST_DOTS` of them: where they crowd, one stands for its neighbours. */
 function spreadOut(dots, xRange, yRange) {
-  for (let cells = 200, kept = dots; ; cells /= 1.5) {
+  for (let cells = 100, kept = dots; ; cells /= 1.5) {
     if (kept.length <= MOST_DOTS) return kept;
     const cell = (value, [low, high]) => Math.round((cells * (value - low)) / (high - low));
     kept = [...new Map(dots.map((dot) => [1000 * cell(dot.x, xRange) + cell(dot.y, yRange), dot])).values()];
@@ -54,7 +55,9 @@ function showSeconds({ seconds, axes, heading, simulated, controls }) {
   const line = means(present, xRange);
   const earlierLines = [...Map.groupBy(earlier, (dot) => dot.curve).values()]
     .map((its) => means(its, xRange))
-    .flatMap((points) => (points.length > 2 ? [...points, { x: null, y: null }] : []));
+    .filter((points) => points.length > 2)
+    .slice(-MOST_EARLIER_LINES)
+    .flatMap((points) => [...points, { x: null, y: null }]);
   const hovertemplate = `%{x:,.4~r} ${axisUnit}: %{y:,.4~r} ${unit}`;
   const markers = (some, marker) => ({ ...columns(spreadOut(some, xRange, yRange)), mode: "markers", marker });
   const layers = [

@@ -9,8 +9,9 @@ const MARGIN = { l: 56, r: 8, t: 0, b: 26 };
 const LEGEND_PX = 34;
 const MARKS_PX = 18;
 const SHORTEST_WINDOW_S = 30;
+const MANY_MARKS = 15;
 const PIXELS_A_BUCKET = 4;
-const PIXELS_A_NUMBER = 20;
+const PIXELS_A_NUMBER = 24;
 const PIXELS_A_TICK = 90;
 const TICKS_S = [5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400];
 
@@ -92,7 +93,7 @@ function markTraces(marks, [from, to], width) {
   const common = { yaxis: "y9", hoverinfo: "skip" };
   return [
     { ...common, ...ramps, mode: "none", fill: "toself", fillcolor: translucent("mark", 0.08) },
-    { ...common, ...steps, mode: "lines", line: { color: translucent("mark", 0.6), width: 1, dash: "dot" } },
+    { ...common, ...steps, mode: "lines", line: { color: translucent("mark", steps.x.length > 3 * MANY_MARKS ? 0.25 : 0.6), width: 1, dash: "dot" } },
     { ...common, ...numbers, y: numbers.x.map(() => 0), mode: "text", textposition: "top right",
       textfont: { color: colours.mark, weight: 700 }, hoverinfo: "text", name: "" },
   ];
