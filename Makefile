@@ -19,7 +19,7 @@ tests/dashboards/node_modules/installed: tests/dashboards/package.json
 	touch $@
 
 run: setup
-	$(BIN)/sweepfarm run --duration 30s
+	$(BIN)/sweepfarm run --duration 1m --ui
 
 test: setup
 	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder

@@ -71,6 +71,15 @@ class User:
         return json.loads(self.run(f"{arguments} --json"))
 
     @contextmanager
+    def started(self, arguments: str) -> Iterator[subprocess.Popen[str]]:
+        command = [*self._command, *arguments.split()]
+        pipes: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+        with subprocess.Popen(command, text=True, **pipes, **self._options) as process:
+            yield process
+            process.terminate()
+            process.communicate()
+
+    @contextmanager
     def serving(self, arguments: str) -> Iterator[int]:
         """Runs a command whose last argument is a port, and yields the port once it listens."""
         with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -103,6 +112,14 @@ def use_the_farm(user: User) -> None:
                     break
             time.sleep(0.2)
         assert b"sweepfarm" in rules
+
+
+def use_the_live_page(user: User) -> None:
+    with user.started("load --ui --duration 1m") as process:
+        assert process.stderr
+        address = next(line for line in process.stderr if "Live page" in line).split()[-1]
+        for path in "", "plotly.js", "js/main.js", "css/page.css":
+            assert fetch(address + path)
 
 
 def use_the_lab(user: User) -> None:
@@ -157,6 +174,7 @@ def check(installer: str, source: object, scratch: Path, *, everything: bool) ->
         if everything:
             use_the_lab(user)
             use_the_solver(user)
+            use_the_live_page(user)
             use_the_arcade(user)
     finally:
         call("chmod", "-R", "u+w", venv)

@@ -231,6 +231,10 @@ def blend(start: Latency, end: Latency, progress: float) -> Latency:
         return Uniform(between(start.low_ms, end.low_ms), between(start.high_ms, end.high_ms))
     if isinstance(start, Exponential) and isinstance(end, Exponential):
         return Exponential(between(start.mean_ms, end.mean_ms))
+    if isinstance(start, Samples) and isinstance(end, Samples) and start.counts == end.counts:
+        return Samples(tuple(map(between, start.values_ms, end.values_ms)), end.counts)
+    if not (start.mean and end.mean):
+        return end.scaled(progress) if end.mean else start.scaled(1 - progress)
     percents: tuple[float, ...] = _BLEND_PERCENTS
     if isinstance(start, Percentiles) and isinstance(end, Percentiles):
         named = tuple(sorted({*start.percents, *end.percents}))

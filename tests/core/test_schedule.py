@@ -1,3 +1,4 @@
+import tomllib
 from math import inf
 from pathlib import Path
 
@@ -6,7 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sweep_core.errors import InputError
-from sweep_core.schedule import ScheduleRunner, parse_schedule, read_schedule, scheduled, stages
+from sweep_core.schedule import (
+    ScheduleRunner,
+    parse_schedule,
+    read_schedule,
+    schedule_text,
+    scheduled,
+    stages,
+)
 from sweep_core.settings import Change, Settings, parse_settings
 from sweep_core.shards import join_shards, join_variables, shard_settings
 from sweep_core.wire import Endpoint
@@ -152,3 +160,33 @@ def test_shards_divide_each_limit_evenly_now_and_in_the_schedule(count, handlers
 def test_a_change_that_would_leave_a_shard_no_handler_is_refused():
     with pytest.raises(InputError, match="at 9 s: 3 shards cannot share 2 handlers"):
         shard_settings(with_schedule({"time": 9, "APP__HANDLERS": 2}), 3)
+
+
+MADE = st.tuples(
+    st.integers(0, 4),
+    st.sampled_from([0, 0, 3, 6]),
+    st.dictionaries(
+        st.sampled_from(["LATENCY__HIT", "LATENCY__FLAG"]), st.integers(0, 99).map(str), min_size=1
+    ),
+    st.text(st.sampled_from("a\"'\\é#"), max_size=3),
+)
+
+
+@settings(max_examples=40)
+@given(st.lists(MADE, min_size=1, max_size=4))
+def test_a_written_schedule_repeats_changes_that_cut_into_each_other_s_ramps(made):
+    changes, now_s = [Change(0.5, {"workers": "2"})], 1
+    for pause_s, over_s, variables, label in made:
+        changes.append(Change(now_s := now_s + pause_s, variables, over_s, label))
+    written = parse_schedule(tomllib.loads(schedule_text(Settings(), changes))["at"])
+    assert written[0] == changes[0] and written[-1].label == changes[-1].label
+    original, repeat = (
+        ScheduleRunner(Settings()),
+        ScheduleRunner(scheduled(Settings(), written[1:])),
+    )
+    for second in range(now_s + 8):
+        original.advance(second)
+        for change in (each for each in changes[1:] if each.time_s == second):
+            original.interject(change)
+        for endpoint, latency in at(repeat, second).latency.items():
+            assert latency.mean == pytest.approx(original.settings.latency[endpoint].mean, abs=1e-6)

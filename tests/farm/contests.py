@@ -36,7 +36,7 @@ QUICK = {
 SETTINGS = parse_settings(QUICK)
 
 
-def play(stage, *urls, settings=SETTINGS, script=None, **options):
+def play(stage, *urls, settings=SETTINGS, script=None, option_changes=(), **options):
     """`script` is a generator that is sent the state each second; the run ends when it does."""
     stop = StopRequests()
 
@@ -49,7 +49,8 @@ def play(stage, *urls, settings=SETTINGS, script=None, **options):
     if script:
         next(script)
     run = RunOptions(**{"duration_s": 60 if script else 1, "workers": 2} | options)
-    return stage.play(run, settings, urls, stop=stop, watch=watch if script else lambda _: None)
+    shown = watch if script else lambda _: None
+    return stage.play(run, settings, urls, stop=stop, watch=shown, option_changes=option_changes)
 
 
 def until(condition):

@@ -9,8 +9,12 @@ from pathlib import Path
 import pytest
 
 from sweep_core.errors import InputError, UnreachableError
-from sweep_core.settings import DEFAULT_LATENCIES, parse_settings
+from sweep_core.schedule import scheduled
+from sweep_core.settings import DEFAULT_LATENCIES, Change, parse_settings
+from sweep_farm.driver.accounting import board_seconds
+from sweep_farm.driver.limits import find_limit
 from sweep_farm.driver.pool import WorkerSession
+from sweep_farm.driver.window import RecentPlay
 from sweep_lab.contest import RunOptions, contest_stage
 from sweep_lab.runtime.interrupts import StopRequests
 from sweep_lab.runtime.servers import local_server
@@ -28,7 +32,7 @@ from tests.farm.contests import (
 from tests.faulty_proxy import FAULTS, at_random, faulty_proxy
 from tests.nginx import GUARDS, SECRET, nginx
 from tests.server.contest.client import Client, raw_request
-from tests.support import free_port
+from tests.support import free_port, wait_until
 
 NO_WAITS = {name: "0" for name in QUICK if name.startswith("LATENCY")}
 
@@ -490,3 +494,44 @@ def test_replies_that_never_come_are_given_up_on(stage, url):
     assert summary["faults"] == {"checks_in_doubt": 1}
     assert (summary["score_exact"], summary["boards"]) == (stats["score"], stats["checked"])
     assert summary["failures"]["/flag: no reply in time"] == 1
+
+
+def test_boards_workers_and_strategy_change_in_mid_contest_and_no_board_is_lost(stage, used_url):
+    changes, own = [], strategy_that("return [hit(0)] if not elapsed_s else []")
+
+    def change(state, **options):
+        changes.append(Change(state.elapsed_s, options))
+
+    def script():
+        change((yield), workers="3", boards="3", strategy="perfect")
+        state = yield from until(lambda s: [w.report.open_boards for w in s.workers] == [1, 1, 1])
+        change(state := (yield from until(lambda s: s.recent.perfect_boards)), workers="9")
+        change(state, workers="1", strategy=own)
+        yield from until(
+            lambda s: len(s.workers) == 1 and s.recent.boards > s.recent.perfect_boards
+        )
+
+    summary = play(
+        stage, used_url, script=script(), option_changes=changes, workers=1, strategy=own
+    )
+    assert summary["strategy"] == f"{own}, then perfect, then {own}"
+    assert (summary["faults"], summary["score_difference"], summary["workers"]) == ({}, 0, 3)
+    assert summary["server_boards_outstanding"] == 0 and len(summary["changes"]) == 3
+    wait_until(lambda: len(workers_under(os.getpid())) == 1)
+
+
+def test_the_present_limit_is_that_of_the_seconds_since_the_last_step(stage):
+    recent, limits = RecentPlay(), []
+
+    def script():
+        while (state := (yield)).elapsed_s < 5:
+            recent.add(state)
+            window = recent.as_state()
+            limits.append(find_limit(window, board_seconds(window)).reason)
+
+    steps = (
+        Change(0, {"LATENCY__BOARD": "250"}),
+        Change(2.5, {"LATENCY__BOARD": "0", "LATENCY__CHECK": "250"}),
+    )
+    play(stage, settings=scheduled(SETTINGS, steps), script=script(), workers=1)
+    assert "LATENCY__BOARD" in limits[2] and "LATENCY__CHECK" in limits[-1]

@@ -80,3 +80,14 @@ def test_a_seed_repeats_its_arrivals_and_no_other_s():
 def test_a_year_s_schedule_is_made_as_it_goes():
     due = arrivals("steady", 1e6, 3e7, even_marks())
     assert list(islice(due, 2)) == pytest.approx([0.5e-6, 1.5e-6])
+
+
+@given(*TESTS, st.floats(0, 1))
+def test_a_schedule_taken_up_midway_sends_what_the_whole_would_from_then(
+    shape, rate, duration_s, share
+):
+    from_s = share * duration_s
+    later = list(arrivals(shape, rate, duration_s, even_marks(), from_s))
+    whole = list(arrivals(shape, rate, duration_s, even_marks()))
+    assert all(from_s <= due <= duration_s for due in later)
+    assert abs(len(later) - sum(due >= from_s for due in whole)) <= 1

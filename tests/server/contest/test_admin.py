@@ -65,7 +65,7 @@ def test_only_the_token_is_let_in_and_no_body_is_read_without_it(client, token):
     [
         ({"LATENCY__SCALE": 2, "ERRORS__ALL": "lots"}, "ERRORS__ALL='lots'"),
         ({"LATENCY__HTI": 2}, "did you mean LATENCY__HIT"),
-        ({"over": "10s", "LATENCY__SCALE": 2}, "over is not a server variable"),
+        ({"over": "soon", "LATENCY__SCALE": 2}, "duration"),
         ({"LATENCY__HIT": f"@{Path(__file__).resolve()}"}, "a file cannot be named"),
         *(({name: "7"}, f"{name} cannot change") for name in FIXED_VARIABLES),
         ({"label": TOKEN, "LATENCY__SCALE": 2}, "holds the token"),
@@ -170,3 +170,19 @@ def test_the_docs_can_change_the_settings(client, url, browser):
     with page.expect_response("**/settings"):
         page.get_by_role("button", name="Execute").click()
     assert client.get("/settings").json["changes"][-1]["label"] == "brownout"
+
+
+def test_a_change_with_over_is_a_ramp(client):
+    client.call("check", client.deal())
+    seen = {
+        client.patch({"LATENCY__SCALE": 9, "over": "1s"}).json["variables"].get("LATENCY__SCALE")
+    }
+
+    def has_arrived():
+        seen.add(scale := client.get("/settings").json["variables"].get("LATENCY__SCALE"))
+        return scale == "9"
+
+    wait_until(has_arrived)
+    assert None in seen and len(seen) > 2
+    refused = client.patch({"APP__HANDLERS": 9, "over": 1})
+    assert refused.status == 422 and b"only from one limit to another" in refused.body

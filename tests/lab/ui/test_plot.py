@@ -1,0 +1,89 @@
+"""Which curve a second lies on, and what the simulator draws behind it."""
+
+from queue import SimpleQueue
+
+import pytest
+
+from benchmarks.made_up_run import MadeUpRun
+from sweep_core.schedule import ScheduleRunner
+from sweep_core.settings import Change, Settings, parse_settings
+from sweep_farm.simulator.forecast import Question
+from sweep_lab.ui.axes import AXES, CurveNumbers
+from sweep_lab.ui.fields import server_fields
+from sweep_lab.ui.plot import LatencyPlot
+from sweep_lab.ui.simulation import CurveRequest, CurveSimulator
+
+FORMS = "20,50", "0", "exp:30", "p50=30,p99=400", "samples:5*90,80*10"
+MOVES = AXES["moves"]
+
+
+def with_moves(latency, **others):
+    return parse_settings({"LATENCY__HIT": latency, "LATENCY__FLAG": latency} | others)
+
+
+@pytest.mark.parametrize("latency", FORMS)
+@pytest.mark.parametrize("axis", [MOVES, AXES["hit"], AXES["check"], AXES["scale"]])
+@pytest.mark.parametrize("is_from_zero", [False, True])
+def test_a_sweep_keeps_to_one_curve_and_moves_evenly_along_it(axis, latency, is_from_zero):
+    settings, numbers = with_moves(latency, LATENCY__SCALE=2), CurveNumbers(axis)
+    low, high = axis.usual_range(settings)
+    low *= not is_from_zero
+    curve = numbers.of(settings, settings.variables(), ())
+    runner = ScheduleRunner(settings.changed(axis.variables_at(settings, low)))
+    runner.interject(Change(0, axis.variables_at(settings, high), over_s=4))
+    for second in range(5):
+        runner.advance(second)
+        now = runner.settings
+        assert numbers.of(now, now.variables(), ()) == curve
+        assert axis.position(now) == pytest.approx(low + (high - low) * second / 4, rel=1e-3)
+
+
+def test_anything_else_that_changes_begins_another_curve():
+    numbers = CurveNumbers(MOVES)
+    usual, slow = with_moves("20,50"), with_moves("40,100")
+    others = [
+        (with_moves("exp:35"), ()),
+        (with_moves("20,50", LATENCY__FLAG="200,500"), ()),
+        (with_moves("20,50", ERRORS__ALL="1%"), ()),
+        (with_moves("20,50", LATENCY__SCALE=2), ()),
+        (usual, ("boards", "9")),
+    ]
+    found = [numbers.of(s, s.variables(), held) for s, held in [(usual, ()), *others, (slow, ())]]
+    assert found == [1, 2, 3, 4, 5, 6, 1]
+
+
+def test_the_first_second_and_one_with_a_step_in_it_are_not_plotted():
+    run, plot, plotted = MadeUpRun(1, 10), LatencyPlot(print), []
+    for second in range(1, 7):
+        run.state.changes = [Change(3.7, {"LATENCY__SCALE": "1"})] * (second > 3)
+        result = run.play_a_second()
+        run.frames.add(run.state)
+        plotted.append(bool(plot.add(run.frames.frame(run.state, result), ())))
+    assert plotted == [False, True, True, False, False, True]
+
+
+def test_the_simulator_s_curve_is_that_of_the_latest_request():
+    answers = SimpleQueue()
+    simulator = CurveSimulator(lambda *answer: answers.put(answer))
+    for curve, strategy in enumerate(("perfect", "blind")):
+        simulator.request(
+            CurveRequest("moves", curve, MOVES, (0, 400), Settings(), Question(strategy))
+        )
+    while (answer := answers.get(timeout=200))[0].curve == 0 or len(answer[1]) < 2:
+        pass
+    simulator.close()
+    # A blind board takes a deal, its slowest flag and a check: 70 ms, or 70 + 566 ms.
+    (_, quick), (_, slow) = answer[1]
+    assert quick / slow == pytest.approx(9, rel=0.15)
+
+
+@pytest.mark.parametrize("latency", FORMS)
+@pytest.mark.parametrize(
+    "others", [{}, {"ERRORS__HIT": "100%", "APP__QUEUE": 0, "LATENCY__SCALE": 0}]
+)
+def test_every_value_that_the_panel_offers_can_be_set(latency, others):
+    settings = with_moves(latency, **others)
+    for field in server_fields(settings):
+        assert settings.changed({field.name: field.value}) == settings
+        for value in filter(None, (field.less, field.more)):
+            assert settings.changed({field.name: value}) != settings
