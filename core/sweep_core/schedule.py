@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import inf
@@ -83,6 +83,8 @@ def _parse_change(table: object, folder: Path) -> Change:
     change = Change(time_s, variables, over_s, parse_label(own.get("label", "")))
     if over_s and change.options:
         raise InputError(f"{min(change.options)} changes in one step, so it takes no over")
+    if not time_s and (option := min(change.options, default="")):
+        raise InputError(f"give the first {option} as the option itself, not at time 0")
     return change
 
 
@@ -137,8 +139,8 @@ def scheduled(settings: Settings, changes: tuple[Change, ...]) -> Settings:
     checked, now, busy_until, size = [], settings, dict[str, float](), 0
     for change in changes:
         try:
-            for name in change.options:
-                raise InputError(f"only `sweepfarm {OPTIONS[name]}` can change {name}")
+            if option := min(change.options, default=""):
+                raise InputError(f"only `sweepfarm {OPTIONS[option]}` can change {option}")
             before, now = now, now.changed(change.variables)
             after = now.variables()
             for name in change.variables:
@@ -179,38 +181,19 @@ def stages(settings: Settings) -> Iterator[Settings]:
         yield (settings := settings.changed(change.variables))
 
 
-def schedule_text(settings: Settings, changes: Sequence[Change]) -> str:
-    """The TOML of a schedule that repeats `changes`, which were made to `settings`."""
-    tables = [
-        {
-            "time": f"{decimal(change.time_s)}s",
-            **({"over": f"{decimal(change.over_s)}s"} if change.over_s else {}),
-            **({"label": change.label} if change.label else {}),
-            **change.variables,
-        }
-        for change in _with_ramps_cut(settings, changes)
-    ]
-    return "\n".join(f"[[at]]\n{tomli_w.dumps(table)}" for table in tables)
-
-
-def _with_ramps_cut(settings: Settings, changes: Sequence[Change]) -> Iterator[Change]:
-    """End each ramp where a later change took its variable over, as no schedule may overlap."""
-    runner = ScheduleRunner(replace(settings, schedule=for_the_server(changes)))
+def schedule_text(changes: Sequence[Change]) -> str:
+    """The TOML of a schedule that repeats `changes`, which are in order of time."""
+    tables = []
     for index, change in enumerate(changes):
-        if not change.over_s:
-            yield change
-            continue
-        runner.advance(change.time_s)
-        by_length = defaultdict[float, dict[str, str]](dict)
-        for name, last in change.variables.items():
-            later = (each.time_s for each in changes[index + 1 :] if name in each.variables)
-            over_s = round(min(next(later, inf) - change.time_s, change.over_s), 6)
-            if over_s < change.over_s:
-                final = _level(runner.settings.changed({name: last}), name)
-                last = _between(name, _level(runner.settings, name), final, over_s / change.over_s)
-            by_length[over_s][name] = last
-        for over_s, variables in by_length.items():
-            yield Change(change.time_s, variables, over_s, change.label)
+        # Times are rounded, so a ramp may seem to run into the change that ended it.
+        later = (c for c in changes[index + 1 :] if c.variables.keys() & change.variables.keys())
+        room_s = change.over_s and next((each.time_s for each in later), inf) - change.time_s
+        over = decimal(min(change.over_s, room_s))
+        own = {"time": f"{decimal(change.time_s)}s", "over": f"{over}s", "label": change.label}
+        tables.append(
+            {n: v for n, v in own.items() if v and (n, v) != ("over", "0s")} | change.variables
+        )
+    return "\n".join(f"[[at]]\n{tomli_w.dumps(table)}" for table in tables)
 
 
 class _Ramp(NamedTuple):
@@ -225,7 +208,8 @@ class ScheduleRunner:
     Attributes:
         settings: Those in force.
         next_s: When `advance` next has something to do; infinite if never.
-        begun: The latest changes that have begun, scheduled or not.
+        begun: The latest changes that have begun, scheduled or not. A ramp that another change
+            cut short is there as far as it went.
         begun_count: How many have, including those that `begun` has let go.
     """
 
@@ -256,15 +240,36 @@ class ScheduleRunner:
         self._plan(change.time_s)
 
     def _begin(self, change: Change) -> None:
+        self._cut_ramps(change)
         self._record(change)
         after, steps = self.settings.changed(change.variables), {}
         for name, value in change.variables.items():
-            self._ramps.pop(name, None)
             if change.over_s and (first := _level(self.settings, name)):
                 self._ramps[name] = _Ramp(change, first, _level(after, name))
             else:
                 steps[name] = value
         self.settings = self.settings.changed(steps)
+
+    def _cut_ramps(self, change: Change) -> None:
+        """End the ramps of a change's variables, and mend their records in `begun`."""
+        cut = {name: self._ramps.pop(name) for name in change.variables if name in self._ramps}
+        for index, whole in reversed(list(enumerate(self.begun)) if cut else []):
+            if not (its := {name: ramp for name, ramp in cut.items() if ramp.change is whole}):
+                continue
+            over_s = min(max(change.time_s - whole.time_s, 0), whole.over_s)
+            reached = {
+                n: _between(n, r.first, r.last, over_s / whole.over_s) for n, r in its.items()
+            }
+            self.begun[index] = short = Change(whole.time_s, reached, over_s, whole.label)
+            self._begun_bytes += _size(short) - _size(whole)
+            if others := {
+                name: value for name, value in whole.variables.items() if name not in its
+            }:
+                self.begun.insert(index, rest := msgspec.structs.replace(whole, variables=others))
+                self._begun_bytes += _size(rest)
+                self._ramps |= {
+                    n: r._replace(change=rest) for n, r in self._ramps.items() if n in others
+                }
 
     def _record(self, change: Change) -> None:
         self.begun.append(change)

@@ -99,7 +99,7 @@ def test_a_change_from_outside_ends_its_own_ramp_and_nothing_else():
     runner.interject(Change(1, {"LATENCY__SCALE": "3x"}))
     assert (at(runner, 5).scale, runner.settings.all_error_share) == (3, 0.05)
     assert at(runner, 20).scale == 7
-    assert [change.variables["LATENCY__SCALE"] for change in runner.begun] == ["11", "3", "7"]
+    assert [each.variables.get("LATENCY__SCALE") for each in runner.begun] == [None, "2", "3", "7"]
 
 
 def test_a_sample_file_is_found_beside_the_schedule():
@@ -178,15 +178,27 @@ def test_a_written_schedule_repeats_changes_that_cut_into_each_other_s_ramps(mad
     changes, now_s = [Change(0.5, {"workers": "2"})], 1
     for pause_s, over_s, variables, label in made:
         changes.append(Change(now_s := now_s + pause_s, variables, over_s, label))
-    written = parse_schedule(tomllib.loads(schedule_text(Settings(), changes))["at"])
-    assert written[0] == changes[0] and written[-1].label == changes[-1].label
-    original, repeat = (
-        ScheduleRunner(Settings()),
-        ScheduleRunner(scheduled(Settings(), written[1:])),
-    )
+    live, seen = ScheduleRunner(Settings()), []
     for second in range(now_s + 8):
-        original.advance(second)
+        live.advance(second)
         for change in (each for each in changes[1:] if each.time_s == second):
-            original.interject(change)
-        for endpoint, latency in at(repeat, second).latency.items():
-            assert latency.mean == pytest.approx(original.settings.latency[endpoint].mean, abs=1e-6)
+            live.interject(change)
+        seen.append([each.mean for each in live.settings.latency.values()])
+    written = parse_schedule(tomllib.loads(schedule_text([changes[0], *live.begun]))["at"])
+    assert written[0] == changes[0] and written[-1].label == changes[-1].label
+    repeat = ScheduleRunner(scheduled(Settings(), written[1:]))
+    for second, means_s in enumerate(seen):
+        waits = at(repeat, second).latency.values()
+        assert [each.mean for each in waits] == pytest.approx(means_s, abs=1e-6)
+
+
+def test_a_ramp_that_is_cut_short_is_on_record_as_far_as_it_went():
+    runner = ScheduleRunner(parse_settings({"LATENCY__HIT": 0, "LATENCY__FLAG": 0}))
+    runner.interject(Change(1, {"LATENCY__HIT": "100", "LATENCY__FLAG": "100"}, 10, "up"))
+    runner.interject(step := Change(3, {"LATENCY__HIT": "5"}))
+    going, cut = (
+        Change(1, {"LATENCY__FLAG": "100"}, 10, "up"),
+        Change(1, {"LATENCY__HIT": "20"}, 2, "up"),
+    )
+    assert list(runner.begun) == [going, cut, step]
+    assert at(runner, 6).variables()["LATENCY__FLAG"] == "50"

@@ -1,7 +1,9 @@
 """Changes by hand, by a sweep and by a schedule, made to a real server of two shards."""
 
+from contextlib import closing
 from dataclasses import replace
 from time import monotonic
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,14 +11,18 @@ from sweep_core.errors import InputError
 from sweep_core.http import OPEN_ACCESS
 from sweep_core.settings import FIXED_VARIABLES, Change, Settings
 from sweep_farm.client.probe import combined_settings
+from sweep_farm.driver.servers import Servers
+from sweep_farm.driver.state import RunConfig
 from sweep_lab import steering as steering_module
 from sweep_lab.predictions.predictor import PredictOptions, predict
 from sweep_lab.runtime.interrupts import StopRequests
-from sweep_lab.runtime.probes import find_servers
+from sweep_lab.runtime.probes import find_servers, run_async
 from sweep_lab.runtime.servers import local_server
 from sweep_lab.steering.admin import Admin
 from sweep_lab.ui.page import LivePage
 from sweep_lab.workloads.load import LoadWorkload
+from sweep_lab.workloads.load.changes import ChangeWatcher
+from sweep_lab.workloads.load.timeouts import timeouts_for
 from sweep_lab.workloads.run import RunWorkload
 from sweep_lab.workloads.steered import SteeredTest
 from sweep_lab.workloads.workload import Context
@@ -129,6 +135,37 @@ def test_a_sweep_that_is_cut_short_puts_back_what_it_moved(urls, ending, monkeyp
     assert (now["LATENCY__HIT"], now["LATENCY__FLAG"]) == ("10", "07"[ending == "another change"])
 
 
+def test_a_sweep_that_would_undo_a_scheduled_change_is_refused(urls):
+    with started(urls, schedule=[{"time": 20, "LATENCY__FLAG": 9}]) as steering:
+        with pytest.raises(InputError, match="the schedule changes LATENCY__FLAG at 20 s"):
+            steering.sweep(*UP, 30, "up")
+        assert steering.sweep(*UP, 5, "up") == 5
+
+
+def test_a_result_says_what_another_s_server_was_left_with(urls):
+    with started(urls) as steering:
+        steering.steer({"ERRORS__ALL": "1%", "LATENCY__HIT": 99})
+        steering.steer({"LATENCY__HIT": 10})
+    steering.annotate(result := SimpleNamespace(notes=[], changes=[]))
+    assert result.notes == ["The server keeps the changes made to ERRORS__ALL."]
+
+
+def test_a_wait_that_came_and_went_between_two_readings_is_still_allowed_for(urls):
+    with started(urls) as steering:
+        steering.steer({"LATENCY__HIT": 50_000})
+        steering.steer({"LATENCY__HIT": 10})
+
+    async def longest_wait_s():
+        with closing(Servers(urls)) as servers:
+            await servers.contact()
+            config = RunConfig(1, "blind", "auto", 1, 1, 0)
+            return servers.shard_configs(2, config)[0].longest_wait_s["hit"]
+
+    assert run_async(longest_wait_s()) >= 50
+    watcher = ChangeWatcher(find_servers(urls, OPEN_ACCESS), OPEN_ACCESS)
+    assert timeouts_for(LoadWorkload(), watcher.seen).reply_s > 100
+
+
 def test_nothing_is_steered_that_the_test_has_no_time_for(urls):
     with started(urls, duration=4) as steering:
         with pytest.raises(InputError, match="too little of the test is left"):
@@ -146,7 +183,8 @@ def test_nothing_is_steered_that_the_test_has_no_time_for(urls):
         (RunWorkload, {}, {"boards": 5, "over": 2}, "boards changes in one step"),
         (LoadWorkload, {}, {"users": "many"}, "expected a whole number"),
         (LoadWorkload, {}, {"users": 10_001}, "users is 1 to 10,000"),
-        (LoadWorkload, {"rate": 5}, {"rate": 0}, "a rate is above 0"),
+        (RunWorkload, {}, {"boards": 5, "time": 0}, "as the option itself"),
+        (LoadWorkload, {"rate": 5}, {"rate": 1e-300}, "a rate is above 0"),
     ],
 )
 def test_a_schedule_s_bad_option_stops_the_start(kind, typed, change, cause):

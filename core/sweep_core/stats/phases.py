@@ -161,11 +161,11 @@ def _starts(changes: Sequence[TimedChange]) -> list[_Start]:
         (to_s, to_s, "", f"after {label}") for from_s, to_s, label, _ in begun if to_s > from_s
     ]
     starts, labels, ramps_end_s = [_Start(0, FIRST_LABEL, False)], list[str](), 0.0
-    for time_s, to_s, label, fallback in sorted(begun + ended):
+    for time_s, to_s, label, fallback in sorted(begun + ended, key=lambda each: each[0]):
         if time_s - starts[-1].time_s > SAME_MOMENT_S:
             starts.append(_Start(round(time_s, 2), fallback, False))
             labels = []
-        labels += filter(None, [label])
+        labels += [label] if label and label not in labels else []
         ramps_end_s = max(ramps_end_s, to_s)
         is_ramp = ramps_end_s - time_s > SAME_MOMENT_S
         starts[-1] = _Start(starts[-1].time_s, "; ".join(labels) or starts[-1].label, is_ramp)

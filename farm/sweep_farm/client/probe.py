@@ -6,6 +6,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 from http.client import responses
+from itertools import accumulate
 from time import monotonic
 from typing import TypeVar
 
@@ -29,6 +30,8 @@ DEFAULT_CONNECTIONS = 1000
 # Fewer than the ports that one machine has for reaching one address.
 MOST_CONNECTIONS = 24_000
 SHARDS_APART_S = 1
+# Longer than any client takes between two readings of the settings.
+RECENT_S = 10
 
 T = TypeVar("T")
 
@@ -41,6 +44,7 @@ class ServerInfo:
         instance: Changes when it restarts.
         changes: Those that its settings have had, timed by our `time.monotonic`.
         opening: What was changed before its first game request, which `changes` leaves out.
+        recent: The settings after each of its latest steps, which may have been undone since.
     """
 
     url: str
@@ -50,6 +54,7 @@ class ServerInfo:
     queued_s: float | None = None
     changes: tuple[Change, ...] = ()
     opening: dict[str, str] = field(default_factory=dict)
+    recent: tuple[Settings, ...] = ()
 
 
 class _SettingsReply(Struct):
@@ -92,6 +97,7 @@ class ServerClient:
         self.settings = Settings()
         self.changes: tuple[Change, ...] = ()  # as in `ServerInfo`
         self.opening: dict[str, str] = {}
+        self._recent: tuple[Settings, ...] = ()
         self.schedule_began_at = 0.0
         self.has_ops_api = False
         self.connections = DEFAULT_CONNECTIONS
@@ -119,6 +125,12 @@ class ServerClient:
                 raise self._not_reached() from None
             raise UnreachableError(f"{self.url} takes connections but does not answer") from None
         raise self._not_reached()
+
+    @property
+    def recent(self) -> tuple[Settings, ...]:
+        """As in `ServerInfo`. Requests in flight may have drawn their waits from any of them."""
+        is_fresh = self._recent and monotonic() - self.changes[-1].time_s < RECENT_S
+        return self._recent if is_fresh else ()
 
     @property
     def _is_failing(self) -> bool:
@@ -152,6 +164,10 @@ class ServerClient:
                     for each in reply.changes
                     if each.time_s or each.over_s
                 )
+                since = monotonic() - RECENT_S
+                steps = (c.variables for c in self.changes if c.time_s > since and not c.over_s)
+                now = replace(self.settings, schedule=())
+                self._recent = tuple(accumulate(steps, Settings.changed, initial=now))[1:]
                 self.connections = min(reply.max_connections * 4 // 5, MOST_CONNECTIONS)
                 return True
         return False
@@ -185,9 +201,8 @@ async def probe_server(url: str, access: HttpAccess = OPEN_ACCESS) -> ServerInfo
     settings = server.settings if server.has_ops_api else None
     if stats is None:
         return ServerInfo(url, settings, None, None)
-    return ServerInfo(
-        url, settings, stats.instance, stats.cpu_s, stats.queued_s, server.changes, server.opening
-    )
+    history = server.changes, server.opening, server.recent
+    return ServerInfo(url, settings, stats.instance, stats.cpu_s, stats.queued_s, *history)
 
 
 def changes_since(logs: Sequence[Sequence[Change]], start: float) -> list[Change]:

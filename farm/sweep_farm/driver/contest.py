@@ -145,7 +145,7 @@ class _Driver:
         """Send the workers the strategy and the latest settings. Returns their boards in all."""
         config, servers = self._config, self._servers
         boards = min(config.boards or self._choice.boards, servers.cap)
-        self._configured_for = [shard.settings for shard in servers.shards]
+        self._configured_for = [(shard.settings, shard.recent) for shard in servers.shards]
         shards = servers.shard_configs(boards, config)
         self._supervisor.configure(WorkerConfig(self._choice, shards, boards, config.duration_s))
         return boards
@@ -154,7 +154,7 @@ class _Driver:
         """Tell the workers of each change at once, whatever the tuning is doing."""
         while True:
             await asyncio.sleep(FOLLOW_EVERY_S)
-            now = [shard.settings for shard in self._servers.shards]
+            now = [(shard.settings, shard.recent) for shard in self._servers.shards]
             is_new = now != self._configured_for and not self._servers.estimators
             if self._follow_options() or is_new:
                 self.state.boards_wanted = self._configure_workers()
@@ -343,6 +343,10 @@ class _Driver:
         state.recent = supervisor.new_stats.take()
         state.recent.add(self._servers.reclaimed.take())
         state.total.add(state.recent)
+        if supervisor.is_handing_over:
+            state.handover_refusals += state.recent.requests.count(
+                Outcome.REFUSED, name=Endpoint.BOARD
+            )
         state.printed, self._faults = supervisor.take_printed(), state.total.faults
         if state.recent_s > STALLED_AFTER_S:
             state.overrun_s += min(max(at_s - self._config.duration_s, 0), state.recent_s)

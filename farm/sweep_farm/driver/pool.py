@@ -98,6 +98,10 @@ class WorkerSession:
         urls = self._inherited.keys() | self._reported.keys()
         return {url: list({each for held in sources for each in held.get(url, ())}) for url in urls}
 
+    @property
+    def quota(self) -> int:
+        return sum((self._quotas or {}).values())
+
     def retune(self, config: WorkerConfig) -> None:
         self._spawn(self._result(self._actor.retune.remote(config), None))
 

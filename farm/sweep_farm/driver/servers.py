@@ -147,7 +147,7 @@ class Servers:
     def _longest_wait_s(self, shard: Shard, endpoint: Endpoint) -> float:
         if estimator := self.estimators.get(shard):
             return estimator.longest_wait_s(endpoint)
-        return longest_wait_s(shard.settings, endpoint)
+        return max(longest_wait_s(each, endpoint) for each in (shard.settings, *shard.recent))
 
     async def take_baseline(self) -> None:
         """Read every server's counters, and count from there."""

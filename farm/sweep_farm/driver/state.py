@@ -111,6 +111,8 @@ class RunState:
     printed: list[str] = field(default_factory=list)
     # The changes that `settings` have had since `first_settings`, and those of `config`.
     changes: list[Change] = field(default_factory=list)
+    # The deals that were refused while slots passed from one worker to another.
+    handover_refusals: int = 0
     # The name of each strategy that has played, in order.
     strategies: list[str] = field(default_factory=list)
     # How often the settings made the strategy play another way.

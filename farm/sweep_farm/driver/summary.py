@@ -124,6 +124,7 @@ class RunSummary:
     recovery: Recovery | None = None
     recovery_s: float | None = None
     steered: bool = False
+    handover_refusals: int = 0
 
 
 def summarise(state: RunState) -> RunSummary:
@@ -202,6 +203,7 @@ def summarise(state: RunState) -> RunSummary:
         phases=phases,
         recovery=recovery,
         recovery_s=recovery_s,
+        handover_refusals=state.handover_refusals,
     )
 
 
@@ -244,11 +246,6 @@ def _phases(state: RunState, changes: list[Change]) -> list[Phase]:
 def moves_the_cap(changes: Sequence[Change]) -> bool:
     """Whether the cap was changed. Deals are refused until the driver learns of a lower one."""
     return any("APP__MAX_BOARDS" in change.variables for change in changes)
-
-
-def moves_slots(changes: Sequence[Change]) -> bool:
-    """Whether the cap or the workers' shares of it changed, so that some deals must be refused."""
-    return moves_the_cap(changes) or any("workers" in change.options for change in changes)
 
 
 def _ratio(part: float, whole: float, digits: int = 2) -> float:
@@ -303,8 +300,10 @@ def _notes(state: RunState) -> list[str]:
     notes += [
         f"{text}: {n:,}." for fault, text in _FAULT_NOTES.items() if (n := total.faults[fault])
     ]
-    if refused := total.requests.count(Outcome.REFUSED, name=Endpoint.BOARD):
-        why = "as the cap or the workers changed" if moves_slots(state.changes) else _SLOTS_HELD
+    if handed_over := state.handover_refusals:
+        notes.append(f"Deals refused while slots passed between workers: {handed_over:,}.")
+    if refused := total.requests.count(Outcome.REFUSED, name=Endpoint.BOARD) - handed_over:
+        why = "as the cap changed" if moves_the_cap(state.changes) else _SLOTS_HELD
         notes.append(f"Deals refused {why}: {refused:,}.")
     if state.retunings:
         notes.append(

@@ -22,6 +22,8 @@ from sweep_farm.worker.stats import Fault, PlayStats
 
 MOST_FAILED_STARTS = 3
 LAST_REPORTS_AWAITED_S = 5
+# Refusals are reported up to a second after they were met.
+HANDOVER_REPORTED_S = 2
 
 
 class Supervisor:
@@ -47,6 +49,7 @@ class Supervisor:
         self._is_configured = asyncio.Event()
         self._unplayed: BoardsByShard = {}
         self._is_playing = self._is_ending = False
+        self._sharers, self._handing_over_until = 0, 0.0
         self._tasks: list[asyncio.Task[None]] = []
         # By index, for each worker that is wanted, the event that retires it.
         self._wanted: dict[int, asyncio.Event] = {}
@@ -63,6 +66,11 @@ class Supervisor:
             if idle:
                 self._tasks[index].cancel()
         self._rebalance()
+
+    @property
+    def is_handing_over(self) -> bool:
+        """Whether slots are passing between workers, so that the new holder's deals are refused."""
+        return monotonic() < self._handing_over_until
 
     def _add(self, handle: WorkerHandle) -> None:
         index = len(self._tasks)
@@ -179,6 +187,10 @@ class Supervisor:
     def _count(self, index: int, report: WorkerReport) -> None:
         self.new_stats.add(report.stats)
         self.cpu_s_by_index[index] += report.cpu_s
+        if self.is_handing_over and (session := self.sessions.get(index)):
+            quota = session.quota if index in self._wanted else 0
+            if report.slots_taken > quota:
+                self._handing_over_until = monotonic() + HANDOVER_REPORTED_S
         (lines, dropped), room = report.printed, LINES_A_REPORT - len(self._printed)
         self._printed += lines[:room]
         self._lines_dropped += dropped + len(lines[room:])
@@ -187,6 +199,9 @@ class Supervisor:
         playing = [session for index, session in self.sessions.items() if index in self._wanted]
         if not (self._is_playing and playing) or self._is_ending:
             return
+        if self._sharers not in (0, len(playing)):
+            self._handing_over_until = monotonic() + HANDOVER_REPORTED_S
+        self._sharers = len(playing)
         caps = {shard.url: shard.settings.max_boards for shard in self._config.shards}
         shares = share_quotas(self._config.boards, caps, len(playing))
         inherited = share_boards(self._unplayed, shares)

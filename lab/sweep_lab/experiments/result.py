@@ -58,13 +58,14 @@ class ExperimentResult(ExperimentSummary, Result):
         with writing():
             write_result(self.folder / SUMMARY, "experiment", self.summary())
 
-    def save_report(self) -> None:
+    def save_report(self) -> "Page | None":
         """Write `report.html`, and the charts that are meant for pasting as SVG and PNG."""
         from sweep_lab.experiments.report import charts_to_paste
         from sweep_lab.reports.pictures import save_svg_and_png
 
-        super().save_report()
+        report = super().save_report()
         save_svg_and_png(lambda: charts_to_paste(self._store, self), self.folder / CHARTS)
+        return report
 
     @property
     def rows(self) -> list[dict[str, object]]:

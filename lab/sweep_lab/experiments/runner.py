@@ -9,7 +9,7 @@ from time import monotonic
 from sweep_core.errors import InputError, SweepfarmError
 from sweep_lab.display.progress import console, progress
 from sweep_lab.display.wording import counted
-from sweep_lab.experiments.live import outcome, progress_of
+from sweep_lab.experiments.live import outcome, trials_so_far
 from sweep_lab.experiments.plan import Plan, read_plan
 from sweep_lab.experiments.plan_file import Typed
 from sweep_lab.experiments.result import ExperimentResult
@@ -56,13 +56,13 @@ def run_experiment(
         if not store.trials:
             raise KeyboardInterrupt
         if page:
-            page.show_progress("Simulating, and writing the report", 1, 1)
+            page.show_ending_soon()
         _simulate(plan, store, None if placement.ray_address else local_cores(), stop)
         with saving(result := ExperimentResult.of(store)):
             result.save()
-            result.save_report()
+            report = result.save_report()
         if page:
-            page.end(result)
+            page.end(result, report)
     return result
 
 
@@ -75,7 +75,7 @@ def _run_trials(
     length, done_s = timedelta(seconds=round(sum(costs_s))), 0.0
     console.print(f"{counted(len(pending), 'trial')} to run, about {length}, into {store.folder}")
     if page:
-        page.show_experiment(progress_of(store))
+        page.show_trials(trials_so_far(store))
     with (
         workloads[0].session(workloads, placement) as run,
         progress("Experiment", sum(costs_s)) as report,
@@ -100,7 +100,7 @@ def _run_trials(
             setup.check_unchanged()
             settings, workload = setup.settings_for(repeat), setup.workload.as_trial(repeat)
             if page:
-                page.begin(f"{title}: {label}")
+                page.begin(str(len(store.trials) + 1), label)
             context = Context(settings, stop, ticker(title, done_s, cost_s), label, page)
             result = run(workload, context)
             if stop and result.problems:
@@ -117,7 +117,7 @@ def _run_trials(
             said = f"{title}  {label}: {outcome(trial, plan.design.headline)}"
             console.print("\n".join([said, *result.tracebacks[: bool(trial.problems)]]))
             if page:
-                page.show_experiment(progress_of(store))
+                page.show_trials(trials_so_far(store))
 
 
 def _simulate(plan: Plan, store: Store, cores: int | None, stop: StopRequests) -> None:

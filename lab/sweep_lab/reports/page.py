@@ -79,7 +79,7 @@ def render(draw: Callable[[], Page], *, is_fragment: bool = False) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"svg": inline_svg, "cell": _cell}
+    templates.filters |= {"svg": inline_svg, "cell": cell_text}
     return templates.get_template("page.html").render(page=draw(), is_fragment=is_fragment)
 
 
@@ -100,7 +100,7 @@ def save_pictures(draw: Callable[[], Page], folder: Path) -> None:
             save_picture(lambda: figure, path)  # noqa: B023 (it is called at once)
 
 
-def _cell(value: object) -> str:
+def cell_text(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     return number(value) if value is None or isinstance(value, int | float) else str(value)

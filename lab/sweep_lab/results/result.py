@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -67,12 +68,14 @@ class Result(ABC):
         """What the command prints with `--json`."""
         return self.summary()
 
-    def save_report(self) -> None:
-        """Write `report.html` into its folder, if it has one."""
-        if self.folder:
-            from sweep_lab.reports.page import save_page  # late: matplotlib is slow to import
+    def save_report(self) -> "Page | None":
+        """Write `report.html` into its folder, if it has one, and return its content."""
+        if not self.folder:
+            return None
+        from sweep_lab.reports.page import save_page  # late: matplotlib is slow to import
 
-            save_page(self.page, self.folder / REPORT)
+        save_page(drawn_once := cache(self.page), self.folder / REPORT)
+        return drawn_once()
 
     def __str__(self) -> str:
         raised = [f"The strategy raised:\n{each}" for each in self.tracebacks]

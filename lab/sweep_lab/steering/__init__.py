@@ -54,19 +54,19 @@ class Steering:
     It changes the server itself. The workload follows `option_changes` as that list grows.
 
     Args:
-        followed: The scheduled changes that are ours to make, and not the server's.
-        opening: The steps at time 0 that the server began with, for a schedule that repeats it all.
+        schedule: The test's whole schedule.
+        followed: Those of its changes that are ours to make, and not the server's.
     """
 
-    def __init__(self, followed: Sequence[Change] = (), opening: Sequence[Change] = ()) -> None:
+    def __init__(self, schedule: Sequence[Change], followed: Sequence[Change]) -> None:
         self.option_changes: list[Change] = []
         self.target: Target | None = None
         self.settings: Settings | None = None
-        self._scheduled, self._opening = list(followed), opening
+        self._schedule, self._to_follow = schedule, list(followed)
         self._sweep: list[Change] = []
         self._steered = 0
         self._notes: list[str] = []
-        self._schedule = 0, ""
+        self._touched: set[str] = set()
         self._patched_at = -inf
         self._is_over = False
         self._lock = Condition()
@@ -78,7 +78,7 @@ class Steering:
         with self._lock:
             self._is_over = True
             self._lock.notify()
-            if self.target and self.target.admin and not self.target.admin.is_own:
+            if not self._has_its_own_server:
                 with suppress(SweepfarmError):  # it must not be left halfway up a ramp
                     self._restore()
 
@@ -110,17 +110,19 @@ class Steering:
     def steer(self, typed: Mapping[str, object]) -> None:
         """Change server variables and options now, or raise `SweepfarmError`."""
         with self._lock:
-            target = self._check_open()
-            variables = read_options(read_variables(typed), target.controls)
-            needed = min(target.cap_for(variables), MAX_BOARDS)
-            if target.admin and self.settings and needed > self.settings.max_boards:
-                variables.setdefault(_CAP, str(needed))
-            self._make(Change(self._now_s, variables), is_by_hand=True)
-            if any(variables.keys() & each.variables.keys() for each in self._sweep):
-                self._restore(but=variables)
+            variables = read_options(read_variables(typed), self._check_open().controls)
+            back = self._sweep[-1].variables if self._sweep else {}
+            ends_the_sweep = bool(back.keys() & variables.keys())
+            change = Change(self._now_s, back | variables if ends_the_sweep else variables)
+            self._make(self._with_room(change))
+            self._steered += 1
+            if ends_the_sweep:
+                self._sweep = []
 
-    def sweep(self, first: dict[str, str], last: dict[str, str], over_s: float, label: str) -> None:
-        """Step to `first`, ramp to `last` in at most `over_s`, and step back."""
+    def sweep(
+        self, first: dict[str, str], last: dict[str, str], over_s: float, label: str
+    ) -> float:
+        """Step to `first`, ramp to `last`, and step back. Returns the time allowed for the ramp."""
         with self._lock:
             self._check_open()
             if self._sweep:
@@ -131,13 +133,21 @@ class Steering:
                 raise InputError("too little of the test is left for a sweep")
             before, now_s = self.server_settings(), self._now_s
             before.changed(last)
-            self._make(Change(now_s, first, label="sweep begins"), is_by_hand=True)
+            for change in self._schedule:
+                overlaps = (
+                    change.time_s - SETTLE_S - over_s <= now_s <= change.time_s + change.over_s
+                )
+                if overlaps and (names := first.keys() & change.variables.keys()):
+                    raise InputError(f"the schedule changes {min(names)} at {change.time_s:g} s")
+            self._make(Change(now_s, first, label="sweep begins"))
+            self._steered += 1
             back = {name: before.variables()[name] for name in first}
             self._sweep = [
                 Change(now_s + SETTLE_S, last, over_s, label),
                 Change(now_s + SETTLE_S + over_s, back, label="sweep ends"),
             ]
             self._lock.notify()
+            return over_s
 
     def end_sweep(self) -> None:
         with self._lock:
@@ -147,12 +157,24 @@ class Steering:
     def annotate(self, result: Measurement) -> None:
         """Put into a result whether it was steered, the schedule that repeats it, and mishaps."""
         result.notes = [*result.notes, *self._notes]
-        if self._steered and self.target:
-            if self._schedule[0] != len(result.changes):
-                changes = [*self._opening, *result.changes]
-                text = schedule_text(self.target.settings or Settings(), changes)
-                self._schedule = len(result.changes), text
-            result.steered, result.schedule = True, self._schedule[1]
+        if not self._has_its_own_server and (names := self._left_changed()):
+            result.notes.append(f"The server keeps the changes made to {', '.join(names)}.")
+        if self._steered and result.changes:
+            # A server of our own began with its steps at time 0, so its log does not have them.
+            opening = (each for each in self._schedule if not (each.time_s or each.over_s))
+            changes = [*(opening if self._has_its_own_server else ()), *result.changes]
+            result.steered, result.schedule = True, schedule_text(changes)
+
+    def _left_changed(self) -> list[str]:
+        """The variables that we changed, and that are not back at their first values."""
+        if not (self._touched and self.settings and (first := self._open_target.settings)):
+            return []
+        before, now = first.variables(), self.settings.variables()
+        return sorted(name for name in self._touched if before[name] != now[name])
+
+    @property
+    def _has_its_own_server(self) -> bool:
+        return bool(self.target and self.target.admin and self.target.admin.is_own)
 
     @property
     def _open_target(self) -> Target:
@@ -162,7 +184,7 @@ class Steering:
 
     @property
     def _now_s(self) -> float:
-        return round(monotonic() - self._open_target.started_at, 2)
+        return max(round(monotonic() - self._open_target.started_at, 2), 0.01)
 
     @property
     def _left_s(self) -> float:
@@ -183,29 +205,38 @@ class Steering:
             raise InputError(self._open_target.why_no_admin)
         return self.settings
 
-    def _make(self, change: Change, *, is_by_hand: bool = False) -> None:
+    def _with_room(self, change: Change) -> Change:
+        """A change with the cap raised too, if its options need that and we may."""
+        target = self._open_target
+        needed = min(target.cap_for(change.options), MAX_BOARDS)
+        if target.admin and self.settings and needed > self.settings.max_boards:
+            return structs.replace(change, variables={_CAP: str(needed)} | change.variables)
+        return change
+
+    def _make(self, change: Change) -> None:
         for part in for_the_server([change]):
             after = self.server_settings().changed(part.variables)
             admin = self._open_target.admin
             assert admin
             admin.change(part)
+            self._touched |= part.variables.keys()
             if not part.over_s:
                 self.settings, self._patched_at = after, monotonic()
-        self._steered += is_by_hand
         if change.options:
             self.option_changes.append(structs.replace(change, variables=change.options))
 
-    def _restore(self, but: Mapping[str, str] = {}) -> None:
+    def _restore(self) -> None:
         """End any sweep now, and put back what it moved."""
         last, self._sweep = self._sweep[-1:], []
         for change in last:
-            if back := {n: value for n, value in change.variables.items() if n not in but}:
-                self._make(structs.replace(change, variables=back))
+            self._make(change)
 
     def _make_changes_when_due(self) -> None:
+        names_the_cap = any(_CAP in change.variables for change in self._schedule)
+        may_raise_the_cap = self._has_its_own_server and not names_the_cap
         with self._lock:
             while self.is_open:
-                queues = filter(None, (self._scheduled, self._sweep))
+                queues = filter(None, (self._to_follow, self._sweep))
                 queue = min(queues, key=lambda each: each[0].time_s, default=None)
                 if not queue or (wait_s := queue[0].time_s - self._now_s) > 0:
                     self._lock.wait(wait_s if queue else None)
@@ -214,7 +245,7 @@ class Steering:
                 if wait_s < -SAME_MOMENT_S:
                     change = structs.replace(change, time_s=self._now_s)
                 try:
-                    self._make(change)
+                    self._make(self._with_room(change) if may_raise_the_cap else change)
                 except SweepfarmError as error:
                     self._notes.append(f"{change_in_words(change)} was not made: {error}.")
                     console.print(self._notes[-1])

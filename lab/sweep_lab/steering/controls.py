@@ -27,10 +27,11 @@ def read_options(variables: Mapping[str, str], controls: Mapping[str, Control]) 
             others = f", only its {', '.join(controls)}" if controls else ""
             raise InputError(f"this test has no {name} to change{others}")
         try:
-            value = controls[name].read(variables[name].strip())
+            if isinstance(value := controls[name].read(variables[name].strip()), float):
+                controls[name].read(value := decimal(value))  # rounding may have made it 0
         except InputError as error:
             raise InputError(f"{name}={shortened(variables[name])!r}: {error}") from None
-        read[name] = decimal(value) if isinstance(value, float) else str(value)
+        read[name] = str(value)
     return read
 
 

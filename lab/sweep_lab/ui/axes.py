@@ -48,6 +48,11 @@ class LatencyAxis:
         moved = (wait.scaled(position / now) if now else constant for wait in waits)
         return dict(zip(self.names, map(str, moved), strict=True))
 
+    def can_reach(self, settings: Settings, position: float) -> bool:
+        """Whether no wait would pass the longest that the server allows, and be cut to it."""
+        reached = self.position(settings.changed(self.variables_at(settings, position)))
+        return isclose(reached, position, rel_tol=0.01, abs_tol=0.001)
+
     def usual_range(self, settings: Settings) -> tuple[float, float]:
         """Round numbers on both sides of the present position."""
         if now := self.position(settings):
@@ -65,7 +70,7 @@ class LatencyAxis:
 AXES = {
     "moves": LatencyAxis("hits and flags", (Endpoint.HIT, Endpoint.FLAG)),
     **{str(e): LatencyAxis(e.path, (e,)) for e in Endpoint if e is not Endpoint.SCORE},
-    "scale": LatencyAxis("all latencies, by their scale", ()),
+    "scale": LatencyAxis("all latencies", ()),
 }
 
 

@@ -1,16 +1,24 @@
 """The page's data, and the stream of server-sent events that keeps each open page up to date."""
 
 import asyncio
+import json
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from threading import Condition
 
-from msgspec import Raw
+from msgspec import Raw, to_builtins
 from msgspec.json import encode
 
 # A page takes five seconds of silence for a lost connection.
 HEARTBEAT_S = 2
 _RETRY_MS = 1000
+
+
+def _encoded(value: object) -> Raw:
+    try:
+        return Raw(encode(value))
+    except UnicodeEncodeError:  # a file's name may hold bytes that are no text
+        return Raw(json.dumps(to_builtins(value)).encode())
 
 
 class Feed:
@@ -29,9 +37,9 @@ class Feed:
 
     def publish(self, *seconds: object, **parts: object) -> None:
         with self._lock:
-            self._seconds += (Raw(encode(each)) for each in seconds)
+            self._seconds += (_encoded(each) for each in seconds)
             for name, value in parts.items():
-                if (encoded := Raw(encode(value))) != self._parts.get(name):
+                if (encoded := _encoded(value)) != self._parts.get(name):
                     self._parts[name] = encoded
             self._wake_readers()
 

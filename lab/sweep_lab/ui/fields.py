@@ -75,8 +75,12 @@ def server_fields(settings: Settings) -> Iterator[Field]:
 
 
 def tidy(latencies: str) -> str:
-    """Latencies with their times cut to two decimals, where a ramp leaves six."""
-    return re.sub(r"(?<![p0-9])([1-9][0-9]*\.[0-9]{2})[0-9]+", r"\1", latencies)
+    """Latencies with their times rounded to three digits, or whole ones: a ramp leaves many."""
+
+    def rounded(time: re.Match[str]) -> str:
+        return f"{ms:.0f}" if (ms := float(time[0])) >= 100 else decimal(float(f"{ms:.3g}"))
+
+    return re.sub(r"(?<![p0-9.])[0-9]+\.[0-9]{3,}", rounded, latencies)
 
 
 def _counts_beside(count: int) -> list[str | None]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from sweep_core.settings import Settings
+from sweep_core.settings import Change, Settings
 from sweep_core.stats.requests import ANSWERED, RequestStats
 from sweep_core.wire import Endpoint
 from sweep_farm.simulator.forecast import Question
@@ -80,6 +80,7 @@ class Frame:
 
     Attributes:
         result: The result so far, whose last row is this second's.
+        changes: All that are known. The result leaves out those of its last moment.
         metric: The column of that row to chart against latency.
         is_ending: Whether it only awaits the last boards or replies.
         settings: The server's now; None if they are not known.
@@ -87,6 +88,7 @@ class Frame:
     """
 
     result: Measurement
+    changes: Sequence[Change]
     title: str
     planned_s: float
     metric: Metric
@@ -102,7 +104,7 @@ class Frame:
 
 @dataclass(frozen=True)
 class CurvePoint:
-    """A level of an experiment's axis: the mean of its trials so far, and a 95% margin."""
+    """A level of an axis: the mean of its trials so far, and a 95% margin."""
 
     x: float | str
     level: str
@@ -113,19 +115,27 @@ class CurvePoint:
 
 @dataclass(frozen=True)
 class CurveChart:
-    """An experiment's curves along one axis, by the levels of the others."""
+    """Named curves along one axis."""
 
+    title: str
     axis: str
     is_logarithmic: bool
     lines: Mapping[str, Sequence[CurvePoint]]
 
 
 @dataclass(frozen=True)
-class ExperimentProgress:
-    """`outcomes` has each finished trial's label and its figure in words."""
+class Trials:
+    """The trials of an experiment, or the steps of a search, that have ended.
+
+    Attributes:
+        noun: What they are called, as a heading.
+        planned: How many there will be, if that is known.
+        outcomes: Each one's label, and its figure in words.
+    """
 
     title: str
+    noun: str
     metric: Metric
-    trials: int
+    planned: int | None
     outcomes: Sequence[tuple[str, str]]
     charts: Sequence[CurveChart]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
+from threading import Lock
 
 from sweep_core.settings import Settings
 from sweep_core.stats.phases import SAME_MOMENT_S, WARM_UP_S
@@ -13,6 +14,9 @@ from sweep_lab.ui.simulation import CurveRequest, CurveSimulator, Points
 Places = dict[str, tuple[float, int]]
 # After a step, boards that were dealt under the old settings are still being checked.
 _SETTLING_S = 0.5
+# A curve is drawn this many times beyond a position outside it, so that a ramp seldom outruns it.
+_HEADROOM = 1.5
+_SLACK = 0.001
 
 
 class LatencyPlot:
@@ -32,20 +36,28 @@ class LatencyPlot:
         self._simulator: CurveSimulator | None = None
         self._asked: CurveRequest | None = None
         self._frame: Frame | None = None
+        self._lock = Lock()
 
     def start_simulator(self) -> None:
+        """Get ready for frames that have a question. That takes seconds, so call it early."""
         self._simulator = self._simulator or CurveSimulator(self._show_points)
 
     def close(self) -> None:
         if self._simulator:
             self._simulator.close()
 
-    def choose(self, axis: str) -> None:
-        self.axis = axis
-        self._simulate()
+    def choose(self, axis: str, *positions: float) -> None:
+        """Show this axis, and have the simulator's curve reach any `positions` on it."""
+        with self._lock:
+            self.axis = axis
+            self._simulate(*positions)
 
     def add(self, frame: Frame, options: Hashable) -> Places | None:
         """The places of a frame's second; None if it was played under no one setting."""
+        with self._lock:
+            return self._add(frame, options)
+
+    def _add(self, frame: Frame, options: Hashable) -> Places | None:
         before, self._frame, settings = self.now, frame, frame.settings
         if not settings:
             return None
@@ -69,35 +81,34 @@ class LatencyPlot:
             for name, (position, curve) in self.now.items()
         }
 
-    def _simulate(self) -> None:
+    def _simulate(self, *positions: float) -> None:
         """Ask for the present curve, unless that has been done for a span that holds us."""
         frame, asked, axis = self._frame, self._asked, AXES[self.axis]
         if not (self._simulator and frame and frame.settings and frame.question):
             return
         position, curve = self.now[self.axis]
-        low, high = axis.usual_range(frame.settings)
+        span, settings = axis.usual_range(frame.settings), replace(frame.settings, schedule=())
+        wanted = CurveRequest(self.axis, curve, axis, span, settings, frame.question)
         if asked and (asked.name, asked.curve, asked.question) == (
             self.axis,
             curve,
             frame.question,
         ):
-            if asked.span[0] - 1e-3 <= position <= asked.span[1] + 1e-3:
-                return
-            low = 0 if position < asked.span[0] else asked.span[0]
-            self._asked = replace(asked, span=(low, max(asked.span[1], 2 * position)))
-        else:
-            settings = replace(frame.settings, schedule=())
-            self._asked = CurveRequest(
-                self.axis, curve, axis, (low, high), settings, frame.question
-            )
-        self._simulator.request(self._asked)
+            wanted = asked
+        low, high = min([*wanted.span, *positions]), max([*wanted.span, *positions])
+        if not low - _SLACK <= position <= high + _SLACK:
+            low, high = min(low, position / _HEADROOM), max(high, position * _HEADROOM)
+        if (wanted := replace(wanted, span=(low, high))) != asked:
+            self._asked = wanted
+            self._simulator.request(wanted)
 
     def _show_points(self, request: CurveRequest, points: Points) -> None:
         self._publish(simulated={"axis": request.name, "curve": request.curve, "points": points})
 
 
 def _is_unsettled(frame: Frame) -> bool:
-    *_, start_s, end_s = 0, *(row["t_s"] for row in frame.result.timeline[-2:])
-    steps_s = (each.time_s for each in frame.result.changes if not each.over_s)
-    is_after_a_step = any(start_s - _SETTLING_S < time_s <= end_s for time_s in steps_s)
+    *_, start_s, _ = 0, *(row["t_s"] for row in frame.result.timeline[-2:])
+    # The settings are read a little after the second's end, so a step made by then spoils it too.
+    steps_s = (each.time_s for each in frame.changes if not each.over_s)
+    is_after_a_step = any(time_s > start_s - _SETTLING_S for time_s in steps_s)
     return is_after_a_step or start_s < WARM_UP_S - SAME_MOMENT_S

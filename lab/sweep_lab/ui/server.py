@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from threading import Thread
-from typing import Any, Protocol
+from typing import Any
 
 import msgspec
 import uvicorn
@@ -20,6 +20,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sweep_core.errors import SweepfarmError
+from sweep_lab.ui.controls import ControlPanel
 from sweep_lab.ui.feed import Feed
 from sweep_server.hosting import listen, url_of
 
@@ -36,23 +37,11 @@ _HEADERS = {
 }
 
 
-class Steerable(Protocol):
-    """What the page's requests reach. Each method may block, and raise `SweepfarmError`."""
-
-    feed: Feed
-
-    def steer(self, variables: dict[str, Any]) -> None: ...
-    def sweep(self, axis: str, low: float, high: float, over_s: float) -> None: ...
-    def end_sweep(self) -> None: ...
-    def choose_axis(self, axis: str) -> None: ...
-    def stop(self) -> None: ...
-
-
 @contextmanager
-def serving(page: Steerable) -> Iterator[str]:
-    """Serve `page` during this block, and yield the one address that opens it."""
+def serving(feed: Feed, controls: ControlPanel) -> Iterator[str]:
+    """Serve the page during this block, and yield the one address that opens it."""
     secret = secrets.token_urlsafe(16)
-    app = _guarded(_app(page, secret), secret)
+    app = _guarded(_app(feed, controls, secret), secret)
     config = uvicorn.Config(app, ws="none", lifespan="off", log_config=None, access_log=False)
     server = uvicorn.Server(config)
     with listen("127.0.0.1", 0) as listener:
@@ -66,7 +55,7 @@ def serving(page: Steerable) -> Iterator[str]:
             thread.join(2)  # it ends once the last event has left, unless a reader is stuck
 
 
-def _app(page: Steerable, secret: str) -> ASGIApp:
+def _app(feed: Feed, controls: ControlPanel, secret: str) -> ASGIApp:
     plotly = find_spec("plotly")  # not imported: only its script is needed
     assert plotly and plotly.origin
     script = Path(plotly.origin).parent / "package_data" / "plotly.min.js"
@@ -74,14 +63,15 @@ def _app(page: Steerable, secret: str) -> ASGIApp:
     routes = [
         Route(
             "/events",
-            lambda _: StreamingResponse(page.feed.events(), media_type="text/event-stream"),
+            lambda _: StreamingResponse(feed.events(), media_type="text/event-stream"),
         ),
         Route("/plotly.js", lambda _: FileResponse(script)),
-        _action("/steer", page.steer, [("variables", dict[str, str | int | float | None])]),
-        _action("/sweep", page.sweep, sweep),
-        _action("/end-sweep", page.end_sweep, []),
-        _action("/axis", page.choose_axis, [("axis", str)]),
-        _action("/stop", page.stop, []),
+        _action("/steer", controls.steer, [("variables", dict[str, str | int | float | None])]),
+        _action("/nudge", controls.nudge, [("name", str), ("is_up", bool)]),
+        _action("/sweep", controls.sweep, sweep),
+        _action("/end-sweep", controls.end_sweep, []),
+        _action("/axis", controls.choose_axis, [("axis", str)]),
+        _action("/stop", controls.stop, []),
         Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
     ]
     return Starlette(routes=[Mount(f"/{secret}", routes=routes)])

@@ -32,8 +32,7 @@ class SteeredTest(Steering):
         controls: Mapping[str, Control],
         cap_for: Callable[[Mapping[str, str]], int],
     ) -> None:
-        opening = [each for each in context.settings.schedule if not (each.time_s or each.over_s)]
-        super().__init__(read_scheduled(options.followed, controls), opening)
+        super().__init__(options.schedule, read_scheduled(options.followed, controls))
         self._duration_s, self._controls, self._cap_for = duration_s, controls, cap_for
         self._access, self._is_own = options.access, not servers
         self._token, self._why_no_admin = context.settings.admin_token, ""
@@ -45,7 +44,7 @@ class SteeredTest(Steering):
         if changes:
             shard_settings(scheduled(combined_settings(servers), changes), len(servers))
         if context.page and context.is_steerable:
-            context.page.allow(self)
+            context.page.controls.allow(self)
 
     def start(
         self, started_at: float, urls: Sequence[str], settings: Settings | None, **firsts: object

@@ -166,7 +166,7 @@ def measure(
                 show(result)
         result.folder = folder
         with saving(result):
-            result.save_report()
+            report = result.save_report()
         if page:
-            page.end(result)
+            page.end(result, report)
     return result

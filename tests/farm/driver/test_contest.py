@@ -535,3 +535,16 @@ def test_the_present_limit_is_that_of_the_seconds_since_the_last_step(stage):
     )
     play(stage, settings=scheduled(SETTINGS, steps), script=script(), workers=1)
     assert "LATENCY__BOARD" in limits[2] and "LATENCY__CHECK" in limits[-1]
+
+
+def test_only_deals_refused_in_a_handover_between_workers_are_excused(stage):
+    with local_server(SETTINGS.changed({"LATENCY__CHECK": 700})) as server:
+        with Client(server.urls[0]) as other:
+            for _ in range(3):
+                other.deal()
+        changes = [Change(0.1, {"workers": "1"})]
+        options = {"workers": 1, "strategy": "blind", "duration_s": 1.5}
+        summary = play(stage, *server.urls, option_changes=changes, **options)
+    assert "most deals were refused" in RunResult.read(summary).problems[0]
+    handed_over = summary | {"handover_refusals": summary["endpoints"][0]["refused"]}
+    assert RunResult.read(handed_over).problems == []

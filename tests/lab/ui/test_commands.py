@@ -1,6 +1,5 @@
 """Real commands with `--ui`, watched and steered in real Chromium."""
 
-import tomllib
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -49,19 +48,19 @@ def steered(tab, tmp_path_factory):
 
         for name, value in ("low", "10"), ("high", "90"), ("over_s", "4"):
             tab.fill(f"#sweep [name={name}]", value)
-        tab.click("#sweep button")
+        tab.dblclick("#sweep button")
         expect(tab.locator("#changes")).to_contain_text("sweep ends")
         expect(tab.locator("#set-LATENCY__HIT")).to_have_value("10,20")
         dots = tab.evaluate("plot.data.find(trace => trace.name === 'each second').x")
 
-        tab.click("[aria-label='Raise Boards']")
+        tab.dblclick("[aria-label='Raise Boards']")
         enter(tab, "workers", "2")
         tab.select_option("#set-strategy", "blind")
         enter(tab, "ERRORS__ALL", "5%")
         wait_until(lambda: len(feed.parts["workers"]["rows"]) == 2 and feed.seconds[-1]["failed"])
         wait_until(lambda: feed.seconds[-1]["row"]["open_boards"] > 4)
         wait_until(lambda: "is_space_blank" not in feed.seconds[-1]["endpoints"])
-        tab.click("#stop")
+        tab.dblclick("#stop")
         code = run.process.wait(120)
     wait_until(lambda: "ending" in feed.parts)
     with tab.expect_popup() as report:
@@ -78,7 +77,9 @@ def steered(tab, tmp_path_factory):
 def test_the_page_was_pushed_the_rows_that_the_files_got(steered):
     rows = [second["row"] for second in steered.feed.seconds]
     assert rows == read_timeline(steered.run.folder)
-    assert steered.feed.parts["tiles"][0]["value"] == f"{steered.run.summary['score']:,}"
+    assert (
+        steered.feed.parts["ending"]["title"] == f"Contest: {steered.run.summary['score']:,} points"
+    )
 
 
 def test_a_sweep_spreads_the_dots_of_one_curve_along_the_axis(steered):
@@ -90,12 +91,13 @@ def test_every_change_is_marked_and_kept_and_the_count_stays_right(steered):
     summary = steered.run.summary
     names = [name for change in summary["changes"] for name in change["variables"]]
     moves = ["LATENCY__HIT", "LATENCY__FLAG"]
-    others = ["boards", "APP__MAX_BOARDS", "workers", "strategy", "ERRORS__ALL"]
+    others = [*2 * ["boards", "APP__MAX_BOARDS"], "workers", "strategy", "ERRORS__ALL"]
     assert sorted(names) == sorted(3 * moves + others)
     assert [m["t"] for m in steered.feed.parts["marks"]] == [
         c["time_s"] for c in summary["changes"]
     ]
     assert (summary["steered"], summary["strategy"]) == (True, "perfect, then blind")
+    assert summary["boards_outstanding"] == 16
     assert (summary["score_difference"], summary["faults"]) == (0, {})
     assert (steered.code, steered.state) == (ExitCode.INTERRUPTED, "Stopped")
 
@@ -105,10 +107,10 @@ def test_the_report_and_the_schedule_outlive_the_command(steered):
     path = steered.run.folder / "schedule.toml"
     assert steered.schedule == path.read_text()
     workload = RunWorkload.parse({"schedule": path})
-    assert workload.settings(QUICK).schedule and len(workload.followed) == 3
+    assert workload.settings(QUICK).schedule and len(workload.followed) == 4
     changes = read_measurement(steered.run.folder / "summary.json").changes
     assert [each.variables for each in workload.schedule] == [each.variables for each in changes]
-    assert tomllib.loads(steered.schedule)["at"][1]["over"] == "4s"
+    assert workload.schedule[1].over_s == pytest.approx(4, abs=0.5)
 
 
 def test_the_token_is_in_nothing_that_is_shown_or_saved(steered):
@@ -125,7 +127,7 @@ def test_a_steered_load_test_cannot_pass_for_a_plain_one(tab):
         assert load.steer(rate="100/s")[0] == 204
         tab.goto(load.address)
         assert load.process.wait(60) == ExitCode.THRESHOLD_FAILED
-    expect(tab.locator("#verdict")).to_have_text("A threshold failed")
+    expect(tab.locator("#verdict")).to_have_text("Load test: failed")
     expect(tab.locator("#thresholds tr").first).to_contain_text("fails")
     expect(tab.locator("#set-rate")).to_have_value("100")
     [change] = load.summary["changes"]

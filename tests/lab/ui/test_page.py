@@ -122,7 +122,7 @@ def test_the_page_tells_why_the_command_failed(tab):
         tab.goto(live.address)
         expect(tab.locator("#state")).to_have_text("Starting")
         raise InputError(MARKUP)
-    expect(tab.locator("#summary")).to_have_text(MARKUP)
+    expect(tab.locator("#findings")).to_have_text(MARKUP)
     expect(tab.locator("#state")).to_have_text("Failed")
 
 

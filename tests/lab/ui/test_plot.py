@@ -52,14 +52,19 @@ def test_anything_else_that_changes_begins_another_curve():
     assert found == [1, 2, 3, 4, 5, 6, 1]
 
 
-def test_the_first_second_and_one_with_a_step_in_it_are_not_plotted():
+@pytest.mark.parametrize("step_s", [3.7, 3.99])
+def test_the_first_second_and_one_with_a_step_in_it_are_not_plotted(step_s):
     run, plot, plotted = MadeUpRun(1, 10), LatencyPlot(print), []
     for second in range(1, 7):
-        run.state.changes = [Change(3.7, {"LATENCY__SCALE": "1"})] * (second > 3)
+        run.state.changes = [Change(step_s, {"LATENCY__SCALE": "1"})] * (second > 3)
         result = run.play_a_second()
         run.frames.add(run.state)
         plotted.append(bool(plot.add(run.frames.frame(run.state, result), ())))
     assert plotted == [False, True, True, False, False, True]
+
+
+def test_a_sweep_cannot_go_where_the_waits_would_be_cut():
+    assert MOVES.can_reach(Settings(), 5000) and not MOVES.can_reach(Settings(), 1e9)
 
 
 def test_the_simulator_s_curve_is_that_of_the_latest_request():

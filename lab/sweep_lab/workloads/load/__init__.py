@@ -100,9 +100,9 @@ class LoadWorkload(LoadOptions, Workload[LoadResult]):
                     page.show_progress(note.partition(":")[0], done_s, self.expected_s)
 
             options = replace(self, servers=tuple(urls), shards=1, schedule=())
-            test = options, context.stop, watch, self._arrival_seed(context.settings), page
+            seed = self._arrival_seed(context.settings)
             if self.find_capacity:
-                return find_capacity(*test)
+                return find_capacity(options, context.stop, watch, seed, page, bool(context.trial))
             # A cap that holds every user at the start is kept so; a lower one is the user's choice.
             cap = (combined_settings(servers) if servers else context.settings).max_boards
             shares = len(urls) * (cap >= options.boards_needed)
@@ -114,7 +114,7 @@ class LoadWorkload(LoadOptions, Workload[LoadResult]):
                 self._controls(shards),
                 cap_for=lambda changed: int(changed.get("users", 0)) * shares,
             )
-            return run_test(*test, stack.enter_context(steering))
+            return run_test(options, context.stop, watch, seed, page, stack.enter_context(steering))
 
     def _arrival_seed(self, settings: Settings) -> int | None:
         if not self.is_poisson:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
 from math import inf, sqrt
+from typing import Any
 
 from sweep_core.errors import InputError
 from sweep_core.settings import Settings
@@ -14,6 +15,7 @@ from sweep_lab.runtime.interrupts import StopRequests
 from sweep_lab.runtime.probes import probe
 from sweep_lab.ui.page import LivePage
 from sweep_lab.workloads.load.handlers import turned_away, waits_of
+from sweep_lab.workloads.load.live import search_so_far
 from sweep_lab.workloads.load.options import LoadOptions
 from sweep_lab.workloads.load.result import LoadResult
 from sweep_lab.workloads.load.runner import Watch, run_test
@@ -65,6 +67,7 @@ def find_capacity(
     watch: Watch,
     seed: int | None = None,
     page: LivePage | None = None,
+    is_a_trial: bool = False,
 ) -> LoadResult:
     """Search, and return the best step that passed, or else the last, with all the `steps`."""
     shards = [probe(url, options.access).settings for url in options.servers]
@@ -89,8 +92,10 @@ def find_capacity(
         its_seed = None if seed is None else (seed + len(steps)) % 2**64
         its_options = replace(options, rate=rate, find_capacity=False)
         if page:
-            page.begin(f"step {len(steps) + 1}: {rate:,.0f} a second")
+            page.begin("" if is_a_trial else str(len(steps) + 1), f"{rate:,.0f} a second")
         steps.append(run_test(its_options, stop, watch_step, its_seed, page))
+        if page and not is_a_trial:
+            page.show_trials(search_so_far(list(map(_step_row, steps))))
         if stop or _spoilt_by(steps):
             raise _StoppedError
         return steps[-1].passed
@@ -136,6 +141,10 @@ def _rate(step: LoadResult) -> float:
     return float(step.options["rate"])
 
 
+def _step_row(step: LoadResult) -> dict[str, Any]:
+    return {"rate": _rate(step), **{key: getattr(step, key) for key in _STEP_KEYS}}
+
+
 def _conclude(steps: list[LoadResult], options: LoadOptions, is_interrupted: bool) -> LoadResult:
     best, last = max((step for step in steps if step.passed), key=_rate, default=None), steps[-1]
     above = [step for step in steps if not best or _rate(step) > _rate(best)]
@@ -144,9 +153,7 @@ def _conclude(steps: list[LoadResult], options: LoadOptions, is_interrupted: boo
     result.seed, result.limited_by, result.limit_reason = steps[0].seed, None, ""
     result.passed = bool(best) and not is_interrupted and not _spoilt_by(steps)
     result.capacity_per_second = _rate(best) if best else None
-    result.steps = [
-        {"rate": _rate(step), **{key: getattr(step, key) for key in _STEP_KEYS}} for step in steps
-    ]
+    result.steps = list(map(_step_row, steps))
     if reasons := _spoilt_by(steps):
         result.notes.append(f"the search ended early, at {_rate(last):,.0f} requests/s")
         result.valid, result.invalid_reasons = False, reasons

@@ -1,16 +1,29 @@
 """A load test as the live page shows it."""
 
 import socket
+from collections.abc import Sequence
 
 from sweep_core.settings import Settings
 from sweep_core.stats.requests import Outcome
+from sweep_farm.driver.limits import MOST_FAILED
 from sweep_lab.display.wording import counted, number, small_percent
 from sweep_lab.results.metrics import P99, SERVED
-from sweep_lab.ui.frames import EndpointSecond, Frame, Tile, TimeSplit, WorkerRow, WorkerTable
+from sweep_lab.results.result import CURRENT_S, Row
+from sweep_lab.ui.frames import (
+    CurveChart,
+    CurvePoint,
+    EndpointSecond,
+    Frame,
+    Tile,
+    TimeSplit,
+    Trials,
+    WorkerRow,
+    WorkerTable,
+)
 from sweep_lab.workloads.load.handlers import handlers_as_limit
 from sweep_lab.workloads.load.options import LoadOptions
 from sweep_lab.workloads.load.result import LoadResult
-from sweep_lab.workloads.load.summary import SATURATED
+from sweep_lab.workloads.load.summary import SATURATED, step_in_words, step_verdict
 from sweep_lab.workloads.load.timeline import Timeline
 from sweep_loadtest.engine.stats import GeneratorReport, LoadStats
 
@@ -28,12 +41,13 @@ def load_frame(
     )
     return Frame(
         result=test,
+        changes=timeline.changes,
         title=f"{options.profile} players, {load}, {counted(len(options.servers), 'shard')}",
         planned_s=options.duration_s,
         # Where the rate is dictated, throughput says nothing, and latency is the result.
         metric=P99 if options.rate else SERVED,
         is_ending=False,
-        tiles=load_tiles(test),
+        tiles=_tiles(test),
         failed=second.requests.count(Outcome.FAILED),
         endpoints=EndpointSecond.of_each(second.requests, {}),
         time_split=_time_split(second, reports, is_open=bool(options.rate)),
@@ -42,16 +56,30 @@ def load_frame(
     )
 
 
-def load_tiles(test: LoadResult) -> list[Tile]:
+def search_so_far(steps: Sequence[Row]) -> Trials:
+    """The steps of a search for capacity, and their latency against their rate."""
+    lines: dict[str, list[CurvePoint]] = {"held": [], "failed": [], "invalid": []}
+    for step in sorted(steps, key=lambda each: each["rate"]):
+        if (p99_ms := step["p99_ms"]) is not None:
+            lines[step_verdict(step)].append(
+                CurvePoint(step["rate"], number(step["rate"]), p99_ms, None, 1)
+            )
+    chart = CurveChart("p99 latency against the rate", "requests a second", False, lines)
+    outcomes = [(f"{number(step['rate'])} a second", step_in_words(step)) for step in steps]
+    return Trials("Search for capacity", "Steps", P99, None, outcomes, [chart] if steps else [])
+
+
+def _tiles(test: LoadResult) -> list[Tile]:
     row, mean = test.timeline[-1], number(test.served_per_second)
+    missed = test.refused + test.unsent
     score = "-" if test.score is None else f"{test.score:,.0f}"
     return [
-        Tile("Served a second, now", number(test.current(SERVED.key)), f"mean {mean}"),
-        Tile("p50, ms", number(row["p50_ms"]), f"{number(test.p50_ms)} over the test"),
-        Tile("p99, ms", number(row["p99_ms"]), f"{number(test.p99_ms)} over the test"),
+        Tile(f"Served/s, last {CURRENT_S} s", number(test.current(SERVED.key)), f"mean {mean}"),
+        Tile("p50 ms, last second", number(row["p50_ms"]), f"{number(test.p50_ms)} over the test"),
+        Tile("p99 ms, last second", number(row["p99_ms"]), f"{number(test.p99_ms)} over the test"),
         Tile("Score", score, counted(test.boards, "board")),
         Tile("Failed", f"{test.errors:,}", small_percent(test.error_rate), test.errors > 0),
-        Tile("Unsent", f"{test.unsent:,}", f"{test.refused:,} refused", test.unsent > 0),
+        Tile("Refused or unsent", f"{missed:,}", f"{test.unsent:,} unsent", missed > 0),
     ]
 
 
@@ -60,7 +88,7 @@ def _time_split(second: LoadStats, reports: list[GeneratorReport], is_open: bool
     if told := times.overhead.count:
         sums_s = {
             _INJECTED: times.injected_s,
-            "one of the server's handlers": second.queued.answered().latency.total_s,
+            "queueing for a handler": second.queued.answered().latency.total_s,
             "the server": times.server_overhead_s,
             "sockets and network": times.overhead.total_s - times.server_overhead_s,
         }
@@ -70,6 +98,10 @@ def _time_split(second: LoadStats, reports: list[GeneratorReport], is_open: bool
         limit = "the generator", "It is saturated. Add --processes, or lower the load."
     elif reason := handlers_as_limit(second):
         limit = "handlers", reason
+    elif second.requests.count(Outcome.REFUSED):
+        limit = "the board cap", "Deals are being refused. Raise APP__MAX_BOARDS on the server."
+    elif (failed := second.requests.count(Outcome.FAILED)) > MOST_FAILED * second.requests.count():
+        limit = "failures", f"{failed:,} of the last second's requests failed."
     elif not told:
         limit = "unknown", "No reply told how long the server made it wait."
     elif overhead > _MUCH_OVERHEAD:

@@ -13,7 +13,7 @@ from sweep_lab.runtime.interrupts import StopRequests
 from sweep_lab.runtime.probes import probe
 from sweep_lab.ui.page import LivePage
 from sweep_lab.workloads.load.changes import ChangeWatcher
-from sweep_lab.workloads.load.live import load_frame, load_tiles
+from sweep_lab.workloads.load.live import load_frame
 from sweep_lab.workloads.load.locust_process import locust_reports
 from sweep_lab.workloads.load.options import LoadOptions
 from sweep_lab.workloads.load.result import LoadResult
@@ -78,16 +78,13 @@ def run_test(
                 rows_shown = len(timeline.rows)
     after = [] if stop.urgent else list(map(watcher.read, before))
     timeline.close()
-    test = result(
+    return result(
         server_cpu=_server_cpu(before, after, timeline.duration_s),
         server_queued_s=sum(_increases(before, after, lambda server: server.queued_s)),
         # Users that fail send little, so the error rate alone would hardly show a server's death.
         lost_servers=[start.url for start, end in zip(before, after, strict=False) if not end],
         interrupted=bool(stop),
     )
-    if page and test.timeline:
-        page.show_totals(load_tiles(test))
-    return test
 
 
 class _PresentLoad:
@@ -101,7 +98,7 @@ class _PresentLoad:
         self._timeouts = timeouts_for(options, self._shards)
 
     def adjustment(self) -> Adjustment:
-        new, shards = self._changes[self._followed :], self._watcher.shards
+        new, shards = self._changes[self._followed :], self._watcher.seen
         for change in new:
             self.options = self.options.changed(change.options)
         if new or shards != self._shards:

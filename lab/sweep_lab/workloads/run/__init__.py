@@ -126,7 +126,7 @@ class RunWorkload(RunOptions, Workload[RunResult]):
         )
         page, frames = context.page, RunFrames(cores, is_modelled=not servers)
         if page and context.is_steerable and not servers:
-            page.start_simulator()
+            page.plot.start_simulator()
 
         def start_steering(state: RunState) -> None:
             firsts = {"boards": state.boards_wanted, "workers": state.config.workers}

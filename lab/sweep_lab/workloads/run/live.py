@@ -10,6 +10,7 @@ from sweep_farm.simulator.forecast import Question
 from sweep_farm.strategy import ENGINES
 from sweep_lab.display.wording import counted, number, percent
 from sweep_lab.results.metrics import SCORE
+from sweep_lab.results.result import CURRENT_S
 from sweep_lab.ui.frames import EndpointSecond, Frame, Tile, TimeSplit, WorkerRow, WorkerTable
 from sweep_lab.workloads.run.gains import MOST_CELLS
 from sweep_lab.workloads.run.parts import PART_NAMES
@@ -32,6 +33,7 @@ class RunFrames:
         about = counted(state.workers_alive, "worker"), counted(len(state.shards), "shard")
         return Frame(
             result=run,
+            changes=state.changes,
             title=f"{state.choice.name} on {state.settings.shape}, {', '.join(about)}",
             planned_s=state.config.duration_s,
             metric=SCORE,
@@ -59,21 +61,21 @@ def _tiles(run: RunResult) -> list[Tile]:
     return [
         Tile("Score", f"{run.score:,}", f"{number(run.points_per_board)} a board"),
         Tile(
-            "Points a second, now",
+            f"Points/s, last {CURRENT_S} s",
             number(run.current(SCORE.key)),
             f"mean {number(run.points_per_second)}",
         ),
-        Tile("Move p50, ms", number(row["p50_ms"]), f"p99 {number(row['p99_ms'])}"),
+        Tile("Move p50, ms", number(row["p50_ms"]), f"p99 {number(row['p99_ms'])}; last second"),
         Tile(
-            "Served a second",
+            f"Served/s, last {CURRENT_S} s",
             number(run.current("served_per_second")),
-            f"{run.requests:,} requests",
+            f"mean {number(run.served_per_second)}",
         ),
         Tile("Boards", f"{run.boards:,}", f"{percent(perfect)} perfect"),
         Tile(
             "Failed",
             f"{run.errors:,}",
-            f"{run.expected_errors:,} as the settings ask" if run.expected_errors else "",
+            f"{run.expected_errors:,} expected" if run.expected_errors else "",
             is_alarming=run.errors > run.expected_errors,
         ),
     ]
@@ -82,8 +84,12 @@ def _tiles(run: RunResult) -> list[Tile]:
 def _time_split(recent: RunState) -> TimeSplit:
     board_s = board_seconds(recent)
     limit = find_limit(recent, board_s)
-    parts = {PART_NAMES.get(part, f"/{part}"): 1000 * s for part, s in board_s.items() if s > 0}
-    waits = [each.path for each in Endpoint]
+    parts = {
+        PART_NAMES.get(part, f"injected at /{part}"): 1000 * s
+        for part, s in board_s.items()
+        if s > 0
+    }
+    waits = [f"injected at {each.path}" for each in Endpoint]
     return TimeSplit("Where a board's time goes", parts, waits, limit.name, limit.reason)
 
 

@@ -9,7 +9,7 @@ from sweep_core.stats.outages import in_words
 from sweep_core.wire import Endpoint
 from sweep_farm.driver.limits import MOST_FAILED
 from sweep_farm.driver.state import Status
-from sweep_farm.driver.summary import ANOTHER_CLIENT, THEN, RunSummary, moves_slots
+from sweep_farm.driver.summary import ANOTHER_CLIENT, THEN, RunSummary, moves_the_cap
 from sweep_farm.worker.stats import Fault
 from sweep_lab.display.phases import phases_table, recovery_in_words
 from sweep_lab.display.terminal import labelled
@@ -125,8 +125,9 @@ class RunResult(RunSummary, Measurement):  # type: ignore[misc]  # it narrows th
         failed = sum(row["failed"] for row in self.endpoints) - self.expected_errors
         if failed > MOST_FAILED * self.requests:
             yield f"{failed / self.requests:.0%} of the requests failed"
-        for row in () if moves_slots(self.changes) else self.endpoints:
-            if row["endpoint"] == Endpoint.BOARD and row["refused"] > row["ok"]:
+        for row in () if moves_the_cap(self.changes) else self.endpoints:
+            refused = row["refused"] - self.handover_refusals
+            if row["endpoint"] == Endpoint.BOARD and refused > row["ok"]:
                 yield "most deals were refused, because other boards held the server's slots"
         yield from (spoilt := [text for f, text in _SPOILING_FAULTS.items() if self.faults.get(f)])
         unsolved = self.boards - self.perfect_boards

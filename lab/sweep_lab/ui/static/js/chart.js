@@ -41,6 +41,16 @@ export function fromZero(values) {
 /** Plotly reads a few HTML tags in its texts, and users' words are not markup. */
 export const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
+/** Draw the large chart, which has a title for each axis. */
+export function drawPlot(node, traces, [xTitle, x], [yTitle, y], layout) {
+  const titled = (text, options) => axis({ ...options, title: { text: plain(text), standoff: 8 } });
+  const margin = { l: 68, r: 14, t: 8, b: 46 };
+  draw(node, traces, { margin, hovermode: "closest", xaxis: titled(xTitle, x), yaxis: titled(yTitle, y), ...layout });
+}
+
+/** A metric's unit, with its name where the unit alone would not say what it is. */
+export const metricTitle = ({ name, unit }) => (unit === "ms" ? `${name}, ms` : unit);
+
 /** List `keys`, each with a `name`, a `colour`, and a `look` of "dash" or "dots" unless it is a line. */
 export function showLegend(list, keys) {
   syncChildren(list, keys, () => element("li"), (item, { name, colour, look = "" }) => {

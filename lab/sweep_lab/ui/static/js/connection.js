@@ -12,8 +12,9 @@ export function follow(state, onChange) {
   let silence;
 
   function setLost(isLost) {
-    if (state.isLost !== isLost) onChange(["isLost"]);
+    if (state.isLost === isLost) return;
     state.isLost = isLost;
+    onChange(["isLost"]);
   }
 
   events.onerror = () => setLost(true);

@@ -30,7 +30,13 @@ export function setOptions(select, options, chosen) {
     option.value = value;
     setText(option, label);
   });
+  select.hidden = !options.length;
   if (select.value !== chosen) select.value = chosen;
+}
+
+/** Call `act` on a click, but not on the second of a double click, which would undo or double it. */
+export function onSingleClick(button, act) {
+  button.onclick = (event) => (event.detail > 1 ? event.preventDefault() : act?.());
 }
 
 /** Point a link at text held by the page, so that it still works once the command has ended. */

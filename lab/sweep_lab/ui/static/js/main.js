@@ -1,29 +1,31 @@
 // Joins the feed to the views, and redraws each view only when it must.
 
 import { follow, post } from "./connection.js";
-import { $, setText } from "./dom.js";
+import { hasCurves, showCurves } from "./curves.js";
+import { $, onSingleClick, setText } from "./dom.js";
 import * as panels from "./panels.js";
-import { hasCurves, showPlot } from "./plot.js";
+import { showSeconds } from "./plot.js";
 import { showEnding, showStatus } from "./status.js";
 import { setUpSweep, showControls } from "./steering.js";
 import { setUpTheme } from "./theme.js";
 import { showTimeline } from "./timeline.js";
 
-const state = { seconds: [], isLost: false, windowS: Infinity, endpoint: "hit" };
+const state = { seconds: [], isLost: false, windowS: Infinity };
 
-// Each view, the names in `state` that it shows, and for a costly one its node.
+const showPlot = () => (hasCurves(state) ? showCurves : showSeconds)(state);
+
+// Each view, the names in `state` that it shows, and for a costly one the node to watch.
 const VIEWS = [
-  [showStatus, "seconds command heading experiment progress is_stopping isLost ending failure"],
   [showEnding, "ending failure"],
   [showControls, "controls axes is_stopping isLost ending failure"],
   [panels.showTiles, "tiles"],
   [panels.showTimeSplit, "time_split"],
   [panels.showEndpoints, "seconds endpoint"],
   [panels.showThresholds, "thresholds"],
-  [panels.showChanges, "marks"],
+  [panels.showChanges, "marks trials"],
   [panels.showSchedule, "schedule"],
-  [panels.showTrials, "experiment"],
-  [showPlot, "seconds axes simulated experiment chart look", $("plot")],
+  [panels.showTrials, "trials"],
+  [showPlot, "seconds axes simulated trials chart look", $("plot")],
   [showTimeline, "seconds marks windowS endpoint look", $("timeline")],
   [panels.showWorkers, "workers", $("workers-card")],
 ].map(([show, names, node]) => ({ show, names: names.split(" "), node, isStale: true, isInSight: true }));
@@ -42,6 +44,7 @@ function redraw() {
 }
 
 function changed(names) {
+  showStatus(state); // at once, so that the title of a hidden tab is right too
   for (const view of VIEWS) view.isStale ||= view.names.some((name) => names.includes(name));
   frame ||= requestAnimationFrame(redraw);
 }
@@ -59,7 +62,7 @@ for (const view of VIEWS.filter(({ node }) => node)) {
 }
 new ResizeObserver(() => changed(["look"])).observe($("plot"));
 
-$("stop").onclick = () => post("stop");
+onSingleClick($("stop"), () => post("stop"));
 $("axis").onchange = async ({ target: { value } }) => {
   if (hasCurves(state)) return choose("chart", Number(value));
   $("sweep").reset();

@@ -21,7 +21,7 @@ export function showTiles({ tiles = [] }) {
   const make = () => element("div", "card", element("dt"), element("dd", "value"), element("dd", "hint"));
   syncChildren($("tiles"), tiles, make, (tile, { name, value, detail, is_alarming }) => {
     setTexts(tile, name, value, detail);
-    for (const line of tile.children) line.style.setProperty("--letters", line.textContent.length || 1);
+    tile.style.setProperty("--letters", value.length);
     tile.classList.toggle("alarming", is_alarming);
   });
 }
@@ -37,9 +37,8 @@ export function showTimeSplit({ time_split: split }) {
   }
   const make = () => element("div", "", element("span"), element("span"), element("span", "share"), meter());
   syncChildren($("split"), parts, make, (part, [name, ms]) => {
-    const isInjected = split.injected.includes(name);
-    setTexts(part, isInjected && name.startsWith("/") ? `injected at ${name}` : name, `${number(ms)} ms`, percent(ms / whole));
-    part.className = isInjected ? "injected" : "";
+    setTexts(part, name, `${number(ms)} ms`, percent(ms / whole));
+    part.className = split.injected.includes(name) ? "injected" : "";
     setShares(part.lastChild, { to: ms / whole });
   });
   setText($("split-title"), split.title);
@@ -49,9 +48,18 @@ export function showTimeSplit({ time_split: split }) {
   $("limit").hidden = false;
 }
 
-/** A row for each endpoint. Its bar runs from p50 to p99, with a tick at the mean injected wait. */
-export function showEndpoints({ seconds, endpoint }) {
-  const latest = Object.assign({}, ...seconds.slice(-LISTED_S).map((second) => second.endpoints));
+/** The answers of each endpoint in the last second that had any. */
+const latestAnswers = (seconds) => Object.assign({}, ...seconds.slice(-LISTED_S).map((second) => second.endpoints));
+
+/** The endpoint that the user chose; until then hits, or else the busiest. */
+export function shownEndpoint({ seconds, endpoint }) {
+  const latest = latestAnswers(seconds);
+  const busiest = Object.keys(latest).sort((a, b) => latest[b].count - latest[a].count)[0];
+  return endpoint ?? (latest.hit ? "hit" : busiest ?? "hit");
+}
+
+export function showEndpoints(state) {
+  const [latest, endpoint] = [latestAnswers(state.seconds), shownEndpoint(state)];
   function make() {
     const made = row(5);
     made.firstChild.append(element("button", "", element("span"), meter()));
@@ -60,6 +68,7 @@ export function showEndpoints({ seconds, endpoint }) {
   syncChildren($("endpoints").tBodies[0], Object.entries(latest).sort(([a], [b]) => a.localeCompare(b)), make, (tr, [name, times]) => {
     const { injected, p50, p90, p99 } = times;
     const button = tr.firstChild.firstChild;
+    tr.className = name in state.seconds.at(-1).endpoints ? "" : "earlier";
     button.value = name;
     button.ariaPressed = name === endpoint;
     setText(button.firstChild, `/${name}`);
@@ -111,25 +120,28 @@ export function showWorkers({ workers: table }) {
   setText($("workers-total"), `${number(table.rows.length)} on ${counted(nodes.size, "node")}`);
 }
 
-/** List entries of a label, a note and a detail: numbered, and the newest first. */
+/** List entries of a number, a label, a note and a detail, with the newest first. */
 function showLog(list, entries) {
   const make = () => element("li", "", element("span", "number"), element("span"), element("span", "hint"), element("span", "hint detail"));
-  const numbered = entries.map((entry, index) => [String(index + 1), ...entry]).reverse();
-  syncChildren(list, numbered, make, (item, texts) => setTexts(item, ...texts));
+  syncChildren(list, entries.toReversed(), make, (item, texts) => setTexts(item, ...texts));
 }
 
-export function showChanges({ marks = [] }) {
+export function showChanges({ marks = [], trials }) {
+  const changes = marks.filter((mark) => !mark.is_a_start);
   const when = ({ t, over_s }) => clock(t) + (over_s ? `–${clock(t + over_s)}` : "");
-  showLog($("changes"), marks.map((mark) => [mark.label, when(mark), mark.detail]));
+  $("changes-card").hidden = Boolean(trials) && !changes.length;
+  showLog($("changes"), changes.map((mark) => [mark.number, mark.label, when(mark), mark.detail]));
 }
 
 export function showSchedule({ schedule }) {
   setDownload($("schedule"), schedule, "application/toml");
 }
 
-export function showTrials({ experiment }) {
-  $("trials-card").hidden = !experiment;
-  if (!experiment) return;
-  setText($("trials-done"), `${experiment.outcomes.length} of ${experiment.trials} done`);
-  showLog($("trials"), experiment.outcomes.map(([label, outcome]) => [label, "", outcome]));
+export function showTrials({ trials }) {
+  $("trials-card").hidden = !trials;
+  if (!trials) return;
+  const { noun, planned, outcomes } = trials;
+  setText($("trials-title"), noun);
+  setText($("trials-done"), `${outcomes.length}${planned ? ` of ${planned}` : ""} done`);
+  showLog($("trials"), outcomes.map(([label, outcome], index) => [String(index + 1), label, "", outcome]));
 }

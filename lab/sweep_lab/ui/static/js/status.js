@@ -1,17 +1,11 @@
 // The header, the notice of a lost connection, and the ending.
 
-import { $, setDownload, setText } from "./dom.js";
+import { $, element, setDownload, setText, syncChildren } from "./dom.js";
 import { clock } from "./format.js";
 
-// By exit code: a word for the header, its colour, and a sentence.
-const VERDICTS = {
-  DONE: ["Finished", "good", "Finished"],
-  INTERRUPTED: ["Stopped", "warm", "Stopped early; the figures so far are saved"],
-  THRESHOLD_FAILED: ["Failed", "bad", "A threshold failed"],
-  INVALID_RUN: ["Unsound", "bad", "Its figures cannot be trusted"],
-  UNREACHABLE: ["Failed", "bad", "The server was lost"],
-};
-const FAILED = ["Failed", "bad", "It failed"];
+// By exit code: a word for the header, and its colour.
+const VERDICTS = { DONE: ["Finished", "good"], INTERRUPTED: ["Stopped", "warm"], INVALID_RUN: ["Unsound", "bad"] };
+const FAILED = ["Failed", "bad"];
 
 const verdictOf = ({ ending, failure }) => (ending || failure) && (VERDICTS[ending?.verdict] ?? FAILED);
 
@@ -20,16 +14,19 @@ export const isOver = (state) => Boolean(state.isLost || verdictOf(state));
 function stateOf(state) {
   if (verdictOf(state)) return verdictOf(state);
   if (state.isLost) return ["Connection lost", "bad"];
-  if (state.is_stopping || (state.is_ending && !state.progress)) return ["Finishing", "warm"];
+  if (state.is_stopping || state.is_ending) return ["Finishing", "warm"];
   return state.seconds.length || state.progress ? ["Live", "good"] : ["Starting", ""];
 }
 
 export function showStatus(state) {
-  const { command = "", heading, experiment, progress } = state;
+  const { command = "", heading, trials, progress } = state;
   const [word, colour] = stateOf(state);
   const time = progress ?? state.clock;
+  const titles = verdictOf(state) && trials ? [trials.title] : [trials?.title, progress?.note, heading?.title];
+  document.querySelector("main").classList.toggle("empty", !state.seconds.length);
+  setText($("limit-when"), verdictOf(state) ? "In its last seconds, limited by" : "Limited now by");
   setText($("command"), command);
-  setText($("title"), [experiment?.title, progress?.note, heading?.title].filter(Boolean).join(" · "));
+  setText($("title"), titles.filter(Boolean).join(" · "));
   setText($("state"), word);
   $("state").className = `badge ${colour}`;
   $("steered").hidden = !heading?.is_steered;
@@ -40,6 +37,7 @@ export function showStatus(state) {
     $("progress").style.transform = `scaleX(${share})`;
     $("progress").ariaValueNow = Math.round(100 * share);
   }
+  $("clock").hidden = $("progress").hidden = Boolean(verdictOf(state) && progress);
   $("stop").hidden = Boolean(verdictOf(state));
   $("stop").disabled = isOver(state);
   setText($("stop"), state.is_stopping ? "Stop at once" : "Stop");
@@ -52,12 +50,13 @@ export function showStatus(state) {
 export function showEnding(state) {
   const { ending, failure } = state;
   if (!(ending || failure)) return;
-  const [, colour, sentence] = verdictOf(state);
+  const [, colour] = verdictOf(state);
   $("ending").hidden = false;
   $("ending").className = `card ${colour}`;
-  $("summary").parentNode.open = colour === "bad";
-  setText($("verdict"), sentence);
-  setText($("summary"), ending?.summary ?? failure);
+  $("summary").parentNode.hidden = !ending;
+  setText($("verdict"), ending?.title ?? "The command failed");
+  syncChildren($("findings"), ending?.sentences ?? [failure], () => element("li"), setText);
+  setText($("summary"), ending?.summary ?? "");
   setText($("report-path"), ending?.path ? `The report is saved as ${ending.path}` : "");
   setDownload($("report"), ending?.report, "text/html");
 }

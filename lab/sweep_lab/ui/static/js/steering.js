@@ -1,7 +1,7 @@
 // The steering panel and the sweep's form.
 
 import { post } from "./connection.js";
-import { $, element, setOptions, setText, syncChildren } from "./dom.js";
+import { $, element, onSingleClick, setOptions, setText, syncChildren } from "./dom.js";
 import { isOver } from "./status.js";
 
 const SWEEP_INPUTS = ["low", "high", "over_s"];
@@ -19,12 +19,15 @@ function makeField() {
   error.role = "alert";
   input.spellcheck = false;
 
-  async function set(value) {
-    setText(error, await post("steer", { variables: { [input.name]: value } }));
+  async function ask(action, body) {
+    setText(error, await post(action, body));
     if (!error.textContent) input.value = input.defaultValue;
   }
 
-  less.onclick = more.onclick = select.onchange = ({ target }) => set(target.value);
+  const set = (value) => ask("steer", { variables: { [input.name]: value } });
+  less.onclick = more.onclick = ({ target }) => ask("nudge", { name: input.name, is_up: target === more });
+  less.onblur = more.onblur = select.onblur = () => setText(error, "");
+  select.onchange = () => set(select.value);
   input.onkeydown = ({ key }) => {
     if (key === "Enter" && input.value !== input.defaultValue) set(input.value);
     if (key === "Escape") input.blur();
@@ -46,13 +49,12 @@ function fillField(node, field, isFirstOfGroup) {
   label.htmlFor = (isAChoice ? select : input).id = `set-${field.name}`;
   label.title = input.name = field.name;
   less.hidden = input.hidden = more.hidden = isAChoice;
-  select.hidden = !isAChoice;
   input.placeholder = field.placeholder;
   offer(input, field.value);
   setOptions(select, field.choices.map((choice) => [choice, choice]), field.value);
   for (const [button, value, verb] of [[less, field.less, "Lower"], [more, field.more, "Raise"]]) {
     button.disabled = value === null;
-    button.value = button.title = value ?? "";
+    button.title = value ?? "";
     button.ariaLabel = `${verb} ${field.label}`;
   }
 }
@@ -69,9 +71,11 @@ export function showControls(state) {
 
   const form = $("sweep");
   form.hidden = !sweep;
+  $("axis").disabled = Boolean(sweep?.is_on) && !isClosed;
   if (!sweep) return;
   for (const name of SWEEP_INPUTS) {
-    if (!sweep.is_on) offer(form[name], String(sweep[name]));
+    if (sweep.is_on) form[name].value = sweep[name];
+    else offer(form[name], String(sweep[name]));
     form[name].disabled = isClosed || sweep.is_on;
   }
   setText($("sweep-unit"), state.axes.all[state.axes.chosen][1]);
@@ -81,6 +85,7 @@ export function showControls(state) {
 
 export function setUpSweep(state) {
   const form = $("sweep");
+  onSingleClick(form.lastElementChild);
   form.onsubmit = async (event) => {
     event.preventDefault();
     const values = Object.fromEntries(SWEEP_INPUTS.map((name) => [name, form[name].valueAsNumber]));

@@ -3,6 +3,7 @@
 import { axis, draw, fromZero, plain, showLegend } from "./chart.js";
 import { $, element, setText, syncChildren } from "./dom.js";
 import { clock } from "./format.js";
+import { shownEndpoint } from "./panels.js";
 import { colours, translucent } from "./theme.js";
 
 const MARGIN = { l: 56, r: 8, t: 0, b: 26 };
@@ -31,7 +32,7 @@ function stripsFor(endpoint) {
     { title: `Latency of /${endpoint}, ms`, lines: [
       { name: "mean injected wait", colour: "muted", of: latency("injected"), look: "dash" },
       { name: "p50", colour: "accent", of: latency("p50") },
-      { name: "p90", colour: "good", of: latency("p90") },
+      { name: "p90", colour: "mark", of: latency("p90") },
       { name: "p99", colour: "warm", of: latency("p99") },
     ] },
   ];
@@ -74,7 +75,7 @@ function lineTrace({ name, colour, look, isFilled, isBroad, x, y }, yaxis) {
 /** A line through every strip at each change, a band for each ramp, and their numbers below. */
 function markTraces(marks, [from, to], width) {
   const [steps, ramps, numbers] = [{ x: [], y: [] }, { x: [], y: [] }, { x: [], text: [], hovertext: [] }];
-  marks.forEach(({ t, over_s, label }, index) => {
+  marks.forEach(({ number, t, over_s, label }) => {
     if (t + over_s < from) return;
     steps.x.push(t, t, null);
     steps.y.push(0, 1, null);
@@ -84,9 +85,9 @@ function markTraces(marks, [from, to], width) {
       ramps.y.push(0, 1, 1, 0, null);
     }
     const hasRoom = ((t - (numbers.x.at(-1) ?? -Infinity)) / (to - from)) * width >= PIXELS_A_NUMBER;
-    if (hasRoom) {
+    if (hasRoom && number) {
       numbers.x.push(t);
-      numbers.text.push(String(index + 1));
+      numbers.text.push(number);
       numbers.hovertext.push(plain(label));
     }
   });
@@ -99,7 +100,8 @@ function markTraces(marks, [from, to], width) {
   ];
 }
 
-export function showTimeline({ seconds, marks = [], windowS, endpoint }) {
+export function showTimeline(state) {
+  const { seconds, marks = [], windowS } = state;
   const node = $("timeline");
   const end = seconds.at(-1)?.t ?? 0;
   const range = [Math.max(end - windowS, 0), Math.max(end, SHORTEST_WINDOW_S)];
@@ -107,7 +109,7 @@ export function showTimeline({ seconds, marks = [], windowS, endpoint }) {
   const width = Math.max(node.clientWidth - MARGIN.l - MARGIN.r, 100);
   const size = Math.ceil(((seconds.length - first) * PIXELS_A_BUCKET) / width) || 1;
 
-  const strips = stripsFor(endpoint).flatMap(({ title, lines }, index) => {
+  const strips = stripsFor(shownEndpoint(state)).flatMap(({ title, lines }, index) => {
     const drawn = lines.map((line) => ({ ...line, ...thinned(seconds, first, size, line.of) }));
     const measured = drawn.filter(({ y }) => y.some((value) => value !== null));
     return measured.length || index ? [{ title, lines: measured }] : [];
@@ -119,6 +121,7 @@ export function showTimeline({ seconds, marks = [], windowS, endpoint }) {
   const layout = {
     margin: MARGIN,
     hovermode: "x unified",
+    hoversubplots: "axis",
     xaxis: axis({
       range, tickvals, ticktext: tickvals.map(clock), anchor: "y9", showgrid: false, zeroline: false,
       unifiedhovertitle: { text: "%{x:,.0f} s" }, spikecolor: colours.faint, spikethickness: 1, spikedash: "solid",
