@@ -103,7 +103,7 @@ def _time_each(
     for variables, shows in changes:
         seen = len(feed.seconds)
         wait_for(lambda seen=seen: len(feed.seconds) > seen + 2)
-        time.sleep(0.1)  # just after a second has ended, when the wait for the next is longest
+        time.sleep(0.1)  # early in a second, so that two seconds end within two seconds of it
         began, seen = time.monotonic(), len(feed.seconds)
         assert command.steer(**variables)[0] == 204
         wait_for(lambda seen=seen, shows=shows: any(map(shows, feed.seconds[seen:])))

@@ -1,34 +1,24 @@
-"""Schedules: reading and writing one, and following it as time passes."""
+"""Schedules: checking one against the settings, and following it as time passes."""
 
-import re
-import tomllib
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from math import inf
-from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
-import tomli_w
 
-from sweep_core.durations import parse_duration
 from sweep_core.errors import InputError
-from sweep_core.files import read_text
 from sweep_core.latency import blend, decimal, parse_latency
 from sweep_core.settings import (
     ALL_ERRORS,
     SCALE,
     Change,
     Settings,
-    given_variables,
     parse_share,
-    with_files_read,
 )
 
-MAX_FILE_BYTES = 2**20
 MAX_CHANGES = 1000
-MAX_LABEL = 80
 # As JSON, with its samples. A server sends its schedule, and as much again of other changes, to
 # every client that follows a ramp, about once a second.
 MAX_SCHEDULE_BYTES = 512 * 1024
@@ -38,79 +28,6 @@ MOST_RAMP_STEPS = 2000
 
 # The options that a schedule can change, each with the command that has it.
 OPTIONS = {"boards": "run", "workers": "run", "strategy": "run", "rate": "load", "users": "load"}
-
-_OWN_KEYS = "time", "over", "label"
-
-
-def read_schedule(path: Path) -> tuple[Change, ...]:
-    """Read a TOML file of `[[at]]` tables. Sample files are looked for beside it first."""
-    text = read_text(path, MAX_FILE_BYTES, "schedule")
-    try:
-        tables = {name.lower(): value for name, value in tomllib.loads(text).items()}
-        if stray := tables.keys() - {"at"}:
-            raise InputError(f"{min(stray)} is outside any [[at]] table")
-        return parse_schedule(tables.get("at"), path.parent)
-    except (InputError, tomllib.TOMLDecodeError) as error:
-        raise InputError(f"{path}: {error}") from None
-    except RecursionError:
-        raise InputError(f"{path} is nested too deeply to be a schedule") from None
-
-
-def parse_schedule(tables: object, folder: Path = Path()) -> tuple[Change, ...]:
-    """Read a list of `[[at]]` tables as changes in order of time. `scheduled` checks the values."""
-    if not (isinstance(tables, list | tuple) and tables):
-        raise InputError("a schedule has one [[at]] table for each change, and at least one")
-    if len(tables) > MAX_CHANGES:
-        raise InputError(f"a schedule has at most {MAX_CHANGES:,} changes")
-    changes = []
-    for number, table in enumerate(tables, 1):
-        try:
-            changes.append(_parse_change(table, folder))
-        except InputError as error:
-            raise InputError(f"[[at]] number {number}: {error}") from None
-    return tuple(sorted(changes, key=lambda change: change.time_s))
-
-
-def _parse_change(table: object, folder: Path) -> Change:
-    if not isinstance(table, Mapping):
-        raise InputError("it is not a table")
-    own = {key: value for name, value in table.items() if (key := name.lower()) in _OWN_KEYS}
-    variables = read_variables({n: v for n, v in table.items() if n.lower() not in _OWN_KEYS})
-    if "time" not in own:
-        raise InputError('it has no time, such as time = "20s"')
-    variables = with_files_read(variables, folder)
-    time_s, over_s = parse_moment(own["time"]), parse_moment(own.get("over", 0))
-    change = Change(time_s, variables, over_s, parse_label(own.get("label", "")))
-    if over_s and change.options:
-        raise InputError(f"{min(change.options)} changes in one step, so it takes no over")
-    if not time_s and (option := min(change.options, default="")):
-        raise InputError(f"give the first {option} as the option itself, not at time 0")
-    return change
-
-
-def read_variables(typed: Mapping[str, object]) -> dict[str, str]:
-    """The texts of a change's server variables and `OPTIONS`, named in any letter case."""
-    if not typed:
-        raise InputError("it changes nothing; add a variable, such as LATENCY__SCALE = 10")
-    options = [name for name in typed if name.strip().lower() in OPTIONS]
-    variables = given_variables({n: v for n, v in typed.items() if n not in options})
-    for name in options:
-        if variables.setdefault(key := name.strip().lower(), text := str(typed[name])) != text:
-            raise InputError(f"{key} is set twice")
-    return variables
-
-
-def parse_moment(value: object) -> float:
-    """Read a duration that may be zero."""
-    return 0 if re.fullmatch(r"0(\.0*)? ?(ms|s|m)?", str(value)) else parse_duration(str(value))
-
-
-def parse_label(value: object) -> str:
-    label = " ".join(str(value).split())
-    # Python calls the joiner inside some emoji unprintable.
-    if len(label) > MAX_LABEL or not label.replace("\u200d", "").isprintable():
-        raise InputError(f"a label is up to {MAX_LABEL} printable characters")
-    return label
 
 
 def for_the_server(changes: Iterable[Change]) -> tuple[Change, ...]:
@@ -181,25 +98,14 @@ def stages(settings: Settings) -> Iterator[Settings]:
         yield (settings := settings.changed(change.variables))
 
 
-def schedule_text(changes: Sequence[Change]) -> str:
-    """The TOML of a schedule that repeats `changes`, which are in order of time."""
-    tables = []
-    for index, change in enumerate(changes):
-        # Times are rounded, so a ramp may seem to run into the change that ended it.
-        later = (c for c in changes[index + 1 :] if c.variables.keys() & change.variables.keys())
-        room_s = change.over_s and next((each.time_s for each in later), inf) - change.time_s
-        over = decimal(min(change.over_s, room_s))
-        own = {"time": f"{decimal(change.time_s)}s", "over": f"{over}s", "label": change.label}
-        tables.append(
-            {n: v for n, v in own.items() if v and (n, v) != ("over", "0s")} | change.variables
-        )
-    return "\n".join(f"[[at]]\n{tomli_w.dumps(table)}" for table in tables)
-
-
 class _Ramp(NamedTuple):
     change: Change
     first: str
     last: str
+
+    def value(self, name: str, now_s: float) -> str:
+        progress = max(now_s - self.change.time_s, 0) / self.change.over_s  # a timer may run late
+        return _between(name, self.first, self.last, progress)
 
 
 class ScheduleRunner:
@@ -254,22 +160,21 @@ class ScheduleRunner:
         """End the ramps of a change's variables, and mend their records in `begun`."""
         cut = {name: self._ramps.pop(name) for name in change.variables if name in self._ramps}
         for index, whole in reversed(list(enumerate(self.begun)) if cut else []):
-            if not (its := {name: ramp for name, ramp in cut.items() if ramp.change is whole}):
-                continue
-            over_s = min(max(change.time_s - whole.time_s, 0), whole.over_s)
-            reached = {
-                n: _between(n, r.first, r.last, over_s / whole.over_s) for n, r in its.items()
-            }
-            self.begun[index] = short = Change(whole.time_s, reached, over_s, whole.label)
-            self._begun_bytes += _size(short) - _size(whole)
-            if others := {
-                name: value for name, value in whole.variables.items() if name not in its
-            }:
-                self.begun.insert(index, rest := msgspec.structs.replace(whole, variables=others))
-                self._begun_bytes += _size(rest)
-                self._ramps |= {
-                    n: r._replace(change=rest) for n, r in self._ramps.items() if n in others
-                }
+            if its := {name: ramp for name, ramp in cut.items() if ramp.change is whole}:
+                self._split_record(index, its, change.time_s)
+
+    def _split_record(self, index: int, cut: Mapping[str, _Ramp], at_s: float) -> None:
+        """Replace a ramp's record by one of the variables that go on, and one of those `cut`."""
+        whole = self.begun[index]
+        over_s = min(max(at_s - whole.time_s, 0), whole.over_s)
+        reached = {name: ramp.value(name, whole.time_s + over_s) for name, ramp in cut.items()}
+        self.begun[index] = short = Change(whole.time_s, reached, over_s, whole.label)
+        self._begun_bytes += _size(short) - _size(whole)
+        if others := {n: value for n, value in whole.variables.items() if n not in cut}:
+            self.begun.insert(index, rest := msgspec.structs.replace(whole, variables=others))
+            self._begun_bytes += _size(rest)
+            for name in others.keys() & self._ramps.keys():
+                self._ramps[name] = self._ramps[name]._replace(change=rest)
 
     def _record(self, change: Change) -> None:
         self.begun.append(change)
@@ -280,10 +185,9 @@ class ScheduleRunner:
 
     def _move_ramps(self, now_s: float) -> None:
         values = {}
-        for name, (change, first, last) in list(self._ramps.items()):
-            if now_s < change.time_s + change.over_s:
-                progress = max(now_s - change.time_s, 0) / change.over_s  # a timer may run late
-                values[name] = _between(name, first, last, progress)
+        for name, ramp in list(self._ramps.items()):
+            if now_s < ramp.change.time_s + ramp.change.over_s:
+                values[name] = ramp.value(name, now_s)
             else:
                 values[name] = self._ramps.pop(name).change.variables[name]
         if values:

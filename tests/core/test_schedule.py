@@ -7,14 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sweep_core.errors import InputError
-from sweep_core.schedule import (
-    ScheduleRunner,
-    parse_schedule,
-    read_schedule,
-    schedule_text,
-    scheduled,
-    stages,
-)
+from sweep_core.schedule import ScheduleRunner, scheduled, stages
+from sweep_core.schedule_file import parse_schedule, read_schedule, schedule_text
 from sweep_core.settings import Change, Settings, parse_settings
 from sweep_core.shards import join_shards, join_variables, shard_settings
 from sweep_core.wire import Endpoint

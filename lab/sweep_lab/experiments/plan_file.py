@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sweep_core.errors import InputError
-from sweep_core.schedule import parse_label
+from sweep_core.schedule_file import parse_label
 from sweep_core.settings import ADMIN_TOKEN, PREFIXES
 from sweep_lab.experiments.axes import SCENARIO
 from sweep_lab.inputs.goals import parse_goal

@@ -4,7 +4,8 @@ import os
 from collections.abc import Mapping
 
 from sweep_core.files import typed_path
-from sweep_core.schedule import parse_schedule, read_schedule, scheduled
+from sweep_core.schedule import scheduled
+from sweep_core.schedule_file import parse_schedule, read_schedule
 from sweep_core.settings import Change, Settings, given_variables, load_settings
 
 

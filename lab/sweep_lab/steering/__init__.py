@@ -11,7 +11,8 @@ from typing import Self
 from msgspec import structs
 
 from sweep_core.errors import InputError, SweepfarmError
-from sweep_core.schedule import MAX_CHANGES, for_the_server, read_variables, schedule_text
+from sweep_core.schedule import MAX_CHANGES, for_the_server
+from sweep_core.schedule_file import read_variables, schedule_text
 from sweep_core.settings import MAX_BOARDS, Change, Settings
 from sweep_core.stats.phases import SAME_MOMENT_S
 from sweep_lab.display.phases import change_in_words

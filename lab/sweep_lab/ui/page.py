@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
+import psutil
 from msgspec import structs
 
 from sweep_core.errors import SweepfarmError
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 # For the open pages to be sent the result, before the command ends.
 _FAREWELL_S = 3
+_FULL_PERCENT = 75
 
 
 class LivePage:
@@ -70,6 +72,7 @@ class LivePage:
             heading={"title": frame.title, "metric": frame.metric, "is_steered": result.steered},
             clock={"elapsed_s": row["t_s"], "planned_s": frame.planned_s},
             is_ending=frame.is_ending and not self._label,
+            is_machine_full=_is_machine_full(),
             tiles=frame.tiles,
             time_split=frame.time_split,
             workers=frame.workers,
@@ -120,6 +123,12 @@ class LivePage:
             "label": str(change),
             "detail": tidy(str(structs.replace(change, label=""))) if change.label else "",
         }
+
+
+def _is_machine_full() -> bool:
+    """Whether, since the last call, a browser here would have taken CPU time from the test."""
+    times = psutil.cpu_times_percent()
+    return 100 - times.idle - times.nice > _FULL_PERCENT
 
 
 def _parts_of(result: Measurement) -> dict[str, object]:

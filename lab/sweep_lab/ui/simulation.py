@@ -18,6 +18,7 @@ from sweep_farm.simulator.forecast import Question, forecast
 from sweep_lab.predictions.calibration import stored_costs
 from sweep_lab.ui.axes import LatencyAxis
 
+_ARGUMENTS = "-m", "sweep_lab.ui.idle"
 # CPU time for each point, which tells it to about 2%.
 _EFFORT_S = 0.25
 # Where the points lie in a range, coarsest first. They crowd at its low end, where curves bend.
@@ -45,18 +46,13 @@ class CurveSimulator:
     def __init__(self, on_points: Callable[[CurveRequest, Points], None]) -> None:
         self._on_points = on_points
         self._requests = SimpleQueue[CurveRequest]()
-        # A group of its own keeps Ctrl-C from it, and -P the working folder off its import path.
+        # A session of its own keeps Ctrl-C from it, and -P the working folder off its import path.
         self._child = subprocess.Popen(
-            [
-                sys.executable,
-                "-P",
-                "-c",
-                f"import os; os.nice(19); import {__name__} as m; m.serve()",
-            ],
+            [sys.executable, "-P", *_ARGUMENTS],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            process_group=0,
+            start_new_session=True,
         )
         for work in self._send, self._receive:
             Thread(target=work, daemon=True).start()
@@ -66,7 +62,7 @@ class CurveSimulator:
 
     def close(self) -> None:
         self._child.kill()
-        self._child.wait()
+        Thread(target=self._child.wait, daemon=True).start()  # even its end waits for idle time
 
     def _send(self) -> None:
         assert self._child.stdin

@@ -12,7 +12,7 @@ from starlette.requests import ClientDisconnect
 
 from sweep_core.errors import InputError
 from sweep_core.file_limit import max_connections
-from sweep_core.schedule import parse_label, parse_moment
+from sweep_core.schedule_file import parse_label, parse_moment
 from sweep_core.settings import ADMIN_TOKEN, given_variables, shortened
 from sweep_server.contest import models
 from sweep_server.contest.routes import dispatcher_of

@@ -9,7 +9,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 import pytest
 
 from sweep_core.errors import ExitCode
-from sweep_core.schedule import parse_schedule
+from sweep_core.schedule_file import parse_schedule
 from sweep_core.wire import Endpoint
 from sweep_farm.client.pool import Pool
 from sweep_farm.policy import Hedge

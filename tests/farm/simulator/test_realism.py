@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 from sweep_core.errors import InputError, SweepfarmError
-from sweep_core.schedule import parse_schedule, scheduled
+from sweep_core.schedule import scheduled
+from sweep_core.schedule_file import parse_schedule
 from sweep_core.settings import latency_variable, parse_settings
 from sweep_core.wire import Endpoint
 from sweep_farm.policy import Hedge, RequestPolicy, parse_hedge

@@ -40,7 +40,6 @@ def steered(tab, tmp_path_factory):
         feed = FeedReader(run.address)
         tab.goto(run.address)
         expect(tab.locator("#plot-legend")).to_contain_text("each second")
-        wait_until(lambda: feed.parts.get("simulated"), timeout=120)
 
         enter(tab, "LATENCY__HIT", "@/etc/passwd")
         expect(tab.locator("#fields .error:visible")).to_contain_text("a file cannot be named")
@@ -84,7 +83,6 @@ def test_the_page_was_pushed_the_rows_that_the_files_got(steered):
 
 def test_a_sweep_spreads_the_dots_of_one_curve_along_the_axis(steered):
     assert min(steered.dots) < 25 and max(steered.dots) > 55
-    assert steered.feed.parts["simulated"]["axis"] == "moves"
 
 
 def test_every_change_is_marked_and_kept_and_the_count_stays_right(steered):

@@ -25,10 +25,11 @@ LINE = "name => timeline.data?.find(trace => trace.name === name)"
 
 
 @contextmanager
-def made_up(workers=2):
+def made_up(workers=2, is_machine_full=False):
     stop, run, printed = StopRequests(), MadeUpRun(workers, 600), []
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(page_module, "console", SimpleNamespace(print=printed.append))
+        patch.setattr(page_module, "_is_machine_full", lambda: is_machine_full)
         with live_page("run", stop, is_wanted=True) as page:
 
             def play(seconds):
@@ -38,7 +39,8 @@ def made_up(workers=2):
                     page.show(run.frames.frame(run.state, result))
                 return result
 
-            yield SimpleNamespace(address=printed[0].split()[-1], play=play, stop=stop, run=run)
+            address = printed[0].split()[-1]
+            yield SimpleNamespace(address=address, play=play, stop=stop, run=run, page=page)
 
 
 @pytest.fixture(scope="module")
@@ -100,6 +102,30 @@ def test_it_draws_the_timeline_s_figures_and_after_a_reload_all_of_them_again(ta
         light = tab.evaluate("plot.layout.paper_bgcolor")
         tab.click("#theme")
         tab.wait_for_function("light => plot.layout.paper_bgcolor !== light", arg=light)
+
+
+def test_the_simulator_s_curve_is_drawn_only_while_it_is_of_the_present_settings(tab):
+    with made_up() as live:
+        live.play(30)
+        curve = live.page.plot.now["moves"][1]
+        live.page.feed.publish(
+            simulated={"axis": "moves", "curve": curve, "points": [[9, 90], [99, 9]]}
+        )
+        tab.goto(live.address)
+        expect(tab.locator("#plot-legend li")).to_have_text(["simulator", "each second", "trend"])
+        live.run.state.settings = live.run.state.settings.changed({"ERRORS__ALL": "1%"})
+        live.play(1)
+        expect(tab.locator("#plot-legend li")).to_have_text(["under other settings", "each second"])
+
+
+def test_on_a_full_machine_it_rests_until_it_is_touched(tab):
+    with made_up(is_machine_full=True) as live:
+        live.play(3)
+        tab.goto(live.address)
+        expect(tab.locator("#resting")).to_be_visible()
+        tab.keyboard.press("Shift")
+        expect(tab.locator("#resting")).to_be_hidden()
+        scores_drawn(tab, 3)
 
 
 def test_a_lost_connection_is_plain_to_see_and_the_history_comes_back_with_it(tab):

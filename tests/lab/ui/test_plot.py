@@ -1,17 +1,20 @@
 """Which curve a second lies on, and what the simulator draws behind it."""
 
+from dataclasses import replace
 from queue import SimpleQueue
 
+import psutil
 import pytest
 
 from benchmarks.made_up_run import MadeUpRun
 from sweep_core.schedule import ScheduleRunner
 from sweep_core.settings import Change, Settings, parse_settings
 from sweep_farm.simulator.forecast import Question
+from sweep_lab.ui import simulation
 from sweep_lab.ui.axes import AXES, CurveNumbers
 from sweep_lab.ui.fields import server_fields
 from sweep_lab.ui.plot import LatencyPlot
-from sweep_lab.ui.simulation import CurveRequest, CurveSimulator
+from tests.support import wait_until
 
 FORMS = "20,50", "0", "exp:30", "p50=30,p99=400", "samples:5*90,80*10"
 MOVES = AXES["moves"]
@@ -67,19 +70,38 @@ def test_a_sweep_cannot_go_where_the_waits_would_be_cut():
     assert MOVES.can_reach(Settings(), 5000) and not MOVES.can_reach(Settings(), 1e9)
 
 
-def test_the_simulator_s_curve_is_that_of_the_latest_request():
-    answers = SimpleQueue()
-    simulator = CurveSimulator(lambda *answer: answers.put(answer))
-    for curve, strategy in enumerate(("perfect", "blind")):
-        simulator.request(
-            CurveRequest("moves", curve, MOVES, (0, 400), Settings(), Question(strategy))
-        )
-    while (answer := answers.get(timeout=200))[0].curve == 0 or len(answer[1]) < 2:
+def test_the_simulator_s_curve_is_that_of_the_present_settings_and_the_chosen_axis(monkeypatch):
+    # A test suite leaves no idle time, so here it runs as any process does.
+    monkeypatch.setattr(
+        simulation, "_ARGUMENTS", ("-c", f"import {simulation.__name__} as s; s.serve()")
+    )
+    run, curves = MadeUpRun(1, 10), SimpleQueue()
+    plot = LatencyPlot(lambda simulated: curves.put(simulated))
+    plot.start_simulator()
+    result = run.play_a_second()
+    run.frames.add(run.state)
+    frame = replace(run.frames.frame(run.state, result), settings=Settings())
+    for strategy in "perfect", "blind":
+        plot.add(replace(frame, question=Question(strategy)), strategy)
+    plot.choose("flag", 0, 400)
+    while (
+        (curve := curves.get(timeout=100))["axis"] != "flag"
+        or curve["points"][0][0]
+        or len(curve["points"]) < 2
+    ):
         pass
-    simulator.close()
+    plot.close()
+    (_, quick), *_, (end, slow) = curve["points"]
     # A blind board takes a deal, its slowest flag and a check: 70 ms, or 70 + 566 ms.
-    (_, quick), (_, slow) = answer[1]
-    assert quick / slow == pytest.approx(9, rel=0.15)
+    assert (curve["curve"], end, quick / slow) == (2, 400, pytest.approx(9, rel=0.15))
+
+
+def test_the_simulator_takes_only_idle_time():
+    before = set(psutil.Process().children())
+    simulator = simulation.CurveSimulator(print)
+    [child] = set(psutil.Process().children()) - before
+    wait_until(lambda: child.nice() == 19)
+    simulator.close()
 
 
 @pytest.mark.parametrize("latency", FORMS)

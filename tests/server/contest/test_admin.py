@@ -6,7 +6,8 @@ import pytest
 
 from sweep_core.http import SERVER_TIMING
 from sweep_core.messages import deliberate_failure
-from sweep_core.schedule import parse_schedule, scheduled
+from sweep_core.schedule import scheduled
+from sweep_core.schedule_file import parse_schedule
 from sweep_core.settings import FIXED_VARIABLES
 from sweep_core.wire import FailureReason
 from sweep_lab.runtime.servers import local_server

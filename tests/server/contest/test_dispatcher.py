@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import pytest
 
-from sweep_core.schedule import parse_schedule, scheduled
+from sweep_core.schedule import scheduled
+from sweep_core.schedule_file import parse_schedule
 from sweep_core.wire import Endpoint
 from sweep_server.contest.delay_queue import DelayQueue
 from sweep_server.contest.dispatcher import Dispatcher

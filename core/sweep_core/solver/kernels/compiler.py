@@ -22,6 +22,8 @@ Bytes = NDArray[np.uint8]
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
+_NICEST = 19
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _HERE = Path(__file__).parent
 
@@ -68,7 +70,8 @@ def one_process_at_a_time() -> Iterator[None]:
     """Lock the cache, so that workers that start together share one compilation."""
     with ((folder / "lock") if (folder := cache_folder()) else Path(os.devnull)).open("w") as lock:
         with suppress(OSError):  # a file system without locks only costs time
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            if os.nice(0) < _NICEST:  # one that gets only idle time would keep the others waiting
+                fcntl.flock(lock, fcntl.LOCK_EX)
         yield
 
 

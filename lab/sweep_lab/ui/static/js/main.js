@@ -5,7 +5,7 @@ import { hasCurves, showCurves } from "./curves.js";
 import { $, onSingleClick, setText } from "./dom.js";
 import * as panels from "./panels.js";
 import { showSeconds } from "./plot.js";
-import { showEnding, showStatus } from "./status.js";
+import { isOver, showEnding, showStatus } from "./status.js";
 import { setUpSweep, showControls } from "./steering.js";
 import { setUpTheme } from "./theme.js";
 import { showTimeline } from "./timeline.js";
@@ -30,11 +30,19 @@ const VIEWS = [
   [panels.showWorkers, "workers", $("workers-card")],
 ].map(([show, names, node]) => ({ show, names: names.split(" "), node, isStale: true, isInSight: true }));
 
+// On a full machine, drawing takes CPU time from the test. So a page that is left alone rests.
+const LEFT_ALONE_MS = 10_000;
+const RESTING_EVERY_MS = 4500;
+
 let frame = 0;
+let [touchedAt, drawnAt] = [-Infinity, -Infinity];
+
+const isResting = () => state.is_machine_full && !isOver(state) && performance.now() > touchedAt + LEFT_ALONE_MS;
 
 /** Redraw what is stale and in sight, but only one costly view in a frame. A hidden tab has none. */
 function redraw() {
   frame = 0;
+  if (state.seconds.length) drawnAt = performance.now();
   for (const view of VIEWS.filter(({ isStale, isInSight, node }) => isStale && (isInSight || node.hidden))) {
     view.isStale = false;
     if (view.node) frame = requestAnimationFrame(redraw);
@@ -46,7 +54,10 @@ function redraw() {
 function changed(names) {
   showStatus(state); // at once, so that the title of a hidden tab is right too
   for (const view of VIEWS) view.isStale ||= view.names.some((name) => names.includes(name));
-  frame ||= requestAnimationFrame(redraw);
+  $("resting").hidden = !isResting();
+  if (!isResting() || performance.now() > drawnAt + RESTING_EVERY_MS) {
+    frame ||= requestAnimationFrame(redraw);
+  }
 }
 
 function choose(name, value) {
@@ -57,8 +68,15 @@ function choose(name, value) {
 for (const view of VIEWS.filter(({ node }) => node)) {
   new IntersectionObserver((entries) => {
     view.isInSight = entries.at(-1).isIntersecting;
-    changed([]);
+    frame ||= requestAnimationFrame(redraw);
   }, { rootMargin: "200px" }).observe(view.node);
+}
+for (const type of ["pointermove", "pointerdown", "keydown", "wheel"]) {
+  addEventListener(type, () => {
+    const wasResting = isResting();
+    touchedAt = performance.now();
+    if (wasResting) changed([]);
+  }, { passive: true });
 }
 new ResizeObserver(() => changed(["look"])).observe($("plot"));
 
