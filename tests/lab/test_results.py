@@ -4,11 +4,13 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from sweep_core.errors import InputError
 from sweep_lab.results.files import result_folder
+from sweep_lab.results.result import Measurement
 from tests.support import SWEEPFARM, sweepfarm
 
 
@@ -74,3 +76,8 @@ def test_an_ascii_terminal_gets_ascii():
     Path("plan.toml").write_text("repeats = 1 # ± é", encoding="utf-8")
     done = sweepfarm("experiment", "plan.toml", "--show", env={"PYTHONIOENCODING": "ascii"})
     assert (done.returncode, done.stdout) == (0, "repeats = 1 # +/- \\u00e9")
+
+
+def test_the_current_rate_shows_a_step_that_the_mean_hides():
+    result = SimpleNamespace(timeline=[{"rate": rate} for rate in [100] * 50 + [10, 20, None]])
+    assert Measurement.current(result, "rate") == 15

@@ -57,7 +57,7 @@ def private_ray_settings(on_start: Callable[[int], None]) -> Iterator[None]:
     Each leads a session of its own, and `on_start` gets its pid.
     """
     from ray import _raylet
-    from ray._private import ray_constants, services
+    from ray._private import node, ray_constants, services
 
     popen: Any = services.ConsolePopen
 
@@ -70,6 +70,9 @@ def private_ray_settings(on_start: Callable[[int], None]) -> Iterator[None]:
         (ray_constants, "ENABLE_RAY_CLUSTER", False),
         (ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
         (services, "ConsolePopen", start),
+        # It has no autoscaler, and its logs go to no driver. Each of these is a Python process.
+        (node.Node, "start_monitor", lambda _: None),
+        (node.Node, "start_log_monitor", lambda _: None),
     ]
     before = [(module, name, getattr(module, name)) for module, name, _ in changes]
     tokens = _raylet.AuthenticationTokenLoader.instance()  # type: ignore[attr-defined]

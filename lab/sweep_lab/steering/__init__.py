@@ -30,7 +30,7 @@ _CAP = "APP__MAX_BOARDS"
 
 
 @dataclass(frozen=True)
-class Target:
+class RunningTest:
     """A test under way.
 
     Attributes:
@@ -61,7 +61,7 @@ class Steering:
 
     def __init__(self, schedule: Sequence[Change], followed: Sequence[Change]) -> None:
         self.option_changes: list[Change] = []
-        self.target: Target | None = None
+        self.target: RunningTest | None = None
         self.settings: Settings | None = None
         self._schedule, self._to_follow = schedule, list(followed)
         self._sweep: list[Change] = []
@@ -83,7 +83,7 @@ class Steering:
                 with suppress(SweepfarmError):  # it must not be left halfway up a ramp
                     self._restore()
 
-    def begin(self, target: Target) -> None:
+    def begin(self, target: RunningTest) -> None:
         with self._lock:
             self.target, self.settings = target, target.settings
         Thread(target=self._make_changes_when_due, daemon=True).start()
@@ -178,7 +178,7 @@ class Steering:
         return bool(self.target and self.target.admin and self.target.admin.is_own)
 
     @property
-    def _open_target(self) -> Target:
+    def _open_target(self) -> RunningTest:
         if not self.target:
             raise InputError("the test has not begun")
         return self.target
@@ -191,7 +191,7 @@ class Steering:
     def _left_s(self) -> float:
         return self._open_target.duration_s - SAME_MOMENT_S - self._now_s
 
-    def _check_open(self) -> Target:
+    def _check_open(self) -> RunningTest:
         target = self._open_target
         if not self.is_open:
             raise InputError("the test is ending")

@@ -9,7 +9,7 @@ from sweep_core.settings import ADMIN_TOKEN, Settings, load_settings
 from sweep_core.shards import shard_settings
 from sweep_farm.client.probe import ServerInfo, combined_settings
 from sweep_lab.inputs.options import ServerOptions
-from sweep_lab.steering import Steering, Target
+from sweep_lab.steering import RunningTest, Steering
 from sweep_lab.steering.admin import Admin
 from sweep_lab.steering.controls import Control, read_scheduled
 from sweep_lab.workloads.workload import Context
@@ -20,7 +20,7 @@ class SteeredTest(Steering):
 
     Args:
         servers: Those that `options` name; none if it starts its own.
-        duration_s, controls, cap_for: As in `Target`.
+        duration_s, controls, cap_for: As in `RunningTest`.
     """
 
     def __init__(
@@ -57,7 +57,7 @@ class SteeredTest(Steering):
             for name, each in self._controls.items()
         }
         self.begin(
-            Target(started_at, self._duration_s, settings, admin, why, controls, self._cap_for)
+            RunningTest(started_at, self._duration_s, settings, admin, why, controls, self._cap_for)
         )
 
     def _find_token(self, servers: Sequence[ServerInfo]) -> None:

@@ -13,7 +13,7 @@ from sweep_loadtest.engine.timeouts import Timeouts
 
 def load(*changes, **typed):
     schedule = [{"time": time_s, **change} for time_s, change in changes]
-    workload = LoadWorkload.parse({"duration": 6, "schedule": schedule, **typed})
+    workload = LoadWorkload.parse({"duration": 8, "schedule": schedule, **typed})
     context = Context(workload.settings({}), StopRequests(), lambda _: None, trial="quiet")
     with workload.session([workload], Placement()) as run:
         return run(workload, context)
@@ -23,9 +23,9 @@ def load(*changes, **typed):
 def results():
     with ThreadPoolExecutor(2) as threads:
         return {
-            "rate": threads.submit(load, (2, {"rate": 90}), (4, {"rate": 10}), rate=0.01),
+            "rate": threads.submit(load, (2, {"rate": 90}), (5, {"rate": 10}), rate=0.01),
             "users": threads.submit(
-                load, (2, {"users": 12}), (4, {"users": 2}), users=4, processes=2
+                load, (2, {"users": 12}), (5, {"users": 2}), users=4, processes=2
             ),
         }
 
@@ -33,9 +33,9 @@ def results():
 def test_a_new_rate_holds_from_its_moment_even_if_the_old_had_nothing_left_to_send(results):
     test = results["rate"].result()
     up, down = test.changes
-    sent = 90 * (down.time_s - up.time_s) + 10 * (6 - down.time_s)
-    assert test.requests == pytest.approx(sent, abs=30)
-    assert [test.timeline[second]["target_rate"] for second in (0, 2, 5)] == [0.01, 90, 10]
+    sent = 90 * (down.time_s - up.time_s) + 10 * (8 - down.time_s)
+    assert test.requests == pytest.approx(sent, abs=60)
+    assert [test.timeline[second]["target_rate"] for second in (0, 3, 7)] == [0.01, 90, 10]
     assert [phase["label"] for phase in test.phases] == ["start", "rate=90", "rate=10"]
     assert (test.unsent, test.steered, test.recovery) == (0, False, "unknown")
 

@@ -42,7 +42,8 @@ def test_with_nothing_given_it_plays_its_own_server_and_keeps_earlier_results(tm
 def test_a_terminal_shows_every_live_figure_and_the_result_within_its_width():
     lines = in_a_terminal("run", "--duration=2s", "--workers=1", "--out=out", env=QUICK)
     for row in (
-        r"left +0:00:01 +score +[1-9][\d,]* +points/s +[1-9][\d,]*",
+        r"perfect on 6x5/4, 0:00:01 left",
+        r"score +[1-9][\d,]* +points/s +[1-9][\d,]* +points/s now +[1-9][\d,]*",
         r"perfect +100% of [1-9][\d,]* +requests/s +[\d,]+ +move p50/p99 +[\d./]+ ms",
         r"open boards +\d+ +workers +1/1 +errors +0",
         r"Score +[\d,]+ in [\d.]+ s; the server counted the same",

@@ -34,9 +34,9 @@ def _figures(run: RunResult, workers: int) -> dict[str, str]:
     row, perfect = run.timeline[-1], run.perfect_boards / run.boards if run.boards else None
     request_rate = row["requests_per_second"]
     return {
-        "left": str(timedelta(seconds=round(max(run.planned_duration_s - run.duration_s, 0)))),
         "score": f"{run.score:,}",
-        "points/s": f"{number(run.current(SCORE.key))} now, {run.points_per_second:,.0f} mean",
+        "points/s": f"{run.points_per_second:,.0f}",
+        "points/s now": number(run.current(SCORE.key)),
         "perfect": f"{percent(perfect)} of {run.boards:,}",
         "requests/s": "-" if request_rate is None else f"{request_rate:,.0f}",
         "move p50/p99": f"{row['p50_ms']:.1f}/{row['p99_ms']:.1f} ms" if row["p50_ms"] else "-",
@@ -46,13 +46,17 @@ def _figures(run: RunResult, workers: int) -> dict[str, str]:
     }
 
 
+def _time_left(run: RunResult) -> timedelta:
+    return timedelta(seconds=round(max(run.planned_duration_s - run.duration_s, 0)))
+
+
 def _print_line(run: RunResult, workers: int) -> None:
     """Print some thirty lines for a run of any length, and at least one every ten seconds."""
     every_s = min(max(run.planned_duration_s // 30, 1), 10)
     is_due = len({row["t_s"] // every_s for row in run.timeline[-2:]}) > 1
     if is_due and run.status in (Status.PLAYING, Status.FINISHING):
         figures = "  ".join(f"{name} {value}" for name, value in _figures(run, workers).items())
-        console.print(f"{run.status}: {figures}")
+        console.print(f"{run.status}: left {_time_left(run)}  {figures}")
 
 
 def _panel(run: RunResult, workers: int) -> Table:
@@ -65,7 +69,7 @@ def _panel(run: RunResult, workers: int) -> Table:
     rates = [max(rate, 0) for rate in recent if rate is not None]
     highest = max(rates, default=0) or 1
     sparkline = "".join(_BARS[round(rate / highest * (len(_BARS) - 1))] for rate in rates)
-    title = f"{run.strategy} on {parse_settings(run.settings).shape}"
+    title = f"{run.strategy} on {parse_settings(run.settings).shape}, {_time_left(run)} left"
     if run.status is Status.FINISHING:
         title = "Finishing the open boards; Ctrl-C twice checks them in as they stand"
     bar = ProgressBar(run.planned_duration_s, run.duration_s, WIDTH)
