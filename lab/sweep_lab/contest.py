@@ -105,11 +105,6 @@ class RunOptions(ServerOptions):
             raise InputError(f"--min-workers {least} is more than --workers {self.workers}")
 
 
-def local_room() -> int:
-    """The most workers that a private Ray places."""
-    return max(LOCAL_WORKERS_A_CORE * local_cores(), 8)
-
-
 @contextmanager
 def contest_stage(
     ray_address: str | None = None,
@@ -123,7 +118,7 @@ def contest_stage(
         most_workers: The most workers that any contest will ask of a private Ray.
         metrics_at: The host and port at which Prometheus scrapes the farm; port 0 is any free one.
     """
-    room = local_room()
+    room = max(LOCAL_WORKERS_A_CORE * local_cores(), 8)
     if not ray_address and (most_workers or 0) > room:
         raise InputError(
             f"this machine can place {room} workers, not {most_workers}; "

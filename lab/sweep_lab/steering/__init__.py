@@ -95,10 +95,16 @@ class Steering:
             self.settings = settings
 
     @property
+    def first_options(self) -> dict[str, str]:
+        """Each control's value at the start; none until the test has begun."""
+        controls = self.target.controls if self.target else {}
+        return {name: each.first for name, each in controls.items()}
+
+    @property
     def options(self) -> dict[str, str]:
         """Each control's value now."""
-        first = {name: each.first for name, each in self._open_target.controls.items()}
-        return first | {n: v for change in self.option_changes for n, v in change.options.items()}
+        changed = {n: v for change in self.option_changes for n, v in change.options.items()}
+        return self.first_options | changed
 
     @property
     def is_open(self) -> bool:

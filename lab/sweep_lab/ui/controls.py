@@ -31,8 +31,7 @@ class ControlPanel:
 
     @property
     def first_options(self) -> dict[str, str]:
-        target = self._steering and self._steering.target
-        return {name: each.first for name, each in target.controls.items()} if target else {}
+        return self._steering.first_options if self._steering else {}
 
     def steer(self, variables: Mapping[str, object]) -> None:
         with self._request() as steering:

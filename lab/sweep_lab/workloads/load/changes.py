@@ -24,8 +24,7 @@ class ChangeWatcher:
     def __init__(self, servers: Sequence[ServerInfo], access: HttpAccess) -> None:
         self._first, self._access = servers, access
         self._logs = {each.url: each.changes for each in servers}
-        self._settings = {each.url: each.settings for each in servers}
-        self._recent = {each.url: each.recent for each in servers}
+        self._latest = {each.url: each for each in servers}
         self._began_at, self._is_over = monotonic(), False
         self._is_wanted, self._is_read = Event(), Event()
 
@@ -40,12 +39,12 @@ class ChangeWatcher:
     @property
     def shards(self) -> list[Settings | None]:
         """Each server's settings as last read."""
-        return list(self._settings.values())
+        return [server.settings for server in self._latest.values()]
 
     @property
     def seen(self) -> list[Settings | None]:
         """`shards`, and any settings that came and went just before that reading."""
-        return [*self.shards, *(each for recent in self._recent.values() for each in recent)]
+        return [*self.shards, *(each for info in self._latest.values() for each in info.recent)]
 
     def refresh(self, within_s: float) -> None:
         """Read the servers now, and wait a little for that."""
@@ -58,7 +57,7 @@ class ChangeWatcher:
         with suppress(UnreachableError):
             if (now := probe(first.url, self._access)).instance == first.instance:
                 self._logs[first.url] = *self._made_in_set_up(first, now), *now.changes
-                self._settings[first.url], self._recent[first.url] = now.settings, now.recent
+                self._latest[first.url] = now
                 return now
         return None
 
