@@ -19,7 +19,7 @@ _SCALING = (
 )
 # For these, `none` is more than any number.
 _LIMITS = "APP__HANDLERS", "APP__QUEUE"
-_NAMES_AND_NOT_AMOUNTS = "APP__SEED", SCENARIO
+_NAMES_AND_NOT_AMOUNTS = "APP__SEED", "seed", SCENARIO
 _WIDE_RANGE = 15
 _AMOUNT = re.compile(r"([0-9]+(?:\.[0-9]+)?)(%|ms|s|)")
 

@@ -14,7 +14,6 @@ from sweep_core.settings import shortened
 from sweep_lab.experiments.axes import NONE, SCENARIO, Axis
 from sweep_lab.experiments.design import Design, Point, Sweep, label_of
 from sweep_lab.experiments.plan_file import (
-    HIDDEN,
     SCHEDULE,
     SECRETS,
     PlanFile,
@@ -23,8 +22,11 @@ from sweep_lab.experiments.plan_file import (
     parse_plan,
     read_toml,
 )
+from sweep_lab.experiments.service_setups import ServiceSetupReader, command_for_a_service
+from sweep_lab.experiments.service_table import parse_service
 from sweep_lab.experiments.setups import Setup, SetupReader, abridged, command_for
 from sweep_lab.runtime.cores import local_cores
+from sweep_lab.runtime.masking import HIDDEN, masked_value
 
 MAX_TRIALS = 10_000
 MEASURED_PACKAGES = ("sweep_core", "sweep_server", "sweep_farm", "sweep_loadtest")
@@ -39,7 +41,10 @@ class Plan:
 
     def probed(self) -> "Plan":
         """This plan with the settings of the running servers that it names, which it asks."""
-        setups = [replace(setup, probed=setup.workload.probe()) for setup in self.setups]
+        setups = [
+            setup if setup.service else replace(setup, probed=setup.workload.probe())
+            for setup in self.setups
+        ]
         points = [
             replace(point, settings=point.settings | abridged(setup.probed or {}))
             for point, setup in zip(self.design.points, setups, strict=True)
@@ -60,9 +65,7 @@ def read_plan(
         trials = file.repeats * combinations * max(len(file.scenarios), 1)
         if trials > MAX_TRIALS:
             raise InputError(f"has {trials:,} trials, and the most is {MAX_TRIALS:,}")
-        differing = [*file.varied, *file.set_by_scenarios]
-        command = file.command or command_for([*file.fixed, *differing])
-        reader = SetupReader(command, path.parent, differing)
+        reader = _reader_for(file, path.parent)
         reader.check_names([*file.fixed, *file.varied])
         grid = _Grid(reader, file)
         sweeps = [grid.add(axes) for axes in file.sweeps]
@@ -80,9 +83,18 @@ def read_plan(
         if file.scenarios
     }
     varied = [SCENARIO, *file.varied] if scenarios else file.varied
-    known = file.title, command, file.repeats, file.target, varied
+    known = file.title, reader.command, file.repeats, file.target, varied
     design = Design(*known, sweeps, grid.points, place, scenarios)
     return Plan(design, grid.setups)
+
+
+def _reader_for(file: PlanFile, folder: Path) -> SetupReader:
+    differing = [*file.varied, *file.set_by_scenarios]
+    names = [*file.fixed, *differing]
+    if file.service is None:
+        return SetupReader(file.command or command_for(names), folder, differing)
+    command = file.command or command_for_a_service(names)
+    return ServiceSetupReader(command, folder, differing, parse_service(file.service, folder))
 
 
 def _code_digest() -> str:
@@ -145,7 +157,9 @@ def _shown(name: str, typed: object) -> str:
     """A typed value for an error message. A schedule's tables could hold a token by mistake."""
     if name in SECRETS:
         return HIDDEN
-    return "[...]" if name == SCHEDULE and not isinstance(typed, str) else shortened(str(typed))
+    if name == SCHEDULE and not isinstance(typed, str):
+        return "[...]"
+    return shortened(masked_value(name, str(typed)))
 
 
 def _level_of(axis: str, setup: Setup) -> str:

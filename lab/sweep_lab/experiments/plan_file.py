@@ -1,7 +1,7 @@
 """A plan as it was typed: the shape of the file is checked here, and no setting's value."""
 
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from sweep_core.errors import InputError
 from sweep_core.schedule_file import parse_label
 from sweep_core.settings import ADMIN_TOKEN, PREFIXES
 from sweep_lab.experiments.axes import SCENARIO
+from sweep_lab.experiments.service_table import SERVICE
 from sweep_lab.inputs.goals import parse_goal
 from sweep_lab.workloads.registry import WORKLOADS
 
@@ -17,23 +18,23 @@ MAX_PLAN_BYTES = 1_000_000
 DEFAULT_REPEATS = 3
 SEED, SCHEDULE = "APP__SEED", "schedule"
 PLAN_KEYS = ("title", "command", "repeats", "target")
-HIDDEN = "<hidden>"
 
 _OPTIONS = {name: o for each in WORKLOADS.values() for name, (_, o) in each.declared().items()}
 SECRETS = {name for name, option in _OPTIONS.items() if option.is_secret}
 _REPEATABLE = {name for name, option in _OPTIONS.items() if option.each}
-_ALIASES = {"seed": SEED, "scenarios": SCENARIO} | {f"{name}s": name for name in _REPEATABLE}
+_ALIASES = {"scenarios": SCENARIO} | {f"{name}s": name for name in _REPEATABLE}
 
 Typed = dict[str, Any]
 # An axis is one line of `[vary]`. Each of its levels sets one name, or several that move together.
 TypedAxis = list[Typed]
+Spelling = Callable[[str], str]
 
 
 @dataclass(frozen=True)
 class PlanFile:
     """A plan's parts. Each sweep is a grid: every combination of the levels of its axes.
 
-    Every scenario goes through every sweep.
+    Every scenario goes through every sweep. With a `service`, names in capitals are its variables.
     """
 
     title: str
@@ -43,6 +44,7 @@ class PlanFile:
     fixed: Typed
     sweeps: list[list[TypedAxis]]
     scenarios: dict[str, Typed]
+    service: Typed | None
 
     @property
     def set_by_scenarios(self) -> list[str]:
@@ -56,13 +58,16 @@ class PlanFile:
 
 def parse_plan(tables: Mapping[str, Any], title: str, overrides: Mapping[str, Any]) -> PlanFile:
     """Check the shape of a plan's tables. `overrides` win over what it sets."""
-    if not (top := _named(tables)):
+    has_service = any(_name_beside_a_service(typed) == SERVICE for typed in tables)
+    spell = _name_beside_a_service if has_service else _name
+    if not (top := _named(tables, spell)):
         raise InputError("is empty")
-    vary, given = top.pop("vary", {}), _table("set", top.pop("set", {}))
-    scenarios = _scenarios(top.pop(SCENARIO)) if SCENARIO in top else {}
+    service = _table(SERVICE, top.pop(SERVICE), spell) if has_service else None
+    vary, given = top.pop("vary", {}), _table("set", top.pop("set", {}), spell)
+    scenarios = _scenarios(top.pop(SCENARIO), spell) if SCENARIO in top else {}
     if twice := top.keys() & given.keys():
         raise InputError(f"{min(twice)} is set twice")
-    fixed = top | given | _named(overrides)
+    fixed = top | given | _named(overrides, spell)
     own = {key: fixed.pop(key) for key in PLAN_KEYS if key in fixed}
     _check_single_values(fixed)
     grids = vary if isinstance(vary, list) and vary else [vary]
@@ -72,8 +77,9 @@ def parse_plan(tables: Mapping[str, Any], title: str, overrides: Mapping[str, An
         repeats=_repeats(own.get("repeats", DEFAULT_REPEATS)),
         target=None if "target" not in own else parse_target(own["target"]),
         fixed=fixed,
-        sweeps=[list(_axes(_table("vary", table))) for table in grids],
+        sweeps=[list(_axes(_table("vary", table, spell))) for table in grids],
         scenarios=scenarios,
+        service=service,
     )
     if ADMIN_TOKEN in (*plan.varied, *plan.set_by_scenarios):
         raise InputError(f"{ADMIN_TOKEN} changes no figure, so it belongs under [set]")
@@ -110,27 +116,32 @@ def read_toml(path: Path) -> Typed:
 
 def _name(typed: str) -> str:
     """Spell a name in one way: a server variable in capitals, an option as in `--help`."""
-    if "+" in typed:
-        return "+".join(map(_name, typed.split("+")))
     if (name := typed.strip().upper()).startswith(PREFIXES):
         return name
     name = name.lower().replace("_", "-").removeprefix("--")
-    return _ALIASES.get(name, name)
+    return SEED if name == "seed" else _ALIASES.get(name, name)
 
 
-def _named(table: Mapping[str, Any]) -> Typed:
+def _name_beside_a_service(typed: str) -> str:
+    """Spell a name in a plan with a service, whose variables are all the names in capitals."""
+    if (name := typed.strip()).isupper():
+        return name
+    return "seed" if name.lower() == "seed" else _name(name)
+
+
+def _named(table: Mapping[str, Any], spell: Spelling) -> Typed:
     named: Typed = {}
     for typed, value in table.items():
-        if (name := _name(typed)) in named:
+        if (name := "+".join(map(spell, typed.split("+")))) in named:
             raise InputError(f"{name} is set twice")
         named[name] = value
     return named
 
 
-def _table(heading: str, value: object) -> Typed:
+def _table(heading: str, value: object, spell: Spelling) -> Typed:
     if not isinstance(value, dict):
         raise InputError(f"{heading} is a table: write [{heading}] on a line of its own")
-    return _named(value)
+    return _named(value, spell)
 
 
 def _check_single_values(table: Typed) -> None:
@@ -139,8 +150,8 @@ def _check_single_values(table: Typed) -> None:
             raise InputError("in a plan, each change of a schedule is a [[schedule]] table")
         if isinstance(value, dict):
             raise InputError(
-                f"[{name}] is not part of a plan, which has [set], [vary], [scenario.NAME] and "
-                "[[schedule]]"
+                f"[{name}] is not part of a plan, which has [set], [vary], [scenario.NAME], "
+                "[service] and [[schedule]]"
             )
         if isinstance(value, list) and name not in (*_REPEATABLE, SCHEDULE):
             raise InputError(
@@ -148,7 +159,7 @@ def _check_single_values(table: Typed) -> None:
             )
 
 
-def _scenarios(tables: object) -> dict[str, Typed]:
+def _scenarios(tables: object, spell: Spelling) -> dict[str, Typed]:
     is_a_table_each = isinstance(tables, dict) and all(isinstance(t, dict) for t in tables.values())
     if not (isinstance(tables, dict) and tables and is_a_table_each):
         raise InputError("each scenario is a table with a name, like [scenario.baseline]")
@@ -159,15 +170,14 @@ def _scenarios(tables: object) -> dict[str, Typed]:
                 raise InputError("it needs a name")
             if name.casefold() in map(str.casefold, scenarios):
                 raise InputError("another scenario has this name")
-            scenarios[name] = _scenario(table)
+            scenarios[name] = _scenario(_named(table, spell))
         except InputError as error:
             raise InputError(f"[scenario.{repr(typed)[1:-1]}]: {error}") from None
     return scenarios
 
 
-def _scenario(typed: Typed) -> Typed:
-    table = _named(typed)
-    if shared := table.keys() & {*PLAN_KEYS, "vary"}:
+def _scenario(table: Typed) -> Typed:
+    if shared := table.keys() & {*PLAN_KEYS, "vary", SERVICE}:
         raise InputError(f"{min(shared)} is the whole plan's; move it above the scenarios")
     if any(isinstance(value, dict) for name, value in table.items() if name != SCHEDULE):
         raise InputError(
@@ -181,7 +191,7 @@ def _axes(table: Typed) -> Iterator[TypedAxis]:
     seen: set[str] = set()
     for joined, levels in table.items():
         names = joined.split("+")
-        if joined in PLAN_KEYS:
+        if joined in (*PLAN_KEYS, SERVICE):
             raise InputError(f"{joined} cannot vary; move it to the top of the plan")
         if not isinstance(levels, list) or not levels:
             raise InputError(f"under [vary], {joined} takes a list of values, in [ ]")

@@ -18,6 +18,7 @@ from sweep_lab.experiments.findings import effects, with_margin
 from sweep_lab.experiments.heat_map import heat_maps
 from sweep_lab.experiments.phases import phase_table, spelt_out
 from sweep_lab.experiments.scenarios import METHOD, Difference, scenario_groups, what_it_sets
+from sweep_lab.experiments.service_table import SERVICE
 from sweep_lab.experiments.store import CHARTS, DIFFERENCES, TABLE, Store, trial_file
 from sweep_lab.experiments.summary import ExperimentSummary
 from sweep_lab.reports.drawing import BOARD_PHASES, MOST_ROWS, Record, percentiles, stacked_bars
@@ -56,7 +57,7 @@ def experiment_page(store: Store, summary: ExperimentSummary) -> Page:
             Section("What the target needs", findings=found["target"]),
             _effects(list(chain(*along_each_axis)), metric, found["effects"]),
             *_supporting_curves(store, points, metric),
-            _latency(measured),
+            _latency(measured, is_injected=SERVICE not in design.fixed),
             _board_time([point for point in measured if point.sound[0].result.board_ms]),
             _results(points, metric),
             _ways(measured),
@@ -203,12 +204,13 @@ def _first_rows(points: list[Measured]) -> str:
     return f" The first {MOST_ROWS} settings." if len(points) > MOST_ROWS else ""
 
 
-def _latency(points: list[Measured]) -> Section:
+def _latency(points: list[Measured], is_injected: bool) -> Section:
     rows = [
         (point.point.label, {metric.key: point.mean(metric.key) for metric in (P50, P99)})
         for point in points[:MOST_ROWS]
     ]
-    text = f"Means of each trial's percentiles, the injected wait included.{_first_rows(points)}"
+    included = ", the injected wait included" if is_injected else ""
+    text = f"Means of each trial's percentiles{included}.{_first_rows(points)}"
     title = points[0].sound[0].result.latency_title if points else ""
     return Section("Latency percentiles", text, percentiles(title, rows))
 

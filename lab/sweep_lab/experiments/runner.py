@@ -1,5 +1,6 @@
 """Runs an experiment: the trials that its store still lacks, then the simulator, then a report."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -9,15 +10,18 @@ from time import monotonic
 from sweep_core.errors import InputError, SweepfarmError
 from sweep_lab.display.progress import console, progress
 from sweep_lab.display.wording import counted
+from sweep_lab.experiments.design import TrialKey
 from sweep_lab.experiments.live import outcome, trials_so_far
 from sweep_lab.experiments.plan import Plan, read_plan
 from sweep_lab.experiments.plan_file import Typed
 from sweep_lab.experiments.result import ExperimentResult
+from sweep_lab.experiments.service_trials import ServiceRunner, aimed_at, service_host
 from sweep_lab.experiments.store import Store, Trial, open_store
 from sweep_lab.inputs.options import Placement
 from sweep_lab.results.result import saving
 from sweep_lab.runtime.cores import local_cores
 from sweep_lab.runtime.interrupts import StopRequests, stop_requests
+from sweep_lab.runtime.service import ServiceError
 from sweep_lab.ui.page import LivePage, live_page
 from sweep_lab.workloads.workload import Context
 
@@ -51,8 +55,13 @@ def run_experiment(
                 f"{len(store.trials)} of {plan.design.trials} trials are already in "
                 f"{store.folder}; --fresh would measure them anew"
             )
-        with suppress(KeyboardInterrupt):
-            _run_trials(plan, store, placement, stop, page)
+        try:
+            with suppress(KeyboardInterrupt):
+                _run_trials(plan, store, placement, stop, page)
+        except ServiceError as error:
+            _report_what_was_done(store)
+            label = plan.design.points[store.pending[0].point].label
+            raise ServiceError(f"with {label}: {error}" if plan.design.varied else error) from None
         if not store.trials:
             raise KeyboardInterrupt
         if page:
@@ -66,11 +75,27 @@ def run_experiment(
     return result
 
 
+def _report_what_was_done(store: Store) -> None:
+    """Write the results of the trials before a failure, which must not be hidden by another."""
+    if not store.trials:
+        return
+    with suppress(InputError):
+        (result := ExperimentResult.of(store)).save()
+        result.save_report()
+    console.print(
+        f"{len(store.trials)} of {store.design.trials} trials are kept in {store.folder}; "
+        "the same command runs the rest"
+    )
+
+
 def _run_trials(
     plan: Plan, store: Store, placement: Placement, stop: StopRequests, page: LivePage | None
 ) -> None:
     """Run the missing trials in one session. One that a stop cuts short is not kept."""
-    pending, workloads = store.pending, [setup.workload for setup in plan.setups]
+    pending = store.pending
+    # A session may ask the servers that it is told of, and a service has not started yet.
+    workloads = [aimed_at(each.workload) if each.service else each.workload for each in plan.setups]
+    environment = dict(os.environ)  # before Ray adds its own variables
     costs_s = [workloads[key.point].expected_s + USUAL_OVERHEAD_S for key in pending]
     length, done_s = timedelta(seconds=round(sum(costs_s))), 0.0
     console.print(f"{counted(len(pending), 'trial')} to run, about {length}, into {store.folder}")
@@ -102,20 +127,29 @@ def _run_trials(
             if page:
                 page.begin(str(len(store.trials) + 1), label)
             context = Context(settings, stop, ticker(title, done_s, cost_s), label, page)
-            result = run(workload, context)
-            if stop and result.problems:
+            served = None
+            if setup.service:
+                runner = ServiceRunner(run, service_host(placement), environment)
+                served = runner.measure(setup.service, workload, context)
+            result = served.result if served else run(workload, context)
+            problems = [*(served.problems if served else ()), *result.problems]
+            if stop and problems:
                 return
-            seed = settings.seed if workload.own_shards else result.seed
+            seed = settings.seed if workload.own_shards or served else result.seed
             wall_s = round(monotonic() - began, 3)
-            trial = Trial(point, repeat, seed, started, wall_s, result.problems, result)
+            trial = Trial(point, repeat, seed, started, wall_s, problems, result)
             try:
                 store.add(trial)
+                if served:
+                    store.add_service_output(TrialKey(point, repeat), served.output)
             except InputError:
                 with saving(ExperimentResult.of(store)):
                     raise
             report(done_s := done_s + cost_s, title)
             said = f"{title}  {label}: {outcome(trial, plan.design.headline)}"
             console.print("\n".join([said, *result.tracebacks[: bool(trial.problems)]]))
+            if served and served.problems:
+                console.print(served.last_output)
             if page:
                 page.show_trials(trials_so_far(store))
 

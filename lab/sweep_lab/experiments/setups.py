@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from hashlib import sha256
 from pathlib import Path
@@ -15,6 +15,7 @@ from sweep_core.settings import ADMIN_TOKEN, PREFIXES, Change, Settings, shorten
 from sweep_lab.experiments.axes import NONE
 from sweep_lab.experiments.plan_file import PLAN_KEYS, SCHEDULE, SECRETS, SEED, Typed
 from sweep_lab.inputs.options import Placement, ServerOptions
+from sweep_lab.runtime.service import Service
 from sweep_lab.workloads.registry import WORKLOADS
 from sweep_lab.workloads.workload import Workload
 
@@ -29,12 +30,14 @@ class Setup:
 
     A text is short enough for a label. Where that leaves something out, a digest stands beside it.
     `probed` is what the running servers that it names reported, once they have been asked.
+    With a `service`, the workload's server is a stand-in until a trial has started that service.
     """
 
     workload: Workload[Any]
     settings: Settings
     texts: dict[str, str]
-    probed: dict[str, str] | None = None
+    probed: dict[str, str] | None = field(default_factory=dict)
+    service: Service | None = None
 
     def settings_for(self, repeat: int) -> Settings:
         """The settings with a repeat's seed, which is the same for every setup."""
@@ -55,13 +58,18 @@ def command_for(names: Collection[str]) -> str:
     return max(WORKLOADS, key=lambda command: len(WORKLOADS[command].declared().keys() & names))
 
 
+def nearest_to(name: str, names: Collection[str]) -> str:
+    known = {each.lower(): each for each in names}
+    return known[get_close_matches(name.replace("-", "_"), known, n=1, cutoff=0)[0]]
+
+
 class SetupReader:
     """Reads setups of one workload. Files are looked for beside the plan, then where we are."""
 
     def __init__(self, command: str, plan_folder: Path, varied: Collection[str]) -> None:
         if command not in WORKLOADS:
             raise InputError(f"command is one of {', '.join(WORKLOADS)}, not {command!r}")
-        self._command, self._workload = command, WORKLOADS[command]
+        self.command, self._workload = command, WORKLOADS[command]
         self._options = self._workload.declared()
         self._plan_folder = plan_folder
         self._secrets: dict[str, dict[object, int]] = {n: {} for n in SECRETS.intersection(varied)}
@@ -77,12 +85,12 @@ class SetupReader:
         if name in (*Placement.declared(), "out", "json"):
             raise InputError(f"{name} is not a trial's option; give experiment --{name}")
         if any(name in workload.declared() for workload in WORKLOADS.values()):
-            raise InputError(f"{name} is not an option of {self._command}, which this plan sweeps")
-        known = {
-            n.lower(): n for n in (*self._options, *PLAN_KEYS, *Settings().variables(), ADMIN_TOKEN)
-        }
-        nearest = known[get_close_matches(name.replace("-", "_"), known, n=1, cutoff=0)[0]]
-        raise InputError(f"{name} is not a setting or an option; did you mean {nearest}?")
+            raise InputError(f"{name} is not an option of {self.command}, which this plan sweeps")
+        raise InputError(f"{name} is not a setting or an option; {self._advice_for(name)}")
+
+    def _advice_for(self, name: str) -> str:
+        known = *self._options, *PLAN_KEYS, *Settings().variables(), ADMIN_TOKEN
+        return f"did you mean {nearest_to(name, known)}?"
 
     def read(self, typed: Typed) -> Setup:
         located = {name: self._located(name, value) for name, value in typed.items()}
@@ -119,8 +127,8 @@ class SetupReader:
     def _option_texts(self, workload: Workload[Any]) -> dict[str, str]:
         texts = {
             # The plan's folder is left out, so that moving it makes no other experiment.
-            SEED if name == "seed" else name: _text(getattr(workload, field), self._plan_folder)
-            for name, (field, _) in self._options.items()
+            SEED if name == "seed" else name: _text(getattr(workload, key), self._plan_folder)
+            for name, (key, _) in self._options.items()
         }
         # A secret's text lacks its value, so varied ones are told apart by their order in the plan.
         for name, numbers in self._secrets.items():

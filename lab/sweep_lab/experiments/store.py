@@ -99,6 +99,10 @@ class Store:
             write_result(self.folder / trial_file(key), "trial", document)
         self.write_table()
 
+    def add_service_output(self, key: TrialKey, output: str) -> None:
+        with writing():
+            write_whole((self.folder / trial_file(key)).with_suffix(".log"), output)
+
     def add_prediction(self, point: int, prediction: Row) -> None:
         self.predictions[point] = prediction
         with writing():

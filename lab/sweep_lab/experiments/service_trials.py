@@ -1,0 +1,77 @@
+"""Runs a trial against a new start of the plan's own service."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from sweep_core.errors import SweepfarmError
+from sweep_core.settings import shortened
+from sweep_lab.inputs.options import Placement, ServerOptions
+from sweep_lab.results.result import Measurement
+from sweep_lab.runtime.service import LOOPBACK, Service, ServiceError, running_service
+from sweep_lab.workloads.workload import Context, Workload
+
+# A client notices a service's end a moment before its exit code reaches us.
+_EXIT_CODE_WITHIN_S = 0.5
+
+
+class ServiceTrial(NamedTuple):
+    """A trial's result, and what the service did.
+
+    Attributes:
+        problems: The service's own: that it ended, if it did.
+        output: The end of all that it printed.
+        last_output: The last lines of that, for a message.
+    """
+
+    result: Measurement
+    problems: list[str]
+    output: str
+    last_output: str
+
+
+@dataclass(frozen=True)
+class ServiceRunner:
+    """Measures workloads with a session's `run`. Services listen at `host`, with `environment`."""
+
+    run: Callable[[Any, Context], Measurement]
+    host: str
+    environment: Mapping[str, str]
+
+    def measure(self, service: Service, workload: Workload[Any], context: Context) -> ServiceTrial:
+        with running_service(service, self.host, self.environment, context.stop) as running:
+
+            def watch(so_far: Measurement) -> None:
+                running.tail.trim()
+                context.watch(so_far)
+
+            try:
+                result = self.run(aimed_at(workload, running.url), replace(context, watch=watch))
+            except SweepfarmError:
+                if ending := running.ending(_EXIT_CODE_WITHIN_S):
+                    raise ServiceError(
+                        f"the service {ending} before it could be measured. {running.last_output()}"
+                    ) from None
+                raise
+            ending = running.ending(_EXIT_CODE_WITHIN_S if result.errors else 0)
+            output, problems = running.output(), []
+            if ending:
+                last_line = shortened(output.strip().rpartition("\n")[2].strip())
+                said = f" ({last_line})" if last_line else ""
+                problems.append(f"the service {ending} during the trial{said}")
+            return ServiceTrial(result, problems, output, running.last_output())
+
+
+def aimed_at(workload: Workload[Any], *urls: str) -> Workload[Any]:
+    """The workload with these as its servers."""
+    assert isinstance(workload, ServerOptions)
+    return replace(workload, servers=urls)
+
+
+def service_host(placement: Placement) -> str:
+    """The address at which the trials' clients reach this machine. Ask inside their session."""
+    if not placement.ray_address:
+        return LOOPBACK
+    import ray
+
+    return str(ray.util.get_node_ip_address())
