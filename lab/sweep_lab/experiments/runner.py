@@ -132,7 +132,7 @@ def _run_trials(
                 runner = ServiceRunner(run, service_host(placement), environment)
                 served = runner.measure(setup.service, workload, context)
             result = served.result if served else run(workload, context)
-            problems = [*(served.problems if served else ()), *result.problems]
+            problems = served.problems if served else result.problems
             if stop and problems:
                 return
             seed = settings.seed if workload.own_shards or served else result.seed
@@ -148,7 +148,7 @@ def _run_trials(
             report(done_s := done_s + cost_s, title)
             said = f"{title}  {label}: {outcome(trial, plan.design.headline)}"
             console.print("\n".join([said, *result.tracebacks[: bool(trial.problems)]]))
-            if served and served.problems:
+            if served and served.last_output:
                 console.print(served.last_output)
             if page:
                 page.show_trials(trials_so_far(store))

@@ -8,7 +8,13 @@ from sweep_core.errors import SweepfarmError
 from sweep_core.settings import shortened
 from sweep_lab.inputs.options import Placement, ServerOptions
 from sweep_lab.results.result import Measurement
-from sweep_lab.runtime.service import LOOPBACK, Service, ServiceError, running_service
+from sweep_lab.runtime.service import (
+    LOOPBACK,
+    RunningService,
+    Service,
+    ServiceError,
+    running_service,
+)
 from sweep_lab.workloads.workload import Context, Workload
 
 # A client notices a service's end a moment before its exit code reaches us.
@@ -19,15 +25,15 @@ class ServiceTrial(NamedTuple):
     """A trial's result, and what the service did.
 
     Attributes:
-        problems: The service's own: that it ended, if it did.
+        problems: That the service ended, if it did, and otherwise the result's own.
         output: The end of all that it printed.
-        last_output: The last lines of that, for a message.
+        last_output: If it ended, the last lines of that, for a message.
     """
 
     result: Measurement
     problems: list[str]
     output: str
-    last_output: str
+    last_output: str = ""
 
 
 @dataclass(frozen=True)
@@ -53,13 +59,18 @@ class ServiceRunner:
                         f"the service {ending} before it could be measured. {running.last_output()}"
                     ) from None
                 raise
-            ending = running.ending(_EXIT_CODE_WITHIN_S if result.errors else 0)
-            output, problems = running.output(), []
-            if ending:
-                last_line = shortened(output.strip().rpartition("\n")[2].strip())
-                said = f" ({last_line})" if last_line else ""
-                problems.append(f"the service {ending} during the trial{said}")
-            return ServiceTrial(result, problems, output, running.last_output())
+            return _judged(result, running)
+
+
+def _judged(result: Measurement, running: RunningService) -> ServiceTrial:
+    if not (ending := running.ending(_EXIT_CODE_WITHIN_S if result.errors else 0)):
+        # With its port in them, the same problem would count as another in each trial.
+        problems = [each.replace(running.url, "the service") for each in result.problems]
+        return ServiceTrial(result, problems, running.output())
+    output = running.output()
+    last_line = shortened(output.strip().rpartition("\n")[2].strip())
+    problem = f"the service {ending} during the trial" + f" ({last_line})" * bool(last_line)
+    return ServiceTrial(result, [problem], output, running.last_output())
 
 
 def aimed_at(workload: Workload[Any], *urls: str) -> Workload[Any]:
