@@ -28,6 +28,7 @@ from sweep_lab.inputs.options import Placement
 from sweep_lab.predictions import predictor
 from sweep_lab.predictions.result import Prediction
 from sweep_lab.reports.pictures import parse_picture, save_picture
+from sweep_lab.results.ci_files import CiFiles
 from sweep_lab.results.files import SUMMARY
 from sweep_lab.results.result import Result, UnsavedResultError, saving
 from sweep_lab.runtime.isolation import call_in_child
@@ -80,6 +81,7 @@ def run(
     out: str | Path | None = None,
     timeout: float | str | None = None,
     hedge: str | None = None,
+    background: float | str | None = None,
     settings: Mapping[str, object] | None = None,
     schedule: str | Path | Sequence[Mapping[str, object]] | None = None,
     ui: bool = False,
@@ -104,6 +106,7 @@ def run(
         out: The folder for the results; by default a new one in `results/`.
         timeout: When to give up on a question or a deal and send it again, such as "200ms".
         hedge: When to send a copy of an unanswered question: "p95" of its latency, or "80ms".
+        background: Requests a second that a load test sends to the same server meanwhile.
         settings: Variables for its own server, such as `{"LATENCY__HIT": 200}`.
         schedule: Changes to them over time: a TOML file, or a list of its `[[at]]` tables.
         ui: Serve a live page that can steer it, and print the address.
@@ -131,6 +134,8 @@ def load(
     settings: Mapping[str, object] | None = None,
     schedule: str | Path | Sequence[Mapping[str, object]] | None = None,
     ui: bool = False,
+    junit: str | Path | None = None,
+    markdown: str | Path | None = None,
 ) -> LoadResult:
     """Load-test the contest server with Locust.
 
@@ -154,8 +159,13 @@ def load(
         settings: Variables for its own server, such as `{"APP__MAX_BOARDS": 1000}`.
         schedule: Changes to them over time: a TOML file, or a list of its `[[at]]` tables.
         ui: Serve a live page that can steer it, and print the address.
+        junit: A file in which to write the checks as JUnit XML.
+        markdown: A file in which to write the checks and figures as Markdown.
     """
-    return _measure(LoadWorkload, **locals())
+    options = {name: value for name, value in locals().items() if name not in ("junit", "markdown")}
+    with CiFiles("load", _path(junit), _path(markdown)) as files:
+        files.write(result := _measure(LoadWorkload, **options))
+    return result
 
 
 def bench(
@@ -248,6 +258,8 @@ def experiment(
     strategy: str | type[Strategy] | None = None,
     settings: Mapping[str, object] | None = None,
     ui: bool = False,
+    junit: str | Path | None = None,
+    markdown: str | Path | None = None,
 ) -> ExperimentResult:
     """Sweep server variables and the options of a workload. The same call resumes a stopped one.
 
@@ -263,11 +275,17 @@ def experiment(
         strategy: For every trial, unless the plan varies it.
         settings: Server variables for every trial, unless the plan varies them.
         ui: Serve a live page, and print its address.
+        junit: A file in which to write the checks as JUnit XML.
+        markdown: A file in which to write the checks and figures as Markdown.
     """
-    placement = Placement.parse({n: v for n, v in locals().items() if n in vars(Placement())})
-    source = _portable(plan) if isinstance(plan, Mapping) else find_plan(str(plan))
-    overrides = _portable({"target": target, "strategy": strategy, **(settings or {})})
-    return call_in_child(run_experiment, source, overrides, placement, _path(out), fresh, ui)
+    placing = {name: value for name, value in locals().items() if name in vars(Placement())}
+    with CiFiles("experiment", _path(junit), _path(markdown)) as files:
+        placement = Placement.parse(placing)
+        source = _portable(plan) if isinstance(plan, Mapping) else find_plan(str(plan))
+        overrides = _portable({"target": target, "strategy": strategy, **(settings or {})})
+        result = call_in_child(run_experiment, source, overrides, placement, _path(out), fresh, ui)
+        files.write(result)
+    return result
 
 
 def compare(
@@ -278,6 +296,8 @@ def compare(
     gate: str | Sequence[str] = (),
     strict: bool = False,
     html: str | Path | None = None,
+    junit: str | Path | None = None,
+    markdown: str | Path | None = None,
 ) -> Comparison:
     """Say what changed between two results beyond noise.
 
@@ -288,13 +308,15 @@ def compare(
         gate: The figures that can fail the comparison, such as "p99_ms", instead of the usual.
         strict: Also fail where noise could hide a regression.
         html: A file in which to write a page with charts.
+        junit: A file in which to write the checks as JUnit XML.
+        markdown: A file in which to write the checks and figures as Markdown.
     """
-    sides = _saved(baseline), _saved(candidate)
-    gates, share = (
-        [gate] if isinstance(gate, str) else gate,
-        comparison.parse_tolerance(str(tolerance)),
-    )
-    return comparison.compare(*sides, share, gates, strict, _path(html))
+    with CiFiles("compare", _path(junit), _path(markdown)) as files:
+        sides = _saved(baseline), _saved(candidate)
+        gates = [gate] if isinstance(gate, str) else gate
+        share = comparison.parse_tolerance(str(tolerance))
+        files.write(result := comparison.compare(*sides, share, gates, strict, _path(html)))
+    return result
 
 
 def _measure(

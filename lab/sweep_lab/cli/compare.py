@@ -4,14 +4,15 @@ from pathlib import Path
 
 import click
 
-from sweep_core.errors import ExitCode
+from sweep_lab.cli.ci import GateCommand
 from sweep_lab.cli.options import Parsed, TypedPath, json_option, print_result
 from sweep_lab.comparison import compare, parse_tolerance
+from sweep_lab.results.result import Result
 
 _RESULTS = TypedPath(exists=True)
 
 
-@click.command()
+@click.command("compare", GateCommand)
 @click.argument("baseline", type=_RESULTS)
 @click.argument("candidate", type=_RESULTS)
 @click.option(
@@ -39,11 +40,11 @@ def command(
     strict: bool,
     html: Path | None,
     as_json: bool,
-) -> ExitCode:
+) -> Result:
     """Say what changed between two results beyond noise.
 
     Each is the folder of an experiment, a run or a load test, or a folder of repeated runs.
     Exit code 4 means a regression, and 5 that the results cannot be judged.
     """
     print_result(result := compare(baseline, candidate, tolerance, gates, strict, html), as_json)
-    return result.exit_code
+    return result

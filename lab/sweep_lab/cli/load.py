@@ -5,28 +5,30 @@ from pathlib import Path
 
 import click
 
-from sweep_core.errors import ExitCode
+from sweep_lab.cli.ci import GateCommand
 from sweep_lab.cli.options import (
-    conclude,
     json_option,
     options_of,
     out_option,
     print_result,
+    say_where_saved,
     ui_option,
 )
+from sweep_lab.results.result import Result
 from sweep_lab.workloads.load import LoadWorkload
 from sweep_lab.workloads.workload import measure
 
 
-@click.command()
+@click.command("load", GateCommand)
 @options_of(LoadWorkload)
 @ui_option
 @out_option
 @json_option
-def command(out: Path | None, as_json: bool, ui: bool, **typed: object) -> ExitCode:
+def command(out: Path | None, as_json: bool, ui: bool, **typed: object) -> Result:
     """Load-test the contest server with Locust.
 
     Without --server it starts a server, set by the LATENCY__*, BOARD__* and APP__* variables.
     """
     show = partial(print_result, as_json=as_json)
-    return conclude(measure(LoadWorkload, typed, out, show=show, ui=ui))
+    say_where_saved(result := measure(LoadWorkload, typed, out, show=show, ui=ui))
+    return result

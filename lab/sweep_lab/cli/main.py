@@ -6,7 +6,7 @@ from importlib import import_module
 import click
 
 from sweep_core.errors import ExitCode, SweepfarmError
-from sweep_lab.runtime.streams import guard_streams
+from sweep_lab.runtime.streams import GuardedOutput, guard_streams
 
 # Listed here, so that `--help` imports none of them.
 _SECTIONS = {
@@ -58,7 +58,7 @@ def sweepfarm() -> None:
 
 def main() -> None:
     output = guard_streams()
-    code = _run_command()
+    code = _run_command(output)
     sys.stdout.flush()
     if output.failure:
         click.echo(f"Error: cannot write to standard output: {output.failure.strerror}", err=True)
@@ -66,9 +66,9 @@ def main() -> None:
     sys.exit(code)
 
 
-def _run_command() -> int:
+def _run_command(output: GuardedOutput) -> int:
     try:
-        return sweepfarm(prog_name="sweepfarm", standalone_mode=False) or ExitCode.DONE
+        return sweepfarm(prog_name="sweepfarm", standalone_mode=False, obj=output) or ExitCode.DONE
     except click.ClickException as error:
         if "--header" in sys.argv and "extra argument" in error.message:  # it would repeat a secret
             error = click.UsageError(

@@ -96,10 +96,14 @@ def print_result(result: "Result", as_json: bool) -> None:
     click.echo(json.dumps(result.as_json()) if as_json else result.describe())
 
 
-def conclude(result: "Result") -> ExitCode:
-    """Say where a result was saved, and return its exit code."""
+def say_where_saved(result: "Result") -> None:
     from sweep_lab.display.progress import console
 
     if result.folder:
         console.print(f"Results   {result.folder}\nReport    {result.folder / REPORT}")
+
+
+def conclude(result: "Result") -> ExitCode:
+    """Say where a result was saved, and return its exit code."""
+    say_where_saved(result)
     return result.exit_code

@@ -4,9 +4,10 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 from sweep_core.errors import ExitCode
-from sweep_lab.comparison.verdicts import FigureChange
-from sweep_lab.display.terminal import text_table, wrapped
+from sweep_lab.comparison.verdicts import FigureChange, Verdict
+from sweep_lab.display.terminal import wrapped
 from sweep_lab.display.wording import counted, number
+from sweep_lab.reports.checks import Check, CheckStatus, TextTable
 from sweep_lab.results.result import Result
 
 if TYPE_CHECKING:
@@ -41,10 +42,33 @@ class Comparison(Result):
         is_open = self.obstacles or (self.is_strict and self.unclear)
         return ExitCode.INVALID_RUN if is_open else ExitCode.DONE
 
-    def describe(self) -> str:
+    def checks(self) -> list[Check]:
+        judged = Check.unless("the results can be judged", self.obstacles, CheckStatus.ERROR)
+        return [judged, *(self._check(change) for change in self.changes if change.gated)]
+
+    def _check(self, change: FigureChange) -> Check:
+        if change.verdict is Verdict.UNCLEAR:
+            status = CheckStatus.ERROR if self.is_strict else CheckStatus.SKIPPED
+        elif change.verdict is Verdict.WORSE:
+            status = CheckStatus.FAILED
+        else:
+            status = CheckStatus.ERROR if change.verdict.fails else CheckStatus.PASSED
+        *_, old, new, amount, interval = _row(change)
+        message = f"{change.verdict}: from {old} to {new}"
+        if change.interval:
+            message += f", which is {amount} ({interval})"
+        return Check(f"{change.setting}: {change.metric}".removeprefix(": "), status, message)
+
+    def tables(self) -> list[TextTable]:
         first = 0 if any(change.setting for change in self.changes) else 1
         rows = [_row(change)[first:] for change in self.changes]
-        table = text_table(_HEADINGS[first:], rows, range(3 - first, 8 - first)) if rows else ""
+        return [TextTable(_HEADINGS[first:], rows, range(3 - first, 8 - first))]
+
+    def remarks(self) -> list[str]:
+        return [f"{self._conclusion()}.", *self.notes]
+
+    def describe(self) -> str:
+        table = "".join(map(str, self.tables()))
         return table + wrapped([*self.notes, *self.obstacles, f"{self._conclusion()}."])
 
     def page(self) -> "Page":

@@ -1,13 +1,16 @@
 """The result of an experiment: its exit code, its rows, and its summary in words."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from sweep_core.errors import ExitCode, InputError
 from sweep_core.files import writing
-from sweep_lab.display.terminal import text_table, wrapped
+from sweep_lab.display.terminal import wrapped
 from sweep_lab.display.wording import number, small_percent
+from sweep_lab.experiments.curves import Measured, by_point
 from sweep_lab.experiments.phases import phase_table
 from sweep_lab.experiments.scenarios import Difference
 from sweep_lab.experiments.store import (
@@ -20,9 +23,11 @@ from sweep_lab.experiments.store import (
     write_csv,
 )
 from sweep_lab.experiments.summary import ExperimentSummary, summarise
+from sweep_lab.reports.checks import Check, CheckStatus, TextTable
 from sweep_lab.reports.signatures import check_replaceable
 from sweep_lab.results.files import FORMAT_VERSION, REPORT, SUMMARY, well_formed, write_result
 from sweep_lab.results.result import Result, Row
+from sweep_lab.results.thresholds import ThresholdCheck, measured
 from sweep_lab.workloads.registry import read_measurement
 
 if TYPE_CHECKING:
@@ -83,7 +88,24 @@ class ExperimentResult(ExperimentSummary, Result):
         stored = {"format_version": FORMAT_VERSION, "kind": "experiment", **self.summary()}
         return stored | {"folder": str(self.folder)}
 
+    def checks(self) -> list[Check]:
+        done, planned = self.trials_done, self.trials_planned
+        missing = [f"only {done:,} of {planned:,} ran"] if done < planned else []
+        of_points = (check for point in by_point(self._store) for check in _checks_of(point))
+        return [Check.unless("every trial ran", missing, CheckStatus.ERROR), *of_points]
+
+    def tables(self) -> list[TextTable]:
+        return [self._means(), self._against_the_baseline(), self._phases()]
+
+    def remarks(self) -> list[str]:
+        return [*self.warnings, *(each for found in self.findings.values() for each in found)]
+
     def describe(self) -> str:
+        paragraphs = *self.findings.values(), [f"Warning: {each}" for each in self.warnings]
+        sentences = "\n\n".join(map(wrapped, filter(None, paragraphs)))
+        return "".join(map(str, self.tables())) + sentences
+
+    def _means(self) -> TextTable:
         other = "served_per_second" if self.metric == "p99_ms" else "p99_ms"
 
         def row(point: Row) -> list[str]:
@@ -100,31 +122,43 @@ class ExperimentResult(ExperimentSummary, Result):
 
         first, second = map(_heading, (self.metric, other))
         headings = "setting", "trials", first, "95% interval", second, "errors", "limited by"
-        paragraphs = *self.findings.values(), [f"Warning: {each}" for each in self.warnings]
-        table = text_table(headings, map(row, self.points), range(1, 6))
-        sentences = "\n\n".join(map(wrapped, filter(None, paragraphs)))
-        return table + self._against_the_baseline() + self._phases() + sentences
+        return TextTable(headings, list(map(row, self.points)), range(1, 6))
 
-    def _phases(self) -> str:
+    def _phases(self) -> TextTable:
         headings, rows = phase_table(self.points)
-        return text_table(headings, rows, range(3, len(headings))) if rows else ""
+        return TextTable(headings, rows, range(3, len(headings)))
 
-    def _against_the_baseline(self) -> str:
+    def _against_the_baseline(self) -> TextTable:
         rows = [
             [each.label, each.amount, each.share, each.span, each.judgement]
             for each in self.differences
             if each.metric == self.metric
         ]
-        if not rows:
-            return ""
-        first = f"against {next(iter(self.scenarios))}"
+        first = f"against {next(iter(self.scenarios), '')}"
         headings = first, _heading(self.metric), "change", "95% interval", "verdict"
-        return text_table(headings, rows, range(1, 4))
+        return TextTable(headings, rows, range(1, 4))
 
     def page(self) -> "Page":
         from sweep_lab.experiments.report import experiment_page
 
         return experiment_page(self._store, self)
+
+
+def _checks_of(point: Measured) -> Iterator[Check]:
+    """Whether a setting's trials were sound, and whether those that were held each threshold."""
+    label = point.point.label
+    if not (point.sound or point.left_out):
+        yield Check(f"{label}: trials are sound", CheckStatus.SKIPPED, "none ran")
+        return
+    problems = [f"repeat {t.repeat + 1}: {each}" for t in point.left_out for each in t.problems]
+    yield Check.unless(f"{label}: trials are sound", problems, CheckStatus.ERROR)
+    by_expression = defaultdict[str, list[ThresholdCheck]](list)
+    for trial in point.sound:
+        for each in trial.result.thresholds:
+            by_expression[each["expression"]].append(each)
+    for expression, found in by_expression.items():
+        status = CheckStatus.PASSED if all(each["passed"] for each in found) else CheckStatus.FAILED
+        yield Check(f"{label}: {expression}", status, "; ".join(map(measured, found)))
 
 
 def _heading(key: str) -> str:

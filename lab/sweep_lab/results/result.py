@@ -14,9 +14,11 @@ from sweep_core.errors import ExitCode, InputError
 from sweep_core.settings import Change
 from sweep_core.stats.phases import Phase
 from sweep_core.stats.recovery import Recovery
+from sweep_lab.display.wording import number
+from sweep_lab.reports.checks import Check, CheckStatus, TextTable
 from sweep_lab.results.files import REPORT, SCHEDULE
 from sweep_lab.results.metrics import Metric
-from sweep_lab.results.thresholds import ThresholdCheck
+from sweep_lab.results.thresholds import ThresholdCheck, measured
 
 if TYPE_CHECKING:
     from sweep_lab.reports.page import Page
@@ -58,6 +60,18 @@ class Result(ABC):
     @abstractmethod
     def page(self) -> "Page":
         """The content of its report."""
+
+    def checks(self) -> list[Check]:
+        """The reasons for its exit code, as the test cases of a CI report."""
+        return []
+
+    def tables(self) -> list[TextTable]:
+        """The tables of a CI report."""
+        return []
+
+    def remarks(self) -> list[str]:
+        """The sentences that end a CI report."""
+        return []
 
     def summary(self) -> dict[str, Any]:
         """Its fields as plain data."""
@@ -180,6 +194,39 @@ class Measurement(Result):
             f"Steered by hand, so its figures mix several settings. {SCHEDULE} repeats the changes."
         )
         return [text] * self.steered
+
+    def checks(self) -> list[Check]:
+        # A search in which no rate held has a problem, and yet was measured well.
+        is_measured = self.exit_code is ExitCode.THRESHOLD_FAILED
+        status = CheckStatus.FAILED if is_measured else CheckStatus.ERROR
+        checks = [Check.unless("the result is valid", self.problems, status)]
+        for each in self.thresholds:
+            status, message = CheckStatus.PASSED, measured(each)
+            if not each["passed"]:
+                status = CheckStatus.FAILED
+            elif self.problems:
+                status, message = CheckStatus.SKIPPED, f"{message}, in a result that is not valid"
+            checks.append(Check(each["expression"], status, message))
+        return checks
+
+    def tables(self) -> list[TextTable]:
+        rows = [
+            *(
+                [f"{each.name}, {each.unit}", number(self.figure(each.key))]
+                for each in self.metrics
+            ),
+            ["Requests", f"{self.requests:,}"],
+            ["Errors", f"{self.errors:,}"],
+            ["Duration, s", number(self.duration_s)],
+        ]
+        return [TextTable(("figure", "value"), rows, range(1, 2)), *self.own_tables()]
+
+    def own_tables(self) -> list[TextTable]:
+        """The tables that only this workload has."""
+        return []
+
+    def remarks(self) -> list[str]:
+        return [*filter(None, [self.limit_reason]), *self.steering_in_words, *self.notes]
 
     def figure(self, key: str) -> float | None:
         """The value of a `Metric`'s key; None if it was not measured."""

@@ -7,6 +7,7 @@ from sweep_core.errors import ExitCode
 from sweep_lab.display.phases import phases_table, recovery_in_words
 from sweep_lab.display.terminal import text_table, wrapped
 from sweep_lab.display.wording import sentence
+from sweep_lab.reports.checks import TextTable
 from sweep_lab.results.conditions import server_conditions
 from sweep_lab.results.metrics import CAPACITY, P50, P99, SERVED, THROUGHPUT, Metric
 from sweep_lab.results.result import Measurement, Row
@@ -97,6 +98,21 @@ class LoadResult(LoadSummary, Measurement):  # type: ignore[misc]  # it narrows 
             rows = (_endpoint_row(row, columns) for row in self.endpoints)
             tables += text_table(headings, rows, range(1, len(headings)))
         return tables + phases_table(self.phases) + wrapped(self._sentences())
+
+    def own_tables(self) -> list[TextTable]:
+        of_steps, of_requests = self.shown(_STEP_COLUMNS), self.shown(_ENDPOINT_COLUMNS)
+        return [
+            TextTable(
+                ("requests/s", "served/s", *of_steps.values(), ""),
+                [_step_row(step, of_steps) for step in self.steps],
+                range(2 + len(of_steps)),
+            ),
+            TextTable(
+                ("latency, ms", "count", *of_requests.values()),
+                [_endpoint_row(row, of_requests) for row in self.endpoints],
+                range(1, 2 + len(of_requests)),
+            ),
+        ]
 
     def page(self) -> "Page":
         from sweep_lab.workloads.load.report import load_page
