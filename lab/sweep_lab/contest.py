@@ -3,9 +3,10 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from threading import Timer
-from typing import Annotated, Any
+from typing import Annotated, Any, Protocol
 
 import msgspec
 
@@ -105,6 +106,18 @@ class RunOptions(ServerOptions):
             raise InputError(f"--min-workers {least} is more than --workers {self.workers}")
 
 
+class Background(Protocol):
+    """A load of `rate` flags a second beside a contest. It holds a board on each shard."""
+
+    rate: float
+
+    def start(self, urls: Sequence[str]) -> None:
+        """Return once the load is flowing."""
+
+    def stop(self) -> None:
+        """End the load, if it was started."""
+
+
 @contextmanager
 def contest_stage(
     ray_address: str | None = None,
@@ -154,6 +167,7 @@ class Stage:
         watch: Callable[[RunState], None] = lambda _: None,
         trial: str = "",
         option_changes: Sequence[Change] = (),
+        background: Background | None = None,
     ) -> dict[str, Any]:
         """Play one contest, and return what `sweepfarm run --json` prints.
 
@@ -165,6 +179,7 @@ class Stage:
             watch: Called every second, and once more at the end.
             trial: A label for the contest's metrics.
             option_changes: Another thread may append changes of boards, workers or strategy.
+            background: Runs from just before the contest until after the server's last count.
         """
         from sweep_farm.driver.contest import play_contest
 
@@ -183,16 +198,26 @@ class Stage:
         if options.schedule and not settings.schedule:
             settings = scheduled(settings, options.schedule)
         cap = max(each.max_boards for each in stages(settings)) if not urls else settings.max_boards
-        urls, boards = urls or options.servers, options.boards or cap
+        urls = urls or options.servers
+        shards = len(urls) or options.shards
+        cap -= shards if background else 0
+        boards = options.boards or cap
         if not urls:  # a server that reports no cap may have a higher one than `settings`
             boards = min(boards, cap)
-        config = self._config(options, len(urls) or options.shards, boards)
+        config = self._config(options, shards, boards)
+        config = replace(config, background=background.rate if background else 0)
         self._pool.resize(config.workers)  # they start while the server does
         with ExitStack() as running:
             notice.start()
             running.callback(notice.cancel)
             urls = urls or running.enter_context(self._own_server(settings, options.shards))
-            state = run_async(play_contest(config, urls, self._pool, stop, show, option_changes))
+            start = partial(background.start, urls) if background else None
+            contest = play_contest(config, urls, self._pool, stop, show, option_changes, start)
+            try:
+                state = run_async(contest)
+            finally:
+                if background:
+                    background.stop()
             self._metrics.await_last_scrape()
         summary: dict[str, Any] = msgspec.to_builtins(summarise(state))
         return summary

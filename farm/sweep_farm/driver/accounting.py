@@ -28,7 +28,8 @@ def board_seconds(state: RunState) -> defaultdict[str, float]:
         # Such a server measures nothing, but the worker's side and the idle network are measured.
         queued_s = parts[Part.UNKNOWN]
     else:
-        mean_s = sum(shard.queued_s for shard in state.shards) / max(total.requests.count(), 1)
+        requests = total.requests.count() + state.config.background * state.elapsed_s
+        mean_s = sum(shard.queued_s for shard in state.shards) / max(requests, 1)
         queued_s = _TAIL_OVER_MEAN * mean_s * total.path_requests / total.timed_boards
     _move(parts, Part.UNKNOWN, Part.SERVER, min(queued_s, parts[Part.UNKNOWN]))
 

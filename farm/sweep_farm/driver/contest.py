@@ -46,17 +46,19 @@ async def play_contest(
     stop: Stop,
     show: Callable[[RunState], None],
     option_changes: Sequence[Change] = (),
+    when_ready: Callable[[], None] | None = None,
 ) -> RunState:
     """Play one contest at `urls`, calling `show` every second and once more at the end.
 
     Another thread may append to `option_changes`, to change `boards`, `workers` or `strategy`.
+    `when_ready` is called on a thread once the workers are, and the clock starts when it returns.
     """
     pool.resize(config.workers)
-    with closing(Servers(urls, config.access)) as servers:
+    with closing(Servers(urls, config.access, reserved=int(config.background > 0))) as servers:
         supervisor = Supervisor(pool, servers.ticket_group, on_loss=servers.reclaim)
         driver = _Driver(config, servers, supervisor, stop, show, option_changes)
         try:
-            await driver.prepare()
+            await driver.prepare(when_ready)
             ending = await driver.finish(await driver.play())
         except BaseException as error:
             # The cancellation that follows an urgent stop means: leave at once.
@@ -89,7 +91,7 @@ class _Driver:
         self._following: asyncio.Task[None] | None = None
         self._score = self._last_answer_at_s = 0.0
 
-    async def prepare(self) -> None:
+    async def prepare(self, when_ready: Callable[[], None] | None) -> None:
         config, supervisor = self._config, self._supervisor
         await self._servers.contact()
         if not await self._await_workers(supervisor.placed, config.placement_timeout_s):
@@ -102,6 +104,10 @@ class _Driver:
         boards = self._configure_workers()
         if not await self._await_workers(supervisor.sessions, LOADING_LIMIT_S):
             raise SweepfarmError(f"the workers did not load the strategy in {LOADING_LIMIT_S} s")
+        if when_ready:
+            await asyncio.to_thread(when_ready)
+            if self._stop:
+                raise KeyboardInterrupt
         await self._servers.take_baseline()
         self.state = RunState(config, self._choice, self._servers.settings, boards)
         self.state.connections = config.connections or self._servers.shards[0].connections

@@ -45,6 +45,8 @@ def find_limit(state: RunState, board_s: Mapping[str, float]) -> Limit:
         return Limit("unknown", "No board was played to its end, so there is nothing to judge.", [])
     shares = {part: board_s.get(part, 0) / whole_s for part in (*Endpoint, *Part)}
     limit = _Diagnosis(state, shares).limit()
+    if state.config.background:  # the advice takes the contest for the server's only client
+        limit = Limit(limit.name, f"{limit.reason} A background load shared the server.", [])
     if not state.changes:
         return limit
     reason = f"{limit.reason} That is over the whole run, in which the settings changed."

@@ -39,12 +39,14 @@ class Servers:
     """A contest's shards.
 
     `unplayed` boards were dealt to estimate settings. `reclaimed` counts those checked in here.
-    Every ticket of the contest begins with `ticket_group`.
+    Every ticket of the contest begins with `ticket_group`. It leaves `reserved` slots a shard.
     """
 
-    def __init__(self, urls: Sequence[str], access: HttpAccess = OPEN_ACCESS) -> None:
+    def __init__(
+        self, urls: Sequence[str], access: HttpAccess = OPEN_ACCESS, reserved: int = 0
+    ) -> None:
         self.ticket_group = secrets.token_hex(8)
-        self.shards = [Shard(url, access, self.ticket_group) for url in urls]
+        self.shards = [Shard(url, access, self.ticket_group, reserved) for url in urls]
         self.estimators: dict[Shard, SettingsEstimator] = {}
         self.unplayed: BoardsByShard = {}
         self.reclaimed = PlayStats()

@@ -4,6 +4,7 @@ import asyncio
 from asyncio import FIRST_COMPLETED
 from collections import deque
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from statistics import median
 from time import monotonic
@@ -31,10 +32,14 @@ class _BoardList(Struct):
 
 
 class Shard(ServerClient):
-    """One server. `score`, `checked` and `cpu_s` count from the first `poll`, across restarts."""
+    """One server. `score`, `checked` and `cpu_s` count from the first `poll`, across restarts.
 
-    def __init__(self, url: str, access: HttpAccess, ticket_group: str) -> None:
+    The cap in its `settings` leaves out the `reserved` slots, which are not the contest's.
+    """
+
+    def __init__(self, url: str, access: HttpAccess, ticket_group: str, reserved: int = 0) -> None:
         super().__init__(url, access)
+        self.reserved = reserved
         self.score = self.cpu_s = self.queued_s = 0.0
         # What a restart changed, as `NAME from old to new`, until someone takes it.
         self.differences: list[str] = []
@@ -68,6 +73,12 @@ class Shard(ServerClient):
         """How much longer a poll takes during play than it did before."""
         polls_s = self._polls_in_play_s
         return max(median(polls_s) - self.poll_wait_s, 0) if polls_s else 0
+
+    async def read_settings(self) -> bool:
+        if (is_read := await super().read_settings()) and self.reserved:
+            cap = max(self.settings.max_boards - self.reserved, 1)
+            self.settings = replace(self.settings, max_boards=cap)
+        return is_read
 
     async def poll(self) -> None:
         """Bring the counts up to date, if the server answers."""

@@ -20,7 +20,10 @@ from sweep_farm.worker.stats import PlayStats
 
 @dataclass(frozen=True)
 class RunConfig:
-    """What to play. It begins once `min_workers` are ready; a None means the most possible."""
+    """What to play. It begins once `min_workers` are ready; a None means the most possible.
+
+    `background` is the rate of the flags that a load test sends meanwhile, on a board a shard.
+    """
 
     duration_s: float
     strategy: StrategySpec
@@ -32,6 +35,7 @@ class RunConfig:
     connections: int | None = None
     access: HttpAccess = OPEN_ACCESS
     policy: RequestPolicy = field(default_factory=RequestPolicy)
+    background: float = 0
 
 
 class Status(StrEnum):
@@ -181,7 +185,9 @@ class RunState:
     def handlers_busy(self) -> float:
         """The share of the server's handlers that were in use; 0 without a constant limit."""
         handlers = None if self.changes else self.settings.handlers
-        return sum(self.injected_s.values()) / handlers / (self.elapsed_s or 1) if handlers else 0
+        by_the_contest = sum(self.injected_s.values()) / (self.elapsed_s or 1)
+        by_the_background = self.config.background * self.settings.latency[Endpoint.FLAG].mean
+        return (by_the_contest + by_the_background) / handlers if handlers else 0
 
     @property
     def unexpected_failures(self) -> int:

@@ -125,6 +125,11 @@ class RunSummary:
     recovery_s: float | None = None
     steered: bool = False
     handover_refusals: int = 0
+    background_per_second: float | None = None
+    background_offered_per_second: float | None = None
+    background_served_per_second: float | None = None
+    background_p99_ms: float | None = None
+    background_problems: list[str] = field(default_factory=list)
 
 
 def summarise(state: RunState) -> RunSummary:
@@ -134,6 +139,8 @@ def summarise(state: RunState) -> RunSummary:
     server_score = sum(shard.score for shard in state.shards)
     have_ops_api = all(shard.has_ops_api for shard in state.shards)
     outstanding = sum(shard.outstanding or 0 for shard in state.shards)
+    if config.background:  # its boards are checked in after the contest's last count
+        outstanding = max(outstanding - len(state.shards), 0)
     changes = [each for each in state.changes if each.time_s < config.duration_s - SAME_MOMENT_S]
     phases = _phases(state, changes)
     recovery, recovery_s = overall_recovery(phases)
@@ -204,6 +211,7 @@ def summarise(state: RunState) -> RunSummary:
         recovery=recovery,
         recovery_s=recovery_s,
         handover_refusals=state.handover_refusals,
+        background_per_second=config.background or None,
     )
 
 

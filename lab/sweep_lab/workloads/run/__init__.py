@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from hashlib import sha256
 from time import monotonic
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 from sweep_core.errors import InputError
 from sweep_core.schedule import scheduled
@@ -27,6 +27,12 @@ from sweep_lab.results.result import Row
 from sweep_lab.runtime.cores import local_cores
 from sweep_lab.runtime.probes import find_servers
 from sweep_lab.steering.controls import Control
+from sweep_lab.workloads.run.background import (
+    BACKGROUND,
+    BackgroundLoad,
+    check_room_for_background,
+    with_room_for_background,
+)
 from sweep_lab.workloads.run.gains import predict_gains, question_for
 from sweep_lab.workloads.run.live import RunFrames
 from sweep_lab.workloads.run.result import RunResult
@@ -40,6 +46,16 @@ class RunWorkload(RunOptions, Workload[RunResult]):
     result_type = RunResult
     plan_defaults: ClassVar = {"duration": "10s"}
 
+    background: Annotated[float, BACKGROUND] = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.background and self.schedule:
+            raise InputError(
+                "--background takes no --schedule: a server times its schedule from the first "
+                "request, which would be the background's and not the contest's"
+            )
+
     @classmethod
     @contextmanager
     def session(
@@ -47,6 +63,10 @@ class RunWorkload(RunOptions, Workload[RunResult]):
     ) -> Iterator[Callable[[Self, Context], RunResult]]:
         for servers, access in {(each.servers, each.access) for each in workloads}:
             find_servers(servers, access)  # a dead one is found before Ray has to start
+        for servers, access in {
+            (each.servers, each.access) for each in workloads if each.background
+        }:
+            check_room_for_background(find_servers(servers, access))
         most = max(each._most_workers for each in workloads)
         console.print(
             f"{'Joining' if placement.ray_address else 'Starting'} Ray and its workers..."
@@ -90,6 +110,11 @@ class RunWorkload(RunOptions, Workload[RunResult]):
         later = (int(each.options.get("workers", 0)) for each in self.followed)
         return max(self.workers or self.min_workers or 0, *later, 0)
 
+    @property
+    def _is_modelled(self) -> bool:
+        """Whether the simulator can play it. It knows no other's network, nor any other client."""
+        return not (self.servers or self.background)
+
     def check(self) -> dict[str, str]:
         with redirect_stdout(sys.stderr):  # a user's file may print as it loads
             check_strategy(self.strategy, self.solver)
@@ -105,8 +130,8 @@ class RunWorkload(RunOptions, Workload[RunResult]):
         return replace(self, min_workers=self.min_workers or self.workers)
 
     def forecast(self, result: RunResult, cores: int | None, effort_s: float) -> Row | None:
-        # What lies between us and others' servers is not known, and options stay fixed in a model.
-        if self.servers or self.followed:
+        # Options stay fixed in a model.
+        if not self._is_modelled or self.followed:
             return None
         question = question_for(result, self, cores)
         settings = scheduled(parse_settings(result.settings), self.schedule)
@@ -116,16 +141,21 @@ class RunWorkload(RunOptions, Workload[RunResult]):
     def _play(self, context: Context, stage: Stage, cores: int | None, room: int) -> RunResult:
         servers, timeline = find_servers(self.servers, self.access), list[Row]()
         settings = combined_settings(servers) if servers else context.settings
+        background, reserved = None, 0
+        if self.background:
+            background = BackgroundLoad(self.background, self, context.stop)
+            reserved = len(servers) or self.shards
+            settings = settings if servers else with_room_for_background(settings, self.shards)
         steering = SteeredTest(
             self,
             context,
             servers,
             self.duration_s,
             self._controls(room),
-            cap_for=lambda changed: int(changed.get("boards", 0)),
+            cap_for=lambda changed: int(changed["boards"]) + reserved if "boards" in changed else 0,
         )
-        page, frames = context.page, RunFrames(cores, is_modelled=not servers)
-        if page and context.is_steerable and not servers:
+        page, frames = context.page, RunFrames(cores, is_modelled=self._is_modelled)
+        if page and context.is_steerable and self._is_modelled:
             page.plot.start_simulator()
 
         def start_steering(state: RunState) -> None:
@@ -135,6 +165,8 @@ class RunWorkload(RunOptions, Workload[RunResult]):
 
         def result_of(summary: object) -> RunResult:
             steering.annotate(result := RunResult.read(summary, timeline))
+            if background:
+                background.annotate(result)
             return result
 
         with steering, scoreboard(is_hidden=bool(context.trial)) as show:
@@ -162,8 +194,9 @@ class RunWorkload(RunOptions, Workload[RunResult]):
                 watch=watch,
                 trial=context.trial,
                 option_changes=steering.option_changes,
+                background=background,
             )
         result = result_of(summary)
-        if not (context.trial or self.servers or result.problems):
+        if self._is_modelled and not (context.trial or result.problems):
             predict_gains(result, self, cores)
         return result

@@ -13,7 +13,7 @@ from sweep_farm.driver.summary import ANOTHER_CLIENT, THEN, RunSummary, moves_th
 from sweep_farm.worker.stats import Fault
 from sweep_lab.display.phases import phases_table, recovery_in_words
 from sweep_lab.display.terminal import labelled
-from sweep_lab.display.wording import percent, sentence, some_of
+from sweep_lab.display.wording import number, percent, sentence, some_of
 from sweep_lab.results.conditions import server_conditions
 from sweep_lab.results.metrics import P50, P99, SCORE, Metric
 from sweep_lab.results.result import Measurement
@@ -76,11 +76,18 @@ class RunResult(RunSummary, Measurement):  # type: ignore[misc]  # it narrows th
         ]
 
     @property
+    def background_in_words(self) -> str:
+        offered, served = self.background_offered_per_second, self.background_served_per_second
+        p99 = number(self.background_p99_ms)
+        return f"{number(offered)}/s offered, {number(served)}/s served, p99 {p99} ms"
+
+    @property
     def conditions(self) -> dict[str, object]:
         names = "strategy", "solver", "workers", "boards_outstanding", "planned_duration_s"
         # Latencies that were measured, and not reported, come out a little differently each time.
         reported = self.settings if self.settings_source == "told" else None
         chosen = {n: getattr(self, n) for n in (*names, "timeout_s", "hedge")}
+        chosen["background"] = self.background_per_second
         return {"shards": len(self.servers), **chosen, **server_conditions(reported, self.changes)}
 
     def describe(self) -> str:
@@ -96,6 +103,8 @@ class RunResult(RunSummary, Measurement):  # type: ignore[misc]  # it narrows th
             "Strategy": f"{self.strategy}. {self.strategy_reason}".removesuffix(". "),
             "Limit": f"{self.limited_by}. {self.limit_reason}",
         }
+        if self.background_per_second:
+            lines["Load"] = f"in the background, {self.background_in_words}"
         if self.phases:
             lines["Recovery"] = sentence(recovery_in_words(self.phases))
         rest = [
@@ -109,9 +118,12 @@ class RunResult(RunSummary, Measurement):  # type: ignore[misc]  # it narrows th
     def page(self) -> "Page":
         from sweep_lab.workloads.run.report import run_page
 
-        return run_page(
-            self, self.timeline, self.steering_in_words + self.problems, self.advice_in_words
-        )
+        warnings = self.steering_in_words + self.problems
+        page = run_page(self, self.timeline, warnings, self.advice_in_words)
+        if not self.background_per_second:
+            return page
+        load = f"Background load: {self.background_in_words}."
+        return replace(page, findings=[load, *page.findings])
 
     def _faults(self) -> Iterator[str]:
         if self.status != Status.FINISHED:
@@ -122,6 +134,7 @@ class RunResult(RunSummary, Measurement):  # type: ignore[misc]  # it narrows th
             yield f"a server answered nothing: {some_of(list(map(in_words, self.outages)))}"
         if self.overrun_s:
             yield f"the driver was stalled, and ended the run {self.overrun_s:g} s late"
+        yield from (f"the background load fell short: {each}" for each in self.background_problems)
         failed = sum(row["failed"] for row in self.endpoints) - self.expected_errors
         if failed > MOST_FAILED * self.requests:
             yield f"{failed / self.requests:.0%} of the requests failed"
