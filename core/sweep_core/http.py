@@ -21,16 +21,10 @@ SERVER_TIMING = re.compile(
 )
 
 _HEADER = re.compile(r"([!#$%&'*+.^_`|~0-9A-Za-z-]+)[ \t]*:[ \t]*([\t -~]*)")
-# These change how a request or its reply is framed or encoded.
-_FRAMING = (
-    "content-length",
-    "content-type",
-    "transfer-encoding",
-    "connection",
-    "upgrade",
-    "expect",
-    "accept-encoding",
-)
+# These change how a request or its reply is framed.
+_FRAMING = "content-length", "transfer-encoding", "connection", "upgrade", "expect"
+# The game's clients send JSON, and read replies that are not compressed.
+_ENCODING = "content-type", "accept-encoding"
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[\s\w+/=]+-----END CERTIFICATE-----")
 
 
@@ -42,6 +36,11 @@ class Headers:
 
     def __str__(self) -> str:
         return " ".join(line.partition(":")[0].lower() for line in self.lines)
+
+    def check_for_the_game(self) -> None:
+        """Refuse those that suit another service, but not the contest server."""
+        if fixed := set(str(self).split()).intersection(_ENCODING):
+            raise InputError(f"{min(fixed)} cannot be set: the clients depend on it")
 
 
 @dataclass(frozen=True)

@@ -116,13 +116,21 @@ def run(
 
 def load(
     *,
+    url: str | Sequence[str] = (),
+    method: str | None = None,
+    body: str | bytes | Mapping[str, object] | Sequence[object] | None = None,
+    status: int | str | Sequence[int] | None = None,
+    locustfile: str | Path | None = None,
     rate: float | str | None = None,
     users: int | None = None,
     duration: float | str | None = None,
     profile: str | None = None,
     shape: str | None = None,
+    stages: str | None = None,
+    warmup: float | str | None = None,
     processes: int | None = None,
     threshold: str | Sequence[str] = (),
+    abort_on_fail: bool = False,
     find_capacity: bool = False,
     arrivals: str | None = None,
     timeout: float | str | None = None,
@@ -130,6 +138,9 @@ def load(
     header: str | Sequence[str] = (),
     ca_cert: str | Path | None = None,
     shards: int | None = None,
+    ray_address: str | None = None,
+    metrics_host: str | None = None,
+    metrics_port: int | None = None,
     out: str | Path | None = None,
     settings: Mapping[str, object] | None = None,
     schedule: str | Path | Sequence[Mapping[str, object]] | None = None,
@@ -137,24 +148,36 @@ def load(
     junit: str | Path | None = None,
     markdown: str | Path | None = None,
 ) -> LoadResult:
-    """Load-test the contest server with Locust.
+    """Load-test any service, or the contest server, with Locust.
 
     Args:
-        rate: Requests a second, however slow the server is. A search starts from it.
+        url: A URL, or a path on `server`, or several to take turns. "POST /cart" names a method.
+        method: That of each URL; "GET" by default, or "POST" with a body.
+        body: Text or bytes, a dict or list to send as JSON, or "@FILE". It is never saved.
+        status: Those that count as served; by default 2xx and 304.
+        locustfile: Your own, to run instead. `server` is its host, and `rate` counts its tasks.
+        rate: Requests a second, or text like "60/m", however slow the server is. A search starts
+            from it.
         users: Instead of a rate, users that each await their reply; five, or one a shard.
         duration: Seconds, or text; by default 30 s, 10 m for a soak, 4 s for a step of a search.
         profile: How boards are played: "realistic" (the default), "discovery" or "flood".
         shape: How the load varies: "steady" (the default), "ramp", "spike" or "soak".
+        stages: Ramps to users, like "10s:100,1m:100,10s:0", or to rates, like "10s:500/s".
+        warmup: How long to load before the duration, without measuring.
         processes: Locust processes that send; one by default.
-        threshold: A condition such as "p99<80ms", or several.
+        threshold: A condition such as "p99<80ms" or "p99.9<1s over 10s", or several.
+        abort_on_fail: End the test as soon as a threshold fails.
         find_capacity: Search for the highest rate that holds the thresholds.
         arrivals: How a rate's requests are spaced: "even" (the default) or "poisson". The
             setting `APP__SEED` repeats Poisson's times.
-        timeout: Until a request fails; by default, by the server's longest wait and its queue.
+        timeout: Until a request fails; by default 30 s, or what a contest server's settings allow.
         server: The URL of a running server, or of each shard. By default it starts its own.
         header: "Name: value" for every request, or several. Values are never shown or saved.
         ca_cert: A PEM file of the certificates to trust instead of the system's.
         shards: Processes of its own server; one by default.
+        ray_address: A cluster on whose nodes the processes run.
+        metrics_host: Where Prometheus scrapes the test; loopback by default.
+        metrics_port: The port for that; by default a free one.
         out: The folder for the results; by default a new one in `results/`.
         settings: Variables for its own server, such as `{"APP__MAX_BOARDS": 1000}`.
         schedule: Changes to them over time: a TOML file, or a list of its `[[at]]` tables.

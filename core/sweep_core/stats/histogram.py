@@ -55,10 +55,11 @@ class Histogram:
         self.count += durations.size
         self.total_s += float(durations.sum())
 
-    def merge(self, other: "Histogram") -> None:
-        self._add(other._binned())
-        self.count += other.count
-        self.total_s += other.total_s
+    def merge(self, other: "Histogram", sign: int = 1) -> None:
+        """Add another's durations. With a `sign` of -1, take away those that were added."""
+        self._add(other._binned() if sign == 1 else sign * other._binned())
+        self.count += sign * other.count
+        self.total_s += sign * other.total_s
 
     def percentile_ms(self, percent: float) -> float:
         """The least duration that `percent` of those recorded do not exceed; 0 if none are."""

@@ -9,6 +9,15 @@ from sweep_core.stats.histogram import Histogram
 
 # A last interval that is shorter than this holds too few replies for a rate.
 SHORTEST_RATE_S = 0.5
+# A user's own text for a failure may differ every time.
+MAX_CAUSES = 200
+OTHER_CAUSES = "(other causes)"
+
+
+def add_cause(counts: dict[str, int], cause: str, count: int = 1) -> None:
+    """Count a cause under its own name while there is room for it."""
+    key = cause if cause in counts or len(counts) < MAX_CAUSES else OTHER_CAUSES
+    counts[key] = counts.get(key, 0) + count
 
 
 class Outcome(StrEnum):
@@ -62,22 +71,25 @@ class RequestStats(Struct):
             self.row(name, outcome).latency.record(seconds)
 
     def note_failure(self, cause: str, count: int = 1) -> None:
-        self.failures[cause] = self.failures.get(cause, 0) + count
+        add_cause(self.failures, cause, count)
 
     def count(self, *outcomes: Outcome, name: str | None = None) -> int:
         """The requests with any of `outcomes`, or all; only those of `name`, if given."""
+        groups = self.rows.values() if name is None else [self.rows.get(name, {})]
         return sum(
             row.latency.count
-            for its_name, outcome, row in self
-            if (outcome in outcomes or not outcomes) and name in (None, its_name)
+            for by_outcome in groups
+            for outcome, row in by_outcome.items()
+            if outcome in outcomes or not outcomes
         )
 
     def answered(self, *names: str) -> Timings:
         """The merged times of the answered requests of `names`, or of all."""
         total = Timings()
-        for name, outcome, row in self:
-            if outcome in ANSWERED and (name in names or not names):
-                total.merge(row)
+        for name in names or self.rows:
+            for outcome, row in self.rows.get(name, {}).items():
+                if outcome in ANSWERED:
+                    total.merge(row)
         return total
 
     def merge(self, other: "RequestStats") -> None:

@@ -12,7 +12,7 @@ from sweep_lab.runtime.streams import GuardedOutput, guard_streams
 _SECTIONS = {
     "Scale workers, load-test a server, run experiments": {
         "run": "Play the contest with a farm of Ray workers.",
-        "load": "Load-test the contest server with Locust.",
+        "load": "Load-test any service, or the contest server, with Locust.",
         "experiment": "Sweep server variables and the options of a workload.",
         "predict": "Predict a contest's score by playing it in virtual time.",
         "compare": "Say what changed between two results beyond noise.",

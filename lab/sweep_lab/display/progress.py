@@ -31,7 +31,9 @@ class ProgressCallback(Protocol):
 
 
 @contextmanager
-def progress(title: str, total: float, *, is_hidden: bool = False) -> Iterator[ProgressCallback]:
+def progress(
+    title: str, total: float | None, *, is_hidden: bool = False
+) -> Iterator[ProgressCallback]:
     """Show progress. Yields a function to call with how much of `total` is done, and a note."""
     if is_hidden or not console.is_terminal:
         yield (lambda done, note="": None) if is_hidden else _plain_lines(title, total)
@@ -43,14 +45,17 @@ def progress(title: str, total: float, *, is_hidden: bool = False) -> Iterator[P
         yield lambda done, note="": bar.update(task, completed=done, note=note)
 
 
-def _plain_lines(title: str, total: float) -> ProgressCallback:
+def _plain_lines(title: str, total: float | None) -> ProgressCallback:
     started = printed = monotonic()
 
     def report(done: float, note: str = "") -> None:
         nonlocal printed
         if done > 0 and monotonic() - printed >= PLAIN_LINE_EVERY_S:
             printed = monotonic()
-            left = timedelta(seconds=round((printed - started) * max(total - done, 0) / done))
-            console.print(f"{title}: {min(done / total, 1):.0%}, {left} left  {note}".rstrip())
+            state = f"{timedelta(seconds=round(printed - started))} so far"
+            if total:
+                left = timedelta(seconds=round((printed - started) * max(total - done, 0) / done))
+                state = f"{min(done / total, 1):.0%}, {left} left"
+            console.print(f"{title}: {state}  {note}".rstrip())
 
     return report

@@ -158,6 +158,14 @@ class ServerOptions(Options):
     def __post_init__(self) -> None:
         if self.servers and self.shards > 1:
             raise InputError("--shards is for a server of its own; name each shard with --server")
+        if self.is_the_game:
+            for each in self.headers:
+                each.check_for_the_game()
+
+    @property
+    def is_the_game(self) -> bool:
+        """Whether our own players make the requests."""
+        return True
 
     @property
     def access(self) -> HttpAccess:
@@ -170,7 +178,7 @@ class ServerOptions(Options):
     @property
     def followed(self) -> tuple[Change, ...]:
         """The scheduled changes that the command makes. A server of its own makes its own."""
-        return self.schedule if self.servers else for_the_client(self.schedule)
+        return for_the_client(self.schedule) if self.own_shards else self.schedule
 
     @property
     def own_shards(self) -> int:
@@ -182,9 +190,9 @@ class Placement(Options):
     """Where the workers run, and where Prometheus scrapes them. A whole experiment has one."""
 
     ray_address: Annotated[
-        str | None, Option(str, "ADDRESS", "A Ray cluster to use instead of a local Ray.")
+        str | None, Option(str, "ADDRESS", "A Ray cluster to run on, instead of this machine.")
     ] = None
-    metrics_host: Annotated[str, Option(str, "HOST", "Where Prometheus scrapes the farm.")] = (
+    metrics_host: Annotated[str, Option(str, "HOST", "Where Prometheus scrapes this command.")] = (
         "127.0.0.1"
     )
     metrics_port: Annotated[int, Option(whole_number(0, 65535), "PORT", "0 takes a free one.")] = 0

@@ -1,15 +1,17 @@
 """What a workload tells the live page each second. The page knows workloads only as these."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from sweep_core.settings import Change, Settings
 from sweep_core.stats.requests import ANSWERED, RequestStats
-from sweep_core.wire import Endpoint
 from sweep_farm.simulator.forecast import Question
 from sweep_lab.results.metrics import Metric
 from sweep_lab.results.result import Measurement
+
+MOST_ENDPOINTS = 12
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,11 @@ class EndpointSecond:
     injected: float | None
 
     @classmethod
-    def of_each(cls, requests: RequestStats, waits_s: Mapping[Endpoint, float]) -> dict[str, Self]:
-        """Those that had answers. Where replies did not tell their waits, `waits_s` do."""
+    def of_each(cls, requests: RequestStats, waits_s: Mapping[Any, float]) -> dict[str, Self]:
+        """Those with the most answers. Where replies did not tell their waits, `waits_s` do."""
         found = {}
-        for name in (each for each in Endpoint if requests.count(*ANSWERED, name=each)):
+        counts = Counter({name: requests.count(*ANSWERED, name=name) for name in requests.rows})
+        for name, _ in (+counts).most_common(MOST_ENDPOINTS):
             times = requests.answered(name)
             told = times.overhead.count
             wait_s = times.injected_s / told if told else waits_s.get(name)

@@ -34,10 +34,10 @@ class SteeredTest(Steering):
     ) -> None:
         super().__init__(options.schedule, read_scheduled(options.followed, controls))
         self._duration_s, self._controls, self._cap_for = duration_s, controls, cap_for
-        self._access, self._is_own = options.access, not servers
+        self._access, self._is_own = options.access, bool(options.own_shards)
         self._token, self._why_no_admin = context.settings.admin_token, ""
         changes = for_the_server(options.followed)
-        if servers and (changes or context.is_steerable):
+        if not self._is_own and (changes or context.is_steerable):
             self._find_token(servers)
         if changes and self._why_no_admin:
             raise InputError(f"the schedule changes the server, and {self._why_no_admin}")
@@ -61,10 +61,10 @@ class SteeredTest(Steering):
         )
 
     def _find_token(self, servers: Sequence[ServerInfo]) -> None:
-        self._token = self._token or load_settings().admin_token
         try:
-            if not all(server.settings for server in servers):
+            if not (servers and all(server.settings for server in servers)):
                 raise InputError("this server has no settings to change")
+            self._token = self._token or load_settings().admin_token
             if not self._token:
                 raise InputError(f"changing this server takes its {ADMIN_TOKEN}, which is not set")
             Admin([each.url for each in servers], self._access, self._token, False).check()

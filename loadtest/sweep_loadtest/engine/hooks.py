@@ -1,7 +1,7 @@
 """The engine's Locust user, and the event hooks that start a master or generator in a process."""
 
-import os
 import sys
+from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar
 
@@ -11,27 +11,35 @@ from locust import User, events, task
 from locust.runners import MasterRunner, WorkerRunner
 
 from sweep_core.errors import ExitCode, InputError
+from sweep_core.file_limit import raise_file_limit
 from sweep_core.stats.requests import Outcome
-from sweep_loadtest.engine.adjustment import Adjustment
-from sweep_loadtest.engine.generator import GeneratorConfig, LoadGenerator
-from sweep_loadtest.engine.master import ADJUST, CONFIGURE, REPORT, RESUME, WIND_DOWN, LoadMaster
+from sweep_loadtest.engine.config import Adjustment, GeneratorConfig
+from sweep_loadtest.engine.executor import Executor
+from sweep_loadtest.engine.generator import LoadGenerator
+from sweep_loadtest.engine.master import Message
 from sweep_loadtest.engine.options import DEFAULT_HOST, add_options
+from sweep_loadtest.engine.recorder import Listener, Recorder
+from sweep_loadtest.engine.request_executor import RequestExecutor
+from sweep_loadtest.engine.standalone import StandaloneMaster
 from sweep_loadtest.engine.stats import encode_report
-from sweep_loadtest.engine.workload import GeneratorWorkload
+from sweep_loadtest.engine.workload import GeneratorWorkload, RequestWorkload
+
+# Makes a process's executor, given Locust's environment.
+NewExecutor = Callable[[Any, GeneratorConfig, Recorder], Executor]
 
 
 class LoadUser(User):
     """Sends one request at a time. With `--rate` the pacer sends them, and users idle."""
 
     host = DEFAULT_HOST
-    generator: LoadGenerator | None = None
+    executor: RequestExecutor | None = None
     leave_events: ClassVar[set[Event]] = set()
 
     @task
     def send_requests(self) -> None:
         # Locust stops a user by killing this greenlet. The sending has one of its own, so that
         # a request in flight still ends and is counted, and the clean-up still runs.
-        leave = LoadUser.generator.add_user() if LoadUser.generator else Event()
+        leave = LoadUser.executor.add_user() if LoadUser.executor else Event()
         self.leave_events.add(leave)
         try:
             leave.wait()
@@ -40,64 +48,90 @@ class LoadUser(User):
             leave.set()
 
 
-def install(workload: GeneratorWorkload) -> None:
-    """Make Locust send `workload`. Call it once, from a locustfile that imports `LoadUser`."""
+def install(workload: RequestWorkload) -> None:
+    """Make Locust by itself send `workload`. Call it from a locustfile that imports `LoadUser`."""
+
+    def set_up(environment: Any, runner: Any, **_: object) -> None:
+        if not isinstance(runner, WorkerRunner):
+            try:
+                StandaloneMaster(workload, environment)
+            except (InputError, OSError) as error:
+                print(f"Error: {error}", file=sys.stderr)
+                sys.exit(ExitCode.BAD_INPUT)
+        if not isinstance(runner, MasterRunner):
+            listener = partial(_fire_request_event, workload)
+            hooks = GeneratorHooks(workload, environment, requests_of(workload), listener)
+            events.test_start.add_listener(hooks.start)
+
     events.init_command_line_parser.add_listener(partial(add_options, workload))
-    events.init.add_listener(partial(_set_up, workload))
+    events.init.add_listener(set_up)
 
 
-def _set_up(workload: GeneratorWorkload, environment: Any, runner: Any, **_: object) -> None:
-    if isinstance(runner, WorkerRunner):
-        events.test_stopping.add_listener(_wind_down)
-        if (inherited := environment.parsed_options.parent_fd) is not None:
-            os.close(inherited)  # the parent must see it close when the master ends
-    else:
-        try:
-            LoadMaster(workload, environment)
-        except (InputError, OSError) as error:
-            print(f"Error: {error}", file=sys.stderr)
-            sys.exit(ExitCode.BAD_INPUT)
-    if not isinstance(runner, MasterRunner):
-        runner.register_message(CONFIGURE, partial(_configure, workload))
-        runner.register_message(RESUME, _resume)
-        runner.register_message(ADJUST, _adjust, concurrent=True)
-        runner.register_message(WIND_DOWN, _wind_down, concurrent=True)
-        # A test of an exact length spends none of it on starting its users.
-        has_window = environment.parsed_options.window is not None
-        (events.spawning_complete if has_window else events.test_start).add_listener(_start)
+def requests_of(workload: RequestWorkload) -> NewExecutor:
+    def new_executor(_: Any, config: GeneratorConfig, recorder: Recorder) -> Executor:
+        LoadUser.executor = RequestExecutor(workload, config, recorder)
+        return LoadUser.executor
+
+    return new_executor
 
 
-def _configure(workload: GeneratorWorkload, environment: Any, msg: Any) -> None:
-    # `sweepfarm load` reads our reports, and would pay for Locust's statistics in vain.
-    is_standalone = environment.parsed_options.parent_fd is None
-    LoadUser.generator = LoadGenerator(
-        workload,
-        msgspec.convert(msg.data, GeneratorConfig),
-        lambda report: environment.runner.send_message(REPORT, encode_report(report)),
-        partial(_fire_request_event, workload) if is_standalone else None,
-    )
+class GeneratorHooks:
+    """Makes a generator for each test of a process that sends, and gives it the master's orders."""
 
+    def __init__(
+        self,
+        workload: GeneratorWorkload,
+        environment: Any,
+        new_executor: NewExecutor,
+        listener: Listener | None = None,
+    ) -> None:
+        self._workload, self._new_executor, self._listener = workload, new_executor, listener
+        self._generator: LoadGenerator | None = None
+        raise_file_limit()
+        register = environment.runner.register_message
+        register(Message.CONFIGURE, self._configure)
+        register(Message.BEGIN, self._begin)
+        register(Message.RESUME, self._resume)
+        register(Message.ADJUST, self._adjust, concurrent=True)
+        register(Message.WIND_DOWN, self._wind_down, concurrent=True)
+        if isinstance(environment.runner, WorkerRunner):
+            events.test_stopping.add_listener(self._wind_down)
 
-def _start(**_: object) -> None:
-    if LoadUser.generator:
-        LoadUser.generator.start()
+    def start(self, **_: object) -> None:
+        if self._generator:
+            self._generator.start()
 
+    def start_if_own_shape(self, **_: object) -> None:
+        """Start if the test follows a locustfile's own shape, whose first ramp is part of it."""
+        if self._generator and self._generator.executor.config.test.has_own_shape:
+            self.start()
 
-def _resume(**_: object) -> None:
-    """Start an edited test. Each user's task ends, and joins the new generator as it runs again."""
-    for leave in list(LoadUser.leave_events):
-        leave.set()
-    _start()
+    def _configure(self, environment: Any, msg: Any) -> None:
+        config, send = msgspec.convert(msg.data, GeneratorConfig), environment.runner.send_message
+        recorder = Recorder(self._listener, self._workload.busy_rate)
+        self._generator = LoadGenerator(
+            self._new_executor(environment, config, recorder),
+            lambda: send(Message.READY),
+            lambda report: send(Message.REPORT, encode_report(report)),
+        )
 
+    def _begin(self, msg: Any, **_: object) -> None:
+        if self._generator:
+            self._generator.begin(msg.data)
 
-def _adjust(msg: Any, **_: object) -> None:
-    if LoadUser.generator:
-        LoadUser.generator.adjust(msgspec.convert(msg.data, Adjustment))
+    def _resume(self, **_: object) -> None:
+        """Start an edited test. Each user's task ends, and joins the new one as it runs again."""
+        for leave in list(LoadUser.leave_events):
+            leave.set()
+        self.start()
 
+    def _adjust(self, msg: Any, **_: object) -> None:
+        if self._generator:
+            self._generator.adjust(msgspec.convert(msg.data, Adjustment))
 
-def _wind_down(**_: object) -> None:
-    if LoadUser.generator:
-        LoadUser.generator.stop()
+    def _wind_down(self, **_: object) -> None:
+        if self._generator:
+            self._generator.stop()
 
 
 def _fire_request_event(

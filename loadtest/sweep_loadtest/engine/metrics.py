@@ -23,6 +23,8 @@ _OUTCOMES = [each for each in Outcome if each is not Outcome.ABANDONED]
 class LoadMetrics(Collector):
     def __init__(self, workload: GeneratorWorkload) -> None:
         self.test_labels: dict[str, str] = {}
+        # Those known in advance, whose series exist from the start.
+        self.names = workload.names({})
         self._workload = workload
         self._total = LoadStats()
         self._latest: dict[int, GeneratorReport] = {}
@@ -35,7 +37,8 @@ class LoadMetrics(Collector):
         return server.server_port
 
     def add(self, report: GeneratorReport) -> None:
-        self._total.merge(report.stats)
+        if report.second >= 0:  # a warm-up is left out
+            self._total.merge(report.stats)
         self._latest[report.worker] = report
 
     def end_test(self) -> None:
@@ -53,7 +56,7 @@ class LoadMetrics(Collector):
             labels=["endpoint"],
         )
         counts = {(name, outcome): row.latency.count for name, outcome, row in total.requests}
-        for name in dict.fromkeys([*self._workload.request_names, *total.requests.rows]):
+        for name in dict.fromkeys([*self.names, *total.requests.rows]):
             for outcome in _OUTCOMES:  # rate() misses the first events of a series that starts late
                 requests.add_metric([name, outcome], counts.get((name, outcome), 0))
             answered = total.requests.answered(name).latency

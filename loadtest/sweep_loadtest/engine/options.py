@@ -2,7 +2,7 @@
 
 import socket
 import ssl
-from argparse import SUPPRESS, Namespace
+from argparse import Namespace
 from collections.abc import Mapping
 from contextlib import suppress
 from random import getrandbits
@@ -12,9 +12,9 @@ from sweep_core.addresses import parse_server_url, shards_behind
 from sweep_core.durations import MAX_DURATION_S
 from sweep_core.errors import InputError
 from sweep_core.http import Headers, HttpAccess, parse_headers, read_certificates
+from sweep_loadtest.engine.config import LoadTest, ServerUnderTest, Timeouts
 from sweep_loadtest.engine.connection import tls_context
 from sweep_loadtest.engine.shapes import ARRIVALS, MAX_RATE, SHAPES
-from sweep_loadtest.engine.timeouts import Timeouts
 from sweep_loadtest.engine.workload import GeneratorWorkload
 
 LOOPBACK = "127.0.0.1"
@@ -41,11 +41,6 @@ def add_options(workload: GeneratorWorkload, parser: Any) -> None:
     add("--ca-cert", "A PEM file of the certificates to trust instead of the system's")
     add("--metrics-port", "Serve Prometheus metrics on this port", type=int)
     add("--metrics-host", "The address to serve them on", default=LOOPBACK)
-    # For `sweepfarm load`: a test's exact length, how it ends, and a socket to the command.
-    add("--window", SUPPRESS, type=float)
-    add("--housekeeping-timeout", SUPPRESS, type=float)
-    add("--end-patience", SUPPRESS, type=float)
-    add("--parent-fd", SUPPRESS, type=int)
 
 
 def _attribute(flag: str) -> str:
@@ -57,24 +52,29 @@ def workload_options_of(workload: GeneratorWorkload, options: Namespace) -> dict
 
 
 def duration_of(options: Namespace) -> float:
-    """The test's length in seconds. A steady one without a window lasts until Locust stops it."""
-    if options.window or options.shape == "steady":
-        return float(options.window or MAX_DURATION_S)
+    """The test's length in seconds. A steady one lasts until Locust stops it."""
+    if options.shape == "steady":
+        return float(MAX_DURATION_S)
     if not options.run_time:
         raise InputError(f"--shape {options.shape} needs a --run-time")
     return float(options.run_time)
 
 
-def arrival_seed_of(options: Namespace) -> str | None:
-    """The seed of Poisson arrivals; None for even ones. As text, it may be of any size."""
-    if options.arrivals == "even":
-        return None
-    return str(getrandbits(32) if options.arrival_seed is None else options.arrival_seed)
-
-
-def timeouts_of(options: Namespace) -> Timeouts:
-    housekeeping_s = options.housekeeping_timeout or options.reply_timeout
-    return Timeouts(options.reply_timeout, housekeeping_s, options.end_patience)
+def load_test_of(
+    workload: GeneratorWorkload, options: Namespace, host: str | None, access: HttpAccess
+) -> LoadTest:
+    seed = getrandbits(32) if options.arrival_seed is None else options.arrival_seed
+    return LoadTest(
+        rate=parse_rate(options.rate or 0),
+        servers=list(map(ServerUnderTest, shards_of(host))),
+        workload_options=workload_options_of(workload, options),
+        shape=options.shape,
+        curve=SHAPES[options.shape],
+        duration_s=duration_of(options),
+        timeouts=Timeouts(options.reply_timeout, options.reply_timeout),
+        arrival_seed=str(seed) if options.arrivals == "poisson" else None,
+        access=access,
+    )
 
 
 def parse_rate(typed: object) -> float:
@@ -87,6 +87,7 @@ def parse_rate(typed: object) -> float:
 def access_of(options: Namespace) -> HttpAccess:
     lines = tuple(line for typed in options.header or () for line in parse_headers(typed).lines)
     ca_pem = read_certificates(options.ca_cert) if options.ca_cert else ""
+    Headers(lines).check_for_the_game()
     try:
         if ca_pem:
             tls_context(ca_pem)

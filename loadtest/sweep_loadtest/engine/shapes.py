@@ -1,15 +1,17 @@
 """How load varies over a test, and when each request is due. All arithmetic: no clock."""
 
 from collections.abc import Iterator
-from itertools import accumulate, count, pairwise
+from itertools import accumulate, count, pairwise, takewhile
 from math import sqrt
 from random import Random
 
 MAX_RATE = 1_000_000
 ARRIVALS = "even", "poisson"
 
-# Corners of the curve: (share of the duration, share of the peak load).
-SHAPES: dict[str, tuple[tuple[float, float], ...]] = {
+# The corners of a load's curve, each a share of the duration and a share of the peak load.
+Curve = tuple[tuple[float, float], ...]
+
+SHAPES: dict[str, Curve] = {
     "steady": ((0, 1), (1, 1)),
     "ramp": ((0, 0), (1, 1)),
     "spike": ((0, 0.2), (0.4, 0.2), (0.4, 1), (0.6, 1), (0.6, 0.2), (1, 0.2)),
@@ -17,27 +19,27 @@ SHAPES: dict[str, tuple[tuple[float, float], ...]] = {
 }
 
 
-def level(shape: str, progress: float) -> float:
+def level(curve: Curve, progress: float) -> float:
     """The share of the peak load when `progress` of the duration has passed."""
-    for (start, low), (end, high) in pairwise(SHAPES[shape]):
+    for (start, low), (end, high) in pairwise(curve):
         if progress < end:
             return low + (high - low) * (progress - start) / (end - start)
-    return SHAPES[shape][-1][1]
+    return curve[-1][1]
 
 
-def mean_level(shape: str, progress: float = 1) -> float:
+def mean_level(curve: Curve, progress: float = 1) -> float:
     """The share of the peak load over the whole duration, counting none after `progress` of it."""
     area = 0.0
-    for (start, low), (end, high) in pairwise(SHAPES[shape]):
+    for (start, low), (end, high) in pairwise(curve):
         if (width := min(end, progress) - start) > 0:
             area += width * (low + (high - low) * width / (end - start) / 2)
     return area
 
 
-def steady_from(shape: str) -> float | None:
+def steady_from(curve: Curve) -> float | None:
     """The share of the duration after which the load stays at its peak; None if it does not."""
-    (start, low), (_, high) = SHAPES[shape][-2:]
-    return start if low == high == 1 else None
+    at_the_peak = list(takewhile(lambda corner: corner[1] == 1, reversed(curve)))
+    return at_the_peak[-1][0] if len(at_the_peak) > 1 else None
 
 
 def even_marks(lane: int = 0, lanes: int = 1) -> Iterator[float]:
@@ -53,20 +55,20 @@ def poisson_marks(seed: int | str, lane: int = 0, lanes: int = 1) -> Iterator[fl
 
 
 def arrivals(
-    shape: str, peak_rate: float, duration_s: float, marks: Iterator[float], from_s: float = 0
+    curve: Curve, peak_rate: float, duration_s: float, marks: Iterator[float], from_s: float = 0
 ) -> Iterator[float]:
     """When each request is due, in seconds: as the number expected reaches its mark.
 
     That number counts from `from_s`. Replies play no part here: a slow server must not be able to
     thin out its own load.
     """
-    skipped = mean_level(shape, from_s / duration_s)
+    skipped = mean_level(curve, from_s / duration_s)
     areas = (skipped + mark / (peak_rate * duration_s) for mark in marks)
     area, covered = next(areas), 0.0
-    for (start, low), (end, high) in pairwise(SHAPES[shape]):
+    for (start, low), (end, high) in pairwise(curve):
         whole = (end - start) * (low + high) / 2
         while (part := area - covered) < whole:
-            reached = sqrt(low**2 + 2 * part * (high - low) / (end - start))
-            yield (start + 2 * part / (low + reached)) * duration_s
+            reached = sqrt(abs(low * low + 2 * part * (high - low) / (end - start)))
+            yield (start + 2 * part / (low + reached or 1)) * duration_s
             area = next(areas)
         covered += whole

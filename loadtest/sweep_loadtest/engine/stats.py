@@ -1,12 +1,14 @@
 """A load test's statistics, in a form that travels between processes and adds up."""
 
+import errno
 from enum import StrEnum
+from typing import Any
 
 from msgspec import Struct, field
 from msgspec.json import Decoder, Encoder
 
 from sweep_core.stats.histogram import Histogram
-from sweep_core.stats.requests import Outcome, RequestStats
+from sweep_core.stats.requests import Outcome, RequestStats, add_cause
 
 
 class UnsentCause(StrEnum):
@@ -16,6 +18,14 @@ class UnsentCause(StrEnum):
     FILES = "the generator reached its limit on open files; raise it with ulimit -n"
     PORTS = "this machine ran out of ports or socket buffers"
     IN_FLIGHT = "a generator had as many requests awaiting replies as it can hold"
+    USERS = "no user was free to run the task, and no more could be started"
+
+
+# These errors are the generator's own, and say nothing of the server.
+OWN_LIMITS: dict[int | None, UnsentCause] = {
+    **dict.fromkeys((errno.EMFILE, errno.ENFILE), UnsentCause.FILES),
+    **dict.fromkeys((errno.EADDRNOTAVAIL, errno.ENOBUFS), UnsentCause.PORTS),
+}
 
 
 class LoadStats(Struct):
@@ -30,6 +40,8 @@ class LoadStats(Struct):
         lost_s: The time that users spent on failed or refused requests, and pausing after them.
         outages: Each one's URL, start and end, in seconds of the test. They may overlap.
         connections_at_drop: The most that a generator had held when one was first dropped.
+        tasks: Those of a locustfile that an open model started.
+        task_errors: The exceptions that a locustfile's users raised, by cause.
     """
 
     requests: RequestStats = field(default_factory=RequestStats)
@@ -44,6 +56,8 @@ class LoadStats(Struct):
     outages: list[tuple[str, float, float]] = []
     connections_at_drop: int | None = None
     queued: RequestStats = field(default_factory=RequestStats)
+    tasks: int = 0
+    task_errors: dict[str, int] = {}
 
     def note_unsent(self, cause: UnsentCause, count: int = 1) -> None:
         self.unsent += count
@@ -64,6 +78,9 @@ class LoadStats(Struct):
         self.send_delay.merge(other.send_delay)
         self.sent += other.sent
         self.backlog += other.backlog
+        self.tasks += other.tasks
+        for error, count in other.task_errors.items():
+            add_cause(self.task_errors, error, count)
         self.outages += other.outages
         for cause, count in other.unsent_causes.items():
             self.note_unsent(cause, count)
@@ -76,12 +93,15 @@ class LoadStats(Struct):
             self.increment(counter, amount)
 
 
-class GeneratorReport(Struct):
-    """One second of one generator. `span_s` is 0 once the test is over and replies drain.
+class GeneratorReport(Struct, tag=True):
+    """One second of one generator, on the machine called `node`.
 
-    `busy_s` is its CPU time, `cpu_s`, plus the time that it spent waiting for a core. `lag_s` is
-    the most by which it woke late, during which it neither sent nor read. `opened_at` is when its
-    second 0 began, by `time.monotonic`.
+    Attributes:
+        second: Below 0 in a warm-up, whose `stats` hold only counters.
+        span_s: 0 once the test is over and replies drain.
+        busy_s: Its CPU time, `cpu_s`, plus the time that it spent waiting for a core.
+        lag_s: The most by which it woke late, during which it neither sent nor read.
+        opened_at: When its second 0 began, by the master's `time.monotonic`.
     """
 
     worker: int
@@ -95,7 +115,12 @@ class GeneratorReport(Struct):
     stats: LoadStats
     lag_s: float = 0
     opened_at: float = 0
+    node: str = ""
+
+
+def decode_histogram(_: type, parts: Any) -> Histogram:
+    return Histogram.decode(*parts)
 
 
 encode_report = Encoder(enc_hook=Histogram.encode).encode
-decode_report = Decoder(GeneratorReport, dec_hook=lambda _, parts: Histogram.decode(*parts)).decode
+decode_report = Decoder(GeneratorReport, dec_hook=decode_histogram).decode

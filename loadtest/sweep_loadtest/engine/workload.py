@@ -1,14 +1,14 @@
 """The protocol between the engine, which sends and times requests, and a workload, which says what
-they are. A locustfile imports `hooks.LoadUser` and passes its workload to `hooks.install`.
+they are.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from sweep_core.http import OPEN_ACCESS, HttpAccess, is_temporary_error
+from sweep_core.http import HttpAccess, is_temporary_error
 from sweep_core.stats.requests import Outcome
+from sweep_loadtest.engine.config import LoadTest, ServerUnderTest
 
 # A request's bytes, its name in the statistics, and whatever else its source needs for the reply.
 PreparedRequest = tuple[bytes, str, *tuple[Any, ...]]
@@ -21,15 +21,6 @@ Fetch = Callable[[bytes], bytes | None]
 def may_pass(status: int | None) -> bool:
     """Whether a request that failed with this status, or with none, may succeed if sent again."""
     return status is None or status == 200 or is_temporary_error(status)
-
-
-@dataclass(frozen=True)
-class ServerUnderTest:
-    """A server, how to get through to it, and the `facts` that `GeneratorWorkload.probe` found."""
-
-    url: str
-    access: HttpAccess = OPEN_ACCESS
-    facts: dict[str, Any] = field(default_factory=dict)
 
 
 class RequestSource(ABC):
@@ -74,34 +65,49 @@ class CounterExport(NamedTuple):
     is_gauge: bool = False
 
 
-class GeneratorWorkload(ABC):
-    """One kind of load: its request sources, command-line options and metrics."""
+class GeneratorWorkload:
+    """One kind of load: its command-line options, names and metrics."""
 
     # By flag: `help`, other keywords of `add_argument`, and `in_form` to show it in the web UI.
-    # The methods below get the master's values, that of `--a-b` under "a_b".
+    # `LoadTest.workload_options` has the master's values, that of `--a-b` under "a_b".
     options: Mapping[str, Mapping[str, Any]] = {}
-    # The names known in advance, whose Prometheus series exist from the start.
-    request_names: Sequence[str] = ()
     exports: Sequence[CounterExport] = ()
+    # With fewer answers a second, a silent second may be only a few slow requests, and no outage.
+    busy_rate = 20
 
-    def probe(self, server: ServerUnderTest, fetch: Fetch) -> dict[str, Any]:
+    def probe(self, url: str, access: HttpAccess, fetch: Fetch) -> dict[str, Any]:
         """Find out, once for each test, what sources need to know of a server, as plain data."""
         return {}
 
-    @abstractmethod
-    def new_source(
-        self, server: ServerUnderTest, options: dict[str, Any], increment: Increment
-    ) -> RequestSource:
-        """A source of requests for `server`."""
+    def names(self, options: dict[str, Any]) -> Sequence[str]:
+        """The request names known in advance. `options` are empty before the first test."""
+        return ()
 
     def describe(self, name: str) -> tuple[str, str]:
         """The method and path that stand for a request name in Locust's rows and in failures."""
         return "", name
 
+    def labels(self, options: dict[str, Any]) -> dict[str, str]:
+        """The labels to add to the `test_info` metric."""
+        return {}
+
+
+class RequestWorkload(GeneratorWorkload, ABC):
+    """A workload that the engine sends over its own connections."""
+
+    # Whether its sources need the bodies of replies, whose `Server-Timing` is then read too.
+    reads_replies = True
+
+    @abstractmethod
+    def new_source(
+        self, server: ServerUnderTest, test: LoadTest, increment: Increment
+    ) -> RequestSource:
+        """A source of requests for `server`."""
+
     def deliberate_failure(self, status: int | None, body: bytes) -> str | None:
         """The cause of a failure that the server says it chose, which shows that it is up."""
         return None
 
-    def labels(self, options: dict[str, Any]) -> dict[str, str]:
-        """The labels to add to the `test_info` metric."""
-        return {}
+    def unexpected(self, status: int) -> str:
+        """The cause of any other failure that had a reply."""
+        return "a reply of the wrong form" if status == 200 else f"status {status}"

@@ -10,6 +10,7 @@ from uuid import uuid4
 from msgspec import Struct
 from msgspec.json import decode
 
+from sweep_core.http import HttpAccess
 from sweep_core.messages import (
     Garbled,
     Requests,
@@ -22,14 +23,14 @@ from sweep_core.messages import (
 from sweep_core.settings import from_texts
 from sweep_core.stats.requests import Outcome
 from sweep_core.wire import Endpoint
+from sweep_loadtest.engine.config import LoadTest, ServerUnderTest
 from sweep_loadtest.engine.workload import (
     CounterExport,
     Fetch,
-    GeneratorWorkload,
     Increment,
     PreparedRequest,
     RequestSource,
-    ServerUnderTest,
+    RequestWorkload,
     may_pass,
 )
 from sweep_loadtest.workloads.players import PROFILES, BoardPlayer, Move
@@ -49,7 +50,7 @@ class _SettingsReply(Struct):
     variables: dict[str, str]
 
 
-class ContestWorkload(GeneratorWorkload):
+class ContestWorkload(RequestWorkload):
     """Names requests by endpoint. Counts "dealt", "boards", "boards_with_points" and "score"."""
 
     options: Mapping[str, Mapping[str, Any]] = {
@@ -60,24 +61,29 @@ class ContestWorkload(GeneratorWorkload):
             "default": "realistic",
         }
     }
-    request_names = tuple(Endpoint)
+    busy_rate = 0  # its replies tell their waits, or else are all alike
     exports = (
         CounterExport("boards", "boards_checked", "Boards checked."),
         CounterExport("score", "score", "Points of the checked boards.", is_gauge=True),
     )
 
-    def probe(self, server: ServerUnderTest, fetch: Fetch) -> dict[str, Any]:
+    def probe(self, url: str, access: HttpAccess, fetch: Fetch) -> dict[str, Any]:
         """Whether the server has our operations endpoints and, if so, the cells of its boards."""
-        body = fetch(Requests(server.url, server.access).bare("GET", "/settings"))
+        body = fetch(Requests(url, access).bare("GET", "/settings"))
         with suppress(Garbled):
             settings = from_texts(decode(body or b"", type=_SettingsReply).variables)
             return {"has_ops_api": True, "cells": settings.shape.cells}
         return {}
 
     def new_source(
-        self, server: ServerUnderTest, options: dict[str, Any], increment: Increment
+        self, server: ServerUnderTest, test: LoadTest, increment: Increment
     ) -> RequestSource:
-        return ContestSource(server, PROFILES[options["player"]], increment)
+        return ContestSource(
+            server, test.access, PROFILES[test.workload_options["player"]], increment
+        )
+
+    def names(self, options: dict[str, Any]) -> list[str]:
+        return list(Endpoint)
 
     def describe(self, name: str) -> tuple[str, str]:
         return _METHODS_AND_PATHS[name]
@@ -97,14 +103,18 @@ class ContestSource(RequestSource):
     """
 
     def __init__(
-        self, server: ServerUnderTest, profile: type[BoardPlayer], increment: Increment
+        self,
+        server: ServerUnderTest,
+        access: HttpAccess,
+        profile: type[BoardPlayer],
+        increment: Increment,
     ) -> None:
         self.is_shared = profile.is_endless
         self._profile = profile
         self._increment = increment
         self._has_ops_api = server.facts.get("has_ops_api", False)
         self._most_boards: int = MAX_OPEN_CELLS // server.facts.get("cells", 1)
-        self._requests = _requests_to(server.url, server.access, asks_in_query=self._has_ops_api)
+        self._requests = _requests_to(server.url, access, asks_in_query=self._has_ops_api)
         # Each of these may hold a slot on the server, until it is sent and answered.
         self._checks: deque[PreparedRequest] = deque()
         self._lost_deals: deque[PreparedRequest] = deque()

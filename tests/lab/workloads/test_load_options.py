@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sweep_loadtest.engine.timeouts import Timeouts
 
 from sweep_core.errors import InputError
 from sweep_core.schedule import scheduled
@@ -13,7 +14,6 @@ from sweep_lab.results.thresholds import measured, parse_threshold
 from sweep_lab.workloads.load import LoadWorkload
 from sweep_lab.workloads.load.options import LoadOptions
 from sweep_lab.workloads.load.timeouts import timeouts_for
-from sweep_loadtest.engine.timeouts import Timeouts
 from tests.server.contest.client import settings_with
 
 

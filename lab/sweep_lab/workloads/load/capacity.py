@@ -9,21 +9,19 @@ from typing import Any
 
 from sweep_core.errors import InputError
 from sweep_core.settings import Settings
-from sweep_core.wire import Endpoint
-from sweep_lab.results.thresholds import LATENCY_KEYS, parse_threshold
-from sweep_lab.runtime.interrupts import StopRequests
-from sweep_lab.runtime.probes import probe
-from sweep_lab.ui.page import LivePage
-from sweep_lab.workloads.load.handlers import turned_away, waits_of
+from sweep_lab.results.thresholds import parse_threshold
+from sweep_lab.workloads.load.gates import with_default, with_default_thresholds
+from sweep_lab.workloads.load.handlers import endpoints_of, turned_away, waits_of
 from sweep_lab.workloads.load.live import search_so_far
 from sweep_lab.workloads.load.options import LoadOptions
 from sweep_lab.workloads.load.result import LoadResult
-from sweep_lab.workloads.load.runner import Watch, run_test
+from sweep_lab.workloads.load.runner import LoadContext, Watch, run_test
 from sweep_lab.workloads.load.summary import SATURATED, failed_thresholds
 from sweep_loadtest.engine.shapes import MAX_RATE
-from sweep_loadtest.workloads.players import PROFILES
 
 FIRST_RATE = 500
+# Of a service we know nothing, and the queue that a step leaves in a slow one would spoil the next.
+FIRST_RATE_OF_A_SERVICE = 20
 LOWEST_RATE = 5
 GROWTH = 4
 RESOLUTION = 1.05
@@ -62,28 +60,25 @@ class _StoppedError(Exception):
 
 
 def find_capacity(
-    options: LoadOptions,
-    stop: StopRequests,
-    watch: Watch,
-    seed: int | None = None,
-    page: LivePage | None = None,
-    is_a_trial: bool = False,
+    options: LoadOptions, context: LoadContext, watch: Watch, seed: int | None = None
 ) -> LoadResult:
     """Search, and return the best step that passed, or else the last, with all the `steps`."""
-    shards = [probe(url, options.access).settings for url in options.servers]
+    stop, page, is_a_trial = context.stop, context.page, context.is_a_trial
+    shards = [context.probe(url, options.access).settings for url in options.servers]
     if any(each and each.schedule for each in shards):
         raise InputError("find-capacity needs settings that stand still; the server has a schedule")
     _check_injected_errors(options, shards)
-    latency_limit = "overhead_p99<50ms" if all(shards) else "p99<1s"
-    options = options.with_default(latency_limit, unless=LATENCY_KEYS)
-    if any(each and each.handlers for each in shards):
+    if not any(each.is_a_latency for each in options.thresholds):
+        tells_its_waits = options.is_the_game and all(shards)
+        options = with_default(options, "overhead_p99<50ms" if tells_its_waits else "p99<1s")
+    if options.is_the_game and any(each and each.handlers for each in shards):
         # A step is too short to tell a queue that grows slowly from one that comes and goes.
-        options = options.with_default("handler_load<100%", unless=("handler_load",))
+        options = with_default(options, "handler_load<100%")
     steps: list[LoadResult] = []
 
     def holds(rate: float) -> bool:
         def watch_step(so_far: LoadResult, done_s: float, note: str) -> None:
-            done_s = min(len(steps) * options.duration_s + done_s, 0.99 * options.expected_s)
+            done_s = min(len(steps) * (options.length_s or 0) + done_s, 0.99 * options.expected_s)
             result = _conclude([*steps, so_far], options, is_interrupted=True)
             result.timeline = ()  # which step's to keep is known only at the end
             watch(result, done_s, f"trying {rate:,.0f}/s: {note}")
@@ -93,7 +88,7 @@ def find_capacity(
         its_options = replace(options, rate=rate, find_capacity=False)
         if page:
             page.begin("" if is_a_trial else str(len(steps) + 1), f"{rate:,.0f} a second")
-        steps.append(run_test(its_options, stop, watch_step, its_seed, page))
+        steps.append(run_test(its_options, context, watch_step, its_seed))
         if page and not is_a_trial:
             page.show_trials(search_so_far(list(map(_step_row, steps))))
         if stop or _spoilt_by(steps):
@@ -101,15 +96,15 @@ def find_capacity(
         return steps[-1].passed
 
     with suppress(_StoppedError):
-        search(holds, options.rate or _first_rate(options.profile, shards))
+        search(holds, options.rate or _first_rate(options, shards))
     return _conclude(steps, options, bool(stop))
 
 
 def _check_injected_errors(options: LoadOptions, shards: list[Settings | None]) -> None:
     """Refuse a search whose steps would pass or fail by the luck of the injected errors."""
-    endpoints = PROFILES[options.profile].endpoints
+    endpoints = endpoints_of(options.profile)
     share = max((each.error_share[e] for each in shards if each for e in endpoints), default=0)
-    for threshold in options.with_default_thresholds().thresholds if share else ():
+    for threshold in with_default_thresholds(options).thresholds if share else ():
         if threshold.key == "errors" or (
             threshold.key == "error_rate" and threshold.limit < min(2 * share, 1) - 1e-9
         ):
@@ -119,14 +114,15 @@ def _check_injected_errors(options: LoadOptions, shards: list[Settings | None]) 
             )
 
 
-def _first_rate(profile: str, shards: list[Settings | None]) -> float:
+def _first_rate(options: LoadOptions, shards: list[Settings | None]) -> float:
     """A rate within any pool's means, since the queue of one far beyond takes minutes to drain."""
+    profile, usual = options.profile, FIRST_RATE if options.is_the_game else FIRST_RATE_OF_A_SERVICE
     safe_rates = [
         len(shards) * each.handlers / 2 / max(0.001, *(w.mean for w in waits_of(profile, each)))
         for each in shards
         if each and each.handlers
     ]
-    return float(f"{min([FIRST_RATE, *safe_rates]):.3g}")
+    return float(f"{min([usual, *safe_rates]):.3g}")
 
 
 def _spoilt_by(steps: list[LoadResult]) -> list[str]:
@@ -155,7 +151,7 @@ def _conclude(steps: list[LoadResult], options: LoadOptions, is_interrupted: boo
     result.capacity_per_second = _rate(best) if best else None
     result.steps = list(map(_step_row, steps))
     if reasons := _spoilt_by(steps):
-        result.notes.append(f"the search ended early, at {_rate(last):,.0f} requests/s")
+        result.notes.append(f"the search ended early, at {_rate(last):,.0f} {last.arrival}s/s")
         result.valid, result.invalid_reasons = False, reasons
         result.lost_servers = last.lost_servers
     elif above and not is_interrupted:
@@ -166,16 +162,14 @@ def _conclude(steps: list[LoadResult], options: LoadOptions, is_interrupted: boo
             commonest = max(nearest.failures, key=nearest.failures.__getitem__)
             causes = [*causes, f"the commonest failure was {commonest}"]
         causes = [*causes, _LIMITS[result.limited_by]]
-        result.notes.append(f"at {_rate(nearest):,.0f} requests/s {'; '.join(causes)}")
+        result.notes.append(f"at {_rate(nearest):,.0f} {last.arrival}s/s {'; '.join(causes)}")
     return result
 
 
 def _limit_of(step: LoadResult) -> str:
     """What stopped a step. A cause is named only if it explains the thresholds that failed."""
     failed = {
-        parse_threshold(each["expression"], list(Endpoint)).key
-        for each in step.thresholds
-        if not each["passed"]
+        parse_threshold(each["expression"]).key for each in step.thresholds if not each["passed"]
     }
     if step.refused and failed & {"refused", "refused_rate"}:
         return "board cap"
@@ -188,7 +182,7 @@ def _limit_of(step: LoadResult) -> str:
         return "server"
     if "backlog_rate" in failed and step.limited_by == "handlers":
         return "handlers"
-    was_late = (step.send_delay_p99_ms or 0) > (step.overhead_p99_ms or inf) / 2
+    was_late = (step.send_delay_p99_ms or 0) > (step.overhead_p99_ms or step.p99_ms or inf) / 2
     explains = was_late and _is_explained(step, step.send_delay_p99_ms, but="queue_p99_ms")
     return "generator" if explains or step.generator_fell_short else "thresholds"
 
@@ -196,8 +190,8 @@ def _limit_of(step: LoadResult) -> str:
 def _is_explained(step: LoadResult, delay_ms: float | None, but: str) -> bool:
     """Whether a latency missed its limit by no more than a delay that is in all `but` one."""
     for check in step.thresholds:
-        threshold = parse_threshold(check["expression"], list(Endpoint))
+        threshold = parse_threshold(check["expression"])
         excess = (check["value"] or inf) - threshold.limit
-        if threshold.key in set(LATENCY_KEYS) - {but} and delay_ms and 0 <= excess <= delay_ms:
+        if threshold.is_a_latency and threshold.key != but and delay_ms and 0 <= excess <= delay_ms:
             return True
     return False

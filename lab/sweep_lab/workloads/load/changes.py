@@ -1,6 +1,6 @@
 """Follows the servers' logs of their changes of settings while a load test runs."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from threading import Event, Thread
 from time import monotonic
@@ -9,10 +9,8 @@ from typing import Self
 from msgspec import structs
 
 from sweep_core.errors import UnreachableError
-from sweep_core.http import HttpAccess
 from sweep_core.settings import Change, Settings
 from sweep_farm.client.probe import ServerInfo, changes_since
-from sweep_lab.runtime.probes import probe
 
 # Well within the seconds that `PhaseRecorder` keeps apart.
 READ_EVERY_S = 5
@@ -21,8 +19,8 @@ READ_EVERY_S = 5
 class ChangeWatcher:
     """Reads the logs in a thread during its block, so that a silent server holds nothing up."""
 
-    def __init__(self, servers: Sequence[ServerInfo], access: HttpAccess) -> None:
-        self._first, self._access = servers, access
+    def __init__(self, servers: Sequence[ServerInfo], probe: Callable[[str], ServerInfo]) -> None:
+        self._first, self._probe = servers, probe
         self._logs = {each.url: each.changes for each in servers}
         self._latest = {each.url: each for each in servers}
         self._began_at, self._is_over = monotonic(), False
@@ -55,7 +53,7 @@ class ChangeWatcher:
     def read(self, first: ServerInfo) -> ServerInfo | None:
         """Probe one of the servers again; None if it has gone or restarted."""
         with suppress(UnreachableError):
-            if (now := probe(first.url, self._access)).instance == first.instance:
+            if (now := self._probe(first.url)).instance == first.instance:
                 self._logs[first.url] = *self._made_in_set_up(first, now), *now.changes
                 self._latest[first.url] = now
                 return now

@@ -1,6 +1,6 @@
 """What a load test shows of the server's pool of handlers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from math import ceil
 
 from sweep_core.latency import Latency
@@ -16,9 +16,14 @@ from sweep_loadtest.workloads.players import PROFILES
 MUCH_QUEUEING, MANY_TURNED_AWAY = 0.25, 0.01
 
 
+def endpoints_of(profile: str) -> Collection[Endpoint]:
+    """Those that a profile plays with. A URL or a locustfile may be about any."""
+    return PROFILES[profile].endpoints if profile in PROFILES else list(Endpoint)
+
+
 def waits_of(profile: str, settings: Settings) -> list[Latency]:
     """The latencies of the endpoints that a profile sends to."""
-    endpoints = *PROFILES[profile].endpoints, Endpoint.BOARD, Endpoint.CHECK
+    endpoints = *endpoints_of(profile), Endpoint.BOARD, Endpoint.CHECK
     return [settings.latency[each] for each in endpoints]
 
 

@@ -1,6 +1,5 @@
 """A load test as the live page shows it."""
 
-import socket
 from collections.abc import Sequence
 
 from sweep_core.settings import Settings
@@ -39,11 +38,13 @@ def load_frame(
     load = (
         f"{number(options.rate)} a second" if options.rate else counted(options.users or 0, "user")
     )
+    if options.has_own_shape:
+        load = "its own shape"
     return Frame(
         result=test,
         changes=timeline.changes,
-        title=f"{options.profile} players, {load}, {counted(len(options.servers), 'shard')}",
-        planned_s=options.duration_s,
+        title=f"{test.sent_in_words}, {load}, {test.servers_in_words}",
+        planned_s=options.duration_s if options.length_s else timeline.duration_s,
         # Where the rate is dictated, throughput says nothing, and latency is the result.
         metric=P99 if options.rate else SERVED,
         is_ending=False,
@@ -77,9 +78,20 @@ def _tiles(test: LoadResult) -> list[Tile]:
         Tile(f"Served/s, last {CURRENT_S} s", number(test.current(SERVED.key)), f"mean {mean}"),
         Tile("p50 ms, last second", number(row["p50_ms"]), f"{number(test.p50_ms)} over the test"),
         Tile("p99 ms, last second", number(row["p99_ms"]), f"{number(test.p99_ms)} over the test"),
-        Tile("Score", score, counted(test.boards, "board")),
+        Tile("Score", score, counted(test.boards, "board"))
+        if test.is_the_game
+        else Tile(
+            "Requests",
+            f"{test.requests:,}",
+            counted(len({each["endpoint"] for each in test.endpoints}), "name"),
+        ),
         Tile("Failed", f"{test.errors:,}", small_percent(test.error_rate), test.errors > 0),
-        Tile("Refused or unsent", f"{missed:,}", f"{test.unsent:,} unsent", missed > 0),
+        Tile(
+            "Refused or unsent" if test.is_the_game else "Unsent",
+            f"{missed:,}",
+            f"{test.unsent:,} unsent",
+            missed > 0,
+        ),
     ]
 
 
@@ -103,7 +115,7 @@ def _time_split(second: LoadStats, reports: list[GeneratorReport], is_open: bool
     elif (failed := second.requests.count(Outcome.FAILED)) > MOST_FAILED * second.requests.count():
         limit = "failures", f"{failed:,} of the last second's requests failed."
     elif not told:
-        limit = "unknown", "No reply told how long the server made it wait."
+        limit = "unknown", "The replies do not tell where the server spent their time."
     elif overhead > _MUCH_OVERHEAD:
         limit = "overhead", f"{overhead:.0%} of a request's time is beyond the injected wait."
     elif is_open:
@@ -115,6 +127,4 @@ def _time_split(second: LoadStats, reports: list[GeneratorReport], is_open: bool
 
 def _row(report: GeneratorReport) -> WorkerRow:
     cpu, sent = min(report.cpu_s / report.span_s, 1), round(report.stats.sent / report.span_s)
-    return WorkerRow(
-        str(report.worker + 1), socket.gethostname(), round(cpu, 3), (sent, report.users)
-    )
+    return WorkerRow(str(report.worker + 1), report.node, round(cpu, 3), (sent, report.users))

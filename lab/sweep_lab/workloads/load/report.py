@@ -1,6 +1,7 @@
 """The report of one load test, or of a search for capacity."""
 
 from collections.abc import Iterator, Sequence
+from heapq import nlargest
 
 from matplotlib.figure import Figure
 
@@ -37,13 +38,18 @@ _STEP_COLUMNS = {
     "queue_p99_ms": "queue p99, ms",
     "overhead_p99_ms": "overhead p99, ms",
 }
+# The table has them all, and the charts the commonest.
+_ROWS_CHARTED = 20
 _STEP_MARKS = {"held": ("o", COLOURS[0]), "failed": ("X", COLOURS[1]), "invalid": ("s", "grey")}
 _THRESHOLD_COLUMNS = {"expression": "threshold", "value": "measured", "passed": "held"}
 
 
 def load_page(s: LoadSummary, seconds: Sequence[Record], warnings: list[str]) -> Page:
     checks = [{**each, "value": measured(each)} for each in s.thresholds]
-    load = {"target_rate": "target", "requests_per_second": "sent"}
+    load = {
+        "target_rate": "tasks due" if s.arrival == "task" else "target",
+        "requests_per_second": "sent",
+    }
     rates = {"sent a second": s.requests_per_second, "served a second": s.served_per_second}
     if s.served_per_second is None:  # its timeline does not say when requests left
         del load["requests_per_second"], rates["served a second"]
@@ -54,8 +60,8 @@ def load_page(s: LoadSummary, seconds: Sequence[Record], warnings: list[str]) ->
     traces = ramp_traces(s.settings or {}, s.changes, seconds)
     return Page(
         title=_headline(s),
-        subtitle=f"{_model(s)}: {s.options['profile']} players, {s.options['shape']}, "
-        f"{number(s.duration_s)} s, against {counted(len(s.servers), 'server shard')}",
+        subtitle=f"{_model(s)}: {s.sent_in_words}, {_shape(s)}, {number(s.duration_s)} s, "
+        f"against {s.servers_in_words}",
         warnings=[
             *map(sentence, warnings),
             *(
@@ -118,13 +124,25 @@ def _model(s: LoadSummary) -> str:
     if s.steps:
         return f"The {'best' if s.passed else 'last'} of {counted(len(s.steps), 'step')}"
     at_first = " at first" * any(change.options for change in s.changes)
+    up_to = "up to " * bool(s.options.get("stages"))
     if rate := s.options["rate"]:
         spacing = "" if s.seed is None else f" (Poisson, seed {s.seed})"
-        return f"Open model at {number(rate)} requests a second{at_first}{spacing}"
-    return f"Closed model with {counted(s.options['users'], 'user')}{at_first}"
+        return f"Open model at {up_to}{number(rate)} {s.arrival}s a second{at_first}{spacing}"
+    if users := s.options["users"]:
+        return f"Closed model with {up_to}{counted(users, 'user')}{at_first}"
+    return "Closed model"
+
+
+def _shape(s: LoadSummary) -> str:
+    options = s.options
+    has_own = not (options["rate"] or options["users"] or s.steps)
+    warmup = f", {number(warmup_s)} s of warm-up" if (warmup_s := options.get("warmup_s")) else ""
+    return ("its own shape" if has_own else options.get("stages") or options["shape"]) + warmup
 
 
 def _findings(s: LoadSummary) -> Iterator[str]:
+    if s.aborted_by:
+        yield f"The test was aborted, because {s.aborted_by} failed."
     if s.overhead_p99_ms is not None:
         yield (
             f"99% of the replies came within {number(s.overhead_p99_ms)} ms of the wait that "
@@ -143,7 +161,9 @@ def _findings(s: LoadSummary) -> Iterator[str]:
 
 
 def _latency(s: LoadSummary) -> Section:
-    rows = [(f"/{row['endpoint']}", row) for row in s.endpoints if row["outcome"] == "ok"]
+    answered = [row for row in s.endpoints if row["outcome"] == "ok"]
+    least = min(nlargest(_ROWS_CHARTED, (row["count"] for row in answered)), default=0)
+    rows = [(s.label_of(row), row) for row in answered if row["count"] >= least][:_ROWS_CHARTED]
     overheads = [
         (name, {"in the server": inside, "unknown": max(total - inside, 0)})
         for name, row in rows
@@ -151,7 +171,9 @@ def _latency(s: LoadSummary) -> Section:
     ]
     return Section(
         "Latency",
-        "In ms, as the generator saw it. Overhead is the mean time beyond the injected wait and "
+        "In ms, as the generator saw it."
+        + s.is_the_game
+        * " Overhead is the mean time beyond the injected wait and "
         "any queueing for a handler. The server reports its part, which on Linux includes the "
         "time that requests lay unread in its sockets. The rest is unknown: it may be spent in a "
         "proxy, on the network or in the generator.",

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any, Self
 
 from sweep_core.errors import ExitCode
 from sweep_lab.display.phases import phases_table, recovery_in_words
-from sweep_lab.display.terminal import text_table, wrapped
-from sweep_lab.display.wording import sentence
+from sweep_lab.display.terminal import wrapped
+from sweep_lab.display.wording import counted, sentence
 from sweep_lab.reports.checks import TextTable
 from sweep_lab.results.conditions import server_conditions
 from sweep_lab.results.metrics import CAPACITY, P50, P99, SERVED, THROUGHPUT, Metric
 from sweep_lab.results.result import Measurement, Row
 from sweep_lab.results.thresholds import measured
+from sweep_lab.workloads.load.options import LoadOptions
 from sweep_lab.workloads.load.summary import LoadSummary, step_in_words
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ _ENDPOINT_COLUMNS = {
     **{f"{name}_ms": name for name in ("p50", "p99", "max", "injected", "queue", "overhead")},
     "server_overhead_ms": "in server",
 }
+_SERVICE_COLUMNS = {f"{name}_ms": name for name in ("mean", "p50", "p90", "p95", "p99", "max")}
 _STEP_COLUMNS = {
     "p99_ms": "p99, ms",
     "queue_p99_ms": "queue p99, ms",
@@ -69,7 +71,7 @@ class LoadResult(LoadSummary, Measurement):  # type: ignore[misc]  # it narrows 
 
     @property
     def conditions(self) -> dict[str, object]:
-        options = {"arrivals": "even", "timeout_s": None} | self.options  # older ones lack these
+        options = LoadOptions().as_json() | self.options  # older results lack some
         server = server_conditions(self.settings, self.changes)
         return {"shards": len(self.servers), **options, **server}
 
@@ -86,30 +88,21 @@ class LoadResult(LoadSummary, Measurement):  # type: ignore[misc]  # it narrows 
         return self.summary() | {"timeline": self.timeline}
 
     def describe(self) -> str:
-        tables = ""
-        if self.steps:
-            columns = self.shown(_STEP_COLUMNS)
-            headings = "requests/s", "served/s", *columns.values(), ""
-            rows = (_step_row(step, columns) for step in self.steps)
-            tables += text_table(headings, rows, range(len(headings) - 1))
-        if self.endpoints:
-            columns = self.shown(_ENDPOINT_COLUMNS)
-            headings = "latency, ms", "count", *columns.values()
-            rows = (_endpoint_row(row, columns) for row in self.endpoints)
-            tables += text_table(headings, rows, range(1, len(headings)))
+        tables = "".join(map(str, self.own_tables()))
         return tables + phases_table(self.phases) + wrapped(self._sentences())
 
     def own_tables(self) -> list[TextTable]:
-        of_steps, of_requests = self.shown(_STEP_COLUMNS), self.shown(_ENDPOINT_COLUMNS)
+        of_steps = self.shown(_STEP_COLUMNS)
+        of_requests = self.shown(_ENDPOINT_COLUMNS) if self.is_the_game else _SERVICE_COLUMNS
         return [
             TextTable(
-                ("requests/s", "served/s", *of_steps.values(), ""),
+                (f"{self.arrival}s/s", "served/s", *of_steps.values(), ""),
                 [_step_row(step, of_steps) for step in self.steps],
                 range(2 + len(of_steps)),
             ),
             TextTable(
                 ("latency, ms", "count", *of_requests.values()),
-                [_endpoint_row(row, of_requests) for row in self.endpoints],
+                [_endpoint_row(self.label_of(row), row, of_requests) for row in self.endpoints],
                 range(1, 2 + len(of_requests)),
             ),
         ]
@@ -120,22 +113,32 @@ class LoadResult(LoadSummary, Measurement):  # type: ignore[misc]  # it narrows 
         return load_page(self, self.timeline, self.steering_in_words + self.problems)
 
     def _sentences(self) -> Iterator[str]:
+        warmup = f", after {s:g} s of warm-up" if (s := self.options.get("warmup_s")) else ""
+        refused = f"{self.refused:,} refused, " * self.is_the_game
         yield (
-            f"{self.requests:,} requests in {self.duration_s:g} s; {self.errors:,} failed, "
-            f"{self.refused:,} refused, {self.unsent:,} unsent"
+            f"{self.requests:,} requests in {self.duration_s:g} s{warmup}; {self.errors:,} failed, "
+            f"{refused}{self.unsent:,} unsent"
         )
         served = self.figure(SERVED.key)
-        yield f"A second: {self.requests_per_second:,.1f} sent, {served:,.1f} served"
+        tasks = "" if self.tasks_per_second is None else f"{self.tasks_per_second:,.1f} tasks, "
+        yield f"A second: {tasks}{self.requests_per_second:,.1f} sent, {served:,.1f} served"
         p50, p99, overhead = map(_ms, (self.p50_ms, self.p99_ms, self.overhead_p99_ms))
         waits = "the queue and the injected wait" if self.queue_ms else "the injected wait"
-        yield f"Latency in ms: p50 {p50}, p99 {p99}; p99 beyond {waits} {overhead}"
+        beyond = f"; p99 beyond {waits} {overhead}" * self.is_the_game
+        yield f"Latency in ms: p50 {p50}, p99 {p99}{beyond}"
         if self.queue_ms:
             mean, p99 = _ms(self.queue_ms), _ms(self.queue_p99_ms)
             yield f"Queued for a handler, in ms: mean {mean}, p99 {p99}"
         if self.seed is not None:
             yield f"Poisson arrivals: APP__SEED={self.seed} repeats them"
         score = "" if self.score is None else f", for {self.score:,.0f} points"
-        yield f"Boards checked: {self.boards:,}{score}"
+        if self.is_the_game:
+            yield f"Boards checked: {self.boards:,}{score}"
+        if len(self.generators) > 1:
+            machines = counted(
+                len({each["node"] for each in self.generators if each["node"]}), "machine"
+            )
+            yield f"Generators: {len(self.generators)}, on {machines}"
         server = "" if self.server_cpu is None else f", server {self.server_cpu:.0%}"
         yield f"Share of a core: generator {self.generator_cpu:.0%}{server}"
         if self.limit_reason:
@@ -148,6 +151,8 @@ class LoadResult(LoadSummary, Measurement):  # type: ignore[misc]  # it narrows 
         yield from self.steering_in_words
         yield from (f"Note: {note}" for note in self.notes)
         yield from (f"INVALID: {reason}" for reason in self.invalid_reasons)
+        if self.aborted_by:
+            yield f"Aborted after {self.duration_s:.0f} s, because {self.aborted_by} failed"
         if self.interrupted:
             yield "Interrupted: these are the figures so far"
         if self.steps:
@@ -164,8 +169,8 @@ def _ms(value: float | None) -> str:
     return "-" if value is None else f"{value:,.{2 if value < 1000 else 0}f}"
 
 
-def _endpoint_row(row: Row, keys: Iterable[str]) -> list[str]:
-    name = f"/{row['endpoint']} ({row['outcome']})".removesuffix(" (ok)")
+def _endpoint_row(label: str, row: Row, keys: Iterable[str]) -> list[str]:
+    name = f"{label} ({row['outcome']})".removesuffix(" (ok)")
     return [name, f"{row['count']:,}", *(_ms(row[key]) for key in keys)]
 
 

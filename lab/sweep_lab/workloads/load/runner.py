@@ -1,27 +1,33 @@
 """Runs one load test, from probing its servers to its result."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from math import ceil
 from typing import Any
+
+import msgspec
 
 from sweep_core.errors import InputError
 from sweep_core.file_limit import max_connections, raise_file_limit
 from sweep_core.settings import Change, Settings
-from sweep_core.shards import join_shards
 from sweep_farm.client.probe import ServerInfo
+from sweep_lab.inputs.options import Placement
+from sweep_lab.results.thresholds import ThresholdCheck
 from sweep_lab.runtime.interrupts import StopRequests
 from sweep_lab.runtime.probes import probe
 from sweep_lab.ui.page import LivePage
 from sweep_lab.workloads.load.changes import ChangeWatcher
+from sweep_lab.workloads.load.gates import first_failure, with_default_thresholds
 from sweep_lab.workloads.load.live import load_frame
-from sweep_lab.workloads.load.locust_process import locust_reports
+from sweep_lab.workloads.load.locust_process import LocustRun
 from sweep_lab.workloads.load.options import LoadOptions
 from sweep_lab.workloads.load.result import LoadResult
-from sweep_lab.workloads.load.summary import summarise
+from sweep_lab.workloads.load.servers import Probe
+from sweep_lab.workloads.load.summary import joined, summarise
 from sweep_lab.workloads.load.timeline import Timeline
 from sweep_lab.workloads.load.timeouts import timeouts_for
 from sweep_lab.workloads.steered import SteeredTest
-from sweep_loadtest.engine.adjustment import Adjustment
+from sweep_loadtest.engine.config import Adjustment, LoadTest, ServerUnderTest, Timeouts
 
 # Called each second with the result so far, the seconds done, and a note for the progress bar.
 Watch = Callable[[LoadResult, float, str], None]
@@ -32,50 +38,81 @@ MAX_CELLS_OF_USERS = 20_000_000
 _FRESH_WITHIN_S = 0.2
 
 
+@dataclass(frozen=True)
+class LoadContext:
+    """What every test of one measurement shares.
+
+    Attributes:
+        probe: Suits the kind of server under test.
+        is_a_trial: Whether an experiment shows the progress instead.
+    """
+
+    stop: StopRequests = field(default_factory=StopRequests)
+    probe: Probe = probe
+    placement: Placement = field(default_factory=Placement)
+    page: LivePage | None = None
+    is_a_trial: bool = False
+
+
 def run_test(
     options: LoadOptions,
-    stop: StopRequests,
+    context: LoadContext,
     watch: Watch,
     seed: int | None = None,
-    page: LivePage | None = None,
     steering: SteeredTest | None = None,
 ) -> LoadResult:
-    """Test the shards at `options.servers`. `seed` is that of Poisson arrivals."""
-    options = options.with_default_thresholds()
-    before = [probe(url, options.access) for url in options.servers]
-    timeline, shards = Timeline(options.processes), [each.settings for each in before]
-    check_that_the_users_fit(options, shards)
+    """Test the servers at `options.servers`. `seed` is that of Poisson arrivals."""
+    options, stop, page = with_default_thresholds(options), context.stop, context.page
+    before = [context.probe(url, options.access) for url in options.servers]
+    timeline = Timeline(options.processes, options.thresholds, has_a_score=options.is_the_game)
+    shards = [each.settings for each in before]
+    check_that_the_users_fit(options, shards, is_here=not context.placement.ray_address)
     option_changes, rows_shown = steering.option_changes if steering else [], 0
+    aborted_by: ThresholdCheck | None = None
 
     def result(**ending: Any) -> LoadResult:
         changes = *watcher.since(timeline.opened_at), *option_changes
         timeline.changes = sorted(changes, key=lambda change: change.time_s)
-        summary = summarise(timeline, options, shards=shards, seed=seed, **ending)
+        summary = summarise(
+            timeline, options, shards=shards, seed=seed, aborted_by=aborted_by, **ending
+        )
         test = LoadResult.read(summary, timeline.rows)
         if steering:
             steering.annotate(test)
         return test
 
-    with ChangeWatcher(before, options.access) as watcher:
-        load = _PresentLoad(options, option_changes, watcher)
-        for report in locust_reports(options, load.adjustment, seed, stop):
+    watcher = ChangeWatcher(before, lambda url: context.probe(url, options.access))
+    load = _PresentLoad(options, option_changes, watcher)
+    test = _engine_test(options, load.adjustment().timeouts, seed)
+    with watcher, LocustRun(options, test, context.placement, stop, context.is_a_trial) as locust:
+        for report in locust.reports(load.adjustment):
             timeline.add(report)
+            if report.second < 0:
+                if report.worker == 0:
+                    done_s = options.warmup_s + report.second + 1
+                    watch(result(interrupted=True), done_s, "warming up")
+                if (report.worker, report.second) == (0, -1):  # the servers' counters start here
+                    before = [(each.settings and watcher.read(each)) or each for each in before]
+                continue
             if steering and not steering.target:
-                steering.start(timeline.opened_at, options.servers, _joined(shards))
-            is_draining, has_a_row = (
-                bool(stop) or not report.span_s,
-                len(timeline.rows) > rows_shown,
-            )
-            if has_a_row or not (report.span_s or report.worker):
+                steering.start(timeline.opened_at, options.servers, joined(shards))
+            is_draining = bool(stop or aborted_by) or not report.span_s
+            if (has_a_row := len(timeline.rows) > rows_shown) or not (
+                report.span_s or report.worker
+            ):
                 if page:
                     watcher.refresh(_FRESH_WITHIN_S)
                 if steering:
-                    steering.observe(_joined(watcher.shards), is_ending=is_draining)
+                    steering.observe(joined(watcher.shards), is_ending=is_draining)
                 so_far = result(interrupted=True)  # the figures that a killed command leaves
-                watch(so_far, timeline.duration_s, _progress_note(so_far, is_draining))
+                done_s, rows_shown = timeline.duration_s, len(timeline.rows)
+                watch(so_far, options.warmup_s + done_s, _progress_note(so_far, is_draining))
                 if page and has_a_row:
-                    page.show(load_frame(load.options, timeline, so_far, _joined(watcher.shards)))
-                rows_shown = len(timeline.rows)
+                    page.show(load_frame(load.options, timeline, so_far, joined(watcher.shards)))
+                if options.abort_on_fail and not is_draining and done_s < options.duration_s:
+                    checks = options.thresholds, so_far.thresholds
+                    if aborted_by := first_failure(*checks, done_s, so_far.requests):
+                        locust.end()
     after = [] if stop.urgent else list(map(watcher.read, before))
     timeline.close()
     return result(
@@ -84,6 +121,29 @@ def run_test(
         # Users that fail send little, so the error rate alone would hardly show a server's death.
         lost_servers=[start.url for start, end in zip(before, after, strict=False) if not end],
         interrupted=bool(stop),
+        locust_exit_code=locust.exit_code,
+    )
+
+
+def _engine_test(options: LoadOptions, timeouts: Timeouts, seed: int | None) -> LoadTest:
+    its_options: dict[str, Any] = {"player": options.profile}
+    if options.urls:
+        its_options = msgspec.to_builtins(options.url_options)
+    elif options.locustfile:
+        watched = [each.request for each in options.thresholds if each.request]
+        its_options = {"host": ", ".join(options.hosts) or "the service", "watched": watched}
+    return LoadTest(
+        servers=list(map(ServerUnderTest, options.turns)),
+        workload_options=its_options,
+        shape=options.shape_name,
+        curve=options.curve,
+        rate=options.rate or 0,
+        duration_s=options.duration_s,
+        timeouts=timeouts,
+        warmup_s=options.warmup_s,
+        has_own_shape=options.has_own_shape,
+        arrival_seed=str(seed or 0) if options.is_poisson else None,
+        access=options.access,
     )
 
 
@@ -107,24 +167,25 @@ class _PresentLoad:
         return Adjustment(self.options.rate, self.options.users, self._timeouts)
 
 
-def _joined(shards: Sequence[Settings | None]) -> Settings | None:
-    return join_shards(list(filter(None, shards))) if all(shards) else None
-
-
-def check_that_the_users_fit(options: LoadOptions, servers: Sequence[Settings | None]) -> None:
-    if options.users and options.users < len(servers):
+def check_that_the_users_fit(
+    options: LoadOptions, servers: Sequence[Settings | None], *, is_here: bool
+) -> None:
+    """`is_here` says whether the generators run on this machine."""
+    if options.users and options.users < (turns := len(options.turns) or len(servers)):
         raise InputError(
-            f"a user stays on one shard, so {len(servers)} shards need as many users, "
-            f"not {options.users}; raise --users, or use --rate"
+            f"a user stays on one server, so these {'urls' if options.urls else 'shards'} need "
+            f"{turns} users, not {options.users}; raise --users, or use --rate"
         )
     raise_file_limit()
-    if (users := ceil((options.users or 0) / options.processes)) > max_connections():
+    if (users := ceil((options.users or 0) / options.processes)) > max_connections() and is_here:
         raise InputError(
             f"this machine's limit on open files allows {max_connections():,} users a process, "
             f"not {users:,}; raise it with ulimit -n, or add --processes"
         )
+    if not options.is_the_game or options.profile == "flood":
+        return
     most = MAX_CELLS_OF_USERS // max((each or Settings()).shape.cells for each in servers)
-    if users > most and options.profile != "flood":
+    if users > most:
         raise InputError(
             f"a process has memory for {most:,} users on boards of this size, not {users:,}; "
             "add --processes, or use --rate"

@@ -1,5 +1,6 @@
 """A load test's summary: its figures, and whether they can be trusted."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import median
@@ -7,23 +8,23 @@ from typing import Any
 
 from sweep_core.settings import Change, Settings
 from sweep_core.shards import join_shards
-from sweep_core.stats.histogram import Histogram
 from sweep_core.stats.outages import Outage, in_words, total_s
 from sweep_core.stats.phases import SAME_MOMENT_S, WARM_UP_S, Phase, overall_recovery
 from sweep_core.stats.recovery import Recovery
 from sweep_core.stats.requests import ANSWERED, Outcome, Timings
 from sweep_core.wire import Endpoint
 from sweep_lab.display.wording import counted, some_of
-from sweep_lab.results.thresholds import LATENCY_KEYS, ThresholdCheck, measured
+from sweep_lab.results.thresholds import Threshold, ThresholdCheck, measured
+from sweep_lab.workloads.load.figures import Selection, mean_ms, times_of
 from sweep_lab.workloads.load.handlers import (
     handler_load,
     handlers_as_limit,
-    queue_percentile_ms,
     waits_of,
 )
 from sweep_lab.workloads.load.options import LoadOptions
-from sweep_lab.workloads.load.timeline import Timeline, mean_ms, score_of
-from sweep_loadtest.engine.shapes import steady_from
+from sweep_lab.workloads.load.timeline import Timeline, score_of
+from sweep_loadtest.engine.names import MAX_NAMES, OTHER_NAMES, refers_to
+from sweep_loadtest.engine.shapes import SHAPES, steady_from
 from sweep_loadtest.engine.stats import LoadStats, UnsentCause
 
 SATURATED = 0.9
@@ -31,6 +32,7 @@ SATURATED = 0.9
 LATE_MS = 50
 # Connections that are dropped only beyond this many suggest a limit on their number.
 MANY_CONNECTIONS = 100
+CAUSES_NOTED = 20
 
 _NONE_SENT = "no request was sent"
 _MORE_GENERATORS = "add --processes, or lower the load"
@@ -98,23 +100,58 @@ class LoadSummary:
     recovery: Recovery | None = None
     recovery_s: float | None = None
     steered: bool = False
+    tasks_per_second: float | None = None
+    task_errors: int = 0
+    locust_exit_code: int | None = None
+    aborted_by: str | None = None
+    generators: list[dict[str, Any]] = field(default_factory=list)
     capacity_per_second: float | None = None
     limited_by: str | None = None
     steps: list[dict[str, Any]] = field(default_factory=list)
 
+    @property
+    def is_the_game(self) -> bool:
+        return not (self.options.get("urls") or self.options.get("locustfile"))
+
+    @property
+    def arrival(self) -> str:
+        """What its rate counts."""
+        return "task" if self.options.get("locustfile") else "request"
+
+    @property
+    def sent_in_words(self) -> str:
+        if urls := self.options.get("urls"):
+            return some_of(urls, 2)
+        return str(self.options.get("locustfile") or f"{self.options['profile']} players")
+
+    @property
+    def servers_in_words(self) -> str:
+        if self.is_the_game:
+            return counted(len(self.servers), "shard")
+        return some_of(self.servers) or "its own service"
+
+    def label_of(self, row: Mapping[str, Any]) -> str:
+        """The name of one of its `endpoints`."""
+        return f"{'/' * self.is_the_game}{row['endpoint']}"
+
     def shown(self, columns: Mapping[str, str]) -> dict[str, str]:
-        """These headings by key, without those of queueing if no request queued for a handler."""
+        """These headings by key, without those of waits that no reply told of."""
         has_queued = self.queue_ms or any(step.get("queue_p99_ms") for step in self.steps)
-        return {key: each for key, each in columns.items() if has_queued or "queue" not in key}
+        hidden = ["queue"] * (not has_queued) + ["injected", "overhead"] * (not self.is_the_game)
+        return {key: each for key, each in columns.items() if not any(w in key for w in hidden)}
 
     @property
     def capacity_in_words(self) -> str:
         if not self.capacity_per_second:
             return "Capacity: no rate held the thresholds"
         is_a_floor = self.limited_by in (None, "generator")
-        return (
-            f"Capacity: {'at least ' * is_a_floor}{self.capacity_per_second:,.0f} requests a second"
-        )
+        rate = f"{self.capacity_per_second:,.0f} {self.arrival}s a second"
+        return f"Capacity: {'at least ' * is_a_floor}{rate}"
+
+
+def joined(shards: Sequence[Settings | None]) -> Settings | None:
+    """The whole server's settings, if every shard reports its own."""
+    return join_shards(list(filter(None, shards))) if shards and all(shards) else None
 
 
 def step_verdict(step: Mapping[str, Any]) -> str:
@@ -142,6 +179,8 @@ def summarise(
     server_queued_s: float = 0,
     lost_servers: Sequence[str] = (),
     interrupted: bool = False,
+    aborted_by: ThresholdCheck | None = None,
+    locust_exit_code: int | None = 0,
 ) -> LoadSummary:
     """Work out the figures from the generators' counts, and hold them against the thresholds.
 
@@ -151,25 +190,29 @@ def summarise(
     unsent = total.unsent_causes
     errors, refused = requests.count(Outcome.FAILED), requests.count(Outcome.REFUSED)
     answered, outages = requests.count(*ANSWERED), timeline.outages()
-    shortfalls = list(_generator_shortfalls(timeline, None if interrupted else options.duration_s))
+    may_end_early = interrupted or aborted_by or options.has_own_shape
+    shortfalls = list(
+        _generator_shortfalls(timeline, None if may_end_early else options.duration_s)
+    )
     reasons = [
         *([] if answered else ["every request failed or was refused" if sent else _NONE_SENT]),
         *shortfalls,
         *(f"{count:,} requests could not be sent: {why}" for why, count in unsent.items()),
         *(f"{url} stopped answering, or restarted" for url in lost_servers),
     ]
-    rows = sorted(requests, key=lambda row: list(Endpoint).index(Endpoint(row[0])))
+    order = {each.value: place for place, each in enumerate(Endpoint) if options.is_the_game}
+    rows = sorted(requests, key=lambda row: (order.get(row[0], 0), row[0]))
     # Servers give one total for the time unread in their sockets, so endpoints share it pro rata.
     outside_s = sum(_outside_the_server_s(timings) for *_, timings in rows)
     unread_share = min(server_queued_s / outside_s, 1) if outside_s else 0
 
-    reported = list(filter(None, shards)) if all(shards) else []
+    settings = joined(shards)
     changes = [c for c in timeline.changes if c.time_s < timeline.duration_s - SAME_MOMENT_S]
     phases = timeline.phase_recorder.phases(
-        changes, timeline.duration_s, _steady_from_s(timeline, options, reported)
+        changes, timeline.duration_s, _steady_from_s(timeline, options, settings)
     )
     recovery, recovery_s = overall_recovery(phases)
-    steady_rate = options.rate if options.shape == "steady" and not changes else None
+    is_steady = options.is_the_game and options.curve == SHAPES["steady"] and not changes
 
     def per_second(amount: float) -> float:
         return round(amount / timeline.duration_s, 3) if timeline.duration_s else 0.0
@@ -180,13 +223,13 @@ def summarise(
 
     summary = LoadSummary(
         options=options.as_json(),
-        servers=list(options.servers),
-        settings=join_shards(reported).reported() if reported else None,
+        servers=options.hosts,
+        settings=settings.reported() if settings else None,
         duration_s=round(timeline.duration_s, 3),
         requests=sent,
         requests_per_second=per_second(sent),
         offered_per_second=per_second(sent + total.unsent) if options.rate else None,
-        **_answered_times(total),
+        **times_of(requests.answered(), total.queued.answered().latency),
         errors=errors,
         error_rate=errors / max(sent, 1),
         failures=requests.failures,
@@ -196,7 +239,7 @@ def summarise(
         unsent=total.unsent,
         send_delay_p99_ms=total.send_delay.summary().get("p99_ms"),
         housekeeping_requests=total.housekeeping,
-        score=(score := score_of(total)),
+        score=(score := score_of(total) if options.is_the_game else None),
         points_per_second=None if score is None else per_second(score),
         boards=int(total.counters.get("boards", 0)),
         endpoints=[_endpoint_row(total, name, outcome, unread_share) for name, outcome, _ in rows],
@@ -218,47 +261,66 @@ def summarise(
         # Requests that pile up in flight are the server's doing.
         generator_fell_short=bool(shortfalls or unsent.keys() - {UnsentCause.IN_FLIGHT}),
         seed=seed,
-        handler_load=steady_rate and handler_load(requests, steady_rate, shards),
+        handler_load=handler_load(requests, options.rate, shards)
+        if options.rate and is_steady
+        else None,
         limit_reason=(limit_reason := handlers_as_limit(total)),
         limited_by="handlers" if limit_reason else None,
         changes=changes,
         phases=phases,
         recovery=recovery,
         recovery_s=recovery_s,
+        tasks_per_second=per_second(total.tasks) if options.locustfile and options.rate else None,
+        task_errors=sum(total.task_errors.values()),
+        locust_exit_code=locust_exit_code if options.locustfile else None,
+        aborted_by=aborted_by["expression"] if aborted_by else None,
+        generators=[
+            {"node": each.node, "requests": each.requests, "finished": each.has_finished}
+            for each in timeline.generators
+        ],
     )
     for each in options.thresholds:
-        figures = _answered_times(total, each.request) if each.request else vars(summary)
-        summary.thresholds.append(check := each.check(figures))
+        check = _check(each, timeline, summary)
+        # Replies that came after the abort must not turn its cause into a pass.
+        if aborted_by and aborted_by["expression"] == each.expression and check["passed"]:
+            check = aborted_by
+        summary.thresholds.append(check)
         summary.passed &= check["passed"]
     return summary
 
 
+def _check(threshold: Threshold, timeline: Timeline, summary: LoadSummary) -> ThresholdCheck:
+    total = timeline.total
+    if _names_no_request(threshold, total):
+        return threshold.check({threshold.key: None})
+    if threshold.window_s:
+        return timeline.windows[threshold].check(timeline.late if timeline.is_closed else None)
+    if not threshold.request and hasattr(summary, threshold.key):
+        return threshold.check(vars(summary))
+    value = Selection.of(total, threshold.request).figure(threshold, timeline.duration_s)
+    if value and threshold.key == "served_per_second":  # names share the backlog pro rata
+        value *= 1 - total.backlog / total.requests.count(*ANSWERED)
+    return threshold.check({threshold.key: value})
+
+
+def _names_no_request(threshold: Threshold, total: LoadStats) -> bool:
+    typed = threshold.request
+    return typed is not None and not any(refers_to(typed, name) for name in total.requests.rows)
+
+
 def _steady_from_s(
-    timeline: Timeline, options: LoadOptions, shards: list[Settings]
+    timeline: Timeline, options: LoadOptions, settings: Settings | None
 ) -> float | None:
     """From when the load is steady, for judging recovery; None if never, or not yet over."""
-    share = steady_from(options.shape)
+    share = None if options.has_own_shape else steady_from(options.curve)
     if share is None or timeline.unfinished or any(each.options for each in timeline.changes):
         return None
     # The seconds are alike only once the slowest kind of request has begun to be answered.
-    waits_s = [wait.quantile(0.9) for each in shards for wait in waits_of(options.profile, each)]
-    return share * options.duration_s + max([WARM_UP_S, *waits_s])
-
-
-def _answered_times(total: LoadStats, *names: str) -> dict[str, Any]:
-    return _times(total.requests.answered(*names), total.queued.answered(*names).latency)
-
-
-def _times(timings: Timings, queued: Histogram) -> dict[str, Any]:
-    found = timings.latency.summary()
-    if told := timings.overhead.count:
-        found["overhead_p99_ms"] = timings.overhead.percentile_ms(99)
-        found["queue_p99_ms"] = queue_percentile_ms(queued, told, 99)
-    return {
-        **{key: found.get(key) for key in LATENCY_KEYS},
-        "injected_ms": mean_ms(timings.injected_s, timings),
-        "queue_ms": mean_ms(queued.total_s, timings),
-    }
+    waits_s = (
+        [wait.quantile(0.9) for wait in waits_of(options.profile, settings)] if settings else []
+    )
+    at_the_peak_s = share * (options.warmup_s + options.duration_s) - options.warmup_s
+    return max(at_the_peak_s, 0) + max([WARM_UP_S, *waits_s])
 
 
 def _outside_the_server_s(timings: Timings) -> float:
@@ -275,7 +337,7 @@ def _endpoint_row(
         "endpoint": str(name),
         "outcome": str(outcome),
         "count": timings.latency.count,
-        **_times(timings, total.queued.row(name, outcome).latency),
+        **times_of(timings, total.queued.row(name, outcome).latency),
         "overhead_ms": mean_ms(timings.overhead.total_s, timings),
         "server_overhead_ms": mean_ms(timings.server_overhead_s + unread_s, timings),
     }
@@ -283,9 +345,13 @@ def _endpoint_row(
 
 def _generator_shortfalls(timeline: Timeline, planned_s: float | None) -> Iterator[str]:
     total = timeline.total
-    if timeline.unfinished:
-        yield "a generator ended before its last report, so requests went uncounted"
-    elif planned_s and (ran_s := timeline.shortest_run_s) < planned_s - 0.001:
+    if lost := next((each for each in timeline.generators if not each.has_finished), None):
+        where = f" on {lost.node}" * bool(lost.node)
+        yield (
+            f"a generator{where} was lost after {lost.ran_s:g} s, before its last report, "
+            "so requests went uncounted"
+        )
+    elif planned_s and (ran_s := min(g.ran_s for g in timeline.generators)) < planned_s - 0.001:
         yield f"the test was cut short: a generator stopped after {ran_s:.1f} s of {planned_s:g}"
     if (busy := min(timeline.generator_busy, 1)) >= SATURATED:
         yield (
@@ -310,13 +376,24 @@ def _notes(timeline: Timeline, options: LoadOptions, outages: list[Outage]) -> I
             f"the board cap throttled this test: {refused:,} of {requests.count():,} requests "
             "were refused a board; raise APP__MAX_BOARDS on the server to lift it"
         )
-    yield from (f"{count:,} failed at {cause}" for cause, count in requests.failures.items())
+    yield from _commonest(requests.failures, "{:,} failed at {}")
+    yield from _commonest(total.task_errors, "{:,} of the locustfile's tasks ended with {}")
+    if OTHER_NAMES in requests.rows:
+        yield (
+            f"a process gives {MAX_NAMES} request names a row each, and the rest are "
+            f"{OTHER_NAMES}; give requests whose URLs hold ids a name="
+        )
+    for each in options.thresholds:
+        if requests.rows and _names_no_request(each, total):
+            yield f"no request was named {each.request}, only {some_of(sorted(requests.rows), 10)}"
     if (connections := total.connections_at_drop or 0) >= MANY_CONNECTIONS:
         yield (
             f"no connection was dropped, or answered 500, until a generator had held "
             f"{connections:,} at once; a proxy may limit them, as nginx's worker_connections does"
         )
-    unchecked = total.counters.get("dealt", 0) - total.counters.get("boards", 0)
+    counters = Counter(total.counters)
+    counters.update(timeline.warm_up.counters)
+    unchecked = counters["dealt"] - counters["boards"]
     if unchecked > 0 and not timeline.unfinished:
         yield f"{counted(int(unchecked), 'board')} could not be checked in, and may still be open"
     if options.shape == "soak" and not timeline.unfinished:
@@ -324,3 +401,10 @@ def _notes(timeline: Timeline, options: LoadOptions, outages: list[Outage]) -> I
         if third := len(tails) // 3:
             early, late = median(tails[:third]), median(tails[-third:])
             yield f"a second's p99 was {early:g} ms in the first third, {late:g} in the last"
+
+
+def _commonest(causes: Mapping[str, int], form: str) -> Iterator[str]:
+    ranked = Counter(causes).most_common()
+    yield from (form.format(count, cause) for cause, count in ranked[:CAUSES_NOTED])
+    if rest := ranked[CAUSES_NOTED:]:
+        yield form.format(sum(count for _, count in rest), counted(len(rest), "other cause"))

@@ -1,13 +1,18 @@
 """Adds up the generators' reports: in all, and second by second."""
 
 from collections import Counter, defaultdict, deque
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from math import inf
 from typing import Any
 
 from sweep_core.settings import Change
 from sweep_core.stats.outages import Outage
 from sweep_core.stats.phases import PhaseRecorder
-from sweep_core.stats.requests import ANSWERED, SHORTEST_RATE_S, Outcome, Timings
+from sweep_core.stats.requests import ANSWERED, SHORTEST_RATE_S, Outcome
+from sweep_lab.results.thresholds import Threshold
+from sweep_lab.workloads.load.figures import mean_ms
+from sweep_lab.workloads.load.windows import SlidingWindow
 from sweep_loadtest.engine.outages import SHORTEST_OUTAGE_S
 from sweep_loadtest.engine.stats import GeneratorReport, LoadStats
 
@@ -15,6 +20,8 @@ from sweep_loadtest.engine.stats import GeneratorReport, LoadStats
 BUSY_WINDOW_S = 3
 # A generator that woke this late was stopped or starved. It is due to wake twice a second.
 STALLED_S = 0.5
+# A second becomes a row without a generator whose report is this far behind the others'.
+LOST_AFTER_S = 5
 
 
 def score_of(stats: LoadStats) -> float | None:
@@ -25,54 +32,64 @@ def score_of(stats: LoadStats) -> float | None:
     )
 
 
-def mean_ms(sum_s: float, timings: Timings) -> float | None:
-    """A sum's mean over the replies that told their waits; None if none did."""
-    return round(1000 * sum_s / timings.overhead.count, 3) if timings.overhead.count else None
+@dataclass
+class GeneratorTotals:
+    """One generator's part so far. It has sent for `ran_s`."""
+
+    node: str = ""
+    requests: int = 0
+    ran_s: float = 0
+    cpu_s: float = 0
+    busy_s: float = 0
+    has_finished: bool = False
+    recent_busy_s: deque[float] = field(default_factory=lambda: deque(maxlen=BUSY_WINDOW_S))
 
 
 class Timeline:
     """A test's `total`, and `rows` of the requests that left or ended in each second.
 
     Attributes:
-        opened_at: When the first generator began, by `time.monotonic`.
+        late: The part of `total` that is in no row, as it came after the last.
+        warm_up: The workload's counters from before the test.
+        windows: One for each of the `thresholds` that has a window.
+        opened_at: When the test began, by `time.monotonic`.
         changes: Those of the server's settings and of the options that are known so far.
         latest: The last row's statistics, and each generator's report of it.
     """
 
-    def __init__(self, workers: int) -> None:
-        self.total = LoadStats()
+    def __init__(
+        self, workers: int, thresholds: Sequence[Threshold] = (), *, has_a_score: bool = True
+    ) -> None:
+        self.total, self.late, self.warm_up = LoadStats(), LoadStats(), LoadStats()
         self.rows: list[dict[str, Any]] = []
+        self.windows = {each: SlidingWindow(each) for each in thresholds if each.window_s}
+        self.generators = [GeneratorTotals() for _ in range(workers)]
         self.duration_s = 0.0
         self.opened_at = inf
         self.changes: list[Change] = []
         self.latest: tuple[LoadStats, list[GeneratorReport]] = LoadStats(), []
         self.phase_recorder = PhaseRecorder()
-        self.unfinished = workers
+        self.is_closed = False
         self.peak_busy = 0.0
         self.user_s = 0.0
         self.stalled_seconds: set[int] = set()
-        self._ran_s = [0.0] * workers
-        self._workers = workers
-        self._score: float | None = 0.0
+        self._score: float | None = 0.0 if has_a_score else None
         self._seconds: defaultdict[int, list[GeneratorReport]] = defaultdict(list)
-        self._cpu_s = [0.0] * workers
-        self._recent = [deque[float](maxlen=BUSY_WINDOW_S) for _ in range(workers)]
-        self._busy_s = [0.0] * workers
+
+    @property
+    def unfinished(self) -> int:
+        return sum(not each.has_finished for each in self.generators)
 
     @property
     def generator_cpu(self) -> float:
         """The busiest generator's share of a core."""
-        return min(max(self._cpu_s) / max(self.duration_s, 1e-6), 1)
+        return min(max(each.cpu_s for each in self.generators) / max(self.duration_s, 1e-6), 1)
 
     @property
     def generator_busy(self) -> float:
         """The highest share of time that a generator spent on a core or waiting for one."""
-        return max(self.peak_busy, max(self._busy_s) / max(self.duration_s, 1))
-
-    @property
-    def shortest_run_s(self) -> float:
-        """How long the generator that ended first sent for."""
-        return min(self._ran_s)
+        busy_s = max(each.busy_s for each in self.generators)
+        return max(self.peak_busy, busy_s / max(self.duration_s, 1))
 
     def outages(self) -> list[Outage]:
         """The generators' findings, joined. A stalled one cannot tell the server's silence."""
@@ -88,29 +105,40 @@ class Timeline:
         return sorted(joined, key=lambda outage: outage["from_s"])
 
     def add(self, report: GeneratorReport) -> None:
-        self.total.merge(report.stats)
-        self.unfinished -= report.is_last
+        generator = self.generators[report.worker]
+        generator.node, generator.has_finished = report.node, report.is_last
         self.opened_at = min(self.opened_at, report.opened_at)
+        if report.second < 0:
+            self.warm_up.merge(report.stats)
+            return
+        self.total.merge(report.stats)
+        generator.requests += report.stats.requests.count()
         if not report.span_s:
+            self.late.merge(report.stats)
             late = report.stats.requests
             self.phase_recorder.add(self.duration_s, 0, late, late.answered().latency, self.changes)
             return
-        self.duration_s = max(self.duration_s, report.second + report.span_s)
-        self._ran_s[report.worker] = report.second + report.span_s
+        generator.ran_s = report.second + report.span_s
+        self.duration_s = max(self.duration_s, generator.ran_s)
         self.user_s += report.users * report.span_s
         if report.lag_s >= STALLED_S:
             self.stalled_seconds.add(report.second)
-        self._cpu_s[report.worker] += report.cpu_s
-        self._busy_s[report.worker] += report.busy_s
-        recent = self._recent[report.worker]
-        recent.append(report.busy_s)
-        self.peak_busy = max(self.peak_busy, sum(recent) / BUSY_WINDOW_S)
+        generator.cpu_s += report.cpu_s
+        generator.busy_s += report.busy_s
+        generator.recent_busy_s.append(report.busy_s)
+        self.peak_busy = max(self.peak_busy, sum(generator.recent_busy_s) / BUSY_WINDOW_S)
+        if report.second < len(self.rows):  # it was taken for lost
+            self.stalled_seconds.add(report.second)
+            return
         self._seconds[report.second].append(report)
-        if len(self._seconds[report.second]) == self._workers:
-            self._add_row(self._seconds.pop(report.second))
+        for second in sorted(self._seconds):
+            is_whole = len(self._seconds[second]) == len(self.generators)
+            if is_whole or second <= report.second - LOST_AFTER_S:
+                self._add_row(self._seconds.pop(second))
 
     def close(self) -> None:
         """Make rows of the seconds that a lost generator never reported."""
+        self.is_closed = True
         for second in sorted(self._seconds):
             self._add_row(self._seconds.pop(second))
 
@@ -127,6 +155,8 @@ class Timeline:
 
         end_s, answered = round(reports[0].second + span_s, 3), second.requests.answered()
         self.phase_recorder.add(end_s, span_s, second.requests, answered.latency, self.changes)
+        for window in self.windows.values():
+            window.add(end_s, span_s, second)
         latency = answered.latency.summary()
         self.rows.append(
             {

@@ -6,14 +6,19 @@ from sweep_core.schedule import stages
 from sweep_core.settings import Settings
 from sweep_lab.workloads.load.handlers import waits_of
 from sweep_lab.workloads.load.options import LoadOptions
-from sweep_loadtest.engine.timeouts import Timeouts
+from sweep_loadtest.engine.config import Timeouts
 
 # How long a reply may take beyond anything that the server's settings explain.
 GRACE_S = 10
+# For a service of which nothing is known.
+SERVICE_TIMEOUT_S = 30
 
 
 def timeouts_for(options: LoadOptions, shards: Sequence[Settings | None]) -> Timeouts:
     """Timeouts for any stage of the shards' schedules. None is a shard that reports no settings."""
+    if not (options.is_the_game or any(shards)):
+        reply_s = options.timeout_s or SERVICE_TIMEOUT_S
+        return Timeouts(reply_s, max(reply_s, SERVICE_TIMEOUT_S))
     every_stage = [stage for each in shards for stage in stages(each or Settings())]
     # Twice, because a check may wait out a move.
     usual_s = 2 * max(_longest_s(options, stage) for stage in every_stage) + GRACE_S

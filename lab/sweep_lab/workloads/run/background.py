@@ -15,8 +15,8 @@ from sweep_lab.inputs.options import Option, Placement
 from sweep_lab.results.result import Measurement
 from sweep_lab.runtime.interrupts import StopRequests
 from sweep_lab.workloads.load import LoadWorkload
-from sweep_lab.workloads.load.options import read_rate
 from sweep_lab.workloads.load.result import LoadResult
+from sweep_lab.workloads.load.stages import read_rate
 from sweep_lab.workloads.workload import Context
 
 START_TIMEOUT_S = 180
