@@ -112,6 +112,9 @@ class _Driver:
         self.state = RunState(config, self._choice, self._servers.settings, boards)
         self.state.connections = config.connections or self._servers.shards[0].connections
         self.state.notes = self._servers.notes
+        if config.background:
+            held = "one slot of each shard, which APP__MAX_BOARDS here leaves out"
+            self.state.notes.append(f"The background load held {held}.")
         if (idle := config.workers - boards) > 0:
             self.state.notes.append(f"{idle} of the workers had no board to play.")
 
