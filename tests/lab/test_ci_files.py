@@ -15,7 +15,7 @@ import sweepfarm
 from sweep_core.errors import ExitCode, InputError, UnreachableError
 from sweep_lab.cli.main import sweepfarm as cli
 from sweep_lab.experiments.result import ExperimentResult
-from sweep_lab.reports.checks import Check, CheckReport, CheckStatus, TextTable
+from sweep_lab.reports.checks import CheckReport, CheckStatus, CiCheck, TextTable
 from sweep_lab.reports.junit import junit_xml
 from sweep_lab.reports.markdown import MOST_ROWS, markdown
 from sweep_lab.results.ci_files import CiFiles
@@ -265,7 +265,7 @@ class Rendered(HTMLParser):
     ],
 )
 def test_a_user_s_text_stays_text(text, shown):
-    check, table = Check(text, CheckStatus.FAILED, text), TextTable([text], [[text]], range(0))
+    check, table = CiCheck(text, CheckStatus.FAILED, text), TextTable([text], [[text]], range(0))
     report = CheckReport("load", ExitCode.THRESHOLD_FAILED, [check], [table], [text])
     case = ElementTree.fromstring(junit_xml(report).encode()).find("testsuite/testcase")
     assert case.get("name") == case[0].text == (text if "\n" in text else shown or text)
@@ -276,7 +276,7 @@ def test_a_user_s_text_stays_text(text, shown):
 
 
 def test_a_long_table_is_cut_short_but_shows_what_failed():
-    passed = [Check(str(n), CheckStatus.PASSED) for n in range(MOST_ROWS)]
+    passed = [CiCheck(str(n), CheckStatus.PASSED) for n in range(MOST_ROWS)]
     checks = [*passed, replace(passed[0], name="last", status=CheckStatus.FAILED)]
     text = markdown(CheckReport("experiment", ExitCode.THRESHOLD_FAILED, checks))
     assert "| FAILED | last |" in text

@@ -7,7 +7,7 @@ from sweep_core.errors import ExitCode
 from sweep_lab.comparison.verdicts import FigureChange, Verdict
 from sweep_lab.display.terminal import wrapped
 from sweep_lab.display.wording import counted, number
-from sweep_lab.reports.checks import Check, CheckStatus, TextTable
+from sweep_lab.reports.checks import CheckStatus, CiCheck, TextTable
 from sweep_lab.results.result import Result
 
 if TYPE_CHECKING:
@@ -42,11 +42,11 @@ class Comparison(Result):
         is_open = self.obstacles or (self.is_strict and self.unclear)
         return ExitCode.INVALID_RUN if is_open else ExitCode.DONE
 
-    def checks(self) -> list[Check]:
-        judged = Check.unless("the results can be judged", self.obstacles, CheckStatus.ERROR)
+    def checks(self) -> list[CiCheck]:
+        judged = CiCheck.unless("the results can be judged", self.obstacles, CheckStatus.ERROR)
         return [judged, *(self._check(change) for change in self.changes if change.gated)]
 
-    def _check(self, change: FigureChange) -> Check:
+    def _check(self, change: FigureChange) -> CiCheck:
         if change.verdict is Verdict.UNCLEAR:
             status = CheckStatus.ERROR if self.is_strict else CheckStatus.SKIPPED
         elif change.verdict is Verdict.WORSE:
@@ -57,7 +57,7 @@ class Comparison(Result):
         message = f"{change.verdict}: from {old} to {new}"
         if change.interval:
             message += f", which is {amount} ({interval})"
-        return Check(f"{change.setting}: {change.metric}".removeprefix(": "), status, message)
+        return CiCheck(f"{change.setting}: {change.metric}".removeprefix(": "), status, message)
 
     def tables(self) -> list[TextTable]:
         first = 0 if any(change.setting for change in self.changes) else 1

@@ -23,7 +23,7 @@ from sweep_lab.experiments.store import (
     write_csv,
 )
 from sweep_lab.experiments.summary import ExperimentSummary, summarise
-from sweep_lab.reports.checks import Check, CheckStatus, TextTable
+from sweep_lab.reports.checks import CheckStatus, CiCheck, TextTable
 from sweep_lab.reports.signatures import check_replaceable
 from sweep_lab.results.files import FORMAT_VERSION, REPORT, SUMMARY, well_formed, write_result
 from sweep_lab.results.result import Result, Row
@@ -88,11 +88,11 @@ class ExperimentResult(ExperimentSummary, Result):
         stored = {"format_version": FORMAT_VERSION, "kind": "experiment", **self.summary()}
         return stored | {"folder": str(self.folder)}
 
-    def checks(self) -> list[Check]:
+    def checks(self) -> list[CiCheck]:
         done, planned = self.trials_done, self.trials_planned
         missing = [f"only {done:,} of {planned:,} ran"] if done < planned else []
         of_points = (check for point in by_point(self._store) for check in _checks_of(point))
-        return [Check.unless("every trial ran", missing, CheckStatus.ERROR), *of_points]
+        return [CiCheck.unless("every trial ran", missing, CheckStatus.ERROR), *of_points]
 
     def tables(self) -> list[TextTable]:
         return [self._means(), self._against_the_baseline(), self._phases()]
@@ -144,21 +144,21 @@ class ExperimentResult(ExperimentSummary, Result):
         return experiment_page(self._store, self)
 
 
-def _checks_of(point: Measured) -> Iterator[Check]:
+def _checks_of(point: Measured) -> Iterator[CiCheck]:
     """Whether a setting's trials were sound, and whether those that were held each threshold."""
     label = point.point.label
     if not (point.sound or point.left_out):
-        yield Check(f"{label}: trials are sound", CheckStatus.SKIPPED, "none ran")
+        yield CiCheck(f"{label}: trials are sound", CheckStatus.SKIPPED, "none ran")
         return
     problems = [f"repeat {t.repeat + 1}: {each}" for t in point.left_out for each in t.problems]
-    yield Check.unless(f"{label}: trials are sound", problems, CheckStatus.ERROR)
+    yield CiCheck.unless(f"{label}: trials are sound", problems, CheckStatus.ERROR)
     by_expression = defaultdict[str, list[ThresholdCheck]](list)
     for trial in point.sound:
         for each in trial.result.thresholds:
             by_expression[each["expression"]].append(each)
     for expression, found in by_expression.items():
         status = CheckStatus.PASSED if all(each["passed"] for each in found) else CheckStatus.FAILED
-        yield Check(f"{label}: {expression}", status, "; ".join(map(measured, found)))
+        yield CiCheck(f"{label}: {expression}", status, "; ".join(map(measured, found)))
 
 
 def _heading(key: str) -> str:

@@ -16,7 +16,7 @@ class CheckStatus(StrEnum):
 
 
 @dataclass(frozen=True)
-class Check:
+class CiCheck:
     """One test case. Its name holds no measured figure, since CI follows it from run to run."""
 
     name: str
@@ -24,7 +24,7 @@ class Check:
     message: str = ""
 
     @classmethod
-    def unless(cls, name: str, problems: Sequence[str], status: CheckStatus) -> "Check":
+    def unless(cls, name: str, problems: Sequence[str], status: CheckStatus) -> "CiCheck":
         """A check that passes without `problems`, and has `status` with any."""
         return cls(name, status if problems else CheckStatus.PASSED, "; ".join(problems))
 
@@ -51,7 +51,7 @@ class CheckReport:
 
     command: str
     exit_code: ExitCode
-    checks: Sequence[Check]
+    checks: Sequence[CiCheck]
     tables: Sequence[TextTable] = ()
     notes: Sequence[str] = ()
     duration_s: float = 0

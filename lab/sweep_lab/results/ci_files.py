@@ -12,7 +12,7 @@ from time import monotonic
 from typing import Self
 
 from sweep_core.errors import ExitCode, InputError, SweepfarmError
-from sweep_lab.reports.checks import Check, CheckReport, CheckStatus
+from sweep_lab.reports.checks import CheckReport, CheckStatus, CiCheck
 from sweep_lab.reports.junit import SIGNATURE, junit_xml
 from sweep_lab.reports.markdown import BEGIN, is_one_report, markdown
 from sweep_lab.reports.signatures import check_replaceable
@@ -69,7 +69,7 @@ class CiFiles:
         tables, notes = (result.tables(), result.remarks()) if result else ([], [])
         if error:
             code, cause = _explained(error)
-            checks = [Check(_COMPLETED, CheckStatus.ERROR, cause), *checks]
+            checks = [CiCheck(_COMPLETED, CheckStatus.ERROR, cause), *checks]
         elapsed_s = monotonic() - self._began_at
         return CheckReport(self._command, code, _agreeing(checks, code), tables, notes, elapsed_s)
 
@@ -82,13 +82,13 @@ def _explained(error: BaseException) -> tuple[ExitCode, str]:
     return ExitCode.FAILED, f"{type(error).__name__}: {error}"
 
 
-def _agreeing(checks: list[Check], code: ExitCode) -> list[Check]:
+def _agreeing(checks: list[CiCheck], code: ExitCode) -> list[CiCheck]:
     """Hold checks to the exit code, which has the last word."""
     if not code:
         return [replace(c, status=CheckStatus.SKIPPED) if c.fails else c for c in checks]
     if any(check.fails for check in checks):
         return checks
-    return [Check(_COMPLETED, CheckStatus.ERROR, f"it ended with exit code {code:d}"), *checks]
+    return [CiCheck(_COMPLETED, CheckStatus.ERROR, f"it ended with exit code {code:d}"), *checks]
 
 
 class _ReportFile(ABC):

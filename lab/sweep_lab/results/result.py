@@ -15,7 +15,7 @@ from sweep_core.settings import Change
 from sweep_core.stats.phases import Phase
 from sweep_core.stats.recovery import Recovery
 from sweep_lab.display.wording import number
-from sweep_lab.reports.checks import Check, CheckStatus, TextTable
+from sweep_lab.reports.checks import CheckStatus, CiCheck, TextTable
 from sweep_lab.results.files import REPORT, SCHEDULE
 from sweep_lab.results.metrics import Metric
 from sweep_lab.results.thresholds import ThresholdCheck, measured
@@ -61,7 +61,7 @@ class Result(ABC):
     def page(self) -> "Page":
         """The content of its report."""
 
-    def checks(self) -> list[Check]:
+    def checks(self) -> list[CiCheck]:
         """The reasons for its exit code, as the test cases of a CI report."""
         return []
 
@@ -195,18 +195,18 @@ class Measurement(Result):
         )
         return [text] * self.steered
 
-    def checks(self) -> list[Check]:
+    def checks(self) -> list[CiCheck]:
         # A search in which no rate held has a problem, and yet was measured well.
         is_measured = self.exit_code is ExitCode.THRESHOLD_FAILED
         status = CheckStatus.FAILED if is_measured else CheckStatus.ERROR
-        checks = [Check.unless("the result is valid", self.problems, status)]
+        checks = [CiCheck.unless("the result is valid", self.problems, status)]
         for each in self.thresholds:
             status, message = CheckStatus.PASSED, measured(each)
             if not each["passed"]:
                 status = CheckStatus.FAILED
             elif self.problems:
                 status, message = CheckStatus.SKIPPED, f"{message}, in a result that is not valid"
-            checks.append(Check(each["expression"], status, message))
+            checks.append(CiCheck(each["expression"], status, message))
         return checks
 
     def tables(self) -> list[TextTable]:
