@@ -16,6 +16,7 @@ BENCHMARKS = (
     "predictions",
     "large_clusters",
     "load rate capacity slow-capacity",
+    "generators",
     "realism",
     "trial_overhead",
     "monitoring",

@@ -17,10 +17,9 @@ import sweepfarm
 from benchmarks.figures import show
 from sweep_core.settings import Settings, latency_variable, parse_settings
 from sweep_core.wire import MOVES, Endpoint
-from sweep_lab.runtime.interrupts import StopRequests
 from sweep_lab.runtime.servers import local_server
 from sweep_lab.workloads.load.options import LoadOptions
-from sweep_lab.workloads.load.runner import run_test
+from sweep_lab.workloads.load.runner import LoadContext, run_test
 from sweep_server.contest.app import create_app
 from sweep_server.contest.dispatcher import Dispatcher
 from sweep_server.hosting import listen, run_app, url_of
@@ -46,7 +45,7 @@ def rate_at_the_server(latency: str) -> None:
 
     with local_server(with_move_latency(latency)) as server:
         options = LoadOptions(rate=RATE, duration_s=8, servers=tuple(server.urls))
-        result = run_test(options, StopRequests(), count_requests)
+        result = run_test(options, LoadContext(), count_requests)
     (start, before), (end, after) = counts
     error = abs((after - before) / (end - start) / RATE - 1)
     show(f"{RATE:,}/s at {latency} ms: error in the rate that arrived", 100 * error, "%", at_most=2)

@@ -20,6 +20,8 @@ SERVER_TIMING = re.compile(
     rb"wait;dur=([0-9]+\.[0-9]+), overhead;dur=([0-9]+\.[0-9]+)(?:, queue;dur=([0-9]+\.[0-9]+))?"
 )
 
+RETRY_AFTER = re.compile(rb"(?i)\r\nretry-after:([^\r]*)")
+
 _HEADER = re.compile(r"([!#$%&'*+.^_`|~0-9A-Za-z-]+)[ \t]*:[ \t]*([\t -~]*)")
 # These change how a request or its reply is framed.
 _FRAMING = "content-length", "transfer-encoding", "connection", "upgrade", "expect"

@@ -54,6 +54,7 @@ def run_requests(workload: RequestWorkload, link: str) -> None:
 
 
 def _main() -> None:
+    sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
     name, link = sys.argv.pop(1), sys.argv.pop(1)
     if name == "locustfile":
         from sweep_loadtest.workloads.locustfile.executor import TaskExecutor

@@ -54,6 +54,12 @@ class Supervised:
                 self.returncode = -signal.SIGKILL
         return self.returncode
 
+    def kill(self) -> None:
+        """End the command and its process group at once, with no grace."""
+        if self.poll() is None:
+            with suppress(OSError):
+                os.killpg(self.pid, signal.SIGKILL)
+
     def send_signal(self, number: int) -> None:
         """Signal the command alone, unless it has ended."""
         if self.poll() is None:

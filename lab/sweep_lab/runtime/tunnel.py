@@ -46,7 +46,7 @@ class _NodeEnd:
     def node(self) -> tuple[str, str]:
         return socket.gethostname(), ray.util.get_node_ip_address()
 
-    def start(self, arguments: Sequence[str], files: Mapping[str, bytes]) -> bool:
+    def start(self, arguments: Sequence[str], files: Mapping[str, bytes], grace_s: float) -> bool:
         """Start the module, and say whether it connected before it ended."""
         enter = self._running.enter_context
         enter(reaper(folder := mkdtemp(prefix="sweepfarm-")))
@@ -58,8 +58,10 @@ class _NodeEnd:
             *first, last = arguments
             command = [sys.executable, "-P", "-m", *first, f"{last}{listener.getsockname()[1]}"]
             env = {n: v for n, v in os.environ.items() if not n.startswith("LOCUST_")}
-            env["PYTHONUNBUFFERED"] = "1"
-            process = enter(supervised(command, cwd=folder, env=env, output=self._output.file))
+            process = enter(
+                supervised(command, cwd=folder, env=env, output=self._output.file, grace_s=grace_s)
+            )
+            self._running.callback(process.kill)
             while not select([listener], [], [], _LOOK_EVERY_S)[0]:
                 if process.poll() is not None:
                     return False
@@ -101,9 +103,12 @@ class Tunnel:
         """A reference to the fields of its `Node`, which is ready once it has been placed."""
         return self._actor.node.remote()
 
-    def start(self, arguments: Sequence[str], files: Mapping[str, bytes]) -> Any:
-        """Run `python -m ARGUMENTS` among `files`. The port is appended to the last argument."""
-        return self._actor.start.remote(arguments, files)
+    def start(self, arguments: Sequence[str], files: Mapping[str, bytes], grace_s: float) -> Any:
+        """Run `python -m ARGUMENTS` among `files`. The port is appended to the last argument.
+
+        If the actor dies, the module gets SIGTERM, and SIGKILL after `grace_s`.
+        """
+        return self._actor.start.remote(arguments, files, grace_s)
 
     def last_output(self) -> Any:
         return self._actor.last_output.remote()

@@ -1,24 +1,23 @@
-"""One keep-alive HTTP connection, driven by callbacks on gevent's loop. llhttp does the parsing.
+"""One keep-alive HTTP connection, driven by callbacks on gevent's loop.
 
 Locust's own fastest client costs several times what our server spends on a request, and silently
 sends a GET again when its connection drops. A switch of greenlets for each reply would cost as
 much again as everything here.
 """
 
-import re
 from _socket import socket as raw_socket
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from math import inf
-from time import monotonic, time
+from time import monotonic
 from typing import Any, ClassVar
 
 import gevent
 from gevent import socket, ssl
-from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
-from sweep_core.http import HttpAccess, retry_after_s, route_to
+from sweep_core.http import HttpAccess, route_to
+from sweep_loadtest.engine.reply import ReplyReader
 
 # A connection that was idle for this long is checked before use: the other end may have closed it.
 CHECK_AFTER_S = 0.05
@@ -26,19 +25,20 @@ CHECK_AFTER_S = 0.05
 LONGEST_IDLE_S = 30
 # Idle timeouts are whole seconds. A request sent this near to one could cross the close.
 _RACE_S = 0.02
-# Of a body that is kept. One that is not may be of any size.
-MAX_BODY_BYTES = 2**20
 _READ_BYTES = 2**16
 
 _READ, _WRITE = 1, 2
 _NOT_NOW = BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError
-_RETRY_AFTER = re.compile(rb"(?i)\r\nretry-after:([^\r]*)")
-_STATES_ITS_LENGTH = re.compile(rb"(?i)\r\n(content-length:|transfer-encoding:[^\r]*chunked)")
 # gevent would ask its resolver's threads anew for each of thousands of connections.
 _known_addresses: dict[tuple[str, int], tuple[int, Any]] = {}
 
-# Called with a reply's status, or with None and the reason that there was no reply.
-OnEnd = Callable[[int | None, OSError | None], None]
+# Idle readers, by whether they keep bodies. Most replies come in one piece, so the same reader
+# takes them all, and stays in the processor's cache as one for each connection would not.
+_spare_readers: dict[bool, list[ReplyReader]] = {False: [], True: []}
+
+# Called with the time, and a reply's status, first bytes and body. If there was none, the status is
+# None and the last argument says why.
+OnEnd = Callable[[float, int | None, bytes, bytes, OSError | None], None]
 
 
 @cache
@@ -64,48 +64,33 @@ def _connect(host: str, port: int) -> Any:
 class KeepAliveConnection:
     """A connection that reopens itself when needed, and carries one request at a time.
 
-    Each `send` leads to one call of `on_end`, during which the attributes describe the reply.
+    Each `send` leads to one call of `on_end`. It has no timeout: its owner calls `give_up`.
 
     Attributes:
-        head: The reply's first bytes, with its headers among them.
-        body: Empty unless it `keeps_bodies`.
-        is_busy: Whether a request is in flight.
+        request: The one in flight, or None.
         most_open: The most connections that this process has held at once.
     """
 
+    __slots__ = (
+        *("request", "_idle_from", "_socket", "_unsent", "_reader", "_spare", "_on_end"),
+        *("_keeps_bodies", "_route", "_ca_pem", "_opening", "_readable", "_writable"),
+    )
     _open_now: ClassVar[int] = 0
     most_open: ClassVar[int] = 0
 
-    def __init__(
-        self, url: str, access: HttpAccess, timeout_s: float, on_end: OnEnd, keeps_bodies: bool
-    ) -> None:
-        self._route = route_to(url, access)
-        self._ca_pem = access.ca_pem
-        self._on_end = on_end
-        self.on_body = self._keep if keeps_bodies else None  # the parser looks for it
-        self._loop = gevent.get_hub().loop
-        self._timeout_s = timeout_s
-        self._deadline = self._new_deadline()
+    def __init__(self, url: str, access: HttpAccess, on_end: OnEnd, keeps_bodies: bool) -> None:
+        self.request: bytes | None = None
+        self._route, self._ca_pem, self._on_end = route_to(url, access), access.ca_pem, on_end
+        self._keeps_bodies, self._spare = keeps_bodies, _spare_readers[keeps_bodies]
         self._socket: Any = None
         self._opening: Any = None
-        self._idle_from = -inf
-        self._status = 0
-        self._stays_open = self.is_busy = False
-        self._request = self.head = self.body = b""
+        self._reader: ReplyReader | None = None
         self._unsent: memoryview | None = None
+        self._idle_from = -inf
 
-    @property
-    def retry_at(self) -> float:
-        """The monotonic time until which the reply's `Retry-After` asks for a pause."""
-        asked = _RETRY_AFTER.search(self.head)
-        return monotonic() + retry_after_s(asked[1], time()) if asked else -inf
-
-    def send(self, request: bytes) -> None:
+    def send(self, request: bytes, now: float) -> None:
         """Send a request, never twice."""
-        self._request, self._status, self.is_busy = request, 0, True
-        self.head = self.body = b""
-        self._deadline.again(self.give_up, update=True)
-        idle_s = monotonic() - self._idle_from  # infinite while it is closed
+        self.request, idle_s = request, now - self._idle_from  # infinite while it is closed
         if idle_s <= CHECK_AFTER_S or self._is_usable(idle_s):
             self._write(request)
         else:
@@ -113,23 +98,15 @@ class KeepAliveConnection:
             self._opening = gevent.spawn(self._open)
             self._opening.rawlink(self._send_once_open)
 
-    def open_ahead(self) -> None:
+    def open_ahead(self, timeout_s: float) -> None:
         """Connect now. A failure is ignored: the first request will meet it again and count it."""
-        with gevent.Timeout(self._timeout_s, False):
+        with gevent.Timeout(timeout_s, False):
             self._open()
 
-    def extend_timeout(self, timeout_s: float) -> None:
-        """Allow every request this long from now on, the one in flight too."""
-        if timeout_s > self._timeout_s:
-            self._deadline.stop()
-            self._timeout_s = timeout_s
-            self._deadline = self._new_deadline()
-            if self.is_busy:
-                self._deadline.again(self.give_up, update=True)
-
-    def give_up(self, reason: str = "no reply in time") -> None:
+    def give_up(self, reason: str) -> None:
         """Time out the request in flight, if there is one. Call it in gevent's hub."""
-        self._fail(TimeoutError(reason))
+        if self.request:
+            self._fail(TimeoutError(reason))
 
     def close(self) -> None:
         if self._opening is not None:
@@ -140,12 +117,8 @@ class KeepAliveConnection:
             self._writable.close()
             with suppress(OSError):
                 self._socket.close()
-        self._socket = self._opening = self._unsent = None
+        self._socket = self._opening = self._reader = self._unsent = None
         self._idle_from = -inf
-
-    def _new_deadline(self) -> Any:
-        # Set by `again`, for `start` would give a stopped timer only the time that it had left.
-        return self._loop.timer(self._timeout_s, repeat=self._timeout_s)
 
     def _open(self) -> OSError | None:
         """Connect, blocking this greenlet, and return what prevented that."""
@@ -165,17 +138,17 @@ class KeepAliveConnection:
         opened.setblocking(False)
         KeepAliveConnection._open_now += 1
         KeepAliveConnection.most_open = max(self.most_open, self._open_now)
-        self._socket, self._parser, self._idle_from = opened, HttpResponseParser(self), monotonic()
-        self._readable = self._loop.io(opened.fileno(), _READ)
-        self._writable = self._loop.io(opened.fileno(), _WRITE)
+        self._socket, self._idle_from, loop = opened, monotonic(), gevent.get_hub().loop
+        self._readable = loop.io(opened.fileno(), _READ)
+        self._writable = loop.io(opened.fileno(), _WRITE)
         self._readable.start(self._read)
         return None
 
     def _send_once_open(self, opening: gevent.Greenlet) -> None:
         if opening is self._opening:  # or else its request has been given up
             self._opening = None
-            if self._socket:
-                self._write(self._request)
+            if self._socket and self.request:
+                self._write(self.request)
             else:
                 self._fail(opening.value or ConnectionError(repr(opening.exception)))
 
@@ -206,54 +179,32 @@ class KeepAliveConnection:
     def _read(self) -> None:
         try:
             data = self._socket.recv(_READ_BYTES)
-            if not self.is_busy:  # the other end has closed it, or says what nobody asked
+            if not self.request:  # the other end has closed it, or says what nobody asked
                 self.close()
                 return
-            if len(self.head) < _READ_BYTES:
-                self.head += data
-            self._parser.feed_data(data)
-            if not (self._status or self._has_ended_otherwise(is_closed=not data)):
+            spare = self._spare
+            reader = self._reader or (spare.pop() if spare else ReplyReader(self._keeps_bodies))
+            if not reader.feed(data, self.request):
+                self._reader = reader
                 return
         except _NOT_NOW:
             return
         except OSError as error:
             self._fail(error)
             return
-        except (HttpParserError, HttpParserUpgrade):
-            self._fail(ConnectionError("the reply is not HTTP"))
-            return
-        self.is_busy, self._idle_from = False, monotonic()
-        self._deadline.stop()
-        if self._unsent or not self._stays_open:
+        self.request = self._reader = None
+        self._idle_from = now = monotonic()
+        status, head, body = reader.status, reader.head, b"".join(reader.chunks)
+        if self._unsent or not reader.stays_open:
             self.close()
-        self._on_end(self._status, None)
-
-    def _has_ended_otherwise(self, is_closed: bool) -> bool:
-        """End the replies whose end the parser cannot see, and refuse one that cannot end well."""
-        if len(self.body) > MAX_BODY_BYTES:
-            raise ConnectionError("the reply is too long")
-        if self._request.startswith(b"HEAD ") and self.head.endswith(b"\r\n\r\n"):
-            self.on_message_complete()
-            self._parser = HttpResponseParser(self)
-        elif is_closed:
-            headers, has_headers, _ = self.head.partition(b"\r\n\r\n")
-            if has_headers and not _STATES_ITS_LENGTH.search(headers):
-                self.on_message_complete()
-            if not self._status:
-                when = "during" if self.head else "before"
-                raise ConnectionResetError(f"the connection was closed {when} the reply")
-        return bool(self._status)
+        if reader.is_reusable:
+            reader.status, reader.head = 0, b""
+            reader.chunks.clear()
+            spare.append(reader)
+        self._on_end(now, status, head, body, None)
 
     def _fail(self, error: OSError) -> None:
-        was_busy, self.is_busy = self.is_busy, False
-        self._deadline.stop()
+        request, self.request = self.request, None
         self.close()
-        if was_busy:
-            self._on_end(None, error)
-
-    def _keep(self, body: bytes) -> None:
-        self.body += body
-
-    def on_message_complete(self) -> None:
-        if (status := self._parser.get_status_code()) >= 200:  # the real reply follows a 1xx
-            self._status, self._stays_open = status, self._parser.should_keep_alive()
+        if request:
+            self._on_end(monotonic(), None, b"", b"", error)

@@ -10,7 +10,7 @@ from enum import StrEnum
 from functools import partial
 from http import HTTPStatus
 from math import ceil
-from time import monotonic
+from time import monotonic, time
 from typing import Any
 
 import gevent
@@ -20,9 +20,11 @@ from gevent.queue import SimpleQueue
 from locust import LoadTestShape
 from locust.runners import STATE_MISSING, MasterRunner
 
+from sweep_core.http import RETRY_AFTER, retry_after_s
 from sweep_loadtest.engine.config import GeneratorConfig, LoadTest, ServerUnderTest
 from sweep_loadtest.engine.connection import KeepAliveConnection
 from sweep_loadtest.engine.metrics import LoadMetrics
+from sweep_loadtest.engine.sender import TIMED_OUT
 from sweep_loadtest.engine.shapes import Curve, level
 from sweep_loadtest.engine.stats import GeneratorReport, decode_report
 from sweep_loadtest.engine.workload import GeneratorWorkload, may_pass
@@ -182,16 +184,18 @@ class LoadMaster(ABC):
 
 def _fetch(url: str, test: LoadTest, data: bytes) -> bytes | None:
     """The body of a 200. A failure that may pass is tried again, a few times."""
-    statuses = SimpleQueue()
-    connection = KeepAliveConnection(
-        url, test.access, _PROBE_TIMEOUT_S, lambda status, _: statuses.put(status), True
-    )
+    replies, asked_s = SimpleQueue(), 0.0
+    connection = KeepAliveConnection(url, test.access, lambda _, *reply: replies.put(reply), True)
     with closing(connection):
         for pause_s in _PROBE_PAUSES_S:
-            gevent.sleep(min(max(pause_s, connection.retry_at - monotonic()), _PROBE_TIMEOUT_S))
-            connection.send(data)
-            if (status := statuses.get()) == HTTPStatus.OK:
-                return connection.body
+            gevent.sleep(min(max(pause_s, asked_s), _PROBE_TIMEOUT_S))
+            with gevent.get_hub().loop.timer(_PROBE_TIMEOUT_S) as deadline:
+                deadline.start(connection.give_up, TIMED_OUT, update=True)
+                connection.send(data, monotonic())
+                status, head, body, _ = replies.get()
+            if status == HTTPStatus.OK:
+                return bytes(body)
             if not may_pass(status):
                 break
+            asked_s = retry_after_s(asked[1], time()) if (asked := RETRY_AFTER.search(head)) else 0
     return None

@@ -33,7 +33,7 @@ class OutageDetector:
         self._failing_from = self._second_failure = self._last_failure = inf
         # A request that hangs may fail long after the server is back, and is placed by these.
         self._gaps = deque[_Gap](maxlen=_GAPS_KEPT)
-        self._newest_answered = -inf
+        self._newest_answered = self._gaps_end = -inf
 
     def answered(self, sent: float, expected: float, now: float) -> None:
         """Note a reply that should have come at `expected`, which is NaN if unknown."""
@@ -42,8 +42,9 @@ class OutageDetector:
         if sent > self._newest_answered:
             if sent - self._newest_answered >= SHORTEST_OUTAGE_S:
                 self._gaps.append(_Gap(self._newest_answered, sent))
+                self._gaps_end = sent
             self._newest_answered = sent
-        elif gap := self._gap_around(sent):  # keep its longer side
+        elif sent < self._gaps_end and (gap := self._gap_around(sent)):  # keep its longer side
             is_early = sent - gap.start < gap.end - sent
             gap.start, gap.end = (sent, gap.end) if is_early else (gap.start, sent)
         if now - self._answered_at >= SILENCE_S:

@@ -16,7 +16,8 @@ from sweep_loadtest.engine.stats import UnsentCause
 MAX_DELAY_S = 1.0
 # Replies are read between batches, and a wake-up costs as much as a request.
 _BATCH = 64
-_SHORTEST_SLEEP_S = 0.0002
+# At a high rate the alarm repeats this often, which is cheaper than setting it each time.
+_TICK_S = 0.0002
 
 
 class Pacer:
@@ -27,6 +28,7 @@ class Pacer:
         self._recorder = recorder
         self._schedule: Iterator[float] = iter(())
         self._due = inf
+        self._is_ticking = False
         self._is_done = Event()
 
     def run(self, schedule: Iterator[float]) -> None:
@@ -50,18 +52,21 @@ class Pacer:
 
     def _dispatch_what_is_due(self) -> None:
         """Dispatch a batch, and reset the alarm."""
-        now, recorder = monotonic(), self._recorder
-        while self._due < min(now - MAX_DELAY_S, recorder.closes):
-            recorder.note_unsent(UnsentCause.LATE, self._due)
-            self._due = next(self._schedule, inf)
-        for _ in range(_BATCH):
-            if self._due > now or self._due >= recorder.closes:
-                break
-            self._dispatch(self._due)
-            self._due = next(self._schedule, inf)
-        if min(self._due, now) >= recorder.closes:
+        now, due, schedule, closes = monotonic(), self._due, self._schedule, self._recorder.closes
+        while due < now - MAX_DELAY_S and due < closes:
+            self._recorder.note_unsent(UnsentCause.LATE, due)
+            due = next(schedule, inf)
+        dispatch, batch = self._dispatch, _BATCH
+        while due <= now and due < closes and batch:
+            dispatch(due)
+            due, batch = next(schedule, inf), batch - 1
+        self._due = due
+        if due >= closes and now >= closes:
             self._is_done.set()
-        else:
-            sleep_s = max(min(self._due, recorder.closes), now + _SHORTEST_SLEEP_S) - monotonic()
+        elif not batch or due > now + _TICK_S:
+            self._is_ticking, sleep_s = False, min(due, closes) - monotonic()
             # It wakes at least this often to see whether the test was stopped or rescheduled.
             signal.setitimer(signal.ITIMER_REAL, min(max(sleep_s, 1e-6), 0.1))
+        elif not self._is_ticking:
+            self._is_ticking = True
+            signal.setitimer(signal.ITIMER_REAL, _TICK_S, _TICK_S)

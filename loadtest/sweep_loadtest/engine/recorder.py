@@ -69,9 +69,8 @@ class Recorder:
         is_up: bool,
     ) -> None:
         """Record a measured request. `is_up` says whether its end shows the server to be so."""
-        timings, (wait_s, _, queued_s) = self.timings[name, outcome], waits
-        timings.append(now - due)
-        timings += waits
+        wait_s, overhead_s, queued_s = waits
+        self.timings[name, outcome].extend((now - due, wait_s, overhead_s, queued_s))
         if not is_up:
             detector.failed(sent, now)
             return

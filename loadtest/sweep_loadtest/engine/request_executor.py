@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from itertools import chain, count, cycle, islice
 from math import ceil, inf
 from random import uniform
+from statistics import median
 from time import monotonic
-from weakref import WeakSet
 
 import gevent
 from gevent.event import Event
@@ -14,10 +14,9 @@ from gevent.pool import Group, Pool
 from sweep_core.file_limit import max_connections
 from sweep_core.stats.requests import ANSWERED, Outcome
 from sweep_loadtest.engine.config import GeneratorConfig
-from sweep_loadtest.engine.connection import KeepAliveConnection
 from sweep_loadtest.engine.executor import Executor
 from sweep_loadtest.engine.recorder import Recorder
-from sweep_loadtest.engine.sender import RequestSender
+from sweep_loadtest.engine.sender import TIMED_OUT, RequestSender
 from sweep_loadtest.engine.shapes import level
 from sweep_loadtest.engine.stats import UnsentCause
 from sweep_loadtest.engine.workload import PreparedRequest, RequestSource, RequestWorkload
@@ -35,6 +34,9 @@ CLEAN_UP_PATIENCE_S = 5
 # A server that fails it on purpose gets at least this many rounds, however long they take.
 CLEAN_UP_ROUNDS = 12
 CLEAN_UP_CONNECTIONS = 256
+# Overdue requests are looked for ten times a timeout, within these bounds. A timer for each request
+# would cost a tenth of all that we spend on it.
+_LOOK_EVERY_S = 0.02, 0.25
 
 
 class RequestExecutor(Executor):
@@ -51,7 +53,11 @@ class RequestExecutor(Executor):
         self._shared_urls = [
             url for url, source in self._sources.items() if config.test.rate or source.is_shared
         ]
-        self._connections = WeakSet[KeepAliveConnection]()
+        self._senders: set[RequestSender] = set()
+        self._given_up_at = -inf
+        every_s = median([*_LOOK_EVERY_S, config.test.timeouts.reply_s / 10])
+        self._watching = gevent.get_hub().loop.timer(every_s, every_s)
+        self._watching.start(self._give_up_on_the_overdue)
         # When each server last answered a request of any source's clean-up.
         self._cleaned_at = dict.fromkeys(self._servers, -inf)
         self._users, self._preparing = Group(), Group()
@@ -81,7 +87,7 @@ class RequestExecutor(Executor):
         ahead = ceil(test.rate * level(test.curve, 0) * CONNECT_AHEAD_S / self.config.workers)
         for url, idle in islice(self._turns, min(ahead, self._most_paced, MAX_CONNECTIONS_AHEAD)):
             idle.append(self._new_paced_sender(url, idle))
-        Pool(_OPENED_AT_ONCE).map(lambda sender: sender.connection.open_ahead(), self._paced)
+        Pool(_OPENED_AT_ONCE).map(_open_ahead, self._paced)
         self._preparing.join()
         # This comes last, because a server's schedule counts from the first request.
         Group().map(self._set_up, self._shared_urls)
@@ -101,18 +107,17 @@ class RequestExecutor(Executor):
 
     def adjust(self, config: GeneratorConfig) -> None:
         super().adjust(config)
-        for connection in self._connections:
-            connection.extend_timeout(config.test.timeouts.reply_s)
+        for sender in self._senders:
+            sender.timeout_s = max(sender.timeout_s, config.test.timeouts.reply_s)
 
     def finish(self) -> None:
-        hurrying = gevent.spawn(self._give_up_on_stragglers)
         for sender in self._paced:
-            while sender.connection.is_busy:
+            while sender.connection.request:
                 gevent.sleep(0.01)
-            sender.connection.close()
+            self._close(sender)
         self._users.join()
         Group().map(lambda url: self._clean_up(url, self._sources[url]), self._shared_urls)
-        hurrying.kill()
+        self._watching.close()
 
     def _new_source(self, url: str) -> RequestSource:
         test, increment = self.config.test, self.recorder.increment
@@ -125,22 +130,26 @@ class RequestExecutor(Executor):
         timeout_s = test.timeouts.housekeeping_s if is_housekeeping else test.timeouts.reply_s
         source = self._sources[url] if source is None else source
         sender = RequestSender(self._workload, source, self.recorder, url, test.access, timeout_s)
-        self._connections.add(sender.connection)
+        self._senders.add(sender)
         return sender
+
+    def _close(self, sender: RequestSender) -> None:
+        sender.connection.close()
+        self._senders.discard(sender)
 
     def _new_paced_sender(self, url: str, idle: list[RequestSender]) -> RequestSender:
         self._paced.append(sender := self._new_sender(url))
-        sender.then = lambda _: idle.append(sender)
+        sender.then = idle.append
         return sender
 
     def _set_up(self, url: str) -> None:
         sender = self._new_sender(url, is_housekeeping=True)
         for request in sender.source.set_up():
             sender.send(request)
-        sender.connection.close()
+        self._close(sender)
 
     def _prepare_user(self, sender: RequestSender) -> None:
-        sender.connection.open_ahead()
+        _open_ahead(sender)
         for request in () if sender.source.is_shared else sender.source.set_up():
             sender.send(request)
 
@@ -149,32 +158,33 @@ class RequestExecutor(Executor):
     ) -> None:
         preparing.join()
         self.has_begun.wait()
-        recorder, pause_s, retry_at = self.recorder, 0.0, -inf
+        recorder, pause_s = self.recorder, 0.0
         while monotonic() < recorder.closes and not leave.is_set():
             answers = sender.answers
             if (outcome := sender.send_while_answered(leave.is_set)) in ANSWERED:
                 break
-            pause_s, retry_at = pause_s * (answers == sender.answers), sender.connection.retry_at
-            until = max(monotonic() + pause_s * uniform(0.5, 1.5), retry_at)
+            pause_s *= answers == sender.answers
+            until = max(monotonic() + pause_s * uniform(0.5, 1.5), sender.retry_at)
             wait_s = max(min(until, recorder.closes) - monotonic(), 0)
             gevent.wait([leave, self.is_stopped], wait_s, count=1)
             # A user in trouble sends little, so a count of requests would hardly show it.
             recorder.note_lost_time(outcome, sender.due, monotonic())
             pause_s = _next_pause_s(pause_s)
-        sender.connection.close()
+        self._close(sender)
         if not sender.source.is_shared:
-            self._clean_up(url, sender.source, retry_at)
+            self._clean_up(url, sender.source, sender.retry_at)
 
-    def _give_up_on_stragglers(self) -> None:
-        """Keep a dead server, or the far end of a long tail, from holding up the test's end."""
-        recorder, given_up_at = self.recorder, -inf
-        while patience_s := self.config.test.timeouts.patience_s:
-            gevent.sleep(0.25)
-            reason = f"no reply within {patience_s:.0f} s after the test"
-            if monotonic() > max(recorder.closes, recorder.last_begun, given_up_at) + patience_s:
-                given_up_at = monotonic()
-                for connection in self._connections:
-                    gevent.get_hub().loop.run_callback(connection.give_up, reason)
+    def _give_up_on_the_overdue(self) -> None:
+        now, recorder = monotonic(), self.recorder
+        for sender in list(self._senders):  # giving up on one may let another begin
+            if now - sender.sent > sender.timeout_s:
+                sender.connection.give_up(TIMED_OUT)
+        # A dead server, or the far end of a long tail, must not hold up the test's end.
+        patience_s = self.config.test.timeouts.patience_s or inf
+        if now > max(recorder.closes, recorder.last_begun, self._given_up_at) + patience_s:
+            self._given_up_at = now
+            for sender in list(self._senders):
+                sender.connection.give_up(f"no reply within {patience_s:.0f} s after the test")
 
     def _clean_up(self, url: str, source: RequestSource, retry_at: float = -inf) -> None:
         """Send a source's last requests, and again those that fail, while the server answers."""
@@ -192,9 +202,9 @@ class RequestExecutor(Executor):
                 if sender.send(request) in (Outcome.FAILED, Outcome.ABANDONED):
                     break
                 self._cleaned_at[url] = monotonic()
-            retry_at = max(retry_at, sender.connection.retry_at)
+            retry_at = max(retry_at, sender.retry_at)
             is_deliberate |= bool(sender.deliberate_failures)
-            sender.connection.close()
+            self._close(sender)
 
         while monotonic() < deadline() or (is_deliberate and rounds_owed > 0):
             # Users that were told the same time must not all come back at it.
@@ -208,6 +218,10 @@ class RequestExecutor(Executor):
             if not source.needs_clean_up:
                 return
             pause_s = _next_pause_s(pause_s)
+
+
+def _open_ahead(sender: RequestSender) -> None:
+    sender.connection.open_ahead(sender.timeout_s)
 
 
 def _next_pause_s(pause_s: float) -> float:

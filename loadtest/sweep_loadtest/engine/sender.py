@@ -3,30 +3,41 @@
 import os
 from collections.abc import Callable
 from http import HTTPStatus
+from math import inf
 from ssl import SSLEOFError
-from time import monotonic
+from time import monotonic, time
 
 from gevent.hub import Waiter
 
-from sweep_core.http import SERVER_TIMING, HttpAccess
+from sweep_core.http import RETRY_AFTER, SERVER_TIMING, HttpAccess, retry_after_s
 from sweep_core.stats.requests import ANSWERED, Outcome
 from sweep_loadtest.engine.connection import KeepAliveConnection
 from sweep_loadtest.engine.recorder import UNTOLD, Recorder
 from sweep_loadtest.engine.stats import OWN_LIMITS
 from sweep_loadtest.engine.workload import PreparedRequest, RequestSource, RequestWorkload
 
-_FAILED = Outcome.FAILED
+TIMED_OUT = "no reply in time"
+_OK, _FAILED = Outcome.OK, Outcome.FAILED
 
 
 class RequestSender:
-    """`start` returns at once, and `then` gets the outcome. The `send` methods wait for it.
+    """`start` returns at once, and `then` gets this sender when its request has ended.
+
+    The `send` methods wait for that instead.
 
     Attributes:
-        due: When its last request was due.
+        due, sent, outcome: Those of its last request.
+        timeout_s: A later reply counts as none. Its owner gives up on those that are overdue.
+        retry_at: The monotonic time until which the last `Retry-After` asked for a pause.
         answers: How many `send_while_answered` has followed with another request.
     """
 
-    then: Callable[[Outcome], object]
+    __slots__ = (
+        *("connection", "source", "then", "due", "sent", "outcome", "timeout_s", "answers"),
+        *("_request", "_recorder", "_detector", "_workload", "_must_leave", "_ended"),
+        *("retry_at", "deliberate_failures"),
+    )
+    then: Callable[["RequestSender"], object]
 
     def __init__(
         self,
@@ -37,74 +48,81 @@ class RequestSender:
         access: HttpAccess,
         timeout_s: float,
     ) -> None:
-        self._workload, self._reads_replies = workload, workload.reads_replies
-        self._recorder, self._detector = recorder, recorder.detectors[url]
-        self.source = source
-        self.connection = KeepAliveConnection(
-            url, access, timeout_s, self._record, self._reads_replies
-        )
+        self._workload, self._recorder, self._detector = workload, recorder, recorder.detectors[url]
+        self.source, self.timeout_s = source, timeout_s
+        self.connection = KeepAliveConnection(url, access, self._record, workload.reads_replies)
         self.deliberate_failures = self.answers = 0
-        self.due = self._sent = 0.0
+        self.due = self.sent = self.retry_at = -inf
+        self.outcome = _OK
 
     def start(self, request: PreparedRequest, due: float | None = None) -> None:
         """Send a request. Its latency counts from `due`, or else from now."""
-        recorder, sent = self._recorder, monotonic()
-        self._request, self._sent, self.due = request, sent, due or sent
-        if recorder.opens <= self.due < recorder.closes:
+        recorder, self._request = self._recorder, request
+        self.sent = sent = monotonic()
+        self.due = counts_from = due or sent
+        if recorder.opens <= counts_from < recorder.closes:
             recorder.stats.sent += 1
             if due:
                 recorder.send_delays.append(sent - due)
-        self.connection.send(request[0])
+        self.connection.send(request[0], sent)
 
     def send(self, request: PreparedRequest) -> Outcome:
         ended = Waiter()
         self.then = ended.switch
         self.start(request)
-        outcome: Outcome = ended.get()
-        return outcome
+        ended.get()
+        return self.outcome
 
     def send_while_answered(self, must_leave: Callable[[], bool]) -> Outcome:
         """Follow each answer with the next request while the test lasts. Gives the last outcome."""
-        ended, recorder, next_request = Waiter(), self._recorder, self.source.next_request
+        self.then, self._must_leave, self._ended = RequestSender._go_on, must_leave, Waiter()
+        self.start(self.source.next_request())
+        self._ended.get()
+        return self.outcome
 
-        def go_on(outcome: Outcome) -> None:
-            if outcome in ANSWERED and monotonic() < recorder.closes and not must_leave():
-                self.answers += 1
-                self.start(next_request())
-            else:
-                ended.switch(outcome)
+    def _go_on(self) -> None:
+        if (
+            self.outcome in ANSWERED
+            and monotonic() < self._recorder.closes
+            and not self._must_leave()
+        ):
+            self.answers += 1
+            self.start(self.source.next_request())
+        else:
+            self._ended.switch(None)
 
-        self.then = go_on
-        self.start(next_request())
-        outcome: Outcome = ended.get()
-        return outcome
-
-    def _record(self, status: int | None, error: OSError | None) -> None:
-        now, request, connection = monotonic(), self._request, self.connection
-        outcome = self.source.classify(request, status, connection.body)
-        recorder, name, waits, cause = self._recorder, request[1], UNTOLD, ""
-        if self._reads_replies and (told := SERVER_TIMING.search(connection.head)):
-            waits = float(told[1]) / 1000, float(told[2]) / 1000, float(told[3] or 0) / 1000
+    def _record(
+        self, now: float, status: int | None, head: bytes, body: bytes, error: OSError | None
+    ) -> None:
+        if status and now - self.sent > self.timeout_s:
+            status, head, body, error = None, b"", b"", TimeoutError(TIMED_OUT)
+        recorder, request, due, waits = self._recorder, self._request, self.due, UNTOLD
+        self.outcome = outcome = self.source.classify(request, status, body)
+        if body and (told := SERVER_TIMING.search(head)):
+            injected, overhead, queued = told.groups(0)
+            waits = float(injected) / 1000, float(overhead) / 1000, float(queued) / 1000
         if now > recorder.closes and status:
             recorder.note_late_reply(now, waits[0])
+        if outcome is not _OK and (asked := RETRY_AFTER.search(head)):
+            self.retry_at = now + retry_after_s(asked[1], time())
+        is_up, cause = True, ""
         if outcome is _FAILED:
-            cause = self._workload.deliberate_failure(status, connection.body) or ""
-            self.deliberate_failures += bool(cause)
-        if not recorder.opens <= self.due < recorder.closes:
+            cause = self._workload.deliberate_failure(status, body) or ""
+            self.deliberate_failures += (is_up := bool(cause))
+        if not recorder.opens <= due < recorder.closes:
             recorder.stats.housekeeping += 1
         elif error and error.errno in OWN_LIMITS:
             recorder.stats.sent -= 1
             recorder.stats.note_unsent(OWN_LIMITS[error.errno])
-            outcome = Outcome.ABANDONED
+            self.outcome = Outcome.ABANDONED
         else:
-            is_up = outcome is not _FAILED or bool(cause)
             if outcome is _FAILED:
                 cause = cause or self._diagnose(status, error)
-                recorder.note_failure(self._workload.describe(name)[1], cause)
-            recorder.record(name, outcome, self.due, self._sent, now, waits, self._detector, is_up)
+                recorder.note_failure(self._workload.describe(request[1])[1], cause)
+            recorder.record(request[1], outcome, due, self.sent, now, waits, self._detector, is_up)
             if recorder.listener:
-                recorder.listener(name, outcome, now - self.due, len(connection.body), cause)
-        self.then(outcome)
+                recorder.listener(request[1], outcome, now - due, len(body), cause)
+        self.then(self)
 
     def _diagnose(self, status: int | None, error: OSError | None) -> str:
         """Name the cause of a failure, and note one that hints at a limit on connections."""

@@ -63,12 +63,15 @@ def arrivals(
     thin out its own load.
     """
     skipped = mean_level(curve, from_s / duration_s)
-    areas = (skipped + mark / (peak_rate * duration_s) for mark in marks)
-    area, covered = next(areas), 0.0
+    expected = peak_rate * duration_s
+    area, covered = skipped + next(marks) / expected, 0.0
     for (start, low), (end, high) in pairwise(curve):
         whole = (end - start) * (low + high) / 2
         while (part := area - covered) < whole:
-            reached = sqrt(abs(low * low + 2 * part * (high - low) / (end - start)))
-            yield (start + 2 * part / (low + reached or 1)) * duration_s
-            area = next(areas)
+            if low == high:
+                yield (start + part / low) * duration_s
+            else:
+                reached = sqrt(abs(low * low + 2 * part * (high - low) / (end - start)))
+                yield (start + 2 * part / (low + reached or 1)) * duration_s
+            area = skipped + next(marks) / expected
         covered += whole

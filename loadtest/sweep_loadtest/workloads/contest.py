@@ -33,7 +33,7 @@ from sweep_loadtest.engine.workload import (
     RequestWorkload,
     may_pass,
 )
-from sweep_loadtest.workloads.players import PROFILES, BoardPlayer, Move
+from sweep_loadtest.workloads.players import CHECK, PROFILES, BoardPlayer, Move
 
 # Boards in play for each deal in flight, at the least.
 _BOARDS_A_DEAL = 8
@@ -42,6 +42,7 @@ MAX_OPEN_CELLS = 2_000_000
 # Tries at a flood's board before the test, while the server fails the deal on purpose.
 _FIRST_DEALS = 10
 
+_OK = Outcome.OK
 _requests_to = cache(Requests)
 _METHODS_AND_PATHS = {each.value: (each.method, each.path) for each in Endpoint}
 
@@ -139,27 +140,28 @@ class ContestSource(RequestSource):
     def next_request(self) -> PreparedRequest:
         if self._checks:
             return self._checks.popleft()
-        while self._ready or (self._waiting and not self._may_deal()):
-            must_guess = not self._ready
-            player = self._waiting.pop() if must_guess else self._ready.popleft()
+        ready = self._ready
+        while ready or (self._waiting and not self._may_deal()):
+            must_guess = not ready
+            player = self._waiting.pop() if must_guess else ready.popleft()
             if (move := player.next_move(must_guess)) is None:
                 (self._exhausted if must_guess else self._waiting).add(player)
-            elif move[0] is Endpoint.CHECK:
+                continue
+            endpoint, cell = move
+            if endpoint is CHECK:
                 return self._check(player.board_id.decode())
-            else:
-                self._ready.append(player)
-                data = self._requests.on_space(
-                    move[0], player.board_id, move[1], player.shape.width
-                )
-                return data, move[0], move, player
+            ready.append(player)
+            data = self._requests.on_space(endpoint, player.board_id, cell, player.width)
+            return data, endpoint, move, player
         if self._is_full():  # and no board has a move
             return self._requests.bare("GET", "/score"), Endpoint.SCORE, False, None
         return self._deal()
 
     def classify(self, request: PreparedRequest, status: int | None, body: bytes) -> Outcome:
         _, endpoint, move, player = request
-        self._dealing -= endpoint is Endpoint.BOARD
-        if player and (player in self._waiting or player in self._exhausted):
+        if not player:
+            self._dealing -= endpoint is Endpoint.BOARD
+        elif player in self._waiting or player in self._exhausted:
             self._waiting.discard(player)
             self._exhausted.discard(player)
             self._ready.append(player)
@@ -173,7 +175,7 @@ class ContestSource(RequestSource):
                     self._count_checked(body)
                 else:
                     read_scored(body)
-                return Outcome.OK
+                return _OK
         except Garbled:
             pass
         if deliberate_failure(status, body):

@@ -12,6 +12,8 @@ from sweep_core.solver.propagation import Propagator
 from sweep_core.wire import MOVES, QUESTIONS, Endpoint
 
 Move = tuple[Endpoint, Cell]
+# Looking a member up in its enum is slow, and these are needed for every request.
+HIT, FLAG, CHECK = Endpoint.HIT, Endpoint.FLAG, Endpoint.CHECK
 
 
 @lru_cache(maxsize=4)
@@ -22,13 +24,15 @@ def _shuffled(cells: int) -> list[Cell]:
 class BoardPlayer:
     """Plays one board, with any number of moves in flight, and checks it once none is."""
 
+    # Thousands of boards take turns, so a player is seldom in the cache, and had better be small.
+    __slots__ = ("_again", "_in_flight", "board_id", "in_doubt", "is_given_up", "shape", "width")
     is_endless = False
     # Those that it sends, besides a board's deal and check.
     endpoints = MOVES
 
     def __init__(self, board_id: str, shape: Shape) -> None:
         self.board_id = board_id.encode()
-        self.shape = shape
+        self.shape, self.width = shape, shape.width
         self.is_given_up = False
         self._in_flight = 0
         self._again: list[Move] = []
@@ -48,7 +52,7 @@ class BoardPlayer:
         except ContradictionError:
             self.is_given_up = True
         # A check could overtake a request on another connection, and have it refused.
-        return None if self._in_flight else (Endpoint.CHECK, 0)
+        return None if self._in_flight else (CHECK, 0)
 
     def answered(self, move: Move, body: bytes) -> None:
         """Learn from a reply. One of the wrong form raises `Garbled`: call `failed` then."""
@@ -116,19 +120,27 @@ class FloodPlayer(BoardPlayer):
 class _DeducingPlayer(BoardPlayer):
     """Hits and flags the spaces that propagation proves."""
 
+    __slots__ = ("_blocks", "_guessed", "_has_news", "_known", "_proven")
+
     def __init__(self, board_id: str, shape: Shape) -> None:
         super().__init__(board_id, shape)
         self._known = Propagator(_shuffled(shape.cells), shape.mines)  # boards share its ints
         self._proven: list[Move] = []
         self._guessed: set[Cell] = set()
+        self._blocks = shape.blocks
+        self._has_news = True
 
     def _choose(self) -> Move | None:
-        if not self._proven:
+        if self._has_news and not self._proven:
+            self._has_news = False
             self._known.deduce()
-            for endpoint, cells in zip(
-                (Endpoint.HIT, Endpoint.FLAG), self._known.take_news(), strict=True
-            ):
-                self._proven += [(endpoint, cell) for cell in cells if cell not in self._guessed]
+            safe, mines = self._known.take_news()
+            for cell in safe:
+                if cell not in self._guessed:
+                    self._proven.append((HIT, cell))
+            for cell in mines:
+                if cell not in self._guessed:
+                    self._proven.append((FLAG, cell))
         return self._proven.pop() if self._proven else None
 
     def _settle_flag(self, move: Move, body: bytes) -> None:
@@ -140,6 +152,8 @@ class _DeducingPlayer(BoardPlayer):
 class RealisticPlayer(_DeducingPlayer):
     """Makes the moves that single clues prove, and guesses when there is none."""
 
+    __slots__ = ("_guesses",)
+
     def __init__(self, board_id: str, shape: Shape) -> None:
         super().__init__(board_id, shape)
         self._guesses = filter(self._known.unknown.__contains__, _shuffled(shape.cells))
@@ -148,17 +162,25 @@ class RealisticPlayer(_DeducingPlayer):
         if (self._in_flight and not must_guess) or (cell := next(self._guesses, None)) is None:
             return None
         self._guessed.add(cell)
-        return Endpoint.HIT, cell
+        return HIT, cell
 
     def _learn(self, move: Move, body: bytes) -> None:
         endpoint, cell = move
-        if endpoint is Endpoint.FLAG:
+        if endpoint is FLAG:
             self._settle_flag(move, body)
             return
-        hit = read_hit(body)
-        self._known.settle([cell], mine=hit.type == "MINE")
-        if hit.type != "MINE":  # servers differ on a mine's own value
-            self._known.add(self.shape.blocks[cell], hit.value)
+        hit, known, block = read_hit(body), self._known, self._blocks[cell]
+        if not (unknown := known.unknown.intersection(block)):
+            return
+        self._has_news = True
+        if hit.type == "MINE":  # servers differ on a mine's own value
+            known.settle((cell,), True)
+        elif not hit.value:
+            known.settle(unknown, False)
+        else:
+            if cell in unknown:
+                known.settle((cell,), False)
+            known.add(block, hit.value)
 
 
 class DiscoveryPlayer(_DeducingPlayer):
@@ -203,7 +225,8 @@ class DiscoveryPlayer(_DeducingPlayer):
 
     def _learn(self, move: Move, body: bytes) -> None:
         endpoint, cell = move
-        if endpoint is Endpoint.HIT:
+        self._has_news |= endpoint in QUESTIONS
+        if endpoint is HIT:
             read_hit(body)
         elif endpoint is Endpoint.FLAG:
             self._settle_flag(move, body)

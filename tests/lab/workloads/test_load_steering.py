@@ -3,12 +3,12 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from sweep_loadtest.engine.timeouts import Timeouts
 
 from sweep_lab.inputs.options import Placement
 from sweep_lab.runtime.interrupts import StopRequests
 from sweep_lab.workloads.load import LoadWorkload
 from sweep_lab.workloads.workload import Context
+from sweep_loadtest.engine.config import Timeouts
 
 
 def load(*changes, **typed):

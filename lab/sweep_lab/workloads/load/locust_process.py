@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 LOOPBACK = "127.0.0.1"
 # Beyond the reply timeout. Generators report every second, so this is spent on starting.
 SILENCE_S = 120
+# If this process is killed, Locust has this long to check its boards in, or to log its users out.
+WIND_DOWN_S = 15
 MAX_LINES_SHOWN = 100
 _CHILD = "sweep_loadtest.child"
 _POLL_S = 0.02
@@ -71,16 +73,20 @@ class LocustRun:
             master = supervised(
                 [*child, *self._arguments()],
                 cwd=None if options.locustfile else folder,
-                env=os.environ | {"PYTHONUNBUFFERED": "1"} if options.locustfile else _bare(folder),
+                env=None if options.locustfile else _bare(folder),
                 output=self._output.file,
                 pass_fds=[theirs.fileno()],
+                grace_s=WIND_DOWN_S,
             )
             if placement.ray_address:  # first, so that nothing is sent while they are awaited
                 from sweep_lab.workloads.load.ray_workers import placed_workers
 
                 worker = [_CHILD, options.profile, "-", "--loglevel=ERROR"]
-                self._tunnels = stack.enter_context(placed_workers(options, worker, self._stop))
+                self._tunnels = stack.enter_context(
+                    placed_workers(options, worker, WIND_DOWN_S, self._stop)
+                )
             self._process = stack.enter_context(master)
+            stack.callback(self._process.kill)
             theirs.close()
             self._send((self._test, (placement.metrics_host, placement.metrics_port)))
             self._running = stack.pop_all()
@@ -171,7 +177,8 @@ class LocustRun:
             if self._stop or self._is_ended:
                 with suppress(OSError):
                     self._link.shutdown(socket.SHUT_WR)  # which stops Locust
-            self._show_output()
+            if self._options.locustfile:
+                self._show_output()
             yield b""
             if select([self._link], [], [], _POLL_S)[0]:
                 try:

@@ -33,7 +33,7 @@ def check_room(processes: int) -> None:
 
 @contextmanager
 def placed_workers(
-    options: LoadOptions, arguments: Sequence[str], stop: StopRequests
+    options: LoadOptions, arguments: Sequence[str], grace_s: float, stop: StopRequests
 ) -> Iterator[list[Tunnel]]:
     """Run a worker for each process during this block, which begins once all await their master."""
     files: dict[str, bytes] = {}
@@ -48,7 +48,7 @@ def placed_workers(
         nodes = [Node(*each) for each in _await(placing, "placed", timeout_s, stop)]
         _check_that_they_reach(options.hosts, nodes)
         command, shipped = [*arguments, "--worker", "--master-port="], ray.put(files)
-        starting = [each.start(command, shipped) for each in tunnels]  # type: ignore[arg-type]
+        starting = [each.start(command, shipped, grace_s) for each in tunnels]  # type: ignore[arg-type]
         started = _await(starting, "started", START_TIMEOUT_S, stop)
         for tunnel, node, has_started in zip(tunnels, nodes, started, strict=True):
             if not has_started:

@@ -1,7 +1,7 @@
 """Measures a locustfile's users from Locust's events. In an open model it also paces them.
 
-Locust has no hook around a user's life or between its tasks, so this wraps `User.run` and
-`TaskSet.wait` in its process.
+Locust has no hook around a user's life or between its tasks, so this wraps a few methods of `User`
+and `TaskSet` in its process.
 """
 
 import logging
@@ -17,6 +17,7 @@ import gevent
 from gevent import getcurrent
 from gevent.pool import Group
 from locust import TaskSet, User
+from locust.exception import InterruptTaskSet
 
 from sweep_core.durations import MAX_DURATION_S
 from sweep_core.file_limit import max_connections
@@ -49,6 +50,7 @@ class _UserState:
         pool: Where it gets its tasks; None if it keeps its own pace.
         due: When its task was due, until the task's first request has ended. It began `late_s`
             after that.
+        has_a_turn: Whether it has taken an arrival, and not yet begun a task with it.
         is_settled: Whether it is known to have no measured request in flight, nor any to come.
     """
 
@@ -56,14 +58,15 @@ class _UserState:
     due: float | None = None
     late_s: float = 0
     is_starting: bool = False
+    has_a_turn: bool = False
     is_settled: bool = False
 
 
 class TaskExecutor(Executor):
     """Locust starts the users of a closed model. An open model's come from a pool for each class.
 
-    There an arrival takes the place of a user's pause between tasks. Classes with a `fixed_count`
-    are Locust's in either model, and keep their own pauses.
+    There each arrival starts one task, and no user pauses. Classes with a `fixed_count` are
+    Locust's in either model, and keep their own pauses.
     """
 
     def __init__(self, environment: Any, config: GeneratorConfig, recorder: Recorder) -> None:
@@ -87,7 +90,9 @@ class TaskExecutor(Executor):
         self.adjust(config)
         environment.events.request.add_listener(self._on_request)
         environment.events.user_error.add_listener(self._on_user_error)
-        self._wrap_locust()
+        self._wrap_users()
+        if test.rate:
+            self._wrap_tasks()
 
     @property
     def users(self) -> int:
@@ -137,7 +142,7 @@ class TaskExecutor(Executor):
             each.kill(block=False)
         gevent.joinall(leaving, timeouts.housekeeping_s)
 
-    def _wrap_locust(self) -> None:
+    def _wrap_users(self) -> None:
         usual_run: Any = User.run
         usual_wait: Any = TaskSet.wait
         states = self._states
@@ -160,8 +165,28 @@ class TaskExecutor(Executor):
             if monotonic() >= self.recorder.closes:
                 gevent.sleep(MAX_DURATION_S)  # until Locust stops it
 
-        User.run = run  # type: ignore[method-assign,misc,assignment]
-        TaskSet.wait = wait  # type: ignore[method-assign,assignment]
+        User.run = run  # type: ignore[method-assign,misc]
+        TaskSet.wait = wait  # type: ignore[method-assign]
+
+    def _wrap_tasks(self) -> None:
+        """Make a task await its turn even where Locust skips the pause, as after `interrupt`."""
+        usual: Any = TaskSet.execute_next_task
+
+        def execute_next_task(tasks: TaskSet) -> None:
+            state, task = self._states.get(getcurrent()), tasks._task_queue[0]
+            if not (state and state.pool) or (isinstance(task, type) and issubclass(task, TaskSet)):
+                usual(tasks)
+                return
+            if not state.has_a_turn:
+                self._await_task(state)
+            state.has_a_turn = False
+            try:
+                usual(tasks)
+            except InterruptTaskSet:
+                state.has_a_turn = state.due is not None  # if it only left its set of tasks
+                raise
+
+        TaskSet.execute_next_task = execute_next_task  # type: ignore[method-assign]
 
     def _start_user(self, user_class: type[User], pool: UserPool) -> bool:
         if has_room := self._paced_count < self._most_paced:
@@ -206,7 +231,7 @@ class TaskExecutor(Executor):
         assert state.pool
         state.is_settled = True
         state.due = due = state.pool.next_task()
-        state.late_s, state.is_settled = monotonic() - due, False
+        state.late_s, state.has_a_turn, state.is_settled = monotonic() - due, True, False
         self.recorder.stats.tasks += due >= self.recorder.opens
 
     def _unsettled(self) -> int:
