@@ -39,8 +39,8 @@ class Headers:
     def __str__(self) -> str:
         return " ".join(line.partition(":")[0].lower() for line in self.lines)
 
-    def check_for_the_game(self) -> None:
-        """Refuse those that suit another service, but not the contest server."""
+    def check_no_encoding(self) -> None:
+        """Refuse those that set an encoding, for clients that choose their own."""
         if fixed := set(str(self).split()).intersection(_ENCODING):
             raise InputError(f"{min(fixed)} cannot be set: the clients depend on it")
 

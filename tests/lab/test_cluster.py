@@ -1,10 +1,13 @@
 """The commands on a real Ray cluster of several nodes."""
 
 import csv
+import json
 import os
 import signal
+import subprocess
 from pathlib import Path
 
+import psutil
 import pytest
 
 from sweep_core.settings import parse_settings
@@ -12,7 +15,8 @@ from sweep_lab.runtime.servers import local_server
 from tests.farm.contests import QUICK, Run, get, workers_under
 from tests.lab.hunter_host import hunter_host
 from tests.ray_cluster import ray_cluster
-from tests.support import sweepfarm, sweepfarm_json, wait_until
+from tests.shop import shop
+from tests.support import SWEEPFARM, has_ended, sweepfarm, sweepfarm_json, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -88,6 +92,65 @@ def test_a_latency_sweep_with_a_user_s_strategy_runs_on_the_cluster(cluster):
         rows = {row["LATENCY__FLAG"]: row for row in csv.DictReader(file)}
     assert float(rows["400"]["p50_ms"]) >= 400 > float(rows["5"]["p50_ms"])
     assert rows["5"]["workers"] == "2"
+
+
+VISIT = """
+from pathlib import Path
+from locust import FastHttpUser, task
+from pages import FOLDER
+
+class Visitor(FastHttpUser):
+    @task
+    def look(self):
+        page = Path("load/page.txt").read_text()
+        self.client.get(f"{FOLDER}/{page}", headers={"x-folder": str(Path.cwd())})
+"""
+
+
+def locust_workers(cluster):
+    """Those on each node."""
+    families = (psutil.Process(raylet).children(recursive=True) for raylet in cluster.raylets)
+    return [[each for each in family if "--worker" in each.cmdline()] for family in families]
+
+
+def test_a_locustfile_is_shipped_to_each_node_and_a_lost_one_s_figures_are_kept(cluster):
+    Path("load").mkdir()
+    for name, text in {"visit.py": VISIT, "pages.py": "FOLDER = '/a'", "page.txt": "b"}.items():
+        Path("load", name).write_text(text)
+    options = ["--locustfile=load/visit.py", "--rate=40", "--duration=4", "--processes=2", "--json"]
+    with shop() as server:
+        command = [*SWEEPFARM, "load", "--ray-address", cluster.address, "--server", server.url]
+        env = os.environ | cluster.env
+        with subprocess.Popen([*command, *options], env=env, stdout=subprocess.PIPE) as driver:
+            wait_until(lambda: any(Path().glob("results/*/timeline.csv")))
+            [[lost], [kept]] = locust_workers(cluster)
+            lost.parents()[2].kill()  # its actor
+            summary = json.loads(driver.communicate()[0])
+    firsts = {visit.headers["x-folder"]: visit.at for visit in reversed(server.visits)}
+    assert len(firsts) == 2 and max(firsts.values()) - min(firsts.values()) < 0.9
+    assert driver.returncode == 5 and "was lost after" in summary["invalid_reasons"][0]
+    shares = {each["finished"]: each["requests"] for each in summary["generators"]}
+    assert shares[True] + summary["unsent"] >= 80 > shares[False] > 0
+    assert [(row["endpoint"], row["count"]) for row in summary["endpoints"]] == [
+        ("GET /a/b", sum(shares.values()))
+    ]
+    wait_until(lambda: has_ended(lost) and has_ended(kept))
+    wait_until(lambda: not any(map(os.path.exists, firsts)))
+
+
+def test_a_load_test_opens_no_port_beyond_loopback_and_nothing_outlives_its_driver(cluster):
+    command = [*SWEEPFARM, "load", "--ray-address", cluster.address, "--processes=2", "--out=out"]
+    with subprocess.Popen([*command, "--duration=1h"], env=os.environ | cluster.env) as driver:
+        try:
+            wait_until(Path("out/timeline.csv").exists)
+            started = psutil.Process(driver.pid).children(recursive=True)
+            started += (worker for [worker] in locust_workers(cluster))
+            sockets = [each for process in started for each in process.net_connections()]
+        finally:
+            driver.kill()
+    assert {each.laddr.ip.removeprefix("::ffff:") for each in sockets} == {"127.0.0.1"}
+    wait_until(lambda: all(map(has_ended, started)))
+    assert json.loads(Path("out/summary.json").read_text())["requests"]
 
 
 def test_workers_spread_join_as_nodes_come_and_hand_over_as_nodes_go(cluster):

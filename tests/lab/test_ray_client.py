@@ -1,5 +1,6 @@
 """The commands over a real ray:// link, which needs the `cluster` extra."""
 
+import json
 from importlib.util import find_spec
 
 import pytest
@@ -46,6 +47,12 @@ def test_boards_with_slow_questions_are_finished_and_an_unplaced_worker_is_let_g
     assert done.returncode == 0, done.stderr
     assert "Boards    4, 100% perfect" in done.stdout
     assert "Traceback" not in done.stderr
+
+
+def test_a_load_test_s_generator_reports_over_the_link(cluster):
+    options = ("--rate=20", "--duration=1", "--ray-address", cluster.client_address, "--json")
+    summary = json.loads(sweepfarm("load", *options, env=cluster.env).stdout)
+    assert summary["requests"] + summary["unsent"] == 20 and summary["generators"][0]["finished"]
 
 
 def test_bench_plays_over_the_link_though_the_head_fails_to_fork_for_it(cluster, orders):

@@ -1,17 +1,20 @@
-import json
 import subprocess
 import sys
+from pathlib import Path
 
+import sweep_loadtest
 from tests.arcade.arcades import Arcade
+from tests.shop import counts, loaded
 
 
-def test_the_arcade_profile_plays_without_a_failure(tmp_path):
+def test_the_arcade_s_locustfile_plays_without_a_failure(tmp_path):
+    file = Path(sweep_loadtest.__file__).with_name("arcade.py")
     with Arcade(tmp_path / "data") as arcade:
         arcade.client()
-        options = f"--headless --json -u 10 -r 10 -t 3 --stop-timeout 60 --host {arcade.url}/"
-        command = [sys.executable, "-m", "sweep_loadtest.arcade", *options.split()]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
-    rows = {row["name"]: row for row in json.loads(done.stdout)}
-    assert rows["reveal"]["num_requests"] >= rows["new game"]["num_requests"] > 0
-    assert not any(row["num_failures"] for row in rows.values())
+        result = loaded(locustfile=file, server=arcade.url, users=10, duration=3)
+    assert counts(result)["POST reveal"] and not (result.errors or result.task_errors)
+
+
+def test_it_also_runs_under_locust_by_itself():
+    command = [sys.executable, "-m", "sweep_loadtest.arcade", "--list"]
+    assert "ArcadePlayer" in subprocess.check_output(command, text=True)

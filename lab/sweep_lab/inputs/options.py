@@ -160,7 +160,7 @@ class ServerOptions(Options):
             raise InputError("--shards is for a server of its own; name each shard with --server")
         if self.is_the_game:
             for each in self.headers:
-                each.check_for_the_game()
+                each.check_no_encoding()
 
     @property
     def is_the_game(self) -> bool:

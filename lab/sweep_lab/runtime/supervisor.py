@@ -8,6 +8,7 @@ once its input has more to read or is closed.
 import ctypes
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -76,6 +77,7 @@ def supervised(
     output: IO[Any] | None = None,
     pass_fds: Sequence[int] = (),
     grace_s: float = 0,
+    scratch: str | None = None,
 ) -> Iterator[Supervised]:
     """Run a command during this block, whose exit waits until all its descendants are gone.
 
@@ -86,6 +88,7 @@ def supervised(
         output: Gets its standard output and error; by default they are dropped.
         pass_fds: Descriptors that it inherits, under the same numbers.
         grace_s: The time between SIGTERM and SIGKILL. With 0 there is no SIGTERM.
+        scratch: A folder to remove once they are gone.
     """
     order = {
         "command": list(command),
@@ -93,6 +96,7 @@ def supervised(
         "env": dict(os.environ if env is None else env),
         "pass_fds": list(pass_fds),
         "grace_s": grace_s,
+        "scratch": scratch,
     }
     # -P keeps the working folder off its import path, and its own session keeps Ctrl-C from it.
     with subprocess.Popen(
@@ -234,6 +238,19 @@ def _report(value: object) -> None:
         os.write(1, json.dumps(value).encode() + b"\n")
 
 
-if __name__ == "__main__":
-    if (_order := sys.stdin.readline()).endswith("\n"):
-        _supervise(**json.loads(_order))
+def _main(scratch: str | None, **order: Any) -> None:
+    # A Ray worker kills its children as it ends, so the work is left to a grandchild.
+    if grandchild := os.fork():
+        for descriptor in (0, 1, *order["pass_fds"]):
+            os.close(descriptor)
+        os.waitpid(grandchild, 0)
+        return
+    try:
+        _supervise(**order)
+    finally:
+        if scratch:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+if __name__ == "__main__" and (_order := sys.stdin.readline()).endswith("\n"):
+    _main(**json.loads(_order))

@@ -19,7 +19,6 @@ import psutil
 import ray
 
 from sweep_lab.runtime.output_tail import output_tail
-from sweep_lab.runtime.reaper import reaper
 from sweep_lab.runtime.supervisor import supervised
 
 LOOPBACK = "127.0.0.1"
@@ -48,8 +47,7 @@ class _NodeEnd:
 
     def start(self, arguments: Sequence[str], files: Mapping[str, bytes], grace_s: float) -> bool:
         """Start the module, and say whether it connected before it ended."""
-        enter = self._running.enter_context
-        enter(reaper(folder := mkdtemp(prefix="sweepfarm-")))
+        enter, folder = self._running.enter_context, mkdtemp(prefix="sweepfarm-")
         for name, content in files.items():
             (path := Path(folder, name)).parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
@@ -59,7 +57,14 @@ class _NodeEnd:
             command = [sys.executable, "-P", "-m", *first, f"{last}{listener.getsockname()[1]}"]
             env = {n: v for n, v in os.environ.items() if not n.startswith("LOCUST_")}
             process = enter(
-                supervised(command, cwd=folder, env=env, output=self._output.file, grace_s=grace_s)
+                supervised(
+                    command,
+                    cwd=folder,
+                    env=env,
+                    output=self._output.file,
+                    grace_s=grace_s,
+                    scratch=folder,
+                )
             )
             self._running.callback(process.kill)
             while not select([listener], [], [], _LOOK_EVERY_S)[0]:
@@ -98,6 +103,7 @@ class Tunnel:
         self._actor = actor.options(max_concurrency=4).remote()  # to write while it reads
         self._reading: Thread | None = None
         self.printed: list[str] = []
+        self.is_started = False
 
     def node(self) -> Any:
         """A reference to the fields of its `Node`, which is ready once it has been placed."""
@@ -108,6 +114,7 @@ class Tunnel:
 
         If the actor dies, the module gets SIGTERM, and SIGKILL after `grace_s`.
         """
+        self.is_started = True
         return self._actor.start.remote(arguments, files, grace_s)
 
     def last_output(self) -> Any:

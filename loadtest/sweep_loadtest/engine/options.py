@@ -87,7 +87,7 @@ def parse_rate(typed: object) -> float:
 def access_of(options: Namespace) -> HttpAccess:
     lines = tuple(line for typed in options.header or () for line in parse_headers(typed).lines)
     ca_pem = read_certificates(options.ca_cert) if options.ca_cert else ""
-    Headers(lines).check_for_the_game()
+    Headers(lines).check_no_encoding()
     try:
         if ca_pem:
             tls_context(ca_pem)

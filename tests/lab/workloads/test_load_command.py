@@ -124,7 +124,7 @@ def test_an_outage_is_named_and_the_load_resumes_until_locust_is_cut_short():
                 wait_until(lambda: began and time.monotonic() > began[0] + 1.5)
                 checked = stats(url)["checked"]
                 wait_until(lambda: stats(url)["checked"] > checked + 10)
-                psutil.Process(process.pid).children()[0].terminate()
+                psutil.Process(process.pid).children(recursive=True)[-1].terminate()
                 summary = json.loads(process.communicate()[0])
             finally:
                 process.kill()
@@ -157,7 +157,7 @@ def test_workers_get_through_nginx_and_the_secret_shows_nowhere():
                 seen.append(process.communicate()[0])
             finally:
                 process.kill()
-    assert len(children) == 3
+    assert len(children) == 5  # with the supervisor's two
     assert secret not in "".join([*seen, *(each.read_text() for each in Path("out").iterdir())])
     summary = json.loads(Path("out/summary.json").read_text())
     assert summary["errors"] == 0 and summary["unavailable"]

@@ -20,12 +20,13 @@ from sweep_farm.client.probe import ServerInfo
 from sweep_lab.comparison import compare
 from sweep_lab.comparison.sides import read_side
 from sweep_lab.results.writer import ResultWriter
-from sweep_lab.runtime.interrupts import StopRequests
 from sweep_lab.workloads.load import capacity, runner
 from sweep_lab.workloads.load.capacity import find_capacity, search
+from sweep_lab.workloads.load.gates import with_default_thresholds
 from sweep_lab.workloads.load.handlers import queue_percentile_ms
 from sweep_lab.workloads.load.options import LoadOptions
 from sweep_lab.workloads.load.result import LoadResult
+from sweep_lab.workloads.load.runner import LoadContext
 from sweep_lab.workloads.load.summary import summarise
 from sweep_lab.workloads.load.timeline import Timeline
 from sweep_loadtest.engine.recorder import Recorder
@@ -67,7 +68,7 @@ def timeline_of(
 
 def judged(timeline, **typed):
     options = LoadOptions.parse({"duration": timeline.duration_s} | typed)
-    summary = summarise(timeline, options.with_default_thresholds())
+    summary = summarise(timeline, with_default_thresholds(options))
     return LoadResult.read(summary, timeline.rows)
 
 
@@ -140,6 +141,7 @@ def test_a_test_cut_short_is_invalid_unless_the_user_stopped_it():
     assert summarise(timeline_of([0.1] * 5), LoadOptions(), interrupted=True).valid
 
 
+UNTOLD = LoadContext(probe=lambda url, _: ServerInfo(url, None, None, None))
 OK, REFUSED, FAILED = Outcome.OK, Outcome.REFUSED, Outcome.FAILED
 OUTAGE = {"outages": [("http://game", 1, 2.5), ("http://game", 2, 3)]}
 
@@ -218,11 +220,11 @@ def test_a_search_names_only_a_limit_that_explains_its_failure(
 ):
     def run_test(options, *_):
         timeline = timeline_of([0.1], **(overloaded if options.rate > 500 else {}))
-        options = options.with_default_thresholds()
+        options = with_default_thresholds(options)
         return LoadResult.read(summarise(timeline, options, server_cpu=server_cpu))
 
     monkeypatch.setattr(capacity, "run_test", run_test)
-    result = find_capacity(LoadOptions(find_capacity=True, duration_s=1), StopRequests(), print)
+    result = find_capacity(LoadOptions(find_capacity=True, duration_s=1), LoadContext(), print)
     assert (result.capacity_per_second, result.limited_by) == (500, limit)
     assert named in result.notes[-1] and named in result.describe().splitlines()[2]
 
@@ -230,16 +232,16 @@ def test_a_search_names_only_a_limit_that_explains_its_failure(
 def search_of(monkeypatch, shards, changed_above=inf):
     """A search in which no step's few seconds show any queue."""
 
-    def run_test(options, _stop, _watch, seed, _page):
+    def run_test(options, _context, _watch, seed):
         timeline = timeline_of([0.1])
         timeline.changes = [Change(0.5, {"LATENCY__SCALE": "2"})] * (options.rate > changed_above)
         return LoadResult.read(summarise(timeline, options, shards=shards, seed=seed))
 
-    monkeypatch.setattr(capacity, "probe", lambda url, _: ServerInfo(url, shards[int(url)], "", 0))
+    context = LoadContext(probe=lambda url, _: ServerInfo(url, shards[int(url)], "", 0))
     monkeypatch.setattr(capacity, "run_test", run_test)
     urls = tuple(map(str, range(len(shards))))
     options = LoadOptions(find_capacity=True, servers=urls, duration_s=1)
-    return find_capacity(options, StopRequests(), print)
+    return find_capacity(options, context, print)
 
 
 @pytest.mark.parametrize(
@@ -288,11 +290,10 @@ def test_results_are_repeats_only_with_the_same_settings_and_changes():
     assert "ERRORS__ALL from 0% to 1%" in compare(Path("errors/b"), Path("errors/a"), 0.05).notes[0]
 
 
-def test_users_too_few_to_reach_every_shard_are_bad_input(monkeypatch):
-    monkeypatch.setattr(runner, "probe", lambda url, _: ServerInfo(url, None, None, None))
+def test_users_too_few_to_reach_every_shard_are_bad_input():
     options = LoadOptions(users=1, servers=("http://a", "http://b"))
-    with pytest.raises(InputError, match="2 shards need as many users"):
-        runner.run_test(options, StopRequests(), print)
+    with pytest.raises(InputError, match="shards need 2 users"):
+        runner.run_test(options, UNTOLD, print)
 
 
 def test_a_search_that_loses_its_server_keeps_its_steps(monkeypatch):
@@ -300,10 +301,9 @@ def test_a_search_that_loses_its_server_keeps_its_steps(monkeypatch):
         lost = options.servers if options.rate > 1000 else []
         return LoadResult.read(summarise(timeline_of([0.1]), options, lost_servers=lost))
 
-    monkeypatch.setattr(capacity, "probe", lambda url, _: ServerInfo(url, None, None, None))
     monkeypatch.setattr(capacity, "run_test", run_test)
     options = LoadOptions(find_capacity=True, servers=("http://game",), duration_s=1)
-    result = find_capacity(options, StopRequests(), print)
+    result = find_capacity(options, UNTOLD, print)
     assert [step["rate"] for step in result.steps] == [500, 2000]
     assert (result.capacity_per_second, result.passed, result.exit_code) == (500, False, 3)
     assert result.lost_servers == ["http://game"]

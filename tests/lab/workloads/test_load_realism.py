@@ -14,14 +14,13 @@ from sweep_core.errors import InputError
 from sweep_core.http import OPEN_ACCESS
 from sweep_core.schedule import scheduled
 from sweep_core.settings import Change
-from sweep_lab.runtime.interrupts import StopRequests
 from sweep_lab.runtime.probes import probe
 from sweep_lab.runtime.servers import local_server, with_admin_token
 from sweep_lab.workloads.load.capacity import find_capacity
 from sweep_lab.workloads.load.changes import ChangeWatcher
 from sweep_lab.workloads.load.options import LoadOptions
-from sweep_lab.workloads.load.runner import run_test
-from sweep_loadtest.engine.shapes import arrivals, poisson_marks
+from sweep_lab.workloads.load.runner import LoadContext, run_test
+from sweep_loadtest.engine.shapes import SHAPES, arrivals, poisson_marks
 from tests.lab.workloads.test_load_command import stats
 from tests.server.contest.client import TOKEN, Client, settings_with
 
@@ -30,7 +29,7 @@ def load(settings, shards=1, each_second=lambda *_: None, **typed):
     """The result, and the boards left open."""
     with local_server(with_admin_token(settings), shards) as server:
         options = LoadOptions.parse({"server": server.urls, **typed})
-        result = run_test(options, StopRequests(), lambda _, s, __: each_second(server, s), seed=5)
+        result = run_test(options, LoadContext(), lambda _, s, __: each_second(server, s), seed=5)
         return result, sum(stats(url)["outstanding"] for url in server.urls)
 
 
@@ -68,7 +67,9 @@ def test_a_patch_before_the_first_game_request_is_a_change_only_if_the_probe_mis
         with Client(url := server.urls[0]) as client:
             for latency in 50, 20:
                 client.patch({"LATENCY__FLAG": latency})
-            watcher = ChangeWatcher([first := probe(url, OPEN_ACCESS)], OPEN_ACCESS)
+            watcher = ChangeWatcher(
+                [first := probe(url, OPEN_ACCESS)], lambda _: probe(url, OPEN_ACCESS)
+            )
             watcher.read(first)
             assert watcher.since(monotonic()) == []
             client.patch({"APP__HANDLERS": 4})
@@ -80,7 +81,7 @@ def test_a_search_whose_steps_would_hold_by_luck_is_refused():
     with local_server(settings_with(ERRORS__ALL="2%")) as server:
         options = LoadOptions.parse({"server": server.urls, "find-capacity": True})
         with pytest.raises(InputError, match=r"2% of errors.*'error_rate<4%'"):
-            find_capacity(options, StopRequests(), print)
+            find_capacity(options, LoadContext(), print)
 
 
 def test_a_brownout_s_backlog_drains_at_the_capacity_less_the_rate(results):
@@ -105,7 +106,7 @@ def test_errors_and_a_full_queue_are_named_and_are_no_outage_and_leak_no_board(r
     causes = {cause.partition(": ")[2] for cause in result.failures}
     assert causes == {"injected error", "the queue is full"} and left_open == 0
     assert result.requests + result.unsent == len(
-        list(arrivals("steady", 100, 3, poisson_marks(5)))
+        list(arrivals(SHAPES["steady"], 100, 3, poisson_marks(5)))
     )
     assert not result.outages and result.failed_thresholds[0] == "error_rate<1%"
     assert result.valid or result.generator_fell_short

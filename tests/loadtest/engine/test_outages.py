@@ -1,12 +1,12 @@
 """What counts as an outage, and as served, from the times of requests alone."""
 
-from math import inf, nan
+from math import inf, isnan, nan
 
 import pytest
 
 from sweep_core.stats.requests import Outcome
 from sweep_loadtest.engine.outages import OutageDetector
-from sweep_loadtest.engine.recorder import Recorder
+from sweep_loadtest.engine.recorder import UNTOLD, Recorder
 
 
 def outage_in(end_of, wait_s=0.03, every_s=0.01):
@@ -71,6 +71,7 @@ def test_stray_failures_long_waits_and_sparse_requests_are_not():
 def test_a_reply_after_the_end_is_served_unless_it_queued(latency_s, injected_s, after_s, backlog):
     recorder = Recorder()
     recorder.closes = 10
-    recorder.timings["tea", Outcome.OK] += latency_s, injected_s, 0, 0
-    recorder.note_late_reply(10 + after_s, injected_s, "tea")
+    waits, detector = UNTOLD if isnan(injected_s) else (injected_s, 0, 0), OutageDetector()
+    for took_s, now in ((latency_s, 9), (after_s + 0.001, 10 + after_s)):
+        recorder.record("tea", Outcome.OK, now - took_s, now - took_s, now, waits, detector, True)
     assert recorder.take_stats().backlog == backlog

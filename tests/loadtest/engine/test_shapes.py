@@ -15,7 +15,8 @@ from sweep_loadtest.engine.shapes import (
     poisson_marks,
 )
 
-TESTS = st.sampled_from(list(SHAPES)), st.floats(0.1, 300), st.floats(0.5, 10)
+STAGES = (0, 0), (0.25, 1), (0.5, 0), (0.75, 0), (0.75, 0.5), (1, 0.5)
+TESTS = st.sampled_from([*SHAPES.values(), STAGES]), st.floats(0.1, 300), st.floats(0.5, 10)
 
 
 @pytest.mark.parametrize(
@@ -28,7 +29,7 @@ TESTS = st.sampled_from(list(SHAPES)), st.floats(0.1, 300), st.floats(0.5, 10)
     ],
 )
 def test_arrivals_in_each_second(shape, each_second):
-    seconds = [int(due) for due in arrivals(shape, 100, 5, even_marks())]
+    seconds = [int(due) for due in arrivals(SHAPES[shape], 100, 5, even_marks())]
     assert [seconds.count(second) for second in range(5)] == pytest.approx(each_second, abs=1)
 
 
@@ -56,7 +57,7 @@ def poisson(shape, rate, duration_s, seed, lanes):
 
 @pytest.mark.parametrize("lanes", [1, 4])
 def test_poisson_arrivals_have_exponential_gaps_and_counts_that_vary_as_their_mean(lanes):
-    due = poisson("steady", 100, 300, 7, lanes)
+    due = poisson(SHAPES["steady"], 100, 300, 7, lanes)
     assert np.quantile(np.diff(due), [0.1, 0.5, 0.9]) == pytest.approx(
         -np.log([0.9, 0.5, 0.1]) / 100, rel=0.06
     )
@@ -65,7 +66,7 @@ def test_poisson_arrivals_have_exponential_gaps_and_counts_that_vary_as_their_me
     assert each_second.var() == pytest.approx(100, rel=0.25)
 
 
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("shape", SHAPES.values(), ids=list(SHAPES))
 def test_poisson_arrivals_follow_the_shape(shape):
     found = np.bincount(poisson(shape, 2000, 5, 1, 3).astype(int))
     expected = np.bincount([int(due) for due in arrivals(shape, 2000, 5, even_marks())])
@@ -73,12 +74,12 @@ def test_poisson_arrivals_follow_the_shape(shape):
 
 
 def test_a_seed_repeats_its_arrivals_and_no_other_s():
-    first, again, other = (list(poisson("ramp", 50, 4, seed, 2)) for seed in (1, 1, 2))
+    first, again, other = (list(poisson(SHAPES["ramp"], 50, 4, seed, 2)) for seed in (1, 1, 2))
     assert first == again and len({*first, *other}) == len(first) + len(other)
 
 
 def test_a_year_s_schedule_is_made_as_it_goes():
-    due = arrivals("steady", 1e6, 3e7, even_marks())
+    due = arrivals(SHAPES["steady"], 1e6, 3e7, even_marks())
     assert list(islice(due, 2)) == pytest.approx([0.5e-6, 1.5e-6])
 
 

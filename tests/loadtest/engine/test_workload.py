@@ -9,23 +9,25 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from threading import Thread
 
+import msgspec
 import pytest
 
 from sweep_loadtest import engine
+from sweep_loadtest.engine.config import LoadTest, ServerUnderTest, Timeouts
 from sweep_loadtest.engine.metrics import LoadMetrics
-from sweep_loadtest.engine.shapes import arrivals, poisson_marks
+from sweep_loadtest.engine.shapes import SHAPES, arrivals, poisson_marks
 from sweep_loadtest.engine.stats import GeneratorReport, LoadStats, decode_report
 from sweep_loadtest.engine.workload import CounterExport, GeneratorWorkload
 from tests.support import free_port
 
 # Locust runs it in a child, because importing Locust patches the interpreter.
-LOCUSTFILE = """
+SCRIPT = """
 import sys
 from itertools import cycle
 
 from sweep_core.stats.requests import Outcome
-from sweep_loadtest.engine.hooks import LoadUser, install
-from sweep_loadtest.engine.workload import GeneratorWorkload, RequestSource
+from sweep_loadtest.child import run_requests
+from sweep_loadtest.engine.workload import RequestSource, RequestWorkload
 
 
 def get(name):
@@ -50,17 +52,15 @@ class Visit(RequestSource):
         return [get("logout")]
 
 
-class Shop(GeneratorWorkload):
-    options = {"--item-name": {"help": "What to fetch"}}
-
-    def new_source(self, server, options, increment):
-        return Visit(options["item_name"], increment)
+class Shop(RequestWorkload):
+    def new_source(self, server, test, increment):
+        return Visit(test.workload_options["item"], increment)
 
 
-install(Shop())
 GAME = ["sweep_loadtest.workloads"]
 GAME += [f"sweep_core.{each}" for each in ("game", "solver", "wire", "messages", "settings")]
 assert sys.modules.keys().isdisjoint(GAME)
+run_requests(Shop(), sys.argv.pop(1))
 """
 
 
@@ -87,17 +87,18 @@ def shop():
         server.shutdown()
 
 
-def run_locust(folder, url, options):
+def run_locust(folder, shop, options, item, duration_s, **others):
     """The merged statistics of the reports that Locust sends to its parent."""
-    (folder / "locustfile.py").write_text(LOCUSTFILE)
+    servers = [ServerUnderTest(f"http://127.0.0.1:{shop.server_port}")]
+    others = {"rate": 20, "timeouts": Timeouts(60, 60), "duration_s": duration_s} | others
+    test = LoadTest(servers, {"item": item}, "steady", SHAPES["steady"], **others)
     ours, theirs = socket.socketpair()
-    command = [sys.executable, "-m", "locust", "--headless", f"--parent-fd={theirs.fileno()}"]
-    command += ["--metrics-port=0", *options.split()]
+    command = [sys.executable, "-c", SCRIPT, str(theirs.fileno()), "--headless", *options.split()]
     child = {"cwd": folder, "stdin": subprocess.DEVNULL, "pass_fds": [theirs.fileno()]}
     with ours, ours.makefile("rb") as lines, subprocess.Popen(command, **child):
         theirs.close()
-        ours.sendall(b'[["%s"], {}]\n' % url.encode())
-        _metrics_port, *reports = lines
+        ours.sendall(msgspec.json.encode((test, ("127.0.0.1", 0))) + b"\n")
+        _listening, *reports, _exiting = lines
     total = LoadStats()
     for report in map(decode_report, reports):
         total.merge(report.stats)
@@ -105,17 +106,15 @@ def run_locust(folder, url, options):
 
 
 @pytest.mark.parametrize(
-    ("load", "sources"),
+    ("options", "rate", "sources"),
     [
-        ("--rate 20", 1),
-        ("-u 3 -r 3", 3),
-        ("--rate 20 -u 2 -r 2 --processes 2 --master-bind-port {port} --master-port {port}", 2),
+        ("", 20, 1),
+        ("-u 3 -r 3", 0, 3),
+        ("-u 2 -r 2 --processes 2 --master-bind-port {port} --master-port {port}", 20, 2),
     ],
 )
-def test_the_engine_runs_a_workload_that_is_no_game(shop, tmp_path, load, sources):
-    options = f"--window 0.5 --item-name tea {load}"
-    url = f"http://127.0.0.1:{shop.server_port}"
-    stats = run_locust(tmp_path, url, options.format(port=free_port()))
+def test_the_engine_runs_a_workload_that_is_no_game(shop, tmp_path, options, rate, sources):
+    stats = run_locust(tmp_path, shop, options.format(port=free_port()), "tea", 0.5, rate=rate)
 
     served = Counter(shop.paths)
     assert (shop.paths[0], shop.paths[-1]) == ("/login", "/logout")
@@ -126,14 +125,14 @@ def test_the_engine_runs_a_workload_that_is_no_game(shop, tmp_path, load, source
     }
     assert stats.requests.failures == {"missing: status 404": served["/missing"]}
     assert stats.counters == {"bytes": 2 * served.total()}
-    assert "--rate" not in load or stats.requests.count() == 10
+    assert not rate or stats.requests.count() == 10
 
 
 def test_a_reply_that_never_comes_holds_up_the_end_only_for_the_patience(shop, tmp_path):
-    options = "--window 0.3 --item-name never --rate 20 --arrivals poisson --arrival-seed 1"
-    url = f"http://127.0.0.1:{shop.server_port}"
-    stats = run_locust(tmp_path, url, f"{options} --end-patience 0.6")
-    due = len(list(arrivals("steady", 20, 0.3, poisson_marks(1))))
+    stats = run_locust(
+        tmp_path, shop, "", "never", 0.3, arrival_seed="1", timeouts=Timeouts(60, 60, 0.6)
+    )
+    due = len(list(arrivals(SHAPES["steady"], 20, 0.3, poisson_marks(1))))
     assert stats.requests.count() == due != 6
     assert stats.requests.failures["never: no reply within 1 s after the test"] == (due + 1) // 2
     assert stats.requests.row("never", "failed").latency.percentile_ms(100) < 10_000
@@ -142,9 +141,10 @@ def test_a_reply_that_never_comes_holds_up_the_end_only_for_the_patience(shop, t
 
 def test_metrics_cover_declared_and_new_names_and_the_workload_s_counters():
     class Shop(GeneratorWorkload):
-        request_names = ("tea",)
         exports = (CounterExport("bytes", "bytes_read", "Bytes read."),)
-        new_source = None
+
+        def names(self, options):
+            return ["tea"]
 
     stats, metrics = LoadStats(counters={"bytes": 7}), LoadMetrics(Shop())
     stats.requests.record("cake", "ok", 0.01)

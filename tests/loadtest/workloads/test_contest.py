@@ -8,10 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.json import encode
 
+from sweep_core.http import OPEN_ACCESS
 from sweep_core.messages import read_scored
 from sweep_core.wire import FailureReason
+from sweep_loadtest.engine.config import ServerUnderTest
 from sweep_loadtest.engine.stats import LoadStats
-from sweep_loadtest.engine.workload import ServerUnderTest
 from sweep_loadtest.workloads.contest import MAX_OPEN_CELLS, ContestSource
 from sweep_loadtest.workloads.players import PROFILES
 from sweep_server.contest.plain import recognise
@@ -27,7 +28,7 @@ class InMemoryContest:
         self.checked, self.seen, self.stats = [], Counter(), LoadStats()
         facts = {"has_ops_api": True, "cells": settings.shape.cells}
         server = ServerUnderTest("http://test", facts=facts)
-        self.source = ContestSource(server, PROFILES[profile], self.stats.increment)
+        self.source = ContestSource(server, OPEN_ACCESS, PROFILES[profile], self.stats.increment)
         self.fault = lambda: None
 
     def answer(self, request):
@@ -193,7 +194,9 @@ def test_a_gateway_s_400_in_json_is_no_refused_deal():
 
 def test_a_server_that_is_not_ours_gets_no_ticket_and_its_questions_in_the_body():
     contest = InMemoryContest("discovery")
-    contest.source = ContestSource(ServerUnderTest("http://test"), PROFILES["discovery"], print)
+    contest.source = ContestSource(
+        ServerUnderTest("http://test"), OPEN_ACCESS, PROFILES["discovery"], print
+    )
     contest.answer(deal := contest.source.next_request())
     assert deal[0].startswith(b"POST /board ") and b'{"x":' in contest.source.next_request()[0]
 

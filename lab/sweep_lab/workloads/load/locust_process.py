@@ -77,6 +77,7 @@ class LocustRun:
                 output=self._output.file,
                 pass_fds=[theirs.fileno()],
                 grace_s=WIND_DOWN_S,
+                scratch=folder,
             )
             if placement.ray_address:  # first, so that nothing is sent while they are awaited
                 from sweep_lab.workloads.load.ray_workers import placed_workers

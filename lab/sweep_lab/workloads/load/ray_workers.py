@@ -46,7 +46,7 @@ def placed_workers(
     try:
         placing = [each.node() for each in tunnels]
         nodes = [Node(*each) for each in _await(placing, "placed", timeout_s, stop)]
-        _check_that_they_reach(options.hosts, nodes)
+        check_that_they_reach(options.hosts, nodes)
         command, shipped = [*arguments, "--worker", "--master-port="], ray.put(files)
         starting = [each.start(command, shipped, grace_s) for each in tunnels]  # type: ignore[arg-type]
         started = _await(starting, "started", START_TIMEOUT_S, stop)
@@ -57,7 +57,7 @@ def placed_workers(
         yield tunnels
     finally:
         with suppress(Exception):  # the cluster may be gone
-            stopping = [each.stop() for each in tunnels if each.is_open]
+            stopping = [each.stop() for each in tunnels if each.is_started]
             ray.wait(stopping, num_returns=len(stopping), timeout=_STOP_TIMEOUT_S)
         for each in tunnels:
             with suppress(Exception):
@@ -84,7 +84,7 @@ def _await(pending: list[Any], verb: str, timeout_s: float, stop: StopRequests) 
         raise SweepfarmError(f"a generator could not be {verb}: {cause}") from None
 
 
-def _check_that_they_reach(urls: Sequence[str], nodes: Sequence[Node]) -> None:
+def check_that_they_reach(urls: Sequence[str], nodes: Sequence[Node]) -> None:
     """Refuse a loopback address on another machine, where it would be some other service's."""
     others = [node for node in nodes if not node.is_this_machine]
     if others and (local := [url for url in urls if _is_loopback(url)]):

@@ -205,7 +205,7 @@ def _server_cpu(
 ) -> float | None:
     """The busiest shard's share of a core, if all report it."""
     used_s = list(_increases(before, after, lambda server: server.cpu_s))
-    is_known = duration_s and len(used_s) == len(before)
+    is_known = duration_s and used_s and len(used_s) == len(before)
     return round(min(max(used_s) / duration_s, 1), 3) if is_known else None
 
 
