@@ -1,6 +1,5 @@
 """The arcade's speed, over HTTP: python -m benchmarks.arcade [PLAYERS]"""
 
-import csv
 import random
 import subprocess
 import sys
@@ -14,6 +13,8 @@ import psutil
 import requests
 from msgspec.structs import replace
 
+import sweep_loadtest
+import sweepfarm
 from benchmarks.figures import show
 from sweep_arcade.board import commitment, new_seed
 from sweep_arcade.database import open_database
@@ -95,17 +96,16 @@ def time_leaderboards(http: requests.Session, url: str) -> None:
 
 def time_load(url: str, server: psutil.Process, folder: Path, players: int) -> None:
     """The players arrive, and are counted from when all are there."""
-    options = f"-u {players} -r {players / ARRIVAL_S} -t {ARRIVAL_S + LOAD_S} --host {url}"
-    options += " --headless --only-summary --reset-stats"
-    command = [sys.executable, "-m", "sweep_loadtest.arcade", *options.split()]
+    stages = f"{ARRIVAL_S}s:{players},{LOAD_S}s:{players}"
+    file = Path(sweep_loadtest.__file__).with_name("arcade.py")
     server.cpu_percent()
-    subprocess.run([*command, "--csv", folder / "load"], capture_output=True, check=False)
-    with (folder / "load_stats.csv").open() as file:
-        *_, total = csv.DictReader(file)
-    show(f"{players} players: requests", float(total["Requests/s"]), "a second", at_least=players)
-    show(f"{players} players: failed requests", int(total["Failure Count"]), at_most=0)
-    show(f"{players} players: median", float(total["50%"]), "ms")
-    show(f"{players} players: p99", float(total["99%"]), "ms", at_most=50)
+    test = sweepfarm.load(
+        locustfile=file, server=url, stages=stages, warmup=ARRIVAL_S, out=folder / "load"
+    )
+    show(f"{players} players: requests", test.requests_per_second, "a second", at_least=players)
+    show(f"{players} players: failed requests", test.errors + test.task_errors, at_most=0)
+    show(f"{players} players: median", test.p50_ms, "ms")
+    show(f"{players} players: p99", test.p99_ms, "ms", at_most=50)
     show(f"{players} players: server CPU", server.cpu_percent(), "% of a core")
 
 

@@ -1,6 +1,6 @@
-"""A Locust profile for the arcade: people who each make one move a second.
+"""A locustfile for the arcade: people who each make one move a second.
 
-python -m sweep_loadtest.arcade --headless -u 200 -r 20 -t 1m --host http://127.0.0.1:8080
+Give it to `sweepfarm load --locustfile`, or run this module with the options of plain Locust.
 """
 
 import random

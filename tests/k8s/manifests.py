@@ -25,7 +25,7 @@ def render(name):
 
 
 def everything():
-    return [*render("base"), *render("contest")]
+    return [*render("base"), *render("contest"), *render("load")]
 
 
 def of_kind(kind, objects=None):

@@ -85,3 +85,13 @@ def test_the_pods_find_each_other_play_and_are_scraped(cluster):
     assert summary["score_exact"] == summary["server_score"] > 0
     assert ask("last_over_time(sweepfarm_farm_score[10m])") == [summary["score_exact"]]
     assert len(ask("last_over_time(sweepfarm_server_boards_checked_total[10m]) > 0")) == len(SHARDS)
+
+    load = of_kind("RayJob")["load"]["spec"]["entrypoint"].replace(" /results", f" {results}/load")
+    small = "--processes 1 --rate 20 --warmup 0 --duration 1s"
+    submit = f"ray job submit --address http://{HEAD}:8265 -- {load} {small}"
+    submitter = cluster.start("submitter", submit.split(), auth)
+    submitter.process.wait(150)  # a busy machine rightly makes the test invalid
+    assert (results / "load/summary.json").exists(), submitter.log.read_text()
+    test = json.loads((results / "load/summary.json").read_text())
+    assert (test["requests"] + test["unsent"], test["errors"]) == (20, 0)
+    assert test["servers"] == summary["servers"]

@@ -80,13 +80,14 @@ def test_a_misspelt_key_does_not_fit():
 @pytest.mark.skipif(not KUBERAY_SCHEMAS, reason="KUBERAY_SCHEMAS is not set")
 @pytest.mark.parametrize("kind", ["RayCluster", "RayJob"])
 def test_ray_resources_fit_the_kuberay_schemas(kind):
-    (resource,) = of_kind(kind).values()
-    assert kuberay_errors(resource) == []
-    assert kuberay_errors(resource | {"spec": resource["spec"] | {"misspelt": 1}})
+    for resource in of_kind(kind).values():
+        assert kuberay_errors(resource) == []
+        assert kuberay_errors(resource | {"spec": resource["spec"] | {"misspelt": 1}})
 
 
-def test_ray_resources_keep_the_rules_that_no_schema_states():
-    (name, cluster), job = *of_kind("RayCluster").items(), of_kind("RayJob")["contest"]
+@pytest.mark.parametrize("job_name", ["contest", "load"])
+def test_ray_resources_keep_the_rules_that_no_schema_states(job_name):
+    (name, cluster), job = *of_kind("RayCluster").items(), of_kind("RayJob")[job_name]
     spec = cluster["spec"]
     assert f"ray=={spec['rayVersion']}" in (ROOT / "constraints.txt").read_text().split()
     assert spec["authOptions"] == {"mode": "token"}
@@ -126,7 +127,7 @@ def test_one_configmap_holds_the_latencies_and_an_overlay_changes_them():
     assert pod_templates(render("overlays/slow"))["server"] != pod_templates()["server"]
 
 
-@pytest.mark.parametrize("folder", [each for each in FOLDERS if each != "contest"])
+@pytest.mark.parametrize("folder", [each for each in FOLDERS if each not in ("contest", "load")])
 def test_the_server_has_a_pod_for_each_shard_and_time_to_answer(folder):
     spec = of_kind("StatefulSet", render(folder))["server"]["spec"]
     pod, settings = spec["template"]["spec"], parse_settings(server_variables(render(folder)))
