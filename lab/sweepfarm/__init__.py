@@ -288,7 +288,7 @@ def experiment(
 
     Args:
         plan: A TOML file, an example's name, or a dict of a file's content, whose strategies may
-            be classes.
+            be classes. Its `service` is started for each trial.
         target: A rate such as "3000/s"; the findings say what it needs.
         fresh: Start anew, even if this plan was left unfinished.
         ray_address: A cluster to use instead of a private Ray on loopback.

@@ -47,7 +47,7 @@ def command(
     """Sweep server variables and the options of run, load or bench, or compare scenarios.
 
     PLAN is a TOML file, or the name of an example. The same command resumes an experiment that
-    was stopped, and measures a finished one anew.
+    was stopped, and measures a finished one anew. A plan's [service] is started for each trial.
     """
     path, placement, overrides = find_plan(name), Placement.parse(typed), {"target": target or None}
     if show:

@@ -10,6 +10,7 @@ from sweep_lab.comparison.sides import Group, ResultSet, read_side
 from sweep_lab.comparison.verdicts import ERROR_RATE, FigureChange, Verdict, judge, judge_errors
 from sweep_lab.display.wording import counted, setting_text, some_of
 from sweep_lab.experiments.estimates import CONFIDENCE
+from sweep_lab.experiments.service_table import SERVICE
 from sweep_lab.results.files import SCHEDULE, well_formed
 from sweep_lab.results.metrics import SERVED, THROUGHPUT, Metric
 from sweep_lab.results.result import saving
@@ -138,12 +139,19 @@ def _newly_failed(before: Group, after: Group) -> list[str]:
     return list(map(after.labelled, sorted(after.failed_thresholds - before.failed_thresholds)))
 
 
+def _shared_settings(old: dict[str, str], new: dict[str, str]) -> Iterator[tuple[str, str, str]]:
+    """Those of both sides, and a service's variables, which are unset on a side that lacks them."""
+    for name in old | new:
+        if (name in old and name in new) or (name.isupper() and SERVICE in old and SERVICE in new):
+            yield name, old.get(name, ""), new.get(name, "")
+
+
 def _notes(before: ResultSet, after: ResultSet, pairs: list[Pair]) -> Iterator[str]:
     differences = {
         f"{name} from {setting_text(name, old)} to {setting_text(name, new)}": None
         for a, b in pairs
-        for name, old in a.settings.items()
-        if (new := b.settings.get(name, old)) != old
+        for name, old, new in _shared_settings(a.settings, b.settings)
+        if new != old
     }
     if differences:
         yield f"Settings that differ: {some_of(list(differences), 12)}."

@@ -88,6 +88,7 @@ class Frame:
         is_ending: Whether it only awaits the last boards or replies.
         settings: The server's now; None if they are not known.
         question: What the simulator would be asked of it now; None if it has no model.
+        is_a_service: Whether it tests something other than the game, with no waits to show.
     """
 
     result: Measurement
@@ -103,6 +104,7 @@ class Frame:
     workers: WorkerTable
     settings: Settings | None
     question: Question | None = None
+    is_a_service: bool = False
 
 
 @dataclass(frozen=True)

@@ -70,6 +70,7 @@ class LivePage:
         self.feed.publish(
             second,
             heading={"title": frame.title, "metric": frame.metric, "is_steered": result.steered},
+            is_a_service=frame.is_a_service,
             clock={"elapsed_s": row["t_s"], "planned_s": frame.planned_s},
             is_ending=frame.is_ending and not self._label,
             is_machine_full=_is_machine_full(),

@@ -36,7 +36,9 @@ def load_frame(
 ) -> Frame:
     second, reports = timeline.latest
     load = (
-        f"{number(options.rate)} a second" if options.rate else counted(options.users or 0, "user")
+        f"{number(options.rate)} {'tasks ' * bool(options.locustfile)}a second"
+        if options.rate
+        else counted(options.users or 0, "user")
     )
     if options.has_own_shape:
         load = "its own shape"
@@ -54,6 +56,7 @@ def load_frame(
         time_split=_time_split(second, reports, is_open=bool(options.rate)),
         workers=WorkerTable("Generators", ("sent/s", "users"), list(map(_row, reports))),
         settings=settings,
+        is_a_service=not test.is_the_game,
     )
 
 
@@ -89,7 +92,7 @@ def _tiles(test: LoadResult) -> list[Tile]:
         Tile(
             "Refused or unsent" if test.is_the_game else "Unsent",
             f"{missed:,}",
-            f"{test.unsent:,} unsent",
+            f"{test.unsent:,} unsent" * test.is_the_game,
             missed > 0,
         ),
     ]
@@ -115,7 +118,7 @@ def _time_split(second: LoadStats, reports: list[GeneratorReport], is_open: bool
     elif (failed := second.requests.count(Outcome.FAILED)) > MOST_FAILED * second.requests.count():
         limit = "failures", f"{failed:,} of the last second's requests failed."
     elif not told:
-        limit = "unknown", "The replies do not tell where the server spent their time."
+        limit = "unknown", "No reply told how long the server made it wait."
     elif overhead > _MUCH_OVERHEAD:
         limit = "overhead", f"{overhead:.0%} of a request's time is beyond the injected wait."
     elif is_open:

@@ -14,8 +14,14 @@ const state = { seconds: [], isLost: false, windowS: Infinity };
 
 const showPlot = () => (hasCurves(state) ? showCurves : showSeconds)(state);
 
+function showLayout() {
+  $("figures").classList.toggle("service", Boolean(state.is_a_service));
+  $("figures").classList.toggle("curves", Boolean(hasCurves(state)));
+}
+
 // Each view, the names in `state` that it shows, and for a costly one the node to watch.
 const VIEWS = [
+  [showLayout, "is_a_service trials"],
   [showEnding, "ending failure"],
   [showControls, "controls axes is_stopping isLost ending failure"],
   [panels.showTiles, "tiles"],

@@ -52,11 +52,13 @@ export function showTimeSplit({ time_split: split }) {
 const latestAnswers = (seconds) => Object.assign({}, ...seconds.slice(-LISTED_S).map((second) => second.endpoints));
 
 /** The endpoint that the user chose; until then hits, or else the busiest. */
-export function shownEndpoint({ seconds, endpoint }) {
+export function shownEndpoint({ seconds, endpoint, is_a_service }) {
   const latest = latestAnswers(seconds);
   const busiest = Object.keys(latest).sort((a, b) => latest[b].count - latest[a].count)[0];
-  return endpoint ?? (latest.hit ? "hit" : busiest ?? "hit");
+  return endpoint ?? (latest.hit ? "hit" : busiest ?? (is_a_service ? "requests" : "hit"));
 }
+
+export const endpointLabel = ({ is_a_service }, name) => (is_a_service ? name : `/${name}`);
 
 export function showEndpoints(state) {
   const [latest, endpoint] = [latestAnswers(state.seconds), shownEndpoint(state)];
@@ -71,7 +73,7 @@ export function showEndpoints(state) {
     tr.className = name in state.seconds.at(-1).endpoints ? "" : "earlier";
     button.value = name;
     button.ariaPressed = name === endpoint;
-    setText(button.firstChild, `/${name}`);
+    setText(button.firstChild, endpointLabel(state, name));
     setTexts(tr, null, ...[injected, p50, p90, p99].map(number));
     const longest = 1.05 * Math.max(p99, injected ?? 0) || 1;
     setShares(button.lastChild, { from: p50 / longest - 0.01, to: p99 / longest, wait: (injected ?? 0) / longest });

@@ -3,7 +3,7 @@
 import { axis, draw, fromZero, plain, showLegend } from "./chart.js";
 import { $, element, setText, syncChildren } from "./dom.js";
 import { clock } from "./format.js";
-import { shownEndpoint } from "./panels.js";
+import { endpointLabel, shownEndpoint } from "./panels.js";
 import { colours, translucent } from "./theme.js";
 
 const MARGIN = { l: 56, r: 8, t: 0, b: 26 };
@@ -16,7 +16,8 @@ const PIXELS_A_NUMBER = 24;
 const PIXELS_A_TICK = 90;
 const TICKS_S = [5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400];
 
-function stripsFor(endpoint) {
+function stripsFor(state) {
+  const endpoint = shownEndpoint(state);
   const column = (key) => (second) => second.row[key];
   const latency = (key) => (second) => second.endpoints[endpoint]?.[key];
   return [
@@ -29,7 +30,7 @@ function stripsFor(endpoint) {
       { name: "served", colour: "good", of: column("served_per_second") },
       { name: "failed", colour: "bad", of: (second) => second.failed },
     ] },
-    { title: `Latency of /${endpoint}, ms`, lines: [
+    { title: `Latency of ${endpointLabel(state, endpoint)}, ms`, lines: [
       { name: "mean injected wait", colour: "muted", of: latency("injected"), look: "dash" },
       { name: "p50", colour: "accent", of: latency("p50") },
       { name: "p90", colour: "mark", of: latency("p90") },
@@ -109,7 +110,7 @@ export function showTimeline(state) {
   const width = Math.max(node.clientWidth - MARGIN.l - MARGIN.r, 100);
   const size = Math.ceil(((seconds.length - first) * PIXELS_A_BUCKET) / width) || 1;
 
-  const strips = stripsFor(shownEndpoint(state)).flatMap(({ title, lines }, index) => {
+  const strips = stripsFor(state).flatMap(({ title, lines }, index) => {
     const drawn = lines.map((line) => ({ ...line, ...thinned(seconds, first, size, line.of) }));
     const measured = drawn.filter(({ y }) => y.some((value) => value !== null));
     return measured.length || index ? [{ title, lines: measured }] : [];
