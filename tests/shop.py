@@ -19,7 +19,7 @@ _ODD_REPLIES = {
     "/large": b"HTTP/1.1 200 OK\r\ncontent-length: 3000000\r\n\r\n" + b"x" * 3_000_000,
     "/chunked": b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n2\r\nhi\r\n0\r\n\r\n",
     "/closing": b"HTTP/1.0 200 OK\r\n\r\nhi",
-    "/closing-early": b"HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: 9\r\n\r\nhi",
+    "/closing-early": b"HTTP/1.1 103 Hints\r\n\r\nHTTP/1.1 200 OK\r\ncontent-length: 9\r\n\r\nhi",
     "/closing-garbled": b"hello",
 }
 

@@ -10,6 +10,8 @@ from urllib.parse import urlsplit
 from sweep_core.errors import InputError
 from sweep_core.files import read_at_most, typed_path
 
+# A shorter value is no secret, and may be part of any word or number.
+_SHORTEST_SECRET = 6
 MAX_HEADER_BYTES = 32 * 1024
 # A server that asks for a longer pause than this is tried again sooner.
 LONGEST_RETRY_AFTER_S = 30
@@ -38,6 +40,14 @@ class Headers:
 
     def __str__(self) -> str:
         return " ".join(line.partition(":")[0].lower() for line in self.lines)
+
+    def hidden_in(self, text: str) -> str:
+        """A text less these values, and less their last words, such as a bearer's token."""
+        for value in (line.partition(": ")[2] for line in self.lines):
+            for secret in (value, value.rpartition(" ")[2]):
+                if len(secret) >= _SHORTEST_SECRET:
+                    text = text.replace(secret, "<hidden>")
+        return text
 
     def check_no_encoding(self) -> None:
         """Refuse those that set an encoding, for clients that choose their own."""

@@ -39,7 +39,3 @@ class Executor(ABC):
 
     def adjust(self, config: GeneratorConfig) -> None:
         self.config = config
-
-    def stop(self) -> None:
-        """Note that the test ends early."""
-        self.is_stopped.set()

@@ -63,7 +63,7 @@ class LoadGenerator:
 
     def stop(self) -> None:
         """End the test now, and return once the last report is out."""
-        self.executor.stop()
+        self.executor.is_stopped.set()
         self._recorder.closes = min(self._recorder.closes, monotonic())
         if not self._began_by_master.ready():
             self.begin(0)

@@ -108,7 +108,7 @@ class GeneratorHooks:
 
     def _configure(self, environment: Any, msg: Any) -> None:
         config, send = msgspec.convert(msg.data, GeneratorConfig), environment.runner.send_message
-        recorder = Recorder(self._listener, self._workload.busy_rate)
+        recorder = Recorder(self._listener, self._workload.are_replies_alike)
         self._generator = LoadGenerator(
             self._new_executor(environment, config, recorder),
             lambda: send(Message.READY),

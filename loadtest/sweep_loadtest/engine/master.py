@@ -143,7 +143,7 @@ class LoadMaster(ABC):
         if self._began is None and self._unready.isdisjoint(self._live_workers()):
             self._began = monotonic()
             self._runner.send_message(Message.BEGIN, self._began)
-            if self._environment.shape_class:
+            if isinstance(self._environment.shape_class, UserShape):
                 self._environment.shape_class.reset_time()
 
     def _on_report(self, msg: Any, **_: object) -> None:

@@ -9,12 +9,13 @@ OTHER_NAMES = "(other names)"
 
 
 def refers_to(typed: str, name: str) -> bool:
-    """Whether `typed` is a name, or that name less its method, ignoring case and a first slash."""
-    method, _, path = name.casefold().partition(" ")
-    wanted = typed.strip().casefold()
-    return wanted == name.casefold() or wanted.removeprefix("/") == (path or method).removeprefix(
-        "/"
-    )
+    """Whether `typed` is a name, or that name less its method. Only a path's case matters."""
+    method, _, path = name.partition(" ")
+    if not path:
+        return typed.removeprefix("/").lower() == name.removeprefix("/").lower()
+    typed_method, _, typed_path = typed.partition(" ")
+    wanted = typed_path.strip() if typed_path and typed_method.lower() == method.lower() else typed
+    return wanted.removeprefix("/") == path.removeprefix("/")
 
 
 def one_line(text: str) -> str:

@@ -8,6 +8,8 @@ from math import inf
 SHORTEST_OUTAGE_S = 0.5
 # So is no reply for this long while one is overdue. A busy machine causes shorter pauses.
 SILENCE_S = 1.0
+# Unless replies are alike, a few may just be slow. A freeze lets this many go at once as it ends.
+WITNESSES, AT_ONCE_S = 3, 0.5
 # Each gap lasts half a second or more, so these reach back over two minutes.
 _GAPS_KEPT = 256
 
@@ -24,9 +26,11 @@ class _Gap:
 class OutageDetector:
     """Follows the requests to one server, and appends to `found`, whose spans may overlap."""
 
-    def __init__(self) -> None:
+    def __init__(self, are_replies_alike: bool = True) -> None:
         self.found: list[tuple[float, float]] = []
-        self._answered_at = -inf
+        self._witnesses_needed = (1, inf) if are_replies_alike else (WITNESSES, AT_ONCE_S)
+        self._witnesses, self._earliest_expected = 0, inf
+        self._answered_at = self._answered_at_take = -inf
         self._silence = -inf, -inf
         # A reply that was due before this time proves more of the last silence to be an outage.
         self._proof_before = -inf
@@ -49,11 +53,23 @@ class OutageDetector:
             gap.start, gap.end = (sent, gap.end) if is_early else (gap.start, sent)
         if now - self._answered_at >= SILENCE_S:
             self._silence, self._proof_before = (self._answered_at, now), now - SILENCE_S
+            self._witnesses, self._earliest_expected = 0, inf
         self._answered_at = now
         if expected < self._proof_before:
-            start, end = self._silence
+            self._note_witness(expected, now)
+
+    def _note_witness(self, expected: float, now: float) -> None:
+        (start, end), (needed, within_s) = self._silence, self._witnesses_needed
+        self._witnesses += now - end <= within_s
+        self._earliest_expected = expected = min(expected, self._earliest_expected)
+        if self._witnesses >= needed:
             self.found.append((max(expected, start), end))
             self._proof_before = expected - 0.1 if expected > start else -inf
+
+    def take_has_answered(self) -> bool:
+        """Whether the server has answered since the last call."""
+        before, self._answered_at_take = self._answered_at_take, self._answered_at
+        return self._answered_at > before
 
     def failed(self, sent: float, now: float) -> None:
         if gap := self._gap_around(sent):

@@ -7,6 +7,7 @@ from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 # Of a body that is kept. One that is not may be of any size.
 MAX_BODY_BYTES = 2**20
 _MAX_HEAD_BYTES = 2**16
+_INTERIM = re.compile(rb"(?s)\A(HTTP/1\.. 1.*?\r\n\r\n)+")
 _STATES_ITS_LENGTH = re.compile(rb"(?i)\r\n(content-length:|transfer-encoding:[^\r]*chunked)")
 
 
@@ -50,7 +51,7 @@ class ReplyReader:
         if request.startswith(b"HEAD ") and self.head.endswith(b"\r\n\r\n"):
             self.on_message_complete()
         elif is_closed:
-            headers, has_headers, _ = self.head.partition(b"\r\n\r\n")
+            headers, has_headers, _ = _INTERIM.sub(b"", self.head).partition(b"\r\n\r\n")
             if has_headers and not _STATES_ITS_LENGTH.search(headers):
                 self.on_message_complete()
             if not self.status:

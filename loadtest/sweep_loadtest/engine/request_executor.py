@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from itertools import chain, count, cycle, islice
 from math import ceil, inf
 from random import uniform
-from statistics import median
 from time import monotonic
 
 import gevent
@@ -26,7 +25,7 @@ MAX_CONNECTIONS = 14_000
 # Connections for this much of the load are opened ahead: enough for replies within 50 ms.
 CONNECT_AHEAD_S = 0.05
 MAX_CONNECTIONS_AHEAD = 2_500
-_OPENED_AT_ONCE = 64
+_OPENED_AT_ONCE, _OPEN_AHEAD_FOR_S = 64, 10
 # A user that fails or is refused twice in a row pauses, ever longer, so as not to flood the server.
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.005, 0.5
 # The clean-up is given up once the server has answered none of it for this long.
@@ -36,7 +35,7 @@ CLEAN_UP_ROUNDS = 12
 CLEAN_UP_CONNECTIONS = 256
 # Overdue requests are looked for ten times a timeout, within these bounds. A timer for each request
 # would cost a tenth of all that we spend on it.
-_LOOK_EVERY_S = 0.02, 0.25
+_SOONEST_LOOK_S, _LATEST_LOOK_S = 0.02, 0.25
 
 
 class RequestExecutor(Executor):
@@ -55,7 +54,7 @@ class RequestExecutor(Executor):
         ]
         self._senders: set[RequestSender] = set()
         self._given_up_at = -inf
-        every_s = median([*_LOOK_EVERY_S, config.test.timeouts.reply_s / 10])
+        every_s = min(max(config.test.timeouts.reply_s / 10, _SOONEST_LOOK_S), _LATEST_LOOK_S)
         self._watching = gevent.get_hub().loop.timer(every_s, every_s)
         self._watching.start(self._give_up_on_the_overdue)
         # When each server last answered a request of any source's clean-up.
@@ -87,7 +86,12 @@ class RequestExecutor(Executor):
         ahead = ceil(test.rate * level(test.curve, 0) * CONNECT_AHEAD_S / self.config.workers)
         for url, idle in islice(self._turns, min(ahead, self._most_paced, MAX_CONNECTIONS_AHEAD)):
             idle.append(self._new_paced_sender(url, idle))
-        Pool(_OPENED_AT_ONCE).map(_open_ahead, self._paced)
+        opening = Pool(_OPENED_AT_ONCE)
+        with gevent.Timeout(_OPEN_AHEAD_FOR_S, False):
+            for sender in self._paced:
+                opening.spawn(_open_ahead, sender)
+            opening.join()
+        opening.kill()
         self._preparing.join()
         # This comes last, because a server's schedule counts from the first request.
         Group().map(self._set_up, self._shared_urls)
@@ -120,8 +124,7 @@ class RequestExecutor(Executor):
         self._watching.close()
 
     def _new_source(self, url: str) -> RequestSource:
-        test, increment = self.config.test, self.recorder.increment
-        return self._workload.new_source(self._servers[url], test, increment)
+        return self._workload.new_source(self._servers[url], self.config, self.recorder.increment)
 
     def _new_sender(
         self, url: str, source: RequestSource | None = None, *, is_housekeeping: bool = False
@@ -163,7 +166,8 @@ class RequestExecutor(Executor):
             answers = sender.answers
             if (outcome := sender.send_while_answered(leave.is_set)) in ANSWERED:
                 break
-            pause_s *= answers == sender.answers
+            if sender.answers > answers:
+                pause_s = 0
             until = max(monotonic() + pause_s * uniform(0.5, 1.5), sender.retry_at)
             wait_s = max(min(until, recorder.closes) - monotonic(), 0)
             gevent.wait([leave, self.is_stopped], wait_s, count=1)

@@ -111,6 +111,10 @@ class RequestSender:
             self.deliberate_failures += (is_up := bool(cause))
         if not recorder.opens <= due < recorder.closes:
             recorder.stats.housekeeping += 1
+            if recorder.begins <= due < recorder.opens:
+                recorder.record(
+                    request[1], outcome, due, self.sent, now, waits, self._detector, is_up
+                )
         elif error and error.errno in OWN_LIMITS:
             recorder.stats.sent -= 1
             recorder.stats.note_unsent(OWN_LIMITS[error.errno])
@@ -119,6 +123,8 @@ class RequestSender:
             if outcome is _FAILED:
                 cause = cause or self._diagnose(status, error)
                 recorder.note_failure(self._workload.describe(request[1])[1], cause)
+                if isinstance(error, TimeoutError):
+                    recorder.note_timeout(request[1], now - due)
             recorder.record(request[1], outcome, due, self.sent, now, waits, self._detector, is_up)
             if recorder.listener:
                 recorder.listener(request[1], outcome, now - due, len(body), cause)

@@ -18,7 +18,7 @@ class UnsentCause(StrEnum):
     FILES = "the generator reached its limit on open files; raise it with ulimit -n"
     PORTS = "this machine ran out of ports or socket buffers"
     IN_FLIGHT = "a generator had as many requests awaiting replies as it can hold"
-    USERS = "no user was free to run the task, and no more could be started"
+    USERS = "no user was free for the task; too many were busy, or ended in on_start"
 
 
 # These errors are the generator's own, and say nothing of the server.
@@ -40,6 +40,10 @@ class LoadStats(Struct):
         lost_s: The time that users spent on failed or refused requests, and pausing after them.
         outages: Each one's URL, start and end, in seconds of the test. They may overlap.
         connections_at_drop: The most that a generator had held when one was first dropped.
+        timed_out: Those of the failed that were given up on, with the time until then.
+        warm_up_answers: By name, the warm-up's requests that were answered during the test.
+        warm_up_backlog: Those of them that came as late as `backlog` does after the test.
+        servers_up: The URLs that answered. It is a single report's, and does not add up.
         tasks: Those of a locustfile that an open model started.
         task_errors: The exceptions that a locustfile's users raised, by cause.
     """
@@ -56,6 +60,10 @@ class LoadStats(Struct):
     outages: list[tuple[str, float, float]] = []
     connections_at_drop: int | None = None
     queued: RequestStats = field(default_factory=RequestStats)
+    timed_out: RequestStats = field(default_factory=RequestStats)
+    warm_up_answers: dict[str, int] = {}
+    warm_up_backlog: int = 0
+    servers_up: list[str] = []
     tasks: int = 0
     task_errors: dict[str, int] = {}
 
@@ -78,6 +86,10 @@ class LoadStats(Struct):
         self.send_delay.merge(other.send_delay)
         self.sent += other.sent
         self.backlog += other.backlog
+        self.timed_out.merge(other.timed_out)
+        for name, count in other.warm_up_answers.items():
+            self.warm_up_answers[name] = self.warm_up_answers.get(name, 0) + count
+        self.warm_up_backlog += other.warm_up_backlog
         self.tasks += other.tasks
         for error, count in other.task_errors.items():
             add_cause(self.task_errors, error, count)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from sweep_core.http import HttpAccess, is_temporary_error
 from sweep_core.stats.requests import Outcome
-from sweep_loadtest.engine.config import LoadTest, ServerUnderTest
+from sweep_loadtest.engine.config import GeneratorConfig, ServerUnderTest
 
 # A request's bytes, its name in the statistics, and whatever else its source needs for the reply.
 PreparedRequest = tuple[bytes, str, *tuple[Any, ...]]
@@ -72,8 +72,8 @@ class GeneratorWorkload:
     # `LoadTest.workload_options` has the master's values, that of `--a-b` under "a_b".
     options: Mapping[str, Mapping[str, Any]] = {}
     exports: Sequence[CounterExport] = ()
-    # With fewer answers a second, a silent second may be only a few slow requests, and no outage.
-    busy_rate = 20
+    # Whether replies take about the same time, beyond any wait that they tell.
+    are_replies_alike = False
 
     def probe(self, url: str, access: HttpAccess, fetch: Fetch) -> dict[str, Any]:
         """Find out, once for each test, what sources need to know of a server, as plain data."""
@@ -100,7 +100,7 @@ class RequestWorkload(GeneratorWorkload, ABC):
 
     @abstractmethod
     def new_source(
-        self, server: ServerUnderTest, test: LoadTest, increment: Increment
+        self, server: ServerUnderTest, config: GeneratorConfig, increment: Increment
     ) -> RequestSource:
         """A source of requests for `server`."""
 

@@ -23,7 +23,7 @@ from sweep_core.messages import (
 from sweep_core.settings import from_texts
 from sweep_core.stats.requests import Outcome
 from sweep_core.wire import Endpoint
-from sweep_loadtest.engine.config import LoadTest, ServerUnderTest
+from sweep_loadtest.engine.config import GeneratorConfig, ServerUnderTest
 from sweep_loadtest.engine.workload import (
     CounterExport,
     Fetch,
@@ -62,7 +62,7 @@ class ContestWorkload(RequestWorkload):
             "default": "realistic",
         }
     }
-    busy_rate = 0  # its replies tell their waits, or else are all alike
+    are_replies_alike = True
     exports = (
         CounterExport("boards", "boards_checked", "Boards checked."),
         CounterExport("score", "score", "Points of the checked boards.", is_gauge=True),
@@ -77,8 +77,9 @@ class ContestWorkload(RequestWorkload):
         return {}
 
     def new_source(
-        self, server: ServerUnderTest, test: LoadTest, increment: Increment
+        self, server: ServerUnderTest, config: GeneratorConfig, increment: Increment
     ) -> RequestSource:
+        test = config.test
         return ContestSource(
             server, test.access, PROFILES[test.workload_options["player"]], increment
         )

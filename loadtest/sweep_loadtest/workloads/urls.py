@@ -9,7 +9,7 @@ import msgspec
 
 from sweep_core.http import HttpAccess, route_to
 from sweep_core.stats.requests import Outcome
-from sweep_loadtest.engine.config import LoadTest, ServerUnderTest
+from sweep_loadtest.engine.config import GeneratorConfig, ServerUnderTest
 from sweep_loadtest.engine.workload import (
     Increment,
     PreparedRequest,
@@ -50,15 +50,18 @@ class UrlWorkload(RequestWorkload):
     reads_replies = False
 
     def new_source(
-        self, server: ServerUnderTest, test: LoadTest, increment: Increment
+        self, server: ServerUnderTest, config: GeneratorConfig, increment: Increment
     ) -> RequestSource:
-        options = msgspec.convert(test.workload_options, UrlOptions)
+        options = msgspec.convert(config.test.workload_options, UrlOptions)
         requests = [
-            (_encode(each, options, server.url, test.access), each.name)
+            (_encode(each, options, server.url, config.test.access), each.name)
             for each in options.requests
             if each.origin in ("", server.url)
         ]
-        return UrlSource(requests, frozenset(options.statuses) or USUAL_STATUSES)
+        first = len(requests) * config.worker // config.workers  # or a short test would miss some
+        return UrlSource(
+            requests[first:] + requests[:first], frozenset(options.statuses) or USUAL_STATUSES
+        )
 
     def names(self, options: dict[str, Any]) -> list[str]:
         return [each["name"] for each in options.get("requests", ())]

@@ -53,13 +53,21 @@ def judged(threshold, seconds, late=(), has_ended=True):
         ("rps>=90 over 2s", [QUICK, QUICK, QUICK, []], QUICK, False, "50 from 2 to 4 s"),
         ("error_rate<20% over 2s", [QUICK, BROKEN, *[QUICK] * 9], [], False, "50% from 0 to 2 s"),
         ("/b.errors<1", [[0.001, None]], [], True, "0"),
-        ("get /A.errors<1", [[0.001, None]], [], False, "1"),
+        ("get /a.errors<1", [[0.001, None]], [], False, "1"),
         ("/a.errors<1", [[0.001]], [], False, "not measured"),
     ],
 )
 def test_a_threshold_s_verdict(threshold, seconds, late, passed, shown):
     check = judged(threshold, seconds, late)[1].thresholds[0]
     assert (check["passed"], measured(check)) == (passed, shown)
+
+
+def test_a_last_sliver_of_a_second_does_not_swell_a_window_s_count():
+    options = LoadOptions.parse({"url": "/a", "threshold": "requests<=100 over 1s"})
+    timeline = Timeline(1, options.thresholds)
+    timeline.add(report(0, QUICK))
+    timeline.add(report(1, QUICK[:50], span_s=0.5))
+    assert summarise(timeline, options).thresholds[0]["value"] == 100
 
 
 def test_a_limit_on_one_name_lifts_no_default():
@@ -107,26 +115,65 @@ def test_the_seconds_go_on_without_a_lost_generator_whose_figures_are_kept():
     assert summary.requests == 1000 and "lost after 1 s" in summary.invalid_reasons[0]
 
 
-@pytest.mark.parametrize(("a_second", "outages"), [(2, 0), (50, 1)])
-def test_a_slow_request_to_a_service_is_an_outage_only_if_it_was_busy(a_second, outages):
-    recorder = Recorder(busy_rate=20)
-    recorder.open(0, LoadTest([], {}, "", (), 0, 10, None))
+@pytest.mark.parametrize("is_served_too", [True, False])
+def test_one_generator_s_failures_are_no_outage_while_another_is_served(is_served_too):
+    timeline = Timeline(2)
+    for second in range(3):
+        failing, other = report(second, BROKEN), report(second, QUICK, worker=1)
+        failing.stats.outages = [("u", 0.1, 3)] * (second == 2)
+        other.stats.servers_up = ["u"] * (is_served_too or second == 0)
+        timeline.add(failing)
+        timeline.add(other)
+    assert bool(timeline.outages()) != is_served_too
 
-    def answer(sent, now):
+
+def recorded(requests, warmup_s=0):
+    """A 10 s test of a service, given when each request was sent and how long it took."""
+    recorder, total, second = Recorder(are_replies_alike=False), LoadStats(), 1
+    recorder.open(0, LoadTest([], {}, "", (), 0, 10, None, warmup_s))
+    for now, sent in sorted((sent + took_s, sent) for sent, took_s in requests):
+        while now > second:
+            total.merge(recorder.take_stats() if second > warmup_s else recorder.take_counters())
+            second += 1
         recorder.record("a", Outcome.OK, sent, sent, now, UNTOLD, recorder.detectors["u"], True)
+    total.merge(recorder.take_stats())
+    return total
 
-    for each in np.linspace(0, 0.99, a_second):
-        answer(each, each + 0.01)
-    recorder.take_stats()
-    answer(1, 4)
-    assert len(recorder.take_stats().outages) == outages
+
+BEFORE = [(each / 20, 0.01) for each in range(6)]
+
+
+@pytest.mark.parametrize(
+    ("later", "warmup_s", "outage"),
+    [
+        ([(0.5, 4)], 0, None),
+        ([(0.5, 2), (0.5, 4), (0.5, 6), (0.5, 8)], 0, None),
+        ([(0.5, 4)] * 3, 0, (0.51, 4.5)),
+        ([(0.5, 4)] * 3, 1, (0, 3.5)),
+        ([(0.4, 3), (1, 0.1), (2, 0.1), (2.5, 0.1), *[(4.1, 3)] * 3], 0, None),
+    ],
+)
+def test_a_service_s_silence_is_an_outage_if_several_unusual_replies_end_it(
+    later, warmup_s, outage
+):
+    found = [each[1:] for each in recorded([*BEFORE, *later], warmup_s).outages]
+    assert found == ([pytest.approx(outage)] if outage else [])
 
 
 @pytest.mark.parametrize(("early_s", "backlog"), [(0.01, 1), (2, 0)])
 def test_a_late_reply_is_no_backlog_if_replies_were_that_slow_from_the_start(early_s, backlog):
-    recorder = Recorder()
-    recorder.open(0, LoadTest([], {}, "", (), 0, 10, None))
-    for sent, took_s in ((0, 0.01), (0.5, early_s), (9.9, 2)):
-        detector = recorder.detectors["u"]
-        recorder.record("a", Outcome.OK, sent, sent, sent + took_s, UNTOLD, detector, True)
-    assert recorder.take_stats().backlog == backlog
+    assert recorded([(0, 0.01), (0.5, early_s), (9.9, 2)]).backlog == backlog
+
+
+def test_a_warm_up_hides_no_queue_and_what_was_served_is_the_service_s_capacity():
+    due = np.arange(0, 15, 1 / 13)
+    total = recorded([(sent, (n + 1) / 10 - sent) for n, sent in enumerate(due)], warmup_s=5)
+    assert total.backlog > 35
+    assert total.requests.count() - total.backlog + total.warm_up_backlog == pytest.approx(
+        100, abs=2
+    )
+    assert total.warm_up_answers["a"] == pytest.approx(15, abs=1)
+
+
+def test_a_slow_start_in_the_warm_up_excuses_no_backlog():
+    assert recorded([(0, 3), (0.1, 0.01), (5.1, 0.01), (14.9, 2)], warmup_s=5).backlog == 1

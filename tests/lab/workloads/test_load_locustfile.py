@@ -56,7 +56,7 @@ class Auditor(FastHttpUser):
     @task
     def audit(self):
         with self.client.get("/audit", catch_response=True) as reply:
-            reply.failure("the books\\x1b[2J are wrong")
+            reply.failure("the books\\x1b[2J of hunter2 are wrong")
         time.sleep(1000)
 
 class Rush(LoadTestShape):
@@ -65,7 +65,7 @@ class Rush(LoadTestShape):
 """
 ONE_TASK = """
 import itertools, time
-import locust
+import gevent.queue, locust
 
 class Visitor(locust.{kind}):
     host, ids = {host!r}, itertools.count()
@@ -94,13 +94,13 @@ def test_a_file_runs_with_its_shape_hooks_options_and_modules(visitors, monkeypa
     monkeypatch.setenv("LOCUST_WORKER", "true")
     Path("locust.conf").write_text("master = true")
     with shop() as server, nginx(server.url, tls=True) as proxy:
-        access = {"header": "X-Key: 7", "ca_cert": proxy.ca_cert}
+        access = {"header": "X-Key: Key hunter2", "ca_cert": proxy.ca_cert}
         result = loaded(locustfile=visitors, server=proxy.url, **access)
     found, paths = counts(result), server.paths
     assert found["POST /login"] == paths["/login"] == paths["/logout"] == 3
     assert 0 <= paths["/item"] - found["GET /item"] <= 3 and found["GET /missing"]
-    assert result.failures == {"GET /audit: the books [2J are wrong": 1}
-    assert {visit.headers["x-key"] for visit in server.visits} == {"7"}
+    assert result.failures == {"GET /audit: the books [2J of <hidden> are wrong": 1}
+    assert {visit.headers["x-key"] for visit in server.visits} == {"Key hunter2"}
     assert f"Locust counted {paths.total()}" in capfd.readouterr().err
     assert result.locust_exit_code == 3 and "locust_exit_code<=0" in failed(result)
     assert result.duration_s < 10 and "cut short" not in str(result.invalid_reasons)
@@ -142,11 +142,30 @@ def test_slow_replies_at_the_end_errors_and_endless_names_are_all_accounted_for(
     assert "ZeroDivisionError" in result.describe() and result.servers == [server.url]
 
 
-def test_a_task_that_quits_cuts_the_test_short():
+def test_users_that_quit_cut_the_test_short():
     with shop() as server:
         task = 'self.client.get("/item"); self.environment.runner.quit()'
-        result = loaded(locustfile=one_task(task, server.url), rate=2, duration="1h", timeout="1h")
+        result = loaded(locustfile=one_task(task, server.url), duration="1h", timeout="1h")
     assert result.exit_code == 5 and "cut short" in result.invalid_reasons[0]
+
+
+def test_a_shape_s_end_awaits_requests_in_other_greenlets_and_stops_its_users_once():
+    task = """gevent.spawn(self.client.get, "/slow"); gevent.queue.Queue().get()
+
+    def on_stop(self):
+        self.client.get("/logout")
+        self.client.get("/gone")"""
+    with shop(lambda _, path: 2 * (path == "/slow")) as server:
+        result = loaded(locustfile=one_task(task, server.url), stages="0s:2,1s:2", timeout="1h")
+    assert counts(result) == {"GET /slow": 2} and server.paths["/gone"] == 2
+
+
+def test_users_that_end_as_they_start_do_not_flood_the_login():
+    task = 'pass\n\n    def on_start(self):\n        self.client.get("/login").json()'
+    with shop() as server:
+        result = loaded(locustfile=one_task(task, server.url), rate=20, duration=1)
+    assert server.paths["/login"] < 40 and result.task_errors
+    assert (result.unsent, result.exit_code) == (20, 5)
 
 
 @pytest.mark.parametrize(

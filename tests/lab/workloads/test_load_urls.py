@@ -38,8 +38,8 @@ def test_requests_arrive_as_typed_and_nothing_else_does():
 def test_each_way_of_failing_is_named_and_no_redirect_is_followed():
     paths = "/moved", "/missing", "/closing", "/closing-early", "/closing-garbled", "/slow"
     with shop(lambda _, path: 3 * (path == "/slow")) as server:
-        urls = [server.url + path for path in paths]
-        result = loaded(url=urls, rate=12, duration=0.5, timeout=1, threshold="/closing.errors<1")
+        urls, limits = [server.url + path for path in paths], ["/closing.errors<1", "max<1s"]
+        result = loaded(url=urls, rate=12, duration=0.5, timeout=1, threshold=limits)
     assert result.failures == {
         "GET /moved: status 302, a redirect, which is not followed": 1,
         "GET /missing: status 404": 1,
@@ -48,7 +48,7 @@ def test_each_way_of_failing_is_named_and_no_redirect_is_followed():
         "GET /slow: no reply in time": 1,
     }
     assert server.paths == dict.fromkeys(paths, 1)
-    assert failed(result)[0] == "error_rate<1%" and not result.passed
+    assert failed(result)[:2] == ["max<1s", "error_rate<1%"] and not result.passed
 
 
 def test_users_follow_the_stages_on_two_hosts_and_a_status_can_be_expected():

@@ -70,7 +70,7 @@ def test_stray_failures_long_waits_and_sparse_requests_are_not():
 )
 def test_a_reply_after_the_end_is_served_unless_it_queued(latency_s, injected_s, after_s, backlog):
     recorder = Recorder()
-    recorder.closes = 10
+    recorder.opens, recorder.closes = 0, 10
     waits, detector = UNTOLD if isnan(injected_s) else (injected_s, 0, 0), OutageDetector()
     for took_s, now in ((latency_s, 9), (after_s + 0.001, 10 + after_s)):
         recorder.record("tea", Outcome.OK, now - took_s, now - took_s, now, waits, detector, True)

@@ -53,8 +53,8 @@ class Visit(RequestSource):
 
 
 class Shop(RequestWorkload):
-    def new_source(self, server, test, increment):
-        return Visit(test.workload_options["item"], increment)
+    def new_source(self, server, config, increment):
+        return Visit(config.test.workload_options["item"], increment)
 
 
 GAME = ["sweep_loadtest.workloads"]

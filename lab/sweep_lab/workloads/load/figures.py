@@ -16,6 +16,11 @@ def mean_ms(sum_s: float, timings: Timings) -> float | None:
     return round(1000 * sum_s / timings.overhead.count, 3) if timings.overhead.count else None
 
 
+def served_in(stats: LoadStats) -> int:
+    """The answers that came while these requests were ending, a warm-up's among them."""
+    return stats.requests.count(*ANSWERED) + sum(stats.warm_up_answers.values())
+
+
 def times_of(timings: Timings, queued: Histogram) -> dict[str, Any]:
     found = timings.latency.summary()
     if told := timings.overhead.count:
@@ -29,10 +34,16 @@ def times_of(timings: Timings, queued: Histogram) -> dict[str, Any]:
 
 
 class Selection:
-    """The requests that a threshold is about, which can be added up and taken away again."""
+    """The requests that a threshold is about, which can be added up and taken away again.
+
+    Attributes:
+        answered: With those that timed out among their latencies, or a short timeout would hide
+            the slowest from a limit.
+        served: The answers, a warm-up's late ones too.
+    """
 
     def __init__(self) -> None:
-        self.requests = self.errors = self.refused = 0
+        self.requests = self.errors = self.refused = self.served = 0
         self.answered, self.queued = Timings(), Histogram()
 
     @classmethod
@@ -44,15 +55,21 @@ class Selection:
             found.refused += count * (outcome is Outcome.REFUSED)
             if outcome in ANSWERED:
                 found.answered.merge(timings)
+                found.served += count
+        for _, timings in _rows(stats.timed_out, typed_name):
+            found.answered.latency.merge(timings.latency)
         for outcome, timings in _rows(stats.queued, typed_name):
             if outcome in ANSWERED:
                 found.queued.merge(timings.latency)
+        for name, count in stats.warm_up_answers.items():
+            found.served += count * (typed_name is None or refers_to(typed_name, name))
         return found
 
     def add(self, other: "Selection", sign: int = 1) -> None:
         self.requests += sign * other.requests
         self.errors += sign * other.errors
         self.refused += sign * other.refused
+        self.served += sign * other.served
         self.answered.latency.merge(other.answered.latency, sign)
         self.answered.overhead.merge(other.answered.overhead, sign)
         self.queued.merge(other.queued, sign)
@@ -71,7 +88,7 @@ class Selection:
             "refused": self.refused,
             "error_rate": self.errors / self.requests if self.requests else None,
             "refused_rate": self.refused / self.requests if self.requests else None,
-            "served_per_second": latency.count / span_s if span_s else None,
+            "served_per_second": self.served / span_s if span_s else None,
         }[threshold.key]
 
 

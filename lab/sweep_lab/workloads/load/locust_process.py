@@ -197,7 +197,7 @@ class LocustRun:
         for each in self._tunnels:
             lines += (each.printed.pop(0) for _ in range(len(each.printed)))
         if lines and self._lines_left:
-            console.print("\n".join(lines[: self._lines_left]))
+            console.print(self._test.access.headers.hidden_in("\n".join(lines[: self._lines_left])))
             self._lines_left = max(self._lines_left - len(lines), 0)
             if not self._lines_left:
                 console.print("The rest of the locustfile's output is not shown.")

@@ -73,6 +73,8 @@ class LoadResult(LoadSummary, Measurement):  # type: ignore[misc]  # it narrows 
     def conditions(self) -> dict[str, object]:
         options = LoadOptions().as_json() | self.options  # older results lack some
         server = server_conditions(self.settings, self.changes)
+        if not (self.is_the_game or self.settings):  # nothing else tells one service from another
+            server["server"] = " ".join(self.servers)
         return {"shards": len(self.servers), **options, **server}
 
     def standard_error(self, key: str) -> float | None:

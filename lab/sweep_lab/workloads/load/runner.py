@@ -174,7 +174,7 @@ def check_that_the_users_fit(
     if options.users and options.users < (turns := len(options.turns) or len(servers)):
         raise InputError(
             f"a user stays on one server, so these {'urls' if options.urls else 'shards'} need "
-            f"{turns} users, not {options.users}; raise --users, or use --rate"
+            f"{turns} users, not {options.users}; give more users, or a rate"
         )
     raise_file_limit()
     if (users := ceil((options.users or 0) / options.processes)) > max_connections() and is_here:

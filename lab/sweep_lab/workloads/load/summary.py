@@ -15,7 +15,7 @@ from sweep_core.stats.requests import ANSWERED, Outcome, Timings
 from sweep_core.wire import Endpoint
 from sweep_lab.display.wording import counted, some_of
 from sweep_lab.results.thresholds import Threshold, ThresholdCheck, measured
-from sweep_lab.workloads.load.figures import Selection, mean_ms, times_of
+from sweep_lab.workloads.load.figures import Selection, mean_ms, served_in, times_of
 from sweep_lab.workloads.load.handlers import (
     handler_load,
     handlers_as_limit,
@@ -34,7 +34,6 @@ LATE_MS = 50
 MANY_CONNECTIONS = 100
 CAUSES_NOTED = 20
 
-_NONE_SENT = "no request was sent"
 _MORE_GENERATORS = "add --processes, or lower the load"
 
 
@@ -195,7 +194,7 @@ def summarise(
         _generator_shortfalls(timeline, None if may_end_early else options.duration_s)
     )
     reasons = [
-        *([] if answered else ["every request failed or was refused" if sent else _NONE_SENT]),
+        *([] if answered else [_why_no_answer(timeline, options)]),
         *shortfalls,
         *(f"{count:,} requests could not be sent: {why}" for why, count in unsent.items()),
         *(f"{url} stopped answering, or restarted" for url in lost_servers),
@@ -252,7 +251,7 @@ def summarise(
         passed=not (reasons or interrupted),
         interrupted=interrupted,
         notes=list(_notes(timeline, options, outages)),
-        served_per_second=per_second(answered - total.backlog),
+        served_per_second=per_second(answered - total.backlog + total.warm_up_backlog),
         backlog_rate=total.backlog / max(sent, 1),
         time_failing=share_of_time(Outcome.FAILED),
         time_refused=share_of_time(Outcome.REFUSED),
@@ -289,17 +288,24 @@ def summarise(
     return summary
 
 
+def _why_no_answer(timeline: Timeline, options: LoadOptions) -> str:
+    if timeline.total.requests.count():
+        return "every request failed or was refused"
+    is_early = options.warmup_s and not timeline.duration_s
+    return "the test ended during its warm-up" if is_early else "no request was sent"
+
+
 def _check(threshold: Threshold, timeline: Timeline, summary: LoadSummary) -> ThresholdCheck:
     total = timeline.total
     if _names_no_request(threshold, total):
         return threshold.check({threshold.key: None})
     if threshold.window_s:
         return timeline.windows[threshold].check(timeline.late if timeline.is_closed else None)
-    if not threshold.request and hasattr(summary, threshold.key):
+    if not (threshold.request or threshold.is_a_latency):
         return threshold.check(vars(summary))
     value = Selection.of(total, threshold.request).figure(threshold, timeline.duration_s)
     if value and threshold.key == "served_per_second":  # names share the backlog pro rata
-        value *= 1 - total.backlog / total.requests.count(*ANSWERED)
+        value *= (summary.served_per_second or 0) * timeline.duration_s / served_in(total)
     return threshold.check({threshold.key: value})
 
 
@@ -377,7 +383,12 @@ def _notes(timeline: Timeline, options: LoadOptions, outages: list[Outage]) -> I
             "were refused a board; raise APP__MAX_BOARDS on the server to lift it"
         )
     yield from _commonest(requests.failures, "{:,} failed at {}")
-    yield from _commonest(total.task_errors, "{:,} of the locustfile's tasks ended with {}")
+    yield from _commonest(total.task_errors, "{:,} of the locustfile's tasks failed: {}")
+    if timed_out := total.timed_out.count():
+        yield f"{timed_out:,} timed out; thresholds on latency count them, and its figures do not"
+    names = dict.fromkeys(each.name for each in options.url_options.requests)
+    if timeline.is_closed and (unused := [name for name in names if name not in requests.rows]):
+        yield f"the test was too short to send {some_of(unused)}"
     if OTHER_NAMES in requests.rows:
         yield (
             f"a process gives {MAX_NAMES} request names a row each, and the rest are "

@@ -3,15 +3,15 @@
 from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from math import inf
+from math import ceil, inf
 from typing import Any
 
 from sweep_core.settings import Change
 from sweep_core.stats.outages import Outage
 from sweep_core.stats.phases import PhaseRecorder
-from sweep_core.stats.requests import ANSWERED, SHORTEST_RATE_S, Outcome
+from sweep_core.stats.requests import SHORTEST_RATE_S, Outcome
 from sweep_lab.results.thresholds import Threshold
-from sweep_lab.workloads.load.figures import mean_ms
+from sweep_lab.workloads.load.figures import mean_ms, served_in
 from sweep_lab.workloads.load.windows import SlidingWindow
 from sweep_loadtest.engine.outages import SHORTEST_OUTAGE_S
 from sweep_loadtest.engine.stats import GeneratorReport, LoadStats
@@ -34,7 +34,7 @@ def score_of(stats: LoadStats) -> float | None:
 
 @dataclass
 class GeneratorTotals:
-    """One generator's part so far. It has sent for `ran_s`."""
+    """One generator's part. It has sent for `ran_s`, and been answered in `seconds_up`, by URL."""
 
     node: str = ""
     requests: int = 0
@@ -43,6 +43,14 @@ class GeneratorTotals:
     busy_s: float = 0
     has_finished: bool = False
     recent_busy_s: deque[float] = field(default_factory=lambda: deque(maxlen=BUSY_WINDOW_S))
+    outages: list[tuple[str, float, float]] = field(default_factory=list)
+    seconds_up: defaultdict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
+
+    def refutes(self, url: str, start: float, end: float) -> bool:
+        """Whether it was served throughout a stretch that another generator took for an outage."""
+        seconds = range(ceil(start), round(end))
+        saw_it_too = any(url == its and a < end and start < b for its, a, b in self.outages)
+        return bool(seconds) and not saw_it_too and self.seconds_up[url].issuperset(seconds)
 
 
 class Timeline:
@@ -98,6 +106,8 @@ class Timeline:
             stalled = self.stalled_seconds.intersection(range(int(start), int(end) + 1))
             if stalled and end - start < len(stalled) + 2:
                 continue
+            if end - start >= 1 and any(each.refutes(url, start, end) for each in self.generators):
+                continue
             if joined and joined[-1]["server"] == url and start <= joined[-1]["to_s"]:
                 joined[-1]["to_s"] = max(joined[-1]["to_s"], round(end, 2))
             elif end - start >= SHORTEST_OUTAGE_S:
@@ -112,6 +122,10 @@ class Timeline:
             self.warm_up.merge(report.stats)
             return
         self.total.merge(report.stats)
+        if len(self.generators) > 1:
+            generator.outages += report.stats.outages
+            for url in report.stats.servers_up:
+                generator.seconds_up[url].add(report.second)
         generator.requests += report.stats.requests.count()
         if not report.span_s:
             self.late.merge(report.stats)
@@ -168,7 +182,7 @@ class Timeline:
                 "p50_ms": latency.get("p50_ms"),
                 "p99_ms": latency.get("p99_ms"),
                 "score": self._score,
-                "served_per_second": rate(second.requests.count(*ANSWERED)),
+                "served_per_second": rate(served_in(second)),
                 "injected_ms": mean_ms(answered.injected_s, answered),
                 "queue_ms": mean_ms(second.queued.answered().latency.total_s, answered),
             }

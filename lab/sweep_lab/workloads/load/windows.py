@@ -8,6 +8,8 @@ from sweep_lab.results.thresholds import Threshold, ThresholdCheck
 from sweep_lab.workloads.load.figures import Selection
 from sweep_loadtest.engine.stats import LoadStats
 
+_COUNTS = "requests", "errors", "refused"
+
 
 class SlidingWindow:
     """Moves a second at a time over the requests that ended in it, and keeps the worst figure."""
@@ -25,7 +27,7 @@ class SlidingWindow:
         self._seconds.append((span_s, pickle.dumps(second)))
         self._sum.add(second)
         self._span_s, self._end_s = self._span_s + span_s, end_s
-        # A test's last second may be a sliver. It then joins the window, and displaces nothing.
+        # A test's last second may be a sliver. It joins the window, whose counts are then scaled.
         while self._span_s - self._seconds[0][0] >= self._length:
             oldest_s, oldest = self._seconds.popleft()
             self._sum.add(pickle.loads(oldest), -1)
@@ -42,7 +44,7 @@ class SlidingWindow:
         worst = self._worst
         if late is not None:
             last = deepcopy(self._sum)
-            if self._threshold.key != "served_per_second":
+            if self._threshold.key not in ("served_per_second", "requests"):
                 last.add(Selection.of(late, self._threshold.request))
             worst = self._worse_with(last)
         return worst or self._threshold.check({self._threshold.key: None})
@@ -51,6 +53,8 @@ class SlidingWindow:
         threshold, worst = self._threshold, self._worst
         if (value := window.figure(threshold, self._span_s)) is None:
             return worst
+        if threshold.key in _COUNTS and self._span_s > self._length:
+            value *= self._length / self._span_s
         sign = 1 if threshold.is_an_upper_limit else -1
         if worst and sign * value <= sign * (worst["value"] or 0):
             return worst

@@ -12,7 +12,7 @@ from locust.exception import CatchResponseError
 
 from sweep_loadtest.engine.config import LoadTest
 from sweep_loadtest.engine.connection import tls_context
-from sweep_loadtest.engine.names import one_line
+from sweep_loadtest.engine.sender import TIMED_OUT
 
 
 class ClientDefaults:
@@ -54,15 +54,15 @@ def root_cause(error: object) -> object:
 def cause_of(error: object, response: Any) -> str:
     """Name a request's failure as our own client would, without its URL."""
     if isinstance(error, CatchResponseError | str):
-        return one_line(str(error))
+        return str(error)
     if isinstance(status := getattr(response, "status_code", 0), int) and status >= 300:
         return f"status {status}"
     if isinstance(error := root_cause(error), TimeoutError):
-        return "no reply in time"
+        return TIMED_OUT
     if isinstance(error, ConnectionError) and error.errno:
         return os.strerror(error.errno)
     return described(error)
 
 
 def described(error: object) -> str:
-    return one_line(f"{type(error).__name__}: {error}").removesuffix(":")
+    return f"{type(error).__name__}: {error}".removesuffix(": ")

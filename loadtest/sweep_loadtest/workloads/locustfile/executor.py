@@ -10,13 +10,12 @@ from functools import partial
 from itertools import accumulate
 from random import Random
 from time import monotonic
-from traceback import walk_stack
 from typing import Any
 
 import gevent
 from gevent import getcurrent
 from gevent.pool import Group
-from locust import TaskSet, User
+from locust import FastHttpUser, HttpUser, TaskSet, User
 from locust.exception import InterruptTaskSet
 
 from sweep_core.durations import MAX_DURATION_S
@@ -24,9 +23,11 @@ from sweep_core.file_limit import max_connections
 from sweep_core.stats.requests import Outcome, add_cause
 from sweep_loadtest.engine.config import GeneratorConfig
 from sweep_loadtest.engine.executor import Executor
-from sweep_loadtest.engine.names import RequestNames
+from sweep_loadtest.engine.names import RequestNames, one_line
 from sweep_loadtest.engine.recorder import UNTOLD, Recorder
+from sweep_loadtest.engine.sender import TIMED_OUT
 from sweep_loadtest.engine.stats import OWN_LIMITS, UnsentCause
+from sweep_loadtest.workloads.locustfile import greenlets
 from sweep_loadtest.workloads.locustfile.clients import (
     ClientDefaults,
     cause_of,
@@ -50,16 +51,16 @@ class _UserState:
         pool: Where it gets its tasks; None if it keeps its own pace.
         due: When its task was due, until the task's first request has ended. It began `late_s`
             after that.
-        has_a_turn: Whether it has taken an arrival, and not yet begun a task with it.
-        is_settled: Whether it is known to have no measured request in flight, nor any to come.
+        turn: When the arrival was due that it has taken, and not yet begun a task with.
+        is_http: Whether it is one of Locust's HTTP users, whose requests can be seen in flight.
     """
 
     pool: UserPool | None = None
     due: float | None = None
     late_s: float = 0
+    turn: float | None = None
     is_starting: bool = False
-    has_a_turn: bool = False
-    is_settled: bool = False
+    is_http: bool = False
 
 
 class TaskExecutor(Executor):
@@ -78,7 +79,8 @@ class TaskExecutor(Executor):
         self._states: dict[gevent.Greenlet, _UserState] = {}
         self._paced, self._paced_count = Group(), 0
         self._most_paced = min(max_connections(), MAX_PACED_USERS)
-        self._stopped_by: gevent.Greenlet | None = None
+        # After the test, those that may yet report a measured request.
+        self._awaited: set[gevent.Greenlet] = set()
         self._pools: list[UserPool] = []
         self._weights: list[float] = []
         for each in environment.user_classes if test.rate else ():
@@ -102,45 +104,53 @@ class TaskExecutor(Executor):
         super().adjust(config)
         for pool, weight in zip(self._pools, self._weights, strict=True):
             pool.rate = config.test.rate / config.workers * weight / sum(self._weights)
+            if self.has_begun.is_set():
+                pool.top_up()
 
     def prepare(self) -> None:
-        began = monotonic()
         for pool in self._pools:
-            pool.rate, rate = 0, pool.rate  # so that it starts one user, to time it
-            pool.top_up()
-            self._await_started(pool, began)
-            pool.rate, pool.start_s = rate, monotonic() - began
-            pool.top_up(START_AHEAD_S)
-            self._await_started(pool, monotonic())
             began = monotonic()
+            pool.top_up(most=1)
+            self._await_started(pool)
+            pool.start_s = monotonic() - began
+            if not self.is_stopped.is_set():
+                pool.top_up(START_AHEAD_S)
+                self._await_started(pool)
 
     def dispatch(self, due: float) -> None:
         if due >= self.recorder.opens:
             self.recorder.send_delays.append(monotonic() - due)
         self._choose()[0].dispatch(due)
 
-    def stop(self) -> None:
-        super().stop()
-        self._stopped_by = getcurrent()  # a task may end the test, and then waits for us
-
     def finish(self) -> None:
         timeouts = self.config.test.timeouts
-        deadline = monotonic() + timeouts.reply_s + 1
-        while (unsettled := self._unsettled()) or any(pool.waiting for pool in self._pools):
-            if monotonic() > deadline or not self._states:
-                break
-            gevent.sleep(_POLL_S)
-        if unsettled:
-            cause = f"no end within {timeouts.reply_s:g} s after the test"
-            add_cause(self.recorder.stats.task_errors, cause, unsettled)
+        self._await_last_requests(timeouts.reply_s)
         for pool in self._pools:
             while pool.waiting:
                 self.recorder.note_unsent(UnsentCause.USERS, pool.waiting.popleft())
-        self._environment.stop_timeout = 0  # no task that is still running matters now
-        leaving = [each for each in self._paced if each is not self._stopped_by]
+        # Left to Locust, the users of a shape would be stopped twice, and lose their `on_stop`.
+        self._environment.stop_timeout = 0
+        leaving = [each for each in self._states if not greenlets.is_ending_the_test(each)]
         for each in leaving:
             each.kill(block=False)
         gevent.joinall(leaving, timeouts.housekeeping_s)
+
+    def _await_last_requests(self, timeout_s: float) -> None:
+        deadline = monotonic() + timeout_s + 1
+        self._awaited |= {*self._states, *greenlets.in_http_requests()}
+        while monotonic() < deadline:
+            self._awaited = set(filter(self._may_await_a_reply, self._awaited))
+            if not (self._awaited or (self._paced_count and any(p.waiting for p in self._pools))):
+                return
+            gevent.sleep(_POLL_S)
+        if self._awaited:
+            cause = f"no reply within {timeout_s:g} s after the test"
+            add_cause(self.recorder.stats.task_errors, cause, len(self._awaited))
+
+    def _may_await_a_reply(self, greenlet: gevent.Greenlet) -> bool:
+        if (state := self._states.get(greenlet)) and not state.is_http:
+            return not greenlets.is_idle(greenlet)
+        return greenlets.is_in_an_http_request(greenlet)
 
     def _wrap_users(self) -> None:
         usual_run: Any = User.run
@@ -149,10 +159,12 @@ class TaskExecutor(Executor):
 
         def run(user: User) -> None:
             state = states.setdefault(getcurrent(), _UserState())
+            state.is_http = isinstance(user, HttpUser | FastHttpUser)
             try:
                 self._client_defaults.apply_to(user)
                 if not state.pool:
                     self.has_begun.wait()
+                    self._pause_if_over()
                 usual_run(user)
             finally:
                 self._note_started(states.pop(getcurrent()))
@@ -162,11 +174,14 @@ class TaskExecutor(Executor):
                 self._await_task(state)
                 return
             usual_wait(tasks)
-            if monotonic() >= self.recorder.closes:
-                gevent.sleep(MAX_DURATION_S)  # until Locust stops it
+            self._pause_if_over()
 
         User.run = run  # type: ignore[method-assign,misc]
         TaskSet.wait = wait  # type: ignore[method-assign]
+
+    def _pause_if_over(self) -> None:
+        if monotonic() >= self.recorder.closes:
+            gevent.sleep(MAX_DURATION_S)  # until it is stopped
 
     def _wrap_tasks(self) -> None:
         """Make a task await its turn even where Locust skips the pause, as after `interrupt`."""
@@ -177,13 +192,14 @@ class TaskExecutor(Executor):
             if not (state and state.pool) or (isinstance(task, type) and issubclass(task, TaskSet)):
                 usual(tasks)
                 return
-            if not state.has_a_turn:
-                self._await_task(state)
-            state.has_a_turn = False
+            turn, state.turn = state.turn or self._await_task(state), None
+            self.recorder.stats.tasks += (is_measured := turn >= self.recorder.opens)
             try:
                 usual(tasks)
             except InterruptTaskSet:
-                state.has_a_turn = state.due is not None  # if it only left its set of tasks
+                if state.due == turn:  # it only left its set of tasks, so the turn is the next's
+                    state.turn = turn
+                    self.recorder.stats.tasks -= is_measured
                 raise
 
         TaskSet.execute_next_task = execute_next_task  # type: ignore[method-assign]
@@ -222,24 +238,18 @@ class TaskExecutor(Executor):
         if state.pool and state.is_starting:
             state.pool.starting, state.is_starting = state.pool.starting - 1, False
 
-    def _await_started(self, pool: UserPool, since: float) -> None:
-        deadline = since + self.config.test.timeouts.housekeeping_s
+    def _await_started(self, pool: UserPool) -> None:
+        deadline = monotonic() + self.config.test.timeouts.housekeeping_s
         while pool.starting and monotonic() < deadline and not self.is_stopped.is_set():
             gevent.sleep(0.001)
 
-    def _await_task(self, state: _UserState) -> None:
+    def _await_task(self, state: _UserState) -> float:
         assert state.pool
-        state.is_settled = True
-        state.due = due = state.pool.next_task()
-        state.late_s, state.has_a_turn, state.is_settled = monotonic() - due, True, False
-        self.recorder.stats.tasks += due >= self.recorder.opens
-
-    def _unsettled(self) -> int:
-        """Count the users that may yet report a measured request."""
-        for running, state in self._states.items():
-            if not state.is_settled and (running is self._stopped_by or _is_asleep(running)):
-                state.is_settled = True
-        return sum(not state.is_settled for state in self._states.values())
+        state.turn = state.due = due = state.pool.next_task()
+        state.late_s = (now := monotonic()) - due
+        if now >= self.recorder.closes:
+            self._awaited.add(getcurrent())
+        return due
 
     def _on_request(
         self,
@@ -252,21 +262,30 @@ class TaskExecutor(Executor):
     ) -> None:
         now, recorder, state = monotonic(), self.recorder, self._states.get(getcurrent())
         due = began = sent = now - (response_time or 0) / 1000
-        if state:
-            state.is_settled |= now >= recorder.closes
-            if state.due is not None:
-                due, began, state.due = state.due, sent - state.late_s, None
-        if not recorder.opens <= due < recorder.closes or (response_time is None and not exception):
+        if state and state.due is not None:
+            due, began, state.due = state.due, sent - state.late_s, None
+        if self._awaited:
+            self._awaited.discard(getcurrent())
+        is_measured = recorder.opens <= due < recorder.closes
+        if not recorder.begins <= due < recorder.closes or not (
+            exception or response_time is not None
+        ):
             recorder.stats.housekeeping += 1
             return
         name = self._names.of(request_type, name)
-        if exception:
+        if exception and is_measured:
             if own_limit := OWN_LIMITS.get(getattr(root_cause(exception), "errno", None)):
                 recorder.note_unsent(own_limit, due)
                 return
-            recorder.note_failure(name, cause_of(exception, response))
+            recorder.note_failure(name, cause := self._shown(cause_of(exception, response)))
             recorder.note_lost_time(_FAILED, sent, now)
-        recorder.stats.sent += 1
+            if cause == TIMED_OUT:
+                recorder.note_timeout(name, now - began)
+        if is_measured:
+            recorder.stats.sent += 1
+        else:
+            recorder.stats.housekeeping += 1
+            began = min(began, recorder.opens - 1e-9)  # so that it stays the warm-up's
         outcome = _FAILED if exception else _OK
         recorder.record(name, outcome, began, sent, now, UNTOLD, self._detector, not exception)
 
@@ -274,10 +293,7 @@ class TaskExecutor(Executor):
         recorder, is_in_a_task = self.recorder, isinstance(user_instance, TaskSet)
         # An error anywhere else ends its user, so it matters even in the warm-up.
         if not is_in_a_task or recorder.opens <= monotonic() < recorder.closes:
-            add_cause(recorder.stats.task_errors, described(exception))
+            add_cause(recorder.stats.task_errors, self._shown(described(exception)))
 
-
-def _is_asleep(user: gevent.Greenlet) -> bool:
-    """Whether a user is in a pause, Locust's or its own, and so awaits no reply."""
-    frames = walk_stack(user.gr_frame) if user.gr_frame else ()
-    return any(frame.f_code is gevent.sleep.__code__ for frame, _ in frames)
+    def _shown(self, text: str) -> str:
+        return one_line(self.config.test.access.headers.hidden_in(text))

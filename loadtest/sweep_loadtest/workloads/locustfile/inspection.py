@@ -36,13 +36,15 @@ class LocustfileFacts:
 
 
 def _inspect(path: Path) -> LocustfileFacts:
-    from locust import FastHttpUser, HttpUser
+    from locust import FastHttpUser, HttpUser, User
     from locust.util.load_locustfile import load_locustfile
 
     before = set(sys.modules)
     found, shapes = load_locustfile(str(path))
     if not (classes := list(found.values())):
-        sys.exit("it defines no User class")
+        sys.exit("it defines no User class; a file of pytest's tests is not supported")
+    if own := [each.__name__ for each in classes if each.run is not User.run]:
+        sys.exit(f"{own[0]} overrides run, which is Locust's own; give it tasks instead")
     files = (getattr(sys.modules[name], "__file__", None) for name in sys.modules.keys() - before)
     modules = (Path(file).absolute() for file in files if isinstance(file, str))
     return LocustfileFacts(
@@ -62,6 +64,7 @@ def _is_the_user_s(module: Path, folder: Path) -> bool:
 
 
 def _main(locustfile: str, output: str) -> None:
+    sys.argv = ["locust", "-f", locustfile]
     try:
         facts = _inspect(Path(locustfile))
     except Exception as error:

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 from math import ceil
+from sys import maxsize
 
 from gevent.hub import Waiter
 
@@ -39,12 +40,12 @@ class UserPool:
             self._idle.pop().switch(due)
         else:
             self.waiting.append(due)
-        self.top_up()
+        self.top_up(most=1)  # or users that end in `on_start` would log in ever faster
 
-    def top_up(self, ahead_s: float = 0) -> None:
+    def top_up(self, ahead_s: float = 0, most: int = maxsize) -> None:
         """Start users until there are enough spare ones, and `ahead_s` of the load's worth more."""
         spare = ceil(self.rate * (_START_MARGIN * self.start_s + ahead_s)) + 1
-        for _ in range(spare + len(self.waiting) - len(self._idle) - self.starting):
+        for _ in range(min(spare + len(self.waiting) - len(self._idle) - self.starting, most)):
             if not self._start_user(self):
                 return
             self.starting += 1
