@@ -144,7 +144,7 @@ class LoadMaster(ABC):
             self._began = monotonic()
             self._runner.send_message(Message.BEGIN, self._began)
             if isinstance(self._environment.shape_class, UserShape):
-                self._environment.shape_class.reset_time()
+                self._environment.shape_class.reset_time()  # type: ignore[no-untyped-call]
 
     def _on_report(self, msg: Any, **_: object) -> None:
         report = decode_report(msg.data)
