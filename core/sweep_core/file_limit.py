@@ -1,7 +1,9 @@
 """The limit on open files, which caps connections and is usually 1,024 or less."""
 
+import os
 import resource
 from contextlib import suppress
+from fcntl import F_DUPFD, fcntl
 
 _OWN_FILES = 128
 
@@ -13,6 +15,12 @@ def raise_file_limit() -> None:
             if wanted > soft:
                 resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
                 return
+
+
+def reserve_descriptors(count: int) -> None:
+    """Grow the process's table of files now. Linux stalls it for 10 ms whenever that doubles."""
+    with suppress(OSError), open(os.devnull) as any_file:  # noqa: PTH123
+        os.close(fcntl(any_file, F_DUPFD, min(count, max_connections())))
 
 
 def max_connections() -> int:

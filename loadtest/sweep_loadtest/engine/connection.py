@@ -6,6 +6,7 @@ much again as everything here.
 """
 
 from _socket import socket as raw_socket
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -16,7 +17,7 @@ from typing import Any, ClassVar
 import gevent
 from gevent import socket, ssl
 
-from sweep_core.http import HttpAccess, route_to
+from sweep_core.http import HttpAccess, Route, route_to
 from sweep_loadtest.engine.reply import ReplyReader
 
 # A connection that was idle for this long is checked before use: the other end may have closed it.
@@ -25,6 +26,8 @@ CHECK_AFTER_S = 0.05
 LONGEST_IDLE_S = 30
 # Idle timeouts are whole seconds. A request sent this near to one could cross the close.
 _RACE_S = 0.02
+# A server may close a connection this long after its timeout.
+_SURE_S = 0.2
 _READ_BYTES = 2**16
 
 _READ, _WRITE = 1, 2
@@ -32,6 +35,8 @@ _NOT_NOW = BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError
 # gevent would ask its resolver's threads anew for each of thousands of connections.
 _known_addresses: dict[tuple[str, int], tuple[int, Any]] = {}
 
+# The longest that each server has left a used connection open. Below that there is no race.
+_outlived_s = defaultdict[Route, float](float)
 # Idle readers, by whether they keep bodies. Most replies come in one piece, so the same reader
 # takes them all, and stays in the processor's cache as one for each connection would not.
 _spare_readers: dict[bool, list[ReplyReader]] = {False: [], True: []}
@@ -73,7 +78,15 @@ class KeepAliveConnection:
 
     __slots__ = (
         *("request", "_idle_from", "_socket", "_unsent", "_reader", "_spare", "_on_end"),
-        *("_keeps_bodies", "_route", "_ca_pem", "_opening", "_readable", "_writable"),
+        *(
+            "_has_replied",
+            "_keeps_bodies",
+            "_route",
+            "_ca_pem",
+            "_opening",
+            "_readable",
+            "_writable",
+        ),
     )
     _open_now: ClassVar[int] = 0
     most_open: ClassVar[int] = 0
@@ -86,7 +99,7 @@ class KeepAliveConnection:
         self._opening: Any = None
         self._reader: ReplyReader | None = None
         self._unsent: memoryview | None = None
-        self._idle_from = -inf
+        self._idle_from, self._has_replied = -inf, False
 
     def send(self, request: bytes, now: float) -> None:
         """Send a request, never twice."""
@@ -103,6 +116,11 @@ class KeepAliveConnection:
         with gevent.Timeout(timeout_s, False):
             self._open()
 
+    def note_if_still_open(self, now: float) -> None:
+        """Learn how long the server lets a connection idle, to reopen fewer as a precaution."""
+        if self._has_replied and not self.request:
+            _outlived_s[self._route] = max(_outlived_s[self._route], now - self._idle_from)
+
     def give_up(self, reason: str) -> None:
         """Time out the request in flight, if there is one. Call it in gevent's hub."""
         if self.request:
@@ -118,7 +136,7 @@ class KeepAliveConnection:
             with suppress(OSError):
                 self._socket.close()
         self._socket = self._opening = self._reader = self._unsent = None
-        self._idle_from = -inf
+        self._idle_from, self._has_replied = -inf, False
 
     def _open(self) -> OSError | None:
         """Connect, blocking this greenlet, and return what prevented that."""
@@ -153,7 +171,9 @@ class KeepAliveConnection:
                 self._fail(opening.value or ConnectionError(repr(opening.exception)))
 
     def _is_usable(self, idle_s: float) -> bool:
-        if idle_s > LONGEST_IDLE_S or (idle_s > 0.5 and abs(idle_s - round(idle_s)) < _RACE_S):
+        if idle_s > LONGEST_IDLE_S:
+            return False
+        if abs(idle_s - round(idle_s)) < _RACE_S and idle_s > _outlived_s[self._route] - _SURE_S:
             return False
         try:
             self._socket.recv(1)
@@ -194,6 +214,7 @@ class KeepAliveConnection:
             return
         self.request = self._reader = None
         self._idle_from = now = monotonic()
+        self._has_replied = True
         status, head, body = reader.status, reader.head, b"".join(reader.chunks)
         if self._unsent or not reader.stays_open:
             self.close()

@@ -72,8 +72,8 @@ class LoadGenerator:
 
     def _run(self) -> None:
         executor, recorder = self.executor, self._recorder
-        gc.freeze()  # or a full collection walks all of Locust while replies wait
         executor.prepare()
+        gc.freeze()  # or a collection walks all of Locust, and every connection, while replies wait
         self._say_ready()
         self._began_by_master.wait()
         recorder.open(monotonic(), executor.config.test)

@@ -11,7 +11,7 @@ from locust import User, events, task
 from locust.runners import MasterRunner, WorkerRunner
 
 from sweep_core.errors import ExitCode, InputError
-from sweep_core.file_limit import raise_file_limit
+from sweep_core.file_limit import raise_file_limit, reserve_descriptors
 from sweep_core.stats.requests import Outcome
 from sweep_loadtest.engine.config import Adjustment, GeneratorConfig
 from sweep_loadtest.engine.executor import Executor
@@ -19,7 +19,7 @@ from sweep_loadtest.engine.generator import LoadGenerator
 from sweep_loadtest.engine.master import Message
 from sweep_loadtest.engine.options import DEFAULT_HOST, add_options
 from sweep_loadtest.engine.recorder import Listener, Recorder
-from sweep_loadtest.engine.request_executor import RequestExecutor
+from sweep_loadtest.engine.request_executor import MAX_CONNECTIONS, RequestExecutor
 from sweep_loadtest.engine.standalone import StandaloneMaster
 from sweep_loadtest.engine.stats import encode_report
 from sweep_loadtest.engine.workload import GeneratorWorkload, RequestWorkload
@@ -88,6 +88,7 @@ class GeneratorHooks:
         self._workload, self._new_executor, self._listener = workload, new_executor, listener
         self._generator: LoadGenerator | None = None
         raise_file_limit()
+        reserve_descriptors(MAX_CONNECTIONS)
         register = environment.runner.register_message
         register(Message.CONFIGURE, self._configure)
         register(Message.BEGIN, self._begin)

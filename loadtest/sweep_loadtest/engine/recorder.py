@@ -1,8 +1,11 @@
-"""Collects a generator's measurements in plain lists, and bins them once a second."""
+"""Collects a generator's measurements in flat arrays, and bins them once a second."""
 
+from array import array
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from math import inf, isnan, nan
+from struct import Struct
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +27,10 @@ BACKLOG_AFTER_S = 0.1
 # A queue has not yet grown in a test's first tenth, or this long if that is less.
 EARLY_S = 5
 
+# Lists of floats would cost a pause of several milliseconds each second, which is latency too.
+_new_floats: "Callable[[], array[float]]" = partial(array, "d")
+_pack_four = Struct("4d").pack
+
 
 class Recorder:
     """Holds the measurements since the last report.
@@ -39,16 +46,16 @@ class Recorder:
         self.begins = self.opens = self.closes = inf
         self.listener = listener
         self.stats = LoadStats()
-        self.send_delays: list[float] = []
+        self.send_delays = _new_floats()
         # Flat fours: the latency and the `Waits`.
-        self.timings: defaultdict[tuple[str, Outcome], list[float]] = defaultdict(list)
+        self.timings: defaultdict[tuple[str, Outcome], array[float]] = defaultdict(_new_floats)
         self.detectors = defaultdict[str, OutageDetector](lambda: OutageDetector(are_replies_alike))
         # The latest moment at which the server is known to have begun on a request that it answered
         # after the end. A queue that drains moves it on, and a long wait's reply does not.
         self.last_begun = -inf
         self._usual = UsualLatency(are_replies_alike)
         self._early_s, self._early_until = 0.0, -inf
-        self._warm_up: defaultdict[str, list[float]] = defaultdict(list)
+        self._warm_up: defaultdict[str, array[float]] = defaultdict(_new_floats)
         # Answers that came after the end of their part: each one's name, and by how much.
         self._after_the_warm_up: list[tuple[str, float]] = []
         self._after_the_end: list[tuple[str, float]] = []
@@ -73,7 +80,9 @@ class Recorder:
         """Record a request of the test or its warm-up. `is_up` says what it shows of the server."""
         wait_s, overhead_s, queued_s = waits
         if due >= self.opens:
-            self.timings[name, outcome].extend((now - due, wait_s, overhead_s, queued_s))
+            self.timings[name, outcome].frombytes(
+                _pack_four(now - due, wait_s, overhead_s, queued_s)
+            )
             if now > self.closes and outcome in ANSWERED:
                 self._after_the_end.append((name, _begun(now, wait_s) - self.closes))
         elif outcome in ANSWERED:
@@ -88,7 +97,7 @@ class Recorder:
         detector.answered(sent, sent + queued_s + wait_s, now)
 
     def _note_warm_up_answer(self, name: str, due: float, now: float, waits: Waits) -> None:
-        self._warm_up[name].extend((now - due, *waits))
+        self._warm_up[name].frombytes(_pack_four(now - due, *waits))
         if self.opens < now < self.closes:
             self.stats.warm_up_answers[name] = self.stats.warm_up_answers.get(name, 0) + 1
             self._after_the_warm_up.append((name, _begun(now, waits[0]) - self.opens))
@@ -136,7 +145,7 @@ class Recorder:
             while detector.found:
                 start, end = (min(each, self.closes) - self.opens for each in detector.found.pop())
                 stats.outages.append((url, max(start, 0), max(end, 0)))
-        self.send_delays.clear()
+        self.send_delays = _new_floats()
         self.timings.clear()
         return stats
 
@@ -158,12 +167,12 @@ def _begun(now: float, injected_s: float) -> float:
     return now if isnan(injected_s) else now - injected_s
 
 
-def _fours(flat: list[float]) -> NDArray[np.float64]:
-    return np.fromiter(flat, float, len(flat)).reshape(-1, 4)
+def _fours(flat: Sequence[float]) -> NDArray[np.float64]:
+    return np.asarray(flat, float).reshape(-1, 4)
 
 
 def _beyond_waits(timings: NDArray[np.float64]) -> NDArray[np.float64]:
-    return timings[:, 0] - np.nan_to_num(timings[:, 1]) - timings[:, 3]
+    return timings[:, 0] - np.fmax(timings[:, 1], 0) - timings[:, 3]
 
 
 def _bin(stats: LoadStats, name: str, outcome: Outcome, timings: NDArray[np.float64]) -> None:

@@ -88,7 +88,7 @@ class RequestExecutor(Executor):
             idle.append(self._new_paced_sender(url, idle))
         opening = Pool(_OPENED_AT_ONCE)
         with gevent.Timeout(_OPEN_AHEAD_FOR_S, False):
-            for sender in self._paced:
+            for sender in reversed(self._paced):  # in the order in which they will be used
                 opening.spawn(_open_ahead, sender)
             opening.join()
         opening.kill()
@@ -118,6 +118,7 @@ class RequestExecutor(Executor):
         for sender in self._paced:
             while sender.connection.request:
                 gevent.sleep(0.01)
+        for sender in self._paced:  # only now, as closing thousands would delay the last replies
             self._close(sender)
         self._users.join()
         Group().map(lambda url: self._clean_up(url, self._sources[url]), self._shared_urls)
@@ -183,6 +184,8 @@ class RequestExecutor(Executor):
         for sender in list(self._senders):  # giving up on one may let another begin
             if now - sender.sent > sender.timeout_s:
                 sender.connection.give_up(TIMED_OUT)
+            if now - sender.sent > 1:
+                sender.connection.note_if_still_open(now)
         # A dead server, or the far end of a long tail, must not hold up the test's end.
         patience_s = self.config.test.timeouts.patience_s or inf
         if now > max(recorder.closes, recorder.last_begun, self._given_up_at) + patience_s:

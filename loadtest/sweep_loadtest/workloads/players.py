@@ -170,15 +170,15 @@ class RealisticPlayer(_DeducingPlayer):
             self._settle_flag(move, body)
             return
         hit, known, block = read_hit(body), self._known, self._blocks[cell]
-        if not (unknown := known.unknown.intersection(block)):
+        if known.unknown.isdisjoint(block):
             return
         self._has_news = True
         if hit.type == "MINE":  # servers differ on a mine's own value
             known.settle((cell,), True)
         elif not hit.value:
-            known.settle(unknown, False)
+            known.settle(known.unknown.intersection(block), False)
         else:
-            if cell in unknown:
+            if cell in known.unknown:
                 known.settle((cell,), False)
             known.add(block, hit.value)
 
