@@ -16,12 +16,11 @@ from sweep_core.stats.requests import Outcome
 from sweep_loadtest.engine.config import Adjustment, GeneratorConfig
 from sweep_loadtest.engine.executor import Executor
 from sweep_loadtest.engine.generator import LoadGenerator
-from sweep_loadtest.engine.master import Message
+from sweep_loadtest.engine.master import Message, encode_report
 from sweep_loadtest.engine.options import DEFAULT_HOST, add_options
 from sweep_loadtest.engine.recorder import Listener, Recorder
 from sweep_loadtest.engine.request_executor import MAX_CONNECTIONS, RequestExecutor
 from sweep_loadtest.engine.standalone import StandaloneMaster
-from sweep_loadtest.engine.stats import encode_report
 from sweep_loadtest.engine.workload import GeneratorWorkload, RequestWorkload
 
 # Makes a process's executor, given Locust's environment.

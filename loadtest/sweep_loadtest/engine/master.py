@@ -21,18 +21,24 @@ from locust import LoadTestShape
 from locust.runners import STATE_MISSING, MasterRunner
 
 from sweep_core.http import RETRY_AFTER, retry_after_s
+from sweep_core.stats.histogram import Histogram
 from sweep_loadtest.engine.config import GeneratorConfig, LoadTest, ServerUnderTest
 from sweep_loadtest.engine.connection import KeepAliveConnection
 from sweep_loadtest.engine.metrics import LoadMetrics
 from sweep_loadtest.engine.sender import TIMED_OUT
 from sweep_loadtest.engine.shapes import Curve, level
-from sweep_loadtest.engine.stats import GeneratorReport, decode_report
+from sweep_loadtest.engine.stats import GeneratorReport, decode_histogram
 from sweep_loadtest.engine.workload import GeneratorWorkload, may_pass
+from sweep_loadtest.engine.yielding import yielding
 
 # Locust must have begun the test that it is asked to stop.
 BEGUN_AFTER_S = 0.1
 _PROBE_TIMEOUT_S = 5
 _PROBE_PAUSES_S = 0, 0.02, 0.1, 0.2, 0.5
+
+# Without workers, both run in the process that sends.
+encode_report = msgspec.json.Encoder(enc_hook=yielding(Histogram.encode)).encode
+decode_report = msgspec.json.Decoder(GeneratorReport, dec_hook=yielding(decode_histogram)).decode
 
 
 class Message(StrEnum):

@@ -3,7 +3,6 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import partial
 from math import inf, isnan, nan
 from struct import Struct
 
@@ -15,6 +14,7 @@ from sweep_loadtest.engine.config import LoadTest
 from sweep_loadtest.engine.outages import OutageDetector
 from sweep_loadtest.engine.stats import LoadStats, UnsentCause
 from sweep_loadtest.engine.usual import UsualLatency
+from sweep_loadtest.engine.yielding import yielding
 
 # Called with each measured request's name, outcome, seconds, reply size and cause of failure.
 Listener = Callable[[str, Outcome, float, int, str], None]
@@ -28,8 +28,11 @@ BACKLOG_AFTER_S = 0.1
 EARLY_S = 5
 
 # Lists of floats would cost a pause of several milliseconds each second, which is latency too.
-_new_floats: "Callable[[], array[float]]" = partial(array, "d")
 _pack_four = Struct("4d").pack
+
+
+def _new_floats() -> "array[float]":
+    return array("d")
 
 
 class Recorder:
@@ -131,22 +134,23 @@ class Recorder:
     def take_stats(self) -> LoadStats:
         """Return the statistics since the last call, and start afresh."""
         stats, self.stats = self.stats, LoadStats()
-        stats.send_delay.record_many(self.send_delays)
+        delays, self.send_delays = self.send_delays, _new_floats()
+        timings, self.timings = self.timings, defaultdict(_new_floats)
+        late, self._after_the_end = self._after_the_end, []
+        left_over, self._after_the_warm_up = self._after_the_warm_up, []
         self._learn_from_the_warm_up()
-        for (name, outcome), flat in self.timings.items():
-            _bin(stats, name, outcome, timings := _fours(flat))
+        stats.send_delay.record_many(delays)
+        for (name, outcome), flat in timings.items():
+            _bin(stats, name, outcome, fours := _fours(flat))
             if outcome in ANSWERED:
-                self._usual.learn(name, _beyond_waits(timings))
-        stats.backlog = self._count_backlog(self._after_the_end)
-        stats.warm_up_backlog = self._count_backlog(self._after_the_warm_up)
+                self._usual.learn(name, _beyond_waits(fours))
+        stats.backlog, stats.warm_up_backlog = map(self._count_backlog, (late, left_over))
         for url, detector in self.detectors.items():
             if detector.take_has_answered():
                 stats.servers_up.append(url)
             while detector.found:
                 start, end = (min(each, self.closes) - self.opens for each in detector.found.pop())
                 stats.outages.append((url, max(start, 0), max(end, 0)))
-        self.send_delays = _new_floats()
-        self.timings.clear()
         return stats
 
     def _learn_from_the_warm_up(self) -> None:
@@ -155,11 +159,9 @@ class Recorder:
             self._usual.learn(name, _beyond_waits(_fours(flat)))
 
     def _count_backlog(self, late: list[tuple[str, float]]) -> int:
-        """Count the answers that only a queue explains, and empty the list."""
+        """Count the answers that only a queue explains."""
         limits_s = {name: BACKLOG_AFTER_S + self._usual.unqueued_s(name) for name in dict(late)}
-        count = sum(late_s > limits_s[name] for name, late_s in late)
-        late.clear()
-        return count
+        return sum(late_s > limits_s[name] for name, late_s in late)
 
 
 def _begun(now: float, injected_s: float) -> float:
@@ -175,6 +177,7 @@ def _beyond_waits(timings: NDArray[np.float64]) -> NDArray[np.float64]:
     return timings[:, 0] - np.fmax(timings[:, 1], 0) - timings[:, 3]
 
 
+@yielding
 def _bin(stats: LoadStats, name: str, outcome: Outcome, timings: NDArray[np.float64]) -> None:
     row = stats.requests.row(name, outcome)
     row.latency.record_many(timings[:, 0])

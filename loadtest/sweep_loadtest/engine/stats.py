@@ -5,7 +5,6 @@ from enum import StrEnum
 from typing import Any
 
 from msgspec import Struct, field
-from msgspec.json import Decoder, Encoder
 
 from sweep_core.stats.histogram import Histogram
 from sweep_core.stats.requests import Outcome, RequestStats, add_cause
@@ -132,7 +131,3 @@ class GeneratorReport(Struct, tag=True):
 
 def decode_histogram(_: type, parts: Any) -> Histogram:
     return Histogram.decode(*parts)
-
-
-encode_report = Encoder(enc_hook=Histogram.encode).encode
-decode_report = Decoder(GeneratorReport, dec_hook=decode_histogram).decode

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.json import encode
 from msgspec.structs import replace
 
 from sweep_core.errors import InputError
@@ -29,8 +30,9 @@ from sweep_lab.workloads.load.result import LoadResult
 from sweep_lab.workloads.load.runner import LoadContext
 from sweep_lab.workloads.load.summary import summarise
 from sweep_lab.workloads.load.timeline import Timeline
+from sweep_loadtest.engine.link import decode_message
 from sweep_loadtest.engine.recorder import Recorder
-from sweep_loadtest.engine.stats import GeneratorReport, UnsentCause, decode_report, encode_report
+from sweep_loadtest.engine.stats import GeneratorReport, UnsentCause
 from tests.server.contest.client import settings_with
 
 
@@ -61,7 +63,7 @@ def timeline_of(
         taken = replace(recorder.take_stats(), **stats)
         is_last = second == len(busy) - 1
         report = GeneratorReport(0, second, 1, busy_s, busy_s, 5, 100, is_last, taken)
-        timeline.add(decode_report(encode_report(report)))
+        timeline.add(decode_message(encode(report, enc_hook=Histogram.encode)))
     timeline.close()
     return timeline
 

@@ -14,9 +14,10 @@ import pytest
 
 from sweep_loadtest import engine
 from sweep_loadtest.engine.config import LoadTest, ServerUnderTest, Timeouts
+from sweep_loadtest.engine.link import decode_message
 from sweep_loadtest.engine.metrics import LoadMetrics
 from sweep_loadtest.engine.shapes import SHAPES, arrivals, poisson_marks
-from sweep_loadtest.engine.stats import GeneratorReport, LoadStats, decode_report
+from sweep_loadtest.engine.stats import GeneratorReport, LoadStats
 from sweep_loadtest.engine.workload import CounterExport, GeneratorWorkload
 from tests.support import free_port
 
@@ -100,7 +101,7 @@ def run_locust(folder, shop, options, item, duration_s, **others):
         ours.sendall(msgspec.json.encode((test, ("127.0.0.1", 0))) + b"\n")
         _listening, *reports, _exiting = lines
     total = LoadStats()
-    for report in map(decode_report, reports):
+    for report in map(decode_message, reports):
         total.merge(report.stats)
     return total
 

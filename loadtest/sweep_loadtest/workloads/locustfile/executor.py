@@ -7,7 +7,7 @@ and `TaskSet` in its process.
 import logging
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, count
 from random import Random
 from time import monotonic
 from typing import Any
@@ -37,6 +37,8 @@ from sweep_loadtest.workloads.locustfile.clients import (
 from sweep_loadtest.workloads.locustfile.user_pool import START_AHEAD_S, UserPool
 
 MAX_PACED_USERS = 10_000
+# Thousands of first requests at once would queue in this process, and be timed as the service's.
+START_APART_S = 0.002
 _POLL_S = 0.02
 _OK, _FAILED = Outcome.OK, Outcome.FAILED
 
@@ -77,6 +79,7 @@ class TaskExecutor(Executor):
         self._client_defaults = ClientDefaults(test)
         self._detector = recorder.detectors[test.workload_options["host"]]
         self._states: dict[gevent.Greenlet, _UserState] = {}
+        self._places = count()
         self._paced, self._paced_count = Group(), 0
         self._most_paced = min(max_connections(), MAX_PACED_USERS)
         # After the test, those that may yet report a measured request.
@@ -163,7 +166,7 @@ class TaskExecutor(Executor):
             try:
                 self._client_defaults.apply_to(user)
                 if not state.pool:
-                    self.has_begun.wait()
+                    self._await_the_start()
                     self._pause_if_over()
                 usual_run(user)
             finally:
@@ -178,6 +181,12 @@ class TaskExecutor(Executor):
 
         User.run = run  # type: ignore[method-assign,misc]
         TaskSet.wait = wait  # type: ignore[method-assign]
+
+    def _await_the_start(self) -> None:
+        if not self.has_begun.is_set():
+            place = next(self._places)
+            self.has_begun.wait()
+            gevent.sleep(place * START_APART_S)
 
     def _pause_if_over(self) -> None:
         if monotonic() >= self.recorder.closes:
