@@ -18,9 +18,6 @@ from sweep_loadtest.engine.pacer import Pacer
 from sweep_loadtest.engine.shapes import arrivals, even_marks, level, poisson_marks
 from sweep_loadtest.engine.stats import GeneratorReport
 
-# At Python's 700, collections take half the time of a generator with many requests in flight.
-GC_AFTER_ALLOCATIONS = 100_000
-
 
 class LoadGenerator:
     """Times an executor's load.
@@ -36,7 +33,6 @@ class LoadGenerator:
         say_ready: Callable[[], None],
         publish: Callable[[GeneratorReport], None],
     ) -> None:
-        gc.set_threshold(GC_AFTER_ALLOCATIONS)
         self.executor, self._recorder = executor, executor.recorder
         self._say_ready, self._publish = say_ready, publish
         self._pacer = Pacer(executor.dispatch, self._recorder)

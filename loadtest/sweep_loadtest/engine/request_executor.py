@@ -1,5 +1,6 @@
 """Sends a `RequestWorkload` over our own connections, in a closed model or an open one."""
 
+import gc
 from collections.abc import Iterable
 from itertools import chain, count, cycle, islice
 from math import ceil, inf
@@ -33,6 +34,8 @@ CLEAN_UP_PATIENCE_S = 5
 # A server that fails it on purpose gets at least this many rounds, however long they take.
 CLEAN_UP_ROUNDS = 12
 CLEAN_UP_CONNECTIONS = 256
+# At Python's 700, collections take half the time of a generator with many requests in flight.
+GC_AFTER_ALLOCATIONS = 100_000
 # Overdue requests are looked for ten times a timeout, within these bounds. A timer for each request
 # would cost a tenth of all that we spend on it.
 _SOONEST_LOOK_S, _LATEST_LOOK_S = 0.02, 0.25
@@ -45,6 +48,7 @@ class RequestExecutor(Executor):
         self, workload: RequestWorkload, config: GeneratorConfig, recorder: Recorder
     ) -> None:
         super().__init__(config, recorder)
+        gc.set_threshold(GC_AFTER_ALLOCATIONS)
         self._workload = workload
         self._servers = {server.url: server for server in config.test.servers}
         self._sources = {url: self._new_source(url) for url in self._servers}

@@ -133,16 +133,19 @@ class TaskExecutor(Executor):
                 self.recorder.note_unsent(UnsentCause.USERS, pool.waiting.popleft())
         # Left to Locust, the users of a shape would be stopped twice, and lose their `on_stop`.
         self._environment.stop_timeout = 0
-        leaving = [each for each in self._states if not greenlets.is_ending_the_test(each)]
+        leaving = [each for each in list(self._states) if not greenlets.is_ending_the_test(each)]
         for each in leaving:
             each.kill(block=False)
         gevent.joinall(leaving, timeouts.housekeeping_s)
 
     def _await_last_requests(self, timeout_s: float) -> None:
         deadline = monotonic() + timeout_s + 1
-        self._awaited |= {*self._states, *greenlets.in_http_requests()}
+        gevent.sleep(_POLL_S)  # the search below pauses us, which quick replies should be spared
+        self._awaited.update(greenlets.in_http_requests(), self._states)
         while monotonic() < deadline:
-            self._awaited = set(filter(self._may_await_a_reply, self._awaited))
+            for each in list(self._awaited):
+                if not self._may_await_a_reply(each):
+                    self._awaited.discard(each)
             if not (self._awaited or (self._paced_count and any(p.waiting for p in self._pools))):
                 return
             gevent.sleep(_POLL_S)

@@ -12,13 +12,14 @@ from locust.clients import HttpSession
 from locust.contrib.fasthttp import FastHttpSession
 from locust.runners import Runner
 
+from sweep_loadtest.engine.yielding import yielding
 from sweep_loadtest.workloads.locustfile.user_pool import UserPool
 
 
 def in_http_requests() -> set[gevent.Greenlet]:
     """All that are in a request, whoever started them."""
     # `type`, because `isinstance` would wake any lazy proxy among the objects.
-    greenlets = (each for each in gc.get_objects() if issubclass(type(each), gevent.Greenlet))
+    greenlets = [each for each in gc.get_objects() if issubclass(type(each), gevent.Greenlet)]
     return set(filter(is_in_an_http_request, greenlets))
 
 
@@ -35,6 +36,7 @@ def is_idle(greenlet: gevent.Greenlet) -> bool:
     return greenlet.dead or _is_in(greenlet, gevent.sleep, UserPool.next_task, Runner.stop)
 
 
+@yielding
 def _is_in(greenlet: gevent.Greenlet, *functions: Callable[..., object]) -> bool:
     codes = [each.__code__ for each in functions]
     frames = walk_stack(greenlet.gr_frame) if greenlet.gr_frame else ()
