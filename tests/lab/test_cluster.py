@@ -117,7 +117,7 @@ def test_a_locustfile_is_shipped_to_each_node_and_a_lost_one_s_figures_are_kept(
     Path("load").mkdir()
     for name, text in {"visit.py": VISIT, "pages.py": "FOLDER = '/a'", "page.txt": "b"}.items():
         Path("load", name).write_text(text)
-    options = ["--locustfile=load/visit.py", "--rate=40", "--duration=4", "--processes=2", "--json"]
+    options = ["--locustfile=load/visit.py", "--rate=40", "--duration=6", "--processes=2", "--json"]
     with shop() as server:
         command = [*SWEEPFARM, "load", "--ray-address", cluster.address, "--server", server.url]
         env = os.environ | cluster.env
@@ -130,7 +130,7 @@ def test_a_locustfile_is_shipped_to_each_node_and_a_lost_one_s_figures_are_kept(
     assert len(firsts) == 2 and max(firsts.values()) - min(firsts.values()) < 0.9
     assert driver.returncode == 5 and "was lost after" in summary["invalid_reasons"][0]
     shares = {each["finished"]: each["requests"] for each in summary["generators"]}
-    assert shares[True] + summary["unsent"] >= 80 > shares[False] > 0
+    assert shares[True] + summary["unsent"] >= 120 > shares[False] > 0
     assert [(row["endpoint"], row["count"]) for row in summary["endpoints"]] == [
         ("GET /a/b", sum(shares.values()))
     ]

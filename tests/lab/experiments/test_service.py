@@ -262,9 +262,9 @@ def test_trials_before_a_failed_start_are_reported_and_resumed(visits):
 @pytest.mark.usefixtures("visits")
 def test_two_experiments_differ_in_their_variables_and_not_their_ports():
     for pool in (2, 8):
-        run(SERVICE | {"POOL": pool}, out=f"pool-{pool}")
+        run(SERVICE | {"POOL": pool} | ({"CACHE": "on"} if pool == 8 else {}), out=f"pool-{pool}")
     comparison = compare(Path("pool-2"), Path("pool-8"), tolerance=0.05)
-    assert "Settings that differ: POOL from 2 to 8." in comparison.notes
+    assert "Settings that differ: POOL from 2 to 8; CACHE from none to on." in comparison.notes
 
 
 def test_a_real_load_test_meets_the_service_with_its_variables():

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import contextmanager
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 from types import SimpleNamespace
@@ -69,6 +70,18 @@ def _check_origin(window, sent, faults):
 def scores_drawn(tab, count):
     tab.wait_for_function(f"() => ({LINE})('score')?.y.length === {count}")
     return tab.evaluate(f"({LINE})('score').y")
+
+
+def test_a_service_s_page_has_its_own_names_as_text_and_no_injected_waits(tab):
+    with made_up() as live:
+        frame = live.run.frames.frame(live.run.state, live.play(1))
+        tab.goto(live.address)
+        expect(tab.locator("#plot-card")).to_be_visible()
+        endpoints = {f"GET {MARKUP}": frame.endpoints["hit"]}
+        live.page.show(replace(frame, is_a_service=True, endpoints=endpoints))
+        expect(tab.get_by_role("button", name=f"GET {MARKUP}", exact=True)).to_be_visible()
+        expect(tab.locator("#plot-card")).to_be_hidden()
+        expect(tab.locator("#split-card")).to_be_hidden()
 
 
 def test_it_draws_the_timeline_s_figures_and_after_a_reload_all_of_them_again(tab):

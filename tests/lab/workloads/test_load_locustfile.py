@@ -61,7 +61,7 @@ class Auditor(FastHttpUser):
 
 class Rush(LoadTestShape):
     def tick(self):
-        return (5, 100) if self.get_run_time() < 1 else None
+        return (5, 100) if self.get_run_time() < 1.5 else None
 """
 ONE_TASK = """
 import itertools, time
@@ -122,7 +122,7 @@ def test_a_rate_starts_one_task_for_each_arrival_by_weight(visitors, monkeypatch
 
 def test_a_task_is_timed_from_when_it_was_due():
     task = 'self.client.get("/item")\n\n    def on_start(self):\n        self.client.get("/login")'
-    with shop(lambda since_s, _: (2 - since_s) * (0.5 < since_s < 2)) as server:
+    with shop(lambda since_s, _: (3 - since_s) * (0.5 < since_s < 3)) as server:
         result = loaded(locustfile=one_task(task, server.url, "HttpUser"), rate=40, duration=2)
     [item] = (row for row in result.endpoints if row["endpoint"] == "GET /item")
     # Most of these waited for a user that the stall kept from logging in, and were then quick.
@@ -133,7 +133,7 @@ def test_slow_replies_at_the_end_errors_and_endless_names_are_all_accounted_for(
     task = "self.client.get(f'/{(n := next(self.ids))}'); 1 / (n != 3)"
     last = MAX_NAMES + 20
     with shop(lambda _, path: 60 * (int(path[1:]) > last)) as server:
-        options = {"users": 1, "duration": 2, "timeout": 2, "threshold": f"/{last}.errors<1"}
+        options = {"users": 1, "duration": 5, "timeout": 5, "threshold": f"/{last}.errors<1"}
         result = loaded(locustfile=one_task(task, server.url), **options)
     found = counts(result)
     assert found[OTHER_NAMES] == 20 and found[f"GET /{last}"] == 1

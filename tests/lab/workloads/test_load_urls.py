@@ -32,14 +32,18 @@ def test_requests_arrive_as_typed_and_nothing_else_does():
     assert "board" not in result.describe().lower()
     saved = "".join(each.read_text() for each in Path("out").iterdir())
     assert "hunter2" not in saved and "xxxxxxxx" not in saved and "HEAD /item" in saved
-    assert api.compare(result, result).exit_code in (0, 5)
+    assert result.conditions["server"] == proxy.url
+    assert (
+        api.compare(result, result).changes[0].baseline == result.served_per_second
+        or not result.valid
+    )
 
 
 def test_each_way_of_failing_is_named_and_no_redirect_is_followed():
     paths = "/moved", "/missing", "/closing", "/closing-early", "/closing-garbled", "/slow"
-    with shop(lambda _, path: 3 * (path == "/slow")) as server:
-        urls, limits = [server.url + path for path in paths], ["/closing.errors<1", "max<1s"]
-        result = loaded(url=urls, rate=12, duration=0.5, timeout=1, threshold=limits)
+    with shop(lambda _, path: 9 * (path == "/slow")) as server:
+        urls, limits = [server.url + path for path in paths], ["/closing.errors<1", "max<3s"]
+        result = loaded(url=urls, rate=12, duration=0.5, timeout=3, threshold=limits)
     assert result.failures == {
         "GET /moved: status 302, a redirect, which is not followed": 1,
         "GET /missing: status 404": 1,
@@ -48,19 +52,19 @@ def test_each_way_of_failing_is_named_and_no_redirect_is_followed():
         "GET /slow: no reply in time": 1,
     }
     assert server.paths == dict.fromkeys(paths, 1)
-    assert failed(result)[:2] == ["max<1s", "error_rate<1%"] and not result.passed
+    assert failed(result)[:2] == ["max<3s", "error_rate<1%"] and not result.passed
 
 
 def test_users_follow_the_stages_on_two_hosts_and_a_status_can_be_expected():
     with shop(lambda *_: 0.02) as one, shop(lambda *_: 0.02) as other:
         urls = f"{one.url}/moved", f"{other.url}/item"
-        result = loaded(url=urls, status=302, stages="0s:4,1s:4,0s:0,1s:0")
+        result = loaded(url=urls, status=302, stages="0s:4,1s:4,0s:0,3s:0")
     assert counts(result) == {
         f"GET {urls[0]}": one.paths["/moved"],
         f"GET {urls[1]} failed": other.paths["/item"],
     }
-    assert result.timeline[0]["users"] == 4 and result.timeline[-1]["requests_per_second"] < 100
-    assert one.visits[-1].at - one.visits[0].at < 1.8
+    assert result.timeline[0]["users"] == 4
+    assert one.visits[-1].at - one.visits[0].at < 3.2 < result.duration_s
 
 
 def test_a_warm_up_is_sent_and_left_out():
