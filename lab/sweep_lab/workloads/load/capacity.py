@@ -10,13 +10,14 @@ from typing import Any
 from sweep_core.errors import InputError
 from sweep_core.settings import Settings
 from sweep_lab.results.thresholds import parse_threshold
+from sweep_lab.workloads.load.findings import SATURATED
 from sweep_lab.workloads.load.gates import with_default, with_default_thresholds
 from sweep_lab.workloads.load.handlers import endpoints_of, turned_away, waits_of
 from sweep_lab.workloads.load.live import search_so_far
 from sweep_lab.workloads.load.options import LoadOptions
 from sweep_lab.workloads.load.result import LoadResult
 from sweep_lab.workloads.load.runner import LoadContext, Watch, run_test
-from sweep_lab.workloads.load.summary import SATURATED, failed_thresholds
+from sweep_lab.workloads.load.summary import failed_thresholds
 from sweep_loadtest.engine.shapes import MAX_RATE
 
 FIRST_RATE = 500

@@ -19,10 +19,11 @@ from sweep_lab.ui.frames import (
     WorkerRow,
     WorkerTable,
 )
+from sweep_lab.workloads.load.findings import SATURATED
 from sweep_lab.workloads.load.handlers import handlers_as_limit
 from sweep_lab.workloads.load.options import LoadOptions
 from sweep_lab.workloads.load.result import LoadResult
-from sweep_lab.workloads.load.summary import SATURATED, step_in_words, step_verdict
+from sweep_lab.workloads.load.summary import step_in_words, step_verdict
 from sweep_lab.workloads.load.timeline import Timeline
 from sweep_loadtest.engine.stats import GeneratorReport, LoadStats
 

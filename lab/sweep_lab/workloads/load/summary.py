@@ -1,14 +1,12 @@
 """A load test's summary: its figures, and whether they can be trusted."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from statistics import median
 from typing import Any
 
 from sweep_core.settings import Change, Settings
 from sweep_core.shards import join_shards
-from sweep_core.stats.outages import Outage, in_words, total_s
+from sweep_core.stats.outages import Outage, total_s
 from sweep_core.stats.phases import SAME_MOMENT_S, WARM_UP_S, Phase, overall_recovery
 from sweep_core.stats.recovery import Recovery
 from sweep_core.stats.requests import ANSWERED, Outcome, Timings
@@ -16,6 +14,12 @@ from sweep_core.wire import Endpoint
 from sweep_lab.display.wording import counted, some_of
 from sweep_lab.results.thresholds import Threshold, ThresholdCheck, measured
 from sweep_lab.workloads.load.figures import Selection, mean_ms, served_in, times_of
+from sweep_lab.workloads.load.findings import (
+    generator_shortfalls,
+    names_no_request,
+    notes_on,
+    why_no_answer,
+)
 from sweep_lab.workloads.load.handlers import (
     handler_load,
     handlers_as_limit,
@@ -23,18 +27,8 @@ from sweep_lab.workloads.load.handlers import (
 )
 from sweep_lab.workloads.load.options import LoadOptions
 from sweep_lab.workloads.load.timeline import Timeline, score_of
-from sweep_loadtest.engine.names import MAX_NAMES, OTHER_NAMES, refers_to
 from sweep_loadtest.engine.shapes import SHAPES, steady_from
 from sweep_loadtest.engine.stats import LoadStats, UnsentCause
-
-SATURATED = 0.9
-# A generator that sends a tenth of its requests this late is not keeping its schedule.
-LATE_MS = 50
-# Connections that are dropped only beyond this many suggest a limit on their number.
-MANY_CONNECTIONS = 100
-CAUSES_NOTED = 20
-
-_MORE_GENERATORS = "add --processes, or lower the load"
 
 
 @dataclass(kw_only=True)
@@ -190,11 +184,9 @@ def summarise(
     errors, refused = requests.count(Outcome.FAILED), requests.count(Outcome.REFUSED)
     answered, outages = requests.count(*ANSWERED), timeline.outages()
     may_end_early = interrupted or aborted_by or options.has_own_shape
-    shortfalls = list(
-        _generator_shortfalls(timeline, None if may_end_early else options.duration_s)
-    )
+    shortfalls = list(generator_shortfalls(timeline, None if may_end_early else options.duration_s))
     reasons = [
-        *([] if answered else [_why_no_answer(timeline, options)]),
+        *([] if answered else [why_no_answer(timeline, options)]),
         *shortfalls,
         *(f"{count:,} requests could not be sent: {why}" for why, count in unsent.items()),
         *(f"{url} stopped answering, or restarted" for url in lost_servers),
@@ -250,7 +242,7 @@ def summarise(
         thresholds=[],
         passed=not (reasons or interrupted),
         interrupted=interrupted,
-        notes=list(_notes(timeline, options, outages)),
+        notes=list(notes_on(timeline, options, outages)),
         served_per_second=per_second(answered - total.backlog + total.warm_up_backlog),
         backlog_rate=total.backlog / max(sent, 1),
         time_failing=share_of_time(Outcome.FAILED),
@@ -288,16 +280,9 @@ def summarise(
     return summary
 
 
-def _why_no_answer(timeline: Timeline, options: LoadOptions) -> str:
-    if timeline.total.requests.count():
-        return "every request failed or was refused"
-    is_early = options.warmup_s and not timeline.duration_s
-    return "the test ended during its warm-up" if is_early else "no request was sent"
-
-
 def _check(threshold: Threshold, timeline: Timeline, summary: LoadSummary) -> ThresholdCheck:
     total = timeline.total
-    if _names_no_request(threshold, total):
+    if names_no_request(threshold, total):
         return threshold.check({threshold.key: None})
     if threshold.window_s:
         return timeline.windows[threshold].check(timeline.late if timeline.is_closed else None)
@@ -307,11 +292,6 @@ def _check(threshold: Threshold, timeline: Timeline, summary: LoadSummary) -> Th
     if value and threshold.key == "served_per_second":  # names share the backlog pro rata
         value *= (summary.served_per_second or 0) * timeline.duration_s / served_in(total)
     return threshold.check({threshold.key: value})
-
-
-def _names_no_request(threshold: Threshold, total: LoadStats) -> bool:
-    typed = threshold.request
-    return typed is not None and not any(refers_to(typed, name) for name in total.requests.rows)
 
 
 def _steady_from_s(
@@ -347,75 +327,3 @@ def _endpoint_row(
         "overhead_ms": mean_ms(timings.overhead.total_s, timings),
         "server_overhead_ms": mean_ms(timings.server_overhead_s + unread_s, timings),
     }
-
-
-def _generator_shortfalls(timeline: Timeline, planned_s: float | None) -> Iterator[str]:
-    total = timeline.total
-    if lost := next((each for each in timeline.generators if not each.has_finished), None):
-        where = f" on {lost.node}" * bool(lost.node)
-        yield (
-            f"a generator{where} was lost after {lost.ran_s:g} s, before its last report, "
-            "so requests went uncounted"
-        )
-    elif planned_s and (ran_s := min(g.ran_s for g in timeline.generators)) < planned_s - 0.001:
-        yield f"the test was cut short: a generator stopped after {ran_s:.1f} s of {planned_s:g}"
-    if (busy := min(timeline.generator_busy, 1)) >= SATURATED:
-        yield (
-            f"a generator was saturated, on a core or waiting for one {busy:.0%} of the time; "
-            + _MORE_GENERATORS
-        )
-    elif (late_ms := total.send_delay.percentile_ms(90)) > LATE_MS:
-        yield f"a tenth of the requests left {late_ms:,.0f} ms late; {_MORE_GENERATORS}"
-    elif timeline.stalled_seconds:
-        yield f"a generator stood still, {min(timeline.stalled_seconds)} s into the test"
-
-
-def _notes(timeline: Timeline, options: LoadOptions, outages: list[Outage]) -> Iterator[str]:
-    total, requests = timeline.total, timeline.total.requests
-    if outages:
-        spans = list(map(in_words, outages))
-        yield f"{counted(len(outages), 'outage')}, in which nothing was served: {some_of(spans)}"
-    if total.backlog:
-        yield f"{total.backlog:,} replies came too long after the test's end to count as served"
-    if refused := requests.count(Outcome.REFUSED):
-        yield (
-            f"the board cap throttled this test: {refused:,} of {requests.count():,} requests "
-            "were refused a board; raise APP__MAX_BOARDS on the server to lift it"
-        )
-    yield from _commonest(requests.failures, "{:,} failed at {}")
-    yield from _commonest(total.task_errors, "{:,} of the locustfile's tasks failed: {}")
-    if timed_out := total.timed_out.count():
-        yield f"{timed_out:,} timed out; thresholds on latency count them, and its figures do not"
-    names = dict.fromkeys(each.name for each in options.url_options.requests)
-    if timeline.is_closed and (unused := [name for name in names if name not in requests.rows]):
-        yield f"the test was too short to send {some_of(unused)}"
-    if OTHER_NAMES in requests.rows:
-        yield (
-            f"a process gives {MAX_NAMES} request names a row each, and the rest are "
-            f"{OTHER_NAMES}; give requests whose URLs hold ids a name="
-        )
-    for each in options.thresholds:
-        if requests.rows and _names_no_request(each, total):
-            yield f"no request was named {each.request}, only {some_of(sorted(requests.rows), 10)}"
-    if (connections := total.connections_at_drop or 0) >= MANY_CONNECTIONS:
-        yield (
-            f"no connection was dropped, or answered 500, until a generator had held "
-            f"{connections:,} at once; a proxy may limit them, as nginx's worker_connections does"
-        )
-    counters = Counter(total.counters)
-    counters.update(timeline.warm_up.counters)
-    unchecked = counters["dealt"] - counters["boards"]
-    if unchecked > 0 and not timeline.unfinished:
-        yield f"{counted(int(unchecked), 'board')} could not be checked in, and may still be open"
-    if options.shape == "soak" and not timeline.unfinished:
-        tails = [r["p99_ms"] for r in timeline.rows[len(timeline.rows) // 20 :] if r["p99_ms"]]
-        if third := len(tails) // 3:
-            early, late = median(tails[:third]), median(tails[-third:])
-            yield f"a second's p99 was {early:g} ms in the first third, {late:g} in the last"
-
-
-def _commonest(causes: Mapping[str, int], form: str) -> Iterator[str]:
-    ranked = Counter(causes).most_common()
-    yield from (form.format(count, cause) for cause, count in ranked[:CAUSES_NOTED])
-    if rest := ranked[CAUSES_NOTED:]:
-        yield form.format(sum(count for _, count in rest), counted(len(rest), "other cause"))
