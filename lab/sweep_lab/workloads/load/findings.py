@@ -75,6 +75,9 @@ def notes_on(timeline: Timeline, options: LoadOptions, outages: list[Outage]) ->
     names = dict.fromkeys(each.name for each in options.url_options.requests)
     if timeline.is_closed and (unused := [name for name in names if name not in requests.rows]):
         yield f"the test was too short to send {some_of(unused)}"
+    most = max((row["users"] or 0 for row in timeline.rows), default=0) if timeline.is_closed else 0
+    if options.locustfile and options.shape_name == "steady" and 0 < most < (options.users or 0):
+        yield f"only {most:,} of the {options.users:,} users ran at once; give them a --warmup"
     if OTHER_NAMES in requests.rows:
         yield (
             f"a process gives {MAX_NAMES} request names a row each, and the rest are "

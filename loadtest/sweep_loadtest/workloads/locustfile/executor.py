@@ -1,4 +1,4 @@
-"""Measures a locustfile's users from Locust's events. In an open model it also paces them.
+"""Starts and ends a locustfile's users with the test. In an open model it also paces them.
 
 Locust has no hook around a user's life or between its tasks, so this wraps a few methods of `User`
 and `TaskSet` in its process.
@@ -7,7 +7,7 @@ and `TaskSet` in its process.
 import logging
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate, count
+from itertools import accumulate
 from random import Random
 from time import monotonic
 from typing import Any
@@ -20,27 +20,22 @@ from locust.exception import InterruptTaskSet
 
 from sweep_core.durations import MAX_DURATION_S
 from sweep_core.file_limit import max_connections
-from sweep_core.stats.requests import Outcome, add_cause
+from sweep_core.stats.requests import add_cause
 from sweep_loadtest.engine.config import GeneratorConfig
 from sweep_loadtest.engine.executor import Executor
-from sweep_loadtest.engine.names import RequestNames, one_line
-from sweep_loadtest.engine.recorder import UNTOLD, Recorder
-from sweep_loadtest.engine.sender import TIMED_OUT
-from sweep_loadtest.engine.stats import OWN_LIMITS, UnsentCause
+from sweep_loadtest.engine.recorder import Recorder
+from sweep_loadtest.engine.stats import UnsentCause
 from sweep_loadtest.workloads.locustfile import greenlets
 from sweep_loadtest.workloads.locustfile.clients import (
     ClientDefaults,
-    cause_of,
-    described,
-    root_cause,
 )
+from sweep_loadtest.workloads.locustfile.events import EventRecorder
 from sweep_loadtest.workloads.locustfile.user_pool import START_AHEAD_S, UserPool
 
 MAX_PACED_USERS = 10_000
 # Thousands of first requests at once would queue in this process, and be timed as the service's.
 START_APART_S = 0.002
 _POLL_S = 0.02
-_OK, _FAILED = Outcome.OK, Outcome.FAILED
 
 logger = logging.getLogger(__name__)
 
@@ -75,11 +70,10 @@ class TaskExecutor(Executor):
     def __init__(self, environment: Any, config: GeneratorConfig, recorder: Recorder) -> None:
         super().__init__(config, recorder)
         self._environment, test = environment, config.test
-        self._names = RequestNames(test.workload_options["watched"])
+        self._events = EventRecorder(test, recorder)
         self._client_defaults = ClientDefaults(test)
-        self._detector = recorder.detectors[test.workload_options["host"]]
         self._states: dict[gevent.Greenlet, _UserState] = {}
-        self._places = count()
+        self._held_back = 0
         self._paced, self._paced_count = Group(), 0
         self._most_paced = min(max_connections(), MAX_PACED_USERS)
         # After the test, those that may yet report a measured request.
@@ -94,14 +88,14 @@ class TaskExecutor(Executor):
         self._choose = partial(choices, self._pools, cum_weights=list(accumulate(self._weights)))
         self.adjust(config)
         environment.events.request.add_listener(self._on_request)
-        environment.events.user_error.add_listener(self._on_user_error)
+        environment.events.user_error.add_listener(self._events.record_error)
         self._wrap_users()
         if test.rate:
             self._wrap_tasks()
 
     @property
     def users(self) -> int:
-        return len(self._states)
+        return len(self._states) - self._held_back
 
     def adjust(self, config: GeneratorConfig) -> None:
         super().adjust(config)
@@ -187,9 +181,12 @@ class TaskExecutor(Executor):
 
     def _await_the_start(self) -> None:
         if not self.has_begun.is_set():
-            place = next(self._places)
-            self.has_begun.wait()
-            gevent.sleep(place * START_APART_S)
+            place, self._held_back = self._held_back, self._held_back + 1
+            try:
+                self.has_begun.wait()
+                gevent.sleep(place * START_APART_S)
+            finally:
+                self._held_back -= 1
 
     def _pause_if_over(self) -> None:
         if monotonic() >= self.recorder.closes:
@@ -227,7 +224,7 @@ class TaskExecutor(Executor):
             user = user_class(self._environment)
         except Exception as error:
             logger.exception("cannot make a user of %s", user_class.__name__)
-            self._on_user_error(None, error)
+            self._events.record_error(None, error)
             self._note_started(state)
             self._on_paced_end(None)
             return
@@ -272,40 +269,11 @@ class TaskExecutor(Executor):
         response: object = None,
         **_: object,
     ) -> None:
-        now, recorder, state = monotonic(), self.recorder, self._states.get(getcurrent())
-        due = began = sent = now - (response_time or 0) / 1000
-        if state and state.due is not None:
-            due, began, state.due = state.due, sent - state.late_s, None
+        due, late_s = None, 0.0
+        if state := self._states.get(getcurrent()):
+            due, late_s, state.due = state.due, state.late_s, None
         if self._awaited:
             self._awaited.discard(getcurrent())
-        is_measured = recorder.opens <= due < recorder.closes
-        if not recorder.begins <= due < recorder.closes or not (
-            exception or response_time is not None
-        ):
-            recorder.stats.housekeeping += 1
-            return
-        name = self._names.of(request_type, name)
-        if exception and is_measured:
-            if own_limit := OWN_LIMITS.get(getattr(root_cause(exception), "errno", None)):
-                recorder.note_unsent(own_limit, due)
-                return
-            recorder.note_failure(name, cause := self._shown(cause_of(exception, response)))
-            recorder.note_lost_time(_FAILED, sent, now)
-            if cause == TIMED_OUT:
-                recorder.note_timeout(name, now - began)
-        if is_measured:
-            recorder.stats.sent += 1
-        else:
-            recorder.stats.housekeeping += 1
-            began = min(began, recorder.opens - 1e-9)  # so that it stays the warm-up's
-        outcome = _FAILED if exception else _OK
-        recorder.record(name, outcome, began, sent, now, UNTOLD, self._detector, not exception)
-
-    def _on_user_error(self, user_instance: object, exception: Exception, **_: object) -> None:
-        recorder, is_in_a_task = self.recorder, isinstance(user_instance, TaskSet)
-        # An error anywhere else ends its user, so it matters even in the warm-up.
-        if not is_in_a_task or recorder.opens <= monotonic() < recorder.closes:
-            add_cause(recorder.stats.task_errors, self._shown(described(exception)))
-
-    def _shown(self, text: str) -> str:
-        return one_line(self.config.test.access.headers.hidden_in(text))
+        self._events.record_request(
+            request_type, name, response_time, exception, response, due, late_s
+        )
