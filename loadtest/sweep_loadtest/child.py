@@ -12,10 +12,16 @@ from typing import Any
 
 from locust import events
 from locust.main import main
-from locust.runners import MasterRunner, WorkerRunner
+from locust.runners import WorkerRunner
 
 from sweep_core.errors import ExitCode
-from sweep_loadtest.engine.hooks import GeneratorHooks, LoadUser, NewExecutor, requests_of
+from sweep_loadtest.engine.hooks import (
+    GeneratorHooks,
+    LoadUser,
+    NewExecutor,
+    requests_of,
+    when_a_process_sends,
+)
 from sweep_loadtest.engine.link import ParentLink
 from sweep_loadtest.engine.managed import ManagedMaster
 from sweep_loadtest.engine.workload import GeneratorWorkload, RequestWorkload
@@ -38,13 +44,15 @@ def run(workload: GeneratorWorkload, new_executor: NewExecutor, link: str) -> No
             except OSError as error:
                 print(f"cannot serve metrics: {error.strerror}", file=sys.stderr)
                 sys.exit(ExitCode.BAD_INPUT)
-        if not isinstance(runner, MasterRunner):
-            hooks = GeneratorHooks(workload, environment, new_executor)
-            # The test spends none of its time on starting users, unless their own shape says so.
-            events.spawning_complete.add_listener(hooks.start)
-            events.test_start.add_listener(hooks.start_if_own_shape)
+
+    def set_up_generator(runner: Any) -> None:
+        hooks = GeneratorHooks(workload, runner, new_executor)
+        # The test spends none of its time on starting users, unless their own shape says so.
+        events.spawning_complete.add_listener(hooks.start)
+        events.test_start.add_listener(hooks.start_if_own_shape)
 
     events.init.add_listener(set_up)
+    when_a_process_sends(set_up_generator)
     main()
 
 

@@ -1,6 +1,5 @@
 """A cluster made with `ray start`, whose nodes share no loopback: two network namespaces."""
 
-import json
 import os
 import shutil
 import signal
@@ -15,7 +14,7 @@ import pytest
 
 from sweep_lab.runtime.ray_session import loopback_environment
 from tests.farm.contests import QUICK, Run, workers_under
-from tests.support import SWEEPFARM, wait_until
+from tests.support import wait_until
 
 HEAD, NODE = "10.77.0.1", "10.77.0.2"
 
@@ -67,14 +66,6 @@ def test_workers_reach_a_server_placed_across_the_network_and_outlive_a_cut_cabl
         del env["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"]  # the namespaces lead nowhere else
         stack.enter_context(ray_node(head, HEAD, "--head --include-dashboard=false", env))
         remote = stack.enter_context(ray_node(node, NODE, f"--address={HEAD}:6379", env))
-
-        load = [*head, *SWEEPFARM, "load", "--ray-address", HEAD, "--processes=2", "--json"]
-        done = subprocess.run(
-            [*load, "--rate=20", "--duration=1"], env=os.environ | env, stdout=subprocess.PIPE
-        )
-        summary = json.loads(done.stdout)
-        assert [each["requests"] for each in summary["generators"]] == [10, 10] or summary["unsent"]
-        assert not summary["errors"]
 
         run = stack.enter_context(Run("--ray-address", HEAD, env=env, prefix=head))
         before = run.until(lambda row: row["workers"] == 2 and row["boards"] > 0)

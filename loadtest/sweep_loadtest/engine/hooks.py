@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import msgspec
 from gevent.event import Event
 from locust import User, events, task
-from locust.runners import MasterRunner, WorkerRunner
+from locust.runners import LocalRunner, WorkerRunner
 
 from sweep_core.errors import ExitCode, InputError
 from sweep_core.file_limit import raise_file_limit, reserve_descriptors
@@ -57,13 +57,33 @@ def install(workload: RequestWorkload) -> None:
             except (InputError, OSError) as error:
                 print(f"Error: {error}", file=sys.stderr)
                 sys.exit(ExitCode.BAD_INPUT)
-        if not isinstance(runner, MasterRunner):
-            listener = partial(_fire_request_event, workload)
-            hooks = GeneratorHooks(workload, environment, requests_of(workload), listener)
-            events.test_start.add_listener(hooks.start)
+
+    def set_up_generator(runner: Any) -> None:
+        listener = partial(_fire_request_event, workload)
+        hooks = GeneratorHooks(workload, runner, requests_of(workload), listener)
+        events.test_start.add_listener(hooks.start)
 
     events.init_command_line_parser.add_listener(partial(add_options, workload))
     events.init.add_listener(set_up)
+    when_a_process_sends(set_up_generator)
+
+
+def when_a_process_sends(set_up: Callable[[Any], None]) -> None:
+    """Call `set_up` with the runner of each process that sends, before any order can reach it."""
+    usual_connect: Any = WorkerRunner.connect_to_master
+
+    # Locust's `init` comes after a worker has said that it is ready, and the master may not wait.
+    def connect_to_master(runner: WorkerRunner) -> None:
+        if Message.CONFIGURE not in runner.custom_messages:  # it calls itself to try again
+            set_up(runner)
+        usual_connect(runner)
+
+    def on_init(runner: Any, **_: object) -> None:
+        if isinstance(runner, LocalRunner):
+            set_up(runner)
+
+    WorkerRunner.connect_to_master = connect_to_master  # type: ignore[method-assign]
+    events.init.add_listener(on_init)
 
 
 def requests_of(workload: RequestWorkload) -> NewExecutor:
@@ -80,21 +100,22 @@ class GeneratorHooks:
     def __init__(
         self,
         workload: GeneratorWorkload,
-        environment: Any,
+        runner: Any,
         new_executor: NewExecutor,
         listener: Listener | None = None,
     ) -> None:
         self._workload, self._new_executor, self._listener = workload, new_executor, listener
+        self._send = runner.send_message
         self._generator: LoadGenerator | None = None
         raise_file_limit()
         reserve_descriptors(MAX_CONNECTIONS)
-        register = environment.runner.register_message
+        register = runner.register_message
         register(Message.CONFIGURE, self._configure)
         register(Message.BEGIN, self._begin)
         register(Message.RESUME, self._resume)
         register(Message.ADJUST, self._adjust, concurrent=True)
         register(Message.WIND_DOWN, self._wind_down, concurrent=True)
-        if isinstance(environment.runner, WorkerRunner):
+        if isinstance(runner, WorkerRunner):
             events.test_stopping.add_listener(self._wind_down)
 
     def start(self, **_: object) -> None:
@@ -107,12 +128,12 @@ class GeneratorHooks:
             self.start()
 
     def _configure(self, environment: Any, msg: Any) -> None:
-        config, send = msgspec.convert(msg.data, GeneratorConfig), environment.runner.send_message
+        config = msgspec.convert(msg.data, GeneratorConfig)
         recorder = Recorder(self._listener, self._workload.are_replies_alike)
         self._generator = LoadGenerator(
             self._new_executor(environment, config, recorder),
-            lambda: send(Message.READY),
-            lambda report: send(Message.REPORT, encode_report(report)),
+            lambda: self._send(Message.READY),
+            lambda report: self._send(Message.REPORT, encode_report(report)),
         )
 
     def _begin(self, msg: Any, **_: object) -> None:

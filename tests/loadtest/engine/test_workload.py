@@ -23,8 +23,11 @@ from tests.support import free_port
 
 # Locust runs it in a child, because importing Locust patches the interpreter.
 SCRIPT = """
-import sys
+import sys, time
 from itertools import cycle
+
+from locust import events
+from locust.runners import WorkerRunner
 
 from sweep_core.stats.requests import Outcome
 from sweep_loadtest.child import run_requests
@@ -61,6 +64,12 @@ class Shop(RequestWorkload):
 GAME = ["sweep_loadtest.workloads"]
 GAME += [f"sweep_core.{each}" for each in ("game", "solver", "wire", "messages", "settings")]
 assert sys.modules.keys().isdisjoint(GAME)
+
+# The master's orders must not be lost on a worker that is slow to finish starting.
+@events.init.add_listener
+def _(runner, **_):
+    time.sleep(1.5 * isinstance(runner, WorkerRunner))
+
 run_requests(Shop(), sys.argv.pop(1))
 """
 
