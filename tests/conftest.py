@@ -15,6 +15,9 @@ settings.load_profile("seeded")
 for name in [name for name in os.environ if name.upper().startswith(PREFIXES)]:
     del os.environ[name]
 
+# Its idle threads would spin for a tenth of a second in each of hundreds of child processes.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 # Files are handed out in order. These are long, and would otherwise be left to the very end.
 RUN_FIRST = "test_docs.py", "test_version_1.py"
 # These files are short and never wait, so they keep every core busy until the end.

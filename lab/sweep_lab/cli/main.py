@@ -6,6 +6,7 @@ from importlib import import_module
 import click
 
 from sweep_core.errors import ExitCode, SweepfarmError
+from sweep_lab.runtime.collection import collect_less
 from sweep_lab.runtime.streams import GuardedOutput, guard_streams
 
 # Listed here, so that `--help` imports none of them.
@@ -57,6 +58,7 @@ def sweepfarm() -> None:
 
 
 def main() -> None:
+    collect_less()
     output = guard_streams()
     code = _run_command(output)
     sys.stdout.flush()

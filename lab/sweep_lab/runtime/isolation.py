@@ -16,6 +16,7 @@ from threading import Thread
 from typing import BinaryIO, ParamSpec, TypeVar
 
 from sweep_core.errors import SweepfarmError
+from sweep_lab.runtime.collection import collect_less
 from sweep_lab.runtime.streams import guard_streams
 
 P = ParamSpec("P")
@@ -80,6 +81,7 @@ def _exit_with_parent() -> None:
 
 def _serve(descriptor: int) -> None:
     Thread(target=_exit_with_parent, daemon=True).start()
+    collect_less()
     guard_streams()
     with open(descriptor, "r+b") as file:
         try:
