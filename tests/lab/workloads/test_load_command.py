@@ -59,7 +59,9 @@ def test_an_open_rate_over_shards_and_processes_agrees_with_the_servers():
     assert summary["settings"]["APP__MAX_BOARDS"] == "1000"
     assert [row["t_s"] for row in summary["timeline"]] == [1, 1.5]
     for row in summary["endpoints"]:
-        assert 150 <= row["injected_ms"] <= 250 and row["overhead_ms"] > row["server_overhead_ms"]
+        assert (
+            150 <= row["injected_ms"] <= 250 and row["overhead_ms"] >= row["server_overhead_ms"] > 0
+        )
         assert row["mean_ms"] == pytest.approx(row["injected_ms"] + row["overhead_ms"], abs=0.01)
 
 
