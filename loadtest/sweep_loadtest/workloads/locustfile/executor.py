@@ -60,6 +60,10 @@ class _UserState:
     is_http: bool = False
 
 
+def _pause_until_stopped() -> None:
+    gevent.sleep(MAX_DURATION_S)
+
+
 class TaskExecutor(Executor):
     """Locust starts the users of a closed model. An open model's come from a pool for each class.
 
@@ -155,7 +159,7 @@ class TaskExecutor(Executor):
     def _wrap_users(self) -> None:
         usual_run: Any = User.run
         usual_wait: Any = TaskSet.wait
-        states = self._states
+        states, pools, recorder = self._states, self._pools, self.recorder
 
         def run(user: User) -> None:
             state = states.setdefault(getcurrent(), _UserState())
@@ -164,17 +168,19 @@ class TaskExecutor(Executor):
                 self._client_defaults.apply_to(user)
                 if not state.pool:
                     self._await_the_start()
-                    self._pause_if_over()
+                    if monotonic() >= recorder.closes:
+                        _pause_until_stopped()
                 usual_run(user)
             finally:
                 self._note_started(states.pop(getcurrent()))
 
         def wait(tasks: TaskSet) -> None:
-            if (state := states.get(getcurrent())) and state.pool:
+            if pools and (state := states.get(getcurrent())) and state.pool:
                 self._await_task(state)
                 return
             usual_wait(tasks)
-            self._pause_if_over()
+            if monotonic() >= recorder.closes:
+                _pause_until_stopped()
 
         User.run = run  # type: ignore[method-assign,misc]
         TaskSet.wait = wait  # type: ignore[method-assign]
@@ -187,10 +193,6 @@ class TaskExecutor(Executor):
                 gevent.sleep(place * START_APART_S)
             finally:
                 self._held_back -= 1
-
-    def _pause_if_over(self) -> None:
-        if monotonic() >= self.recorder.closes:
-            gevent.sleep(MAX_DURATION_S)  # until it is stopped
 
     def _wrap_tasks(self) -> None:
         """Make a task await its turn even where Locust skips the pause, as after `interrupt`."""
@@ -270,7 +272,7 @@ class TaskExecutor(Executor):
         **_: object,
     ) -> None:
         due, late_s = None, 0.0
-        if state := self._states.get(getcurrent()):
+        if self._pools and (state := self._states.get(getcurrent())):
             due, late_s, state.due = state.due, state.late_s, None
         if self._awaited:
             self._awaited.discard(getcurrent())
