@@ -7,6 +7,8 @@ from urllib.parse import urlsplit
 
 from sweep_core.errors import InputError, UnreachableError
 
+LOOPBACK = "127.0.0.1"
+
 _GetAddrInfo = Callable[[str | None, int | None], Iterable[Any]]
 
 

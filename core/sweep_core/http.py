@@ -22,7 +22,7 @@ SERVER_TIMING = re.compile(
     rb"wait;dur=([0-9]+\.[0-9]+), overhead;dur=([0-9]+\.[0-9]+)(?:, queue;dur=([0-9]+\.[0-9]+))?"
 )
 
-RETRY_AFTER = re.compile(rb"(?i)\r\nretry-after:([^\r]*)")
+_RETRY_AFTER = re.compile(rb"(?i)\r\nretry-after:([^\r]*)")
 
 _HEADER = re.compile(r"([!#$%&'*+.^_`|~0-9A-Za-z-]+)[ \t]*:[ \t]*([\t -~]*)")
 # These change how a request or its reply is framed.
@@ -140,3 +140,8 @@ def retry_after_s(value: bytes, now: float) -> float:
         is_a_number = re.fullmatch(r"[0-9]+(\.[0-9]+)?", text)
         seconds = float(text) if is_a_number else parsedate_to_datetime(text).timestamp() - now
     return min(max(seconds, 0), LONGEST_RETRY_AFTER_S)
+
+
+def pause_asked_in(head: bytes, now: float) -> float | None:
+    """As `retry_after_s`, for a reply's headers; None if they have no `Retry-After`."""
+    return retry_after_s(asked[1], now) if (asked := _RETRY_AFTER.search(head)) else None

@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from sweep_core.addresses import LOOPBACK
 from sweep_core.errors import SweepfarmError
 from sweep_core.settings import shortened
 from sweep_lab.inputs.options import Placement, ServerOptions
 from sweep_lab.results.result import Measurement
 from sweep_lab.runtime.service import (
-    LOOPBACK,
     RunningService,
     Service,
     ServiceError,

@@ -17,13 +17,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import monotonic, sleep
 
+from sweep_core.addresses import LOOPBACK
 from sweep_core.errors import InputError, SweepfarmError
 from sweep_core.locks import locked
 from sweep_dashboards import GRAFANA, PROMETHEUS
 from sweep_lab.monitor.relay import http_get, http_reply, relaying
 from sweep_server.hosting import listen
 
-LOOPBACK = "127.0.0.1"
 # Where Grafana's own packages put it; their launcher is not on an ordinary user's PATH.
 PACKAGED_GRAFANA = Path("/usr/share/grafana")
 # They move its bundled plugins here, and tell only their own service. Since Grafana 13.2, the

@@ -11,7 +11,7 @@ from pathlib import Path
 from selectors import EVENT_READ, DefaultSelector
 from time import monotonic, sleep
 
-from sweep_core.addresses import url_to_reach
+from sweep_core.addresses import LOOPBACK, url_to_reach
 from sweep_core.errors import InputError, UnreachableError
 from sweep_lab.runtime.interrupts import StopRequests
 from sweep_lab.runtime.masking import without_secrets_of
@@ -19,7 +19,6 @@ from sweep_lab.runtime.output_tail import OutputTail, output_tail
 from sweep_lab.runtime.supervisor import Supervised, supervised
 from sweep_server.hosting import listen
 
-LOOPBACK = "127.0.0.1"
 START_TIMEOUT_S = 60.0
 STOP_GRACE_S = 5
 LINES_SHOWN = 20

@@ -18,10 +18,10 @@ from typing import Any, NamedTuple
 import psutil
 import ray
 
+from sweep_core.addresses import LOOPBACK
 from sweep_lab.runtime.output_tail import output_tail
 from sweep_lab.runtime.supervisor import supervised
 
-LOOPBACK = "127.0.0.1"
 _LOOK_EVERY_S = 0.5
 _READ_BYTES = 2**20
 

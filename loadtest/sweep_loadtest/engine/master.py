@@ -20,7 +20,7 @@ from gevent.queue import SimpleQueue
 from locust import LoadTestShape
 from locust.runners import STATE_MISSING, MasterRunner
 
-from sweep_core.http import RETRY_AFTER, retry_after_s
+from sweep_core.http import pause_asked_in
 from sweep_core.stats.histogram import Histogram
 from sweep_loadtest.engine.config import GeneratorConfig, LoadTest, ServerUnderTest
 from sweep_loadtest.engine.connection import KeepAliveConnection
@@ -203,5 +203,5 @@ def _fetch(url: str, test: LoadTest, data: bytes) -> bytes | None:
                 return bytes(body)
             if not may_pass(status):
                 break
-            asked_s = retry_after_s(asked[1], time()) if (asked := RETRY_AFTER.search(head)) else 0
+            asked_s = pause_asked_in(head, time()) or 0
     return None

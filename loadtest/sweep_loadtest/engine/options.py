@@ -8,7 +8,7 @@ from contextlib import suppress
 from random import getrandbits
 from typing import Any
 
-from sweep_core.addresses import parse_server_url, shards_behind
+from sweep_core.addresses import LOOPBACK, parse_server_url, shards_behind
 from sweep_core.durations import MAX_DURATION_S
 from sweep_core.errors import InputError
 from sweep_core.http import Headers, HttpAccess, parse_headers, read_certificates
@@ -17,7 +17,6 @@ from sweep_loadtest.engine.connection import tls_context
 from sweep_loadtest.engine.shapes import ARRIVALS, MAX_RATE, SHAPES
 from sweep_loadtest.engine.workload import GeneratorWorkload
 
-LOOPBACK = "127.0.0.1"
 DEFAULT_HOST = f"http://{LOOPBACK}:8000"
 
 

@@ -9,7 +9,7 @@ from time import monotonic, time
 
 from gevent.hub import Waiter
 
-from sweep_core.http import RETRY_AFTER, SERVER_TIMING, HttpAccess, retry_after_s
+from sweep_core.http import SERVER_TIMING, HttpAccess, pause_asked_in
 from sweep_core.stats.requests import ANSWERED, Outcome
 from sweep_loadtest.engine.connection import KeepAliveConnection
 from sweep_loadtest.engine.recorder import UNTOLD, Recorder
@@ -103,8 +103,8 @@ class RequestSender:
             waits = float(injected) / 1000, float(overhead) / 1000, float(queued) / 1000
         if now > recorder.closes and status:
             recorder.note_late_reply(now, waits[0])
-        if outcome is not _OK and (asked := RETRY_AFTER.search(head)):
-            self.retry_at = now + retry_after_s(asked[1], time())
+        if outcome is not _OK and (pause_s := pause_asked_in(head, time())) is not None:
+            self.retry_at = now + pause_s
         is_up, cause = True, ""
         if outcome is _FAILED:
             cause = self._workload.deliberate_failure(status, body) or ""

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Self
 
 import msgspec
 
-from sweep_core.addresses import url_to_reach
+from sweep_core.addresses import LOOPBACK, url_to_reach
 from sweep_core.errors import SweepfarmError
 from sweep_lab.display.progress import console
 from sweep_lab.inputs.options import Placement
@@ -30,7 +30,6 @@ from sweep_loadtest.engine.stats import GeneratorReport
 if TYPE_CHECKING:
     from sweep_lab.runtime.tunnel import Tunnel
 
-LOOPBACK = "127.0.0.1"
 # Beyond the reply timeout. Generators report every second, so this is spent on starting.
 SILENCE_S = 120
 # If this process is killed, Locust has this long to check its boards in, or to log its users out.
