@@ -111,11 +111,15 @@ class Ledger:
         solves: Solver calls, by engine.
         solve_seconds: Their CPU time, by engine.
         warnings: How often each warning was given, by its text.
+        proved: Cells, by the engine that was first to prove them.
+        proved_boards: The boards on which each engine was first to prove a cell.
     """
 
     solves: Counter[str] = field(default_factory=Counter)
     solve_seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
     warnings: Counter[str] = field(default_factory=Counter)
+    proved: Counter[str] = field(default_factory=Counter)
+    proved_boards: Counter[str] = field(default_factory=Counter)
 
     def solve(self, engine: str, call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Return `call(*args, **kwargs)`, counting the call and its CPU time under `engine`."""
@@ -124,6 +128,10 @@ class Ledger:
         self.solves[engine] += 1
         self.solve_seconds[engine] += thread_time() - started
         return result
+
+    def note_proved(self, engine: str, cells: int) -> None:
+        """Count the cells that the latest call of `engine` was first to prove."""
+        self.proved[engine] += cells
 
 
 @dataclass(frozen=True)

@@ -122,10 +122,17 @@ def _solver() -> PanelRows:
     calls, seconds = q.farm("solves_total"), q.farm("solver_seconds_total")
     yield [
         over_time(
+            "Cells proved a second",
+            "By the engine that was first to prove each.",
+            Measure(BY_ENGINE, q.farm_rate(q.farm("cells_proved_total"), "engine"), "short"),
+        ),
+        over_time(
             "Solver calls a second",
-            "Propagation answers first, then exact counting, then CP-SAT.",
+            "Propagation answers first, and CP-SAT proves the rest. Counting gives probabilities.",
             Measure(BY_ENGINE, q.farm_rate(calls, "engine"), "ops"),
         ),
+    ]
+    yield [
         over_time(
             "Solver CPU",
             "Over all workers; 100% is one core.",

@@ -83,6 +83,8 @@ def _families(state: RunState, trial: str, started: datetime) -> Iterator[Metric
     yield family(Counter, "solves", "Solver calls.", solves, "engine")
     solver_s = {(e,): total.solve_seconds.get(e, 0) for e in ENGINES}
     yield family(Counter, "solver_seconds", "CPU spent solving.", solver_s, "engine")
+    proved = {(e,): total.proved[e] for e in ENGINES}
+    yield family(Counter, "cells_proved", "By the engine that was first.", proved, "engine")
     requests = {
         (endpoint, outcome): total.requests.count(outcome, name=endpoint)
         for endpoint in _ENDPOINTS

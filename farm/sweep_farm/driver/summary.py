@@ -130,6 +130,9 @@ class RunSummary:
     background_served_per_second: float | None = None
     background_p99_ms: float | None = None
     background_problems: list[str] = field(default_factory=list)
+    boards_per_second: float | None = None
+    proved: dict[str, int] = field(default_factory=dict)
+    proved_boards: dict[str, int] = field(default_factory=dict)
 
 
 def summarise(state: RunState) -> RunSummary:
@@ -212,6 +215,9 @@ def summarise(state: RunState) -> RunSummary:
         recovery_s=recovery_s,
         handover_refusals=state.handover_refusals,
         background_per_second=config.background or None,
+        boards_per_second=_ratio(total.boards, seconds, 3),
+        proved=dict.fromkeys(ENGINES, 0) | total.proved,
+        proved_boards=dict.fromkeys(ENGINES, 0) | total.proved_boards,
     )
 
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import partial
 from itertools import count
 from random import Random
@@ -176,7 +176,7 @@ class Worker:
                 stats.requests.note_failure(f"connecting: {cause}", times)
             pool.failed_connects.clear()
             pool.full_s = 0
-        for name in ("solves", "solve_seconds", "warnings"):
+        for name in (each.name for each in fields(Ledger)):
             # Subtracted rather than cleared: a solver thread may be adding to it.
             sums = getattr(ledger, name)
             for key, amount in list(sums.items()):

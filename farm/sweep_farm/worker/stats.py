@@ -17,6 +17,8 @@ _BY_KEY = (
     "failed",
     "solves",
     "solve_seconds",
+    "proved",
+    "proved_boards",
     "faults",
     "warnings",
     "expected_failures",
@@ -75,6 +77,8 @@ class PlayStats:
     failed: Counter[str] = field(default_factory=Counter)
     solves: Counter[str] = field(default_factory=Counter)
     solve_seconds: defaultdict[str, float] = field(default_factory=_sums)
+    proved: Counter[str] = field(default_factory=Counter)
+    proved_boards: Counter[str] = field(default_factory=Counter)
     faults: Counter[Fault] = field(default_factory=Counter)
     expected_failures: Counter[ExpectedFailure] = field(default_factory=Counter)
     hedges: int = 0

@@ -40,7 +40,14 @@ LAST_COLUMNS = "sound", "problems"
 
 _NUMBER = re.compile(r"(0|[1-9][0-9]*)(\.[0-9]+)?")
 _LOCK = ".lock"
-_SPREAD_OVER_COLUMNS = ("solves", "solver_seconds", "board_ms", "time_ms")
+_SPREAD_OVER_COLUMNS = (
+    "solves",
+    "solver_seconds",
+    "proved",
+    "proved_boards",
+    "board_ms",
+    "time_ms",
+)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,10 @@
-"""What a board waits for, in the words of the report and the live page."""
+"""What a board waits for and who proves its cells, in the words of the summary and the pages."""
 
+from sweep_farm.driver.summary import RunSummary
 from sweep_farm.worker.path import Part
+from sweep_lab.display.wording import counted, percent
+
+ENGINE_NAMES = {"cpsat": "CP-SAT"}
 
 PART_NAMES: dict[str, str] = {
     Part.SERVER: "queueing at the server",
@@ -14,3 +18,14 @@ PART_NAMES: dict[str, str] = {
     Part.RETRIES: "sending again",
     Part.UNKNOWN: "unknown",
 }
+
+
+def proved_in_words(run: RunSummary) -> str:
+    """Which engine was first to prove how many cells; empty if the strategy reported none."""
+    shares = {e: min(boards / (run.boards or 1), 1) for e, boards in run.proved_boards.items()}
+    return "; ".join(
+        f"{counted(cells, 'cell')} by {ENGINE_NAMES.get(engine, engine)}"
+        + (f", on {percent(shares[engine])} of the boards" if shares.get(engine) else "")
+        for engine, cells in run.proved.items()
+        if cells
+    )

@@ -7,7 +7,7 @@ from sweep_lab.display.wording import counted, number, percent, sentence
 from sweep_lab.reports.drawing import BOARD_PHASES, Record, over_time, percentiles, stacked_bars
 from sweep_lab.reports.page import DataTable, Page, Section, settings_section, table_of
 from sweep_lab.reports.phases import against_latency, phases_section, ramp_section, ramp_traces
-from sweep_lab.workloads.run.parts import PART_NAMES
+from sweep_lab.workloads.run.parts import ENGINE_NAMES, PART_NAMES, proved_in_words
 
 _ENDPOINT_COLUMNS = {
     "endpoint": "endpoint",
@@ -82,6 +82,7 @@ def run_page(
                 table_of(s.endpoints, _ENDPOINT_COLUMNS),
             ),
             _board_time(s),
+            _proofs(s),
             _processors(s),
             settings_section(options | s.settings, f"Servers: {', '.join(s.servers)}"),
         ],
@@ -99,6 +100,15 @@ def _board_time(s: RunSummary) -> Section:
     text = f"{BOARD_PHASES} What it waited for is traced back from its check, reply by reply."
     figures = [*phases, *stacked_bars("What the mean board waited for", "ms", bars)]
     return Section("Where a board's time goes", text if parts else BOARD_PHASES, figures)
+
+
+def _proofs(s: RunSummary) -> Section:
+    bars = [(ENGINE_NAMES.get(e, e), {"": cells}) for e, cells in s.proved.items() if cells]
+    return Section(
+        "Who proved what",
+        f"A cell counts for the engine that proved it first: {proved_in_words(s)}.",
+        stacked_bars("Cells proved", "cells", bars),
+    )
 
 
 def _processors(s: RunSummary) -> Section:

@@ -17,6 +17,7 @@ from sweep_lab.display.wording import number, percent, sentence, some_of
 from sweep_lab.results.conditions import server_conditions
 from sweep_lab.results.metrics import P50, P99, SCORE, Metric
 from sweep_lab.results.result import Measurement
+from sweep_lab.workloads.run.parts import proved_in_words
 
 if TYPE_CHECKING:
     from sweep_lab.reports.page import Page
@@ -103,6 +104,8 @@ class RunResult(RunSummary, Measurement):  # type: ignore[misc]  # it narrows th
             "Strategy": f"{self.strategy}. {self.strategy_reason}".removesuffix(". "),
             "Limit": f"{self.limited_by}. {self.limit_reason}",
         }
+        if proved := proved_in_words(self):
+            lines["Proved"] = proved
         if self.background_per_second:
             lines["Load"] = f"in the background, {self.background_in_words}"
         if self.phases:
