@@ -14,8 +14,10 @@ FIRST_BACKOFF_S = 0.02
 LONGEST_BACKOFF_S = 1.0
 # A request that timed out gets this many times as long, so that any timeout lets it through.
 TIMEOUT_GROWTH = 2
-# Boards of `perfect` have up to this many requests in flight for each cell.
-REQUESTS_A_CELL = 4
+# `perfect` sends a blank question up to this many times. With a value question and a move, that
+# makes the most requests that it has in flight for a cell.
+MOST_COPIES = 3
+REQUESTS_A_CELL = MOST_COPIES + 2
 # After the deadline, boards wait this long at an endpoint that always fails, or a little longer
 # if the server's schedule is about to change that.
 FAILING_LIMIT_S, RECOVERY_AWAITED_S = 3, 30

@@ -144,12 +144,14 @@ class Table:
             `mean`, `quantile(share)` and `sample(rng)`, in seconds.
         rng: The generator for any random choice. The simulator seeds it.
         ledger: Where to report solver use and warnings.
+        has_spare_cpu: Whether the worker has lately been idle for half of the time or more.
     """
 
     shape: Shape
     latency: Mapping[Endpoint, Latency]
     rng: Random
     ledger: Ledger
+    has_spare_cpu: Callable[[], bool] = lambda: True
 
 
 class Strategy(ABC):

@@ -1,7 +1,13 @@
-"""Proofs by OR-Tools CP-SAT: slow beside the other engines, but it takes any clue at any size."""
+"""Proofs by OR-Tools CP-SAT, which takes any clue at any size.
 
+`probe` is one solve without search, and finds nearly all that can be proven. `prove` then searches
+for layouts, as witnesses that the other cells can be either way.
+"""
+
+import threading
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from time import monotonic
 
 from ortools.sat.python import cp_model
 
@@ -9,35 +15,49 @@ from sweep_core.game.geometry import Cell
 from sweep_core.solver.clues import Clue, ContradictionError, Proof
 
 DEFAULT_SECONDS = 10.0
-# Up to here one model of everything is quicker than a model for each part and then that one.
+# Up to here, one model of all the clues is quicker than several smaller ones.
 _FEW_CLUES = 60
+# Up to here, probing first would save fewer solves than it costs.
+_FEW_CELLS = 24
+
+_PARAMETERS = """
+    num_workers: 1
+    # Otherwise Ctrl-C is swallowed, and the next one kills the process without clean-up.
+    catch_sigint_signal: false
+    # A tightened domain is a proof only if no layout was dropped along the way.
+    keep_all_feasible_solutions_in_presolve: true
+    # On models this plain, the rest cost more than the search that they would save.
+    cp_model_presolve: false
+    symmetry_level: 0
+    linearization_level: 0
+    use_sat_inprocessing: false
+    use_implied_bounds: false
+    auto_detect_greater_than_at_least_one_of: false
+    transitive_precedences_work_limit: 0
+"""
+_PROBING = """
+    cp_model_probing_level: 2
+    stop_after_root_propagation: true
+    fill_tightened_domains_in_response: true
+"""
+_SEARCHING = "cp_model_probing_level: 0"
 
 
-class _TimedSolver:
-    """A CP-SAT solver whose solves share one time limit."""
-
-    def __init__(self, seconds: float) -> None:
-        self.seconds = seconds
-        self.solver = cp_model.CpSolver()
-        parameters = self.solver.parameters
-        parameters.num_workers = 1
-        # Otherwise Ctrl-C is swallowed, and the next one kills the process without clean-up.
-        parameters.catch_sigint_signal = False
-        # On models this plain, these cost more than the search they would save.
-        parameters.cp_model_presolve = False
-        parameters.symmetry_level = 0
-        parameters.cp_model_probing_level = 0
-
-    def feasible(self, model: cp_model.CpModel) -> bool | None:
-        """Whether the model has a solution, or None when time has run out."""
-        if self.seconds <= 0:
-            return None
-        self.solver.parameters.max_time_in_seconds = self.seconds
-        status = self.solver.solve(model)
-        self.seconds -= self.solver.wall_time
-        if status == cp_model.INFEASIBLE:
-            return False
-        return True if status in (cp_model.OPTIMAL, cp_model.FEASIBLE) else None
+def probe(clues: Sequence[Clue], seconds: float = DEFAULT_SECONDS) -> Proof:
+    """Prove the cells that CP-SAT fixes by propagating, and by trying each one both ways."""
+    model, solver = _Model(clues, monotonic() + seconds), _tools.prober
+    if model.solve(solver) is False:
+        raise ContradictionError
+    safe: list[Cell] = []
+    mines: list[Cell] = []
+    variables = solver.response_proto.tightened_variables
+    for index in range(len(variables)):
+        cells, domain = model.boxes[index], variables[index].domain
+        if (fewest := domain[0]) == len(cells):
+            mines += cells
+        elif not fewest and not domain[len(domain) - 1]:
+            safe += cells
+    return Proof(safe, mines, complete=False)
 
 
 def prove(
@@ -47,93 +67,157 @@ def prove(
 
     The total is passed apart because it ties together clues that are quicker to prove separately.
     """
-    timed = _TimedSolver(seconds)
-    whole = [*clues, total] if total else clues
-    if len(clues) <= _FEW_CLUES:
-        return _backbone(whole, timed)
-    proofs = [_backbone(part, timed) for part in sorted(_components(clues), key=len)]
-    if total and (proof := _backbone(whole, timed)).complete:
-        return proof
-    return Proof(
-        [cell for proof in proofs for cell in proof.safe],
-        [cell for proof in proofs for cell in proof.mines],
-        complete=not total and all(proof.complete for proof in proofs),
-    )
+    deadline, totals = monotonic() + seconds, [total] if total else []
+    if total and len(total.cells) <= _FEW_CELLS:
+        return _Search([*clues, total], deadline).proof
+    proof = probe([*clues, *totals] if len(clues) <= _FEW_CLUES else clues, seconds)
+    clues, totals = _left_after(proof, clues), _left_after(proof, totals)
+    if len(clues) > _FEW_CLUES:
+        searches = [_Search(part, deadline) for part in _parts(clues)]
+        proof = _joined(proof, [search.proof for search in searches])
+        if not (totals and proof.complete) or _is_slack(totals[0], searches):
+            return proof
+        clues, totals = _left_after(proof, clues), _left_after(proof, totals)
+    return _joined(proof, [_Search([*clues, *totals], deadline).proof])
 
 
 def conflict(clues: Sequence[Clue], seconds: float = DEFAULT_SECONDS) -> list[int]:
     """Indices of clues that cannot all hold, a minimal set if time allows. Empty if none."""
-    timed, model = _TimedSolver(seconds), cp_model.CpModel()
-    _, constraints = _add_constraints(model, clues)
-    switches = [model.new_bool_var("") for _ in clues]
-    for constraint, switch in zip(constraints, switches, strict=True):
-        constraint.only_enforce_if(switch)
+    model, solver = _Model(clues, monotonic() + seconds), _tools.searcher
+    proto, first_switch = model.proto, len(model.boxes)
+    for index in range(len(clues)):
+        proto.variables.add().domain.extend((0, 1))
+        proto.constraints[index].enforcement_literal.append(first_switch + index)
 
-    def infeasible(indices: Sequence[int]) -> bool:
-        model.clear_assumptions()
-        model.add_assumptions([switches[index] for index in indices])
-        return timed.feasible(model) is False
+    def infeasible(indices: Iterable[int]) -> bool:
+        proto.assumptions.clear()
+        proto.assumptions.extend([first_switch + index for index in indices])
+        return model.solve(solver) is False
 
     if not infeasible(range(len(clues))):
         return []
-    blamed = set(timed.solver.sufficient_assumptions_for_infeasibility())
-    core = [index for index, switch in enumerate(switches) if switch.index in blamed]
+    core = sorted(each - first_switch for each in solver.sufficient_assumptions_for_infeasibility())
     for candidate in core[::-1]:
-        if timed.seconds <= 0:
+        if monotonic() > model.deadline:
             break
         if infeasible(others := [index for index in core if index != candidate]):
             core = others
     return core
 
 
-def _backbone(clues: Sequence[Clue], timed: _TimedSolver) -> Proof:
-    """Prove the cells that are alike in every layout.
+class _Tools(threading.local):
+    """A thread's model and solvers. Making them anew would take longer than a small proof."""
 
-    It finds a layout, then asks for one that differs in a cell not yet seen both ways, until none.
+    def __init__(self) -> None:
+        self.model = cp_model.CpModel()
+        self.prober, self.searcher = cp_model.CpSolver(), cp_model.CpSolver()
+        self.prober.parameters.parse_text_format(_PARAMETERS + _PROBING)
+        self.searcher.parameters.parse_text_format(_PARAMETERS + _SEARCHING)
+
+
+_tools = _Tools()
+
+
+class _Model:
+    """Clues as a CP-SAT model, which replaces the thread's last one.
+
+    Cells in exactly the same clues are interchangeable. They form a box, with one variable for its
+    mines. The model is written as text, since one parse is quicker than a call for each constraint.
     """
-    model = cp_model.CpModel()
-    groups, _ = _add_constraints(model, clues)
-    if (found := timed.feasible(model)) is False:
-        raise ContradictionError
-    if found is None:
-        return Proof([], [], complete=False)
-    first = list(timed.solver.response_proto.solution)
-    fixed = [(cells, count) for cells, count in groups if first[count.index] in (0, len(cells))]
-    while fixed:
-        model.clear_hints()  # type: ignore[no-untyped-call]
-        for cells, count in fixed:
-            model.add_hint(count, len(cells) - first[count.index])
-        signs = [-1 if first[count.index] else 1 for _, count in fixed]
-        change = cp_model.LinearExpr.weighted_sum([count for _, count in fixed], signs)
-        model.add(change > -sum(first[count.index] for _, count in fixed))
-        if (found := timed.feasible(model)) is None:
-            return Proof([], [], complete=False)
-        if not found:
-            break
-        other = list(timed.solver.response_proto.solution)
-        fixed = [group for group in fixed if other[group[1].index] == first[group[1].index]]
+
+    def __init__(self, clues: Sequence[Clue], deadline: float) -> None:
+        boxes: defaultdict[tuple[int, ...], list[Cell]] = defaultdict(list)
+        for cell, indices in _clues_by_cell(clues).items():
+            boxes[tuple(indices)].append(cell)
+        terms: list[list[int]] = [[] for _ in clues]
+        for box, indices in enumerate(boxes):
+            for index in indices:
+                terms[index].append(box)
+        self.boxes, self.deadline, self.proto = list(boxes.values()), deadline, _tools.model.proto
+        text = [f"variables{{domain:[0,{len(cells)}]}}" for cells in self.boxes]
+        text += [
+            _linear(summed, [1] * len(summed), clue.mines, max(clue.most, clue.mines))
+            for clue, summed in zip(clues, terms, strict=True)
+        ]
+        self.proto.parse_text_format("".join(text))
+
+    def solve(self, solver: cp_model.CpSolver) -> bool | None:
+        """Whether the model has a solution; None if the solver stopped before it knew."""
+        solver.parameters.max_time_in_seconds = max(self.deadline - monotonic(), 0)
+        status = solver.solve(_tools.model)
+        if status == cp_model.MODEL_INVALID:
+            raise ValueError(f"CP-SAT refused the model: {solver.solution_info()}")
+        return None if status == cp_model.UNKNOWN else status != cp_model.INFEASIBLE
+
+
+class _Search:
+    """Finds the cells that are alike in every layout.
+
+    It takes one layout, then asks for one that differs in a box not yet seen both ways, trying to
+    change them all, until there is none.
+
+    Attributes:
+        mine_counts: Of each layout that it found.
+    """
+
+    def __init__(self, clues: Sequence[Clue], deadline: float) -> None:
+        self.proof, self.mine_counts, self.cells = Proof([], []), [0], 0
+        if clues:
+            self.proof = self._run(_Model(clues, deadline))
+
+    def _run(self, model: _Model) -> Proof:
+        sizes, solver = list(map(len, model.boxes)), _tools.searcher
+        empty = full = list(range(len(sizes)))
+        self.mine_counts, self.cells = [], sum(sizes)
+        while (empty or full) and (found := model.solve(solver)) is not False:
+            if found is None:
+                return Proof([], [], complete=False)
+            solution = solver.response_proto.solution
+            counts = [solution[box] for box in range(len(sizes))]
+            self.mine_counts.append(sum(counts))
+            empty = [box for box in empty if not counts[box]]
+            full = [box for box in full if counts[box] == sizes[box]]
+            signs, held = [1] * len(empty) + [-1] * len(full), sum(sizes[box] for box in full)
+            model.proto.clear_solution_hint()
+            model.proto.merge_text_format(
+                _linear(empty + full, signs, 1 - held, self.cells)
+                + f"solution_hint{{vars:{empty + full} values:{[1] * len(empty) + [0] * len(full)}}}"
+            )
+        if not self.mine_counts:
+            raise ContradictionError
+        return Proof(*([cell for box in boxes for cell in model.boxes[box]] for boxes in (empty, full)))
+
+
+def _linear(variables: list[int], factors: list[int], least: int, most: int) -> str:
+    return f"constraints{{linear{{vars:{variables} coeffs:{factors} domain:[{least},{most}]}}}}"
+
+
+def _is_slack(total: Clue, searches: Sequence[_Search]) -> bool:
+    """Whether the cells in no clue can make up the total for every layout found, and still vary."""
+    interior = len(total.cells) - sum(search.cells for search in searches)
+    fewest, most = (sum(end(each.mine_counts) for each in searches) for end in (min, max))
+    return most < total.mines < fewest + interior
+
+
+def _joined(first: Proof, others: Sequence[Proof]) -> Proof:
     return Proof(
-        [cell for cells, count in fixed if not first[count.index] for cell in cells],
-        [cell for cells, count in fixed if first[count.index] for cell in cells],
+        [cell for proof in (first, *others) for cell in proof.safe],
+        [cell for proof in (first, *others) for cell in proof.mines],
+        all(proof.complete for proof in others),
     )
 
 
-def _add_constraints(
-    model: cp_model.CpModel, clues: Sequence[Clue]
-) -> tuple[list[tuple[list[Cell], cp_model.IntVar]], list[cp_model.Constraint]]:
-    """Add the clues. Cells in the same clues are interchangeable, so they share one variable."""
-    alike: defaultdict[tuple[int, ...], list[Cell]] = defaultdict(list)
-    for cell, indices in _clues_by_cell(clues).items():
-        alike[tuple(indices)].append(cell)
-    groups = [(cells, model.new_int_var(0, len(cells), "")) for cells in alike.values()]
-    terms: list[list[cp_model.IntVar]] = [[] for _ in clues]
-    for named_by, (_, count) in zip(alike, groups, strict=True):
-        for index in named_by:
-            terms[index].append(count)
-    return groups, [
-        model.add_linear_constraint(cp_model.LinearExpr.sum(counts), clue.mines, clue.most)
-        for clue, counts in zip(clues, terms, strict=True)
-    ]
+def _left_after(proof: Proof, clues: Iterable[Clue]) -> list[Clue]:
+    """What the clues still say once the proven cells are taken out of them."""
+    mines, left = set(proof.mines), {}
+    proven = mines.union(proof.safe)
+    for clue in clues:
+        if not proven.isdisjoint(clue.cells):
+            cells = tuple([cell for cell in clue.cells if cell not in proven])
+            clue = Clue(cells, clue.mines - len(mines.intersection(clue.cells)), clue.exact)
+        if clue.mines > 0 or (clue.exact and (clue.cells or clue.mines)):
+            left[clue] = None
+    return list(left)
 
 
 def _clues_by_cell(clues: Sequence[Clue]) -> dict[Cell, list[int]]:
@@ -144,8 +228,18 @@ def _clues_by_cell(clues: Sequence[Clue]) -> dict[Cell, list[int]]:
     return indices
 
 
+def _parts(clues: Sequence[Clue]) -> Iterator[list[Clue]]:
+    """Sets of clues that share no cell. The hardest come last, and small ones are put together."""
+    part: list[Clue] = []
+    for component in sorted(_components(clues), key=len):
+        if part and len(part) + len(component) > _FEW_CLUES:
+            yield part
+            part = []
+        part += component
+    yield part
+
+
 def _components(clues: Sequence[Clue]) -> Iterator[list[Clue]]:
-    """Sets of clues that share no cell with one another."""
     by_cell, seen = _clues_by_cell(clues), set()
     for start in range(len(clues)):
         if start in seen:

@@ -16,6 +16,9 @@ class _OpenClue:
     mines: int
     exact: bool
 
+    def as_clue(self) -> Clue:
+        return Clue(tuple(sorted(self.cells)), self.mines, self.exact)
+
 
 class Propagator:
     """Proves cells safe or mines, incrementally.
@@ -124,8 +127,24 @@ class Propagator:
     def open_clues(self) -> list[Clue]:
         """What the clues still say of the unknown cells, the total apart."""
         remaining = {clue: None for at_cell in self._clues_at.values() for clue in at_cell}
-        clues = (Clue(tuple(sorted(clue.cells)), clue.mines, clue.exact) for clue in remaining)
-        return [clue for clue in dict.fromkeys(clues) if clue.exact or clue.mines > 0]
+        return _distinct(remaining)
+
+    def take_changed(self) -> list[Clue]:
+        """The clues that have changed, with their neighbours, for another engine to deduce from.
+
+        What they prove holds on the whole board, since fewer clues only allow more layouts.
+        """
+        clues_at, changed = self._clues_at, dict.fromkeys(self._to_deduce)
+        self._to_deduce.clear()
+        cells = {cell for clue in changed if clue.exact or clue.mines > 0 for cell in clue.cells}
+        window = changed | {clue: None for cell in cells for clue in clues_at[cell]}
+        # One cell that no exact clue mentions could meet an "at least" by itself.
+        counted = {cell for clue in window if clue.exact for cell in clue.cells}
+        return _distinct(
+            clue
+            for clue in window
+            if clue.exact or clue.mines >= len(clue.cells) or counted.issuperset(clue.cells)
+        )
 
     def open_total(self) -> Clue | None:
         """The mine total as a clue over the unknown cells, or None if it was not given."""
@@ -154,3 +173,9 @@ class Propagator:
         self.settle(own, True)
         self.settle(beyond, False)
         return bool(own or beyond)
+
+
+def _distinct(clues: Iterable[_OpenClue]) -> list[Clue]:
+    """The clues that still say something, each once."""
+    telling = (c for c in clues if c.mines > 0 or (c.exact and (c.cells or c.mines)))
+    return list(dict.fromkeys(map(_OpenClue.as_clue, telling)))

@@ -147,6 +147,7 @@ class _Driver:
             shards=len(servers.shards),
             boards=min(config.boards or servers.cap, servers.cap),
             policy=config.policy,
+            connections=sum(config.connections or each.connections for each in servers.shards),
             searches=searches,
         )
 

@@ -2,6 +2,7 @@
 
 import gc
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 from heapq import heappop
 from itertools import count
@@ -149,7 +150,8 @@ class Simulator:
         started = thread_time()
         if last is Endpoint.BOARD:
             board.dealt_at = worker.free_at
-            board.runner = StrategyRunner(self._factory, self._table)
+            table = replace(self._table, has_spare_cpu=worker.cpu_gauge.has_spare)
+            board.runner = StrategyRunner(self._factory, table)
             orders = board.runner.step((), 0)
         else:
             wakeups = self._end_wakeups(events) if len(replies) < len(events) else 0

@@ -11,6 +11,7 @@ from typing import Any
 from sweep_core.game.contest import ContestBoard
 from sweep_core.handlers import HandlerPool
 from sweep_core.wire import Endpoint
+from sweep_farm.cpu_gauge import CpuGauge
 from sweep_farm.runner import StrategyRunner
 from sweep_farm.simulator.hardware import wake_share
 from sweep_farm.strategy import Reply, Request, Think, Wake
@@ -81,6 +82,10 @@ class SimProcess:
     # When each arrives, a tie-break, its board's `waited_s` by then, its board, and itself.
     inbox: list[tuple[float, int, float, "SimBoard", "Event"]] = field(default_factory=list)
     turn: dict["SimBoard", list[tuple[float, Arrival]]] = field(default_factory=dict)
+    cpu_gauge: CpuGauge = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.cpu_gauge = CpuGauge(lambda: self.free_at, lambda: self.busy_s)
 
     @property
     def crowding(self) -> float:

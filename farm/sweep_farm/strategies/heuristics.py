@@ -1,9 +1,11 @@
 """Heuristics that fit a strategy's options to a server's settings, without simulating."""
 
+from dataclasses import replace
 from math import ceil, inf, log2, sqrt
 
 from sweep_core.settings import Settings
 from sweep_core.wire import Endpoint
+from sweep_farm.policy import MOST_COPIES
 from sweep_farm.strategies.clues import BLANK, FLAG, HIT, MINE, VALUE
 from sweep_farm.strategies.configs import FastConfig
 from sweep_farm.strategies.queries import QueryBudget
@@ -16,6 +18,8 @@ _ROUNDS, _KEPT = 3.6, 0.85
 _PLENTY_BLANK, _SOME_BLANK = 0.25, 0.05
 # From this share, they learn more than value questions do in a second of a handler's time.
 _ENOUGH_BLANK = 0.18
+# For each unit of load, how many times over another board's burst of questions delays a board.
+_DELAYED_TURNS = 50
 # Beyond this, counting costs more CPU than the requests that it saves.
 _MOST_CELLS_TO_COUNT = 5000
 # Each question holds one of the server's handlers for its whole wait, so few handlers call for few.
@@ -73,6 +77,21 @@ def _budget_at(load: float, blank: float) -> QueryBudget:
     if blank > _PLENTY_BLANK:
         return QueryBudget(round(min(1 + 2 * load, 4.5), 1), 0, depth=depth)
     return QueryBudget(0, round(min(1 + 0.6 * load, 4.5), 1), depth=depth)
+
+
+def with_copies(budget: QueryBudget, settings: Settings, boards: int, cores: float) -> QueryBudget:
+    """Send each blank question several times, where the first answer gains more than that costs."""
+    if (budget.blank_spacing, budget.value_spacing) != (1, 1) or settings.handlers:
+        return budget
+    wait = settings.latency[BLANK]
+    sending_s = settings.shape.cells * _REQUEST_S
+    load = _load(settings, boards / cores, settings.latency[HIT].mean + wait.mean)
+
+    def cost_s(copies: int) -> float:
+        """About the first answer's wait, and the delay that sending them all causes."""
+        return wait.quantile(1 / (copies + 1)) + copies * sending_s * (1 + _DELAYED_TURNS * load)
+
+    return replace(budget, copies=min(range(1, MOST_COPIES + 1), key=cost_s))
 
 
 def fast_configs_for(settings: Settings, boards: int, cores: float) -> list[FastConfig]:

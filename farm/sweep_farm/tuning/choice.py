@@ -6,7 +6,7 @@ from math import inf
 
 from sweep_core.errors import InputError
 from sweep_core.settings import Settings
-from sweep_farm.policy import USUAL_POLICY, RequestPolicy
+from sweep_farm.policy import REQUESTS_A_CELL, USUAL_POLICY, RequestPolicy
 from sweep_farm.simulator.hardware import Cluster
 from sweep_farm.strategies.configs import (
     BlindConfig,
@@ -15,7 +15,7 @@ from sweep_farm.strategies.configs import (
     SerialConfig,
     StrategyConfig,
 )
-from sweep_farm.strategies.heuristics import budget_for
+from sweep_farm.strategies.heuristics import budget_for, with_copies
 from sweep_farm.strategies.queries import QueryBudget
 from sweep_farm.strategies.user_class import UserClass
 from sweep_farm.strategies.user_file import UserFile
@@ -62,12 +62,14 @@ def choose_strategy(
     shards: int,
     boards: int,
     policy: RequestPolicy = USUAL_POLICY,
+    connections: float = inf,
     searches: bool = True,
 ) -> StrategyChoice:
     """Resolve `spec` to a strategy that is fitted to the server and the cluster.
 
-    `boards` is the most that may be outstanding, over all `workers` and server `shards`. Unless
-    it `searches`, which takes seconds, `fast` and `auto` get the way of playing that usually wins.
+    `boards` is the most that may be outstanding, over all `workers` and server `shards`, and
+    `connections` the most that may be open. Unless it `searches`, which takes seconds, `fast` and
+    `auto` get the way of playing that usually wins.
     """
     name, cpsat_only = _name(spec, solver), solver == "cpsat"
     workers, shards = min(workers, boards), min(shards, boards)
@@ -88,6 +90,9 @@ def choose_strategy(
         case "auto" if searches:
             return StrategyChoice(name, *choose_auto(settings, cluster, policy, cpsat_only))
     budget = budget_for(settings, boards, min(workers, shards))
+    # With `--hedge`, the user has said when a question gets a copy.
+    if not policy.hedge and connections >= REQUESTS_A_CELL * settings.shape.cells * boards:
+        budget = with_copies(budget, settings, boards, min(workers, shards))
     return StrategyChoice(name, PerfectConfig(budget, cpsat_only), boards)
 
 

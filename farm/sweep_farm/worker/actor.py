@@ -20,6 +20,7 @@ from sweep_core.kernel_waits import seconds_awaiting_a_core
 from sweep_core.messages import Requests
 from sweep_farm.client.connection import LOST
 from sweep_farm.client.pool import Pool
+from sweep_farm.cpu_gauge import CpuGauge
 from sweep_farm.runner import StrategyRunner
 from sweep_farm.strategy import Ledger, Table
 from sweep_farm.tuning import STRATEGY_NAMES, StrategyChoice
@@ -67,6 +68,7 @@ class Worker:
         self._stats = PlayStats()
         self._ledger = Ledger()
         self._rng = Random()
+        self._cpu_gauge = _new_cpu_gauge()
         self._executor = ThreadPoolExecutor(2, "think")
         self._cpu_s = self._awaited_core_s = self._reported_at = 0.0
         self._output = CapturedOutput()
@@ -104,6 +106,7 @@ class Worker:
         gc.freeze()
         gc.set_threshold(20_000)
         self._stats.take()
+        self._cpu_gauge = _new_cpu_gauge()
         self._cpu_s, self._awaited_core_s = process_time(), seconds_awaiting_a_core()
         self._duration_s, self._deadline, self._reported_at = config.duration_s, None, monotonic()
         self._contest.enter_context(redirect_stdout(self._output))
@@ -124,7 +127,8 @@ class Worker:
                 self._factory, self._loaded = factory, config.choice.name
 
     def _new_runner(self, shard: ShardContext, shape: Shape) -> StrategyRunner:
-        table = Table(shape, shard.config.settings.latency, self._rng, self._ledger)
+        latency = shard.config.settings.latency
+        table = Table(shape, latency, self._rng, self._ledger, self._cpu_gauge.has_spare)
         return StrategyRunner(self._factory, table)
 
     async def set_quota(self, quotas: Mapping[str, int], inherited: BoardsByShard) -> None:
@@ -207,6 +211,10 @@ class Worker:
         self._contest.close()
         gc.unfreeze()
         return report
+
+
+def _new_cpu_gauge() -> CpuGauge:
+    return CpuGauge(monotonic, lambda: process_time() + seconds_awaiting_a_core())
 
 
 async def _connect(shard: ShardContext) -> None:
