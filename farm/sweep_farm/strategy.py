@@ -16,6 +16,8 @@ from sweep_core.latency import Latency
 from sweep_core.wire import Endpoint
 
 ENGINES = ("propagation", "counting", "cpsat")
+# Where an engine's name in a sentence differs from its key.
+ENGINE_NAMES = {"cpsat": "CP-SAT"}
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -7,7 +7,7 @@ for layouts, as witnesses that the other cells can be either way.
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from time import monotonic
+from dataclasses import dataclass
 
 from ortools.sat.python import cp_model
 
@@ -19,6 +19,8 @@ DEFAULT_SECONDS = 10.0
 _FEW_CLUES = 60
 # Up to here, probing first would save fewer solves than it costs.
 _FEW_CELLS = 24
+# Past this, a search needs the linear relaxation: clauses alone are slow to add up many mines.
+_FEW_BOXES = 40
 
 _PARAMETERS = """
     num_workers: 1
@@ -43,9 +45,20 @@ _PROBING = """
 _SEARCHING = "cp_model_probing_level: 0"
 
 
+@dataclass(slots=True)
+class _TimeLimit:
+    """The seconds that are left to several solves."""
+
+    seconds: float
+
+
 def probe(clues: Sequence[Clue], seconds: float = DEFAULT_SECONDS) -> Proof:
     """Prove the cells that CP-SAT fixes by propagating, and by trying each one both ways."""
-    model, solver = _Model(clues, monotonic() + seconds), _tools.prober
+    return _probe(clues, _TimeLimit(seconds)) if clues else Proof([], [], complete=False)
+
+
+def _probe(clues: Sequence[Clue], limit: _TimeLimit) -> Proof:
+    model, solver = _Model(clues, limit), _tools.prober
     if model.solve(solver) is False:
         raise ContradictionError
     safe: list[Cell] = []
@@ -67,24 +80,24 @@ def prove(
 
     The total is passed apart because it ties together clues that are quicker to prove separately.
     """
-    deadline, totals = monotonic() + seconds, [total] if total else []
+    limit, totals = _TimeLimit(seconds), [total] if total else []
     if total and len(total.cells) <= _FEW_CELLS:
-        return _Search([*clues, total], deadline).proof
-    proof = probe([*clues, *totals] if len(clues) <= _FEW_CLUES else clues, seconds)
+        return _Search([*clues, total], limit).proof
+    proof = _probe([*clues, *totals] if len(clues) <= _FEW_CLUES else clues, limit)
     clues, totals = _left_after(proof, clues), _left_after(proof, totals)
     if len(clues) > _FEW_CLUES:
-        searches = [_Search(part, deadline) for part in _parts(clues)]
+        searches = [_Search(part, limit) for part in _parts(clues)]
         proof = _joined(proof, [search.proof for search in searches])
         if not (totals and proof.complete) or _is_slack(totals[0], searches):
             return proof
         clues, totals = _left_after(proof, clues), _left_after(proof, totals)
-    return _joined(proof, [_Search([*clues, *totals], deadline).proof])
+    return _joined(proof, [_Search([*clues, *totals], limit).proof])
 
 
 def conflict(clues: Sequence[Clue], seconds: float = DEFAULT_SECONDS) -> list[int]:
     """Indices of clues that cannot all hold, a minimal set if time allows. Empty if none."""
-    model, solver = _Model(clues, monotonic() + seconds), _tools.searcher
-    proto, first_switch = model.proto, len(model.boxes)
+    model = _Model(clues, _TimeLimit(seconds))
+    proto, solver, first_switch = model.proto, model.searcher(), len(model.boxes)
     for index in range(len(clues)):
         proto.variables.add().domain.extend((0, 1))
         proto.constraints[index].enforcement_literal.append(first_switch + index)
@@ -98,7 +111,7 @@ def conflict(clues: Sequence[Clue], seconds: float = DEFAULT_SECONDS) -> list[in
         return []
     core = sorted(each - first_switch for each in solver.sufficient_assumptions_for_infeasibility())
     for candidate in core[::-1]:
-        if monotonic() > model.deadline:
+        if model.limit.seconds <= 0:
             break
         if infeasible(others := [index for index in core if index != candidate]):
             core = others
@@ -125,15 +138,15 @@ class _Model:
     mines. The model is written as text, since one parse is quicker than a call for each constraint.
     """
 
-    def __init__(self, clues: Sequence[Clue], deadline: float) -> None:
+    def __init__(self, clues: Sequence[Clue], limit: _TimeLimit) -> None:
         boxes: defaultdict[tuple[int, ...], list[Cell]] = defaultdict(list)
         for cell, indices in _clues_by_cell(clues).items():
             boxes[tuple(indices)].append(cell)
         terms: list[list[int]] = [[] for _ in clues]
-        for box, indices in enumerate(boxes):
-            for index in indices:
+        for box, named_by in enumerate(boxes):
+            for index in named_by:
                 terms[index].append(box)
-        self.boxes, self.deadline, self.proto = list(boxes.values()), deadline, _tools.model.proto
+        self.boxes, self.limit, self.proto = list(boxes.values()), limit, _tools.model.proto
         text = [f"variables{{domain:[0,{len(cells)}]}}" for cells in self.boxes]
         text += [
             _linear(summed, [1] * len(summed), clue.mines, max(clue.most, clue.mines))
@@ -141,10 +154,16 @@ class _Model:
         ]
         self.proto.parse_text_format("".join(text))
 
+    def searcher(self) -> cp_model.CpSolver:
+        """The thread's solver for a search, set up for a model of this size."""
+        _tools.searcher.parameters.linearization_level = int(len(self.boxes) > _FEW_BOXES)
+        return _tools.searcher
+
     def solve(self, solver: cp_model.CpSolver) -> bool | None:
         """Whether the model has a solution; None if the solver stopped before it knew."""
-        solver.parameters.max_time_in_seconds = max(self.deadline - monotonic(), 0)
+        solver.parameters.max_time_in_seconds = max(self.limit.seconds, 0)
         status = solver.solve(_tools.model)
+        self.limit.seconds -= solver.wall_time
         if status == cp_model.MODEL_INVALID:
             raise ValueError(f"CP-SAT refused the model: {solver.solution_info()}")
         return None if status == cp_model.UNKNOWN else status != cp_model.INFEASIBLE
@@ -157,35 +176,43 @@ class _Search:
     change them all, until there is none.
 
     Attributes:
+        cells: How many the clues mention.
         mine_counts: Of each layout that it found.
     """
 
-    def __init__(self, clues: Sequence[Clue], deadline: float) -> None:
-        self.proof, self.mine_counts, self.cells = Proof([], []), [0], 0
-        if clues:
-            self.proof = self._run(_Model(clues, deadline))
+    def __init__(self, clues: Sequence[Clue], limit: _TimeLimit) -> None:
+        self._model = _Model(clues, limit)
+        self._sizes = list(map(len, self._model.boxes))
+        self.cells, self.mine_counts = sum(self._sizes), list[int]()
+        self.proof = self._run()
 
-    def _run(self, model: _Model) -> Proof:
-        sizes, solver = list(map(len, model.boxes)), _tools.searcher
+    def _run(self) -> Proof:
+        model, sizes, solver = self._model, self._sizes, self._model.searcher()
         empty = full = list(range(len(sizes)))
-        self.mine_counts, self.cells = [], sum(sizes)
-        while (empty or full) and (found := model.solve(solver)) is not False:
-            if found is None:
-                return Proof([], [], complete=False)
+        while found := model.solve(solver):
             solution = solver.response_proto.solution
             counts = [solution[box] for box in range(len(sizes))]
             self.mine_counts.append(sum(counts))
             empty = [box for box in empty if not counts[box]]
             full = [box for box in full if counts[box] == sizes[box]]
-            signs, held = [1] * len(empty) + [-1] * len(full), sum(sizes[box] for box in full)
-            model.proto.clear_solution_hint()
-            model.proto.merge_text_format(
-                _linear(empty + full, signs, 1 - held, self.cells)
-                + f"solution_hint{{vars:{empty + full} values:{[1] * len(empty) + [0] * len(full)}}}"
-            )
+            if not (empty or full):
+                break
+            self._require_a_change(empty, full)
+        if found is None:
+            return Proof([], [], complete=False)
         if not self.mine_counts:
             raise ContradictionError
-        return Proof(*([cell for box in boxes for cell in model.boxes[box]] for boxes in (empty, full)))
+        safe, mines = ([c for box in each for c in model.boxes[box]] for each in (empty, full))
+        return Proof(safe, mines)
+
+    def _require_a_change(self, empty: list[int], full: list[int]) -> None:
+        boxes, held = empty + full, sum([self._sizes[box] for box in full])
+        signs, hints = [1] * len(empty) + [-1] * len(full), [1] * len(empty) + [0] * len(full)
+        self._model.proto.clear_solution_hint()
+        self._model.proto.merge_text_format(
+            _linear(boxes, signs, 1 - held, self.cells)
+            + f"solution_hint{{vars:{boxes} values:{hints}}}"
+        )
 
 
 def _linear(variables: list[int], factors: list[int], least: int, most: int) -> str:
@@ -209,7 +236,7 @@ def _joined(first: Proof, others: Sequence[Proof]) -> Proof:
 
 def _left_after(proof: Proof, clues: Iterable[Clue]) -> list[Clue]:
     """What the clues still say once the proven cells are taken out of them."""
-    mines, left = set(proof.mines), {}
+    mines, left = set(proof.mines), dict[Clue, None]()
     proven = mines.union(proof.safe)
     for clue in clues:
         if not proven.isdisjoint(clue.cells):

@@ -1,12 +1,13 @@
 """A position's clues and proven cells, and exact probabilities by counting its layouts."""
 
+from collections.abc import Sequence
 from math import inf, isnan
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from sweep_core.game.geometry import Cell
-from sweep_core.game.position import Position
+from sweep_core.game.geometry import Cell, Shape
+from sweep_core.game.position import COVERED, Position
 from sweep_core.solver.clues import Clue, ContradictionError
 from sweep_core.solver.kernels.compiler import Bytes, Floats, Ints
 from sweep_core.solver.kernels.count import count_layouts
@@ -16,6 +17,7 @@ from sweep_core.solver.kernels.table import (
     MINES,
     SAFE,
     SIZE,
+    SOME,
     list_proven,
     read_view,
     settle,
@@ -46,6 +48,16 @@ def table_clues(table: Ints) -> list[Clue]:
     return [Clue(tuple(row[CELLS : CELLS + row[SIZE]]), row[MINES]) for row in table.tolist()]
 
 
+def clue_table(clues: Sequence[Clue]) -> Ints:
+    """Clues as the kernels take them. One that is not exact must be of at least one mine."""
+    widest = max((len(clue.cells) for clue in clues), default=0)
+    rows = [
+        (mines if exact else SOME, len(cells), *cells, *[0] * (widest - len(cells)))
+        for cells, mines, exact in clues
+    ]
+    return np.array(rows, np.int64).reshape(len(rows), CELLS + widest)
+
+
 class Knowledge:
     """What is proven about a position. `table` holds the open clues, over unknown cells only."""
 
@@ -59,6 +71,14 @@ class Knowledge:
         self.table, self.known = read_view(self.view, self.shape.width)
         if settled:
             self.settle()
+
+    @classmethod
+    def of_clues(cls, shape: Shape, clues: Sequence[Clue], known: Bytes) -> Self:
+        """That of a covered board, whose clues come from elsewhere than its numbers."""
+        knowledge = cls(Position(shape, bytes([COVERED]) * shape.cells), settled=False)
+        knowledge.table, knowledge.known = clue_table(clues), known.copy()
+        knowledge.settle()
+        return knowledge
 
     def settle(self) -> None:
         """Extend `known` with all that single clues and the mine total prove."""

@@ -129,6 +129,11 @@ class Propagator:
         remaining = {clue: None for at_cell in self._clues_at.values() for clue in at_cell}
         return _distinct(remaining)
 
+    @property
+    def has_changed(self) -> bool:
+        """Whether a clue has come or changed since the last `deduce` or `take_changed`."""
+        return bool(self._to_deduce)
+
     def take_changed(self) -> list[Clue]:
         """The clues that have changed, with their neighbours, for another engine to deduce from.
 

@@ -11,6 +11,7 @@ from sweep_core.stats.outages import total_s
 from sweep_core.stats.requests import Outcome
 from sweep_core.wire import Endpoint
 from sweep_farm.driver.state import RunState, Status
+from sweep_farm.strategy import ENGINE_NAMES
 from sweep_farm.tuning import STRATEGY_NAMES
 from sweep_farm.worker.path import Part
 from sweep_farm.worker.stats import ExpectedFailure, Fault
@@ -19,6 +20,7 @@ SATURATED = 0.8  # of a core; the start and the end keep a whole run's share bel
 # Below this share of a board's time, a part is no limit, even if each injected wait is less.
 SLIGHT = 0.25
 MOST_FAILED = 0.1
+MOSTLY = 0.5
 
 _ON_THE_WORKER = Part.WORKER, Part.STRATEGY, Part.PAUSES, Part.MACHINE
 
@@ -157,9 +159,8 @@ class _Diagnosis:
         if shares[Part.MACHINE] > max(strategy, shares[Part.WORKER]):
             return self._machine()
         is_busy = state.worker_busy >= SATURATED
-        if strategy > shares[Part.WORKER] and state.config.solver == "cpsat":
-            reason = f"CP-SAT's proofs took {self._share(Part.STRATEGY, Part.PAUSES)}."
-            return Limit("solver", reason, [_advice("--solver", "auto"), *[more_workers] * is_busy])
+        if strategy > shares[Part.WORKER] and state.solver_share > MOSTLY:
+            return self._solver(more_workers if is_busy else self._more_boards())
         is_the_user_s = state.choice.name not in STRATEGY_NAMES
         if strategy > shares[Part.WORKER] and (is_the_user_s or shares[Part.PAUSES] > strategy / 2):
             return Limit(
@@ -183,6 +184,18 @@ class _Diagnosis:
             f"{state.worker_cpu:.0%} of a core. Each further worker needs a core of its own.",
             [more_workers],
         )
+
+    def _solver(self, more: Advice) -> Limit:
+        state, seconds = self.state, self.state.total.solve_seconds
+        engine = max(seconds, key=seconds.__getitem__)
+        reason = (
+            f"Solving, most of it by {ENGINE_NAMES.get(engine, engine)}, took "
+            f"{self._share(Part.STRATEGY, Part.PAUSES)}, and the busiest worker used "
+            f"{state.worker_cpu:.0%} of a core."
+        )
+        has_quicker = state.config.solver == "cpsat" and state.choice.name in STRATEGY_NAMES
+        advice = [_advice("--solver", "auto")] * has_quicker + [more] * (not self._lacks_cores)
+        return Limit("solver", reason, advice)
 
     def _machine(self) -> Limit:
         return Limit(

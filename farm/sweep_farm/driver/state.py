@@ -177,6 +177,12 @@ class RunState:
         return max(self.worker_cpu, in_strategy_s / (self.elapsed_s or 1))
 
     @property
+    def solver_share(self) -> float:
+        """The share of the strategy's time, in `play` and on threads, that its solvers took."""
+        strategy_s = self.total.seconds["strategy"] + self.total.seconds["thinking"]
+        return sum(self.total.solve_seconds.values()) / strategy_s if strategy_s > 0 else 0
+
+    @property
     def node_cpu(self) -> float:
         """The busy share of all the cores of the workers' busiest machine."""
         return min(self.node_busy_s / (self.elapsed_s or 1), 1)

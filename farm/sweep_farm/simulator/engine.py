@@ -54,7 +54,7 @@ class Simulator:
         self.ledger = Ledger()
         self.failures: Counter[str] = Counter()
         self.slots = self.open_boards = 0
-        self.checked_at = 0.0
+        self.checked_at = self._solved_s = 0.0
         self._shape, self._costs, self._cores = settings.shape, costs, cluster.cores
         self._layouts, self._strategy_rng = Random(f"layouts {seed}"), Random(seed)
         self._numbers = count()
@@ -222,3 +222,5 @@ class Simulator:
         seconds = thread_time() - started
         board.record.thinking_s += seconds
         board.spend(seconds * self._costs.thinking)
+        before_s, self._solved_s = self._solved_s, sum(self.ledger.solve_seconds.values())
+        board.record.solving_s += (self._solved_s - before_s) * self._costs.thinking

@@ -20,6 +20,7 @@ from sweep_farm.simulator.state import (
     LATENCY_LIMIT,
     PHASES,
     SERVER_CPU_LIMIT,
+    SOLVER_LIMIT,
     WORKER_CPU_LIMIT,
     BoardRecord,
 )
@@ -131,7 +132,10 @@ class SampleStats:
     def limited_by(self) -> str:
         queueing = self.phases_s["cpu"] / self.board_s
         if max(self.worker_cpu, self.server_cpu) >= _SATURATED or queueing > _SLIGHT_QUEUEING:
-            return SERVER_CPU_LIMIT if self.server_cpu > self.worker_cpu else WORKER_CPU_LIMIT
+            if self.server_cpu > self.worker_cpu:
+                return SERVER_CPU_LIMIT
+            solving = self._mean(board.solving_s for board in self.boards) * self.boards_per_second
+            return SOLVER_LIMIT if solving > self.worker_cores / 2 else WORKER_CPU_LIMIT
         causes = {cause for board in self.boards for cause in board.retries_s}
         retries_s = {
             c: self._mean(each.retries_s.get(c, 0) for each in self.boards) for c in causes

@@ -55,6 +55,7 @@ class ScaleModel(Simulator):
         if record := super().next_board(until_s):
             record.weight = self._weight
             record.worker_s /= self._worker_load
+            record.solving_s /= self._worker_load
             record.server_s /= self._server_load
         return record
 

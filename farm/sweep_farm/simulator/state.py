@@ -21,6 +21,8 @@ PHASES = ("deal", "moves", "questions", "check", "cpu")
 # What may limit a score, as `limited_by` names it.
 LATENCY_LIMIT, WORKER_CPU_LIMIT, SERVER_CPU_LIMIT = "injected latency", "worker CPU", "server CPU"
 HANDLER_LIMIT, ERROR_LIMIT, TIMEOUT_LIMIT = "handlers", "injected errors", "timeouts"
+SOLVER_LIMIT = "solver"
+CPU_LIMITS = WORKER_CPU_LIMIT, SERVER_CPU_LIMIT, SOLVER_LIMIT
 # An endpoint stands for the reply to a deal or a check.
 Arrival = Reply | Wake | Think[Any] | Endpoint
 
@@ -37,6 +39,7 @@ class BoardRecord:
         number: Its place in the order of deals.
         weight: How many boards it stands for in an average.
         requests_held_up: Those that found no free handler.
+        solving_s: The part of `worker_s` that its strategy's solvers took.
         retries_s: Its waits for requests that had to be sent again, by the limit that caused that.
     """
 
@@ -52,6 +55,7 @@ class BoardRecord:
     cold_requests: float = 0
     in_flight_s: float = 0
     thinking_s: float = 0
+    solving_s: float = 0
     worker_wakes: float = 0
     server_wakes: float = 0
     worker_s: float = 0

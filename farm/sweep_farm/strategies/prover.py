@@ -1,6 +1,5 @@
 """Runs the engines on one board's clues, and counts which of them proved what."""
 
-from collections.abc import Callable
 from functools import partial
 
 from sweep_core.solver import cpsat
@@ -34,9 +33,11 @@ class BoardProver(ClueTracker):
         """Whether cells are left, and so few that `prove_now` is likely to finish."""
         return 0 < len(self.unknown) <= self._most_cells_now
 
-    def read(self, reply: Reply) -> None:
-        if self.learn(reply):
+    def read(self, reply: Reply) -> bool:
+        """Add a reply's clues, and return whether they say anything new."""
+        if is_new := self.learn(reply):
             self.note_new_clues()
+        return is_new
 
     def note_new_clues(self) -> None:
         self.is_unproved = self._is_new_to_propagation = True
@@ -50,18 +51,20 @@ class BoardProver(ClueTracker):
 
     def probe(self) -> None:
         """Have CP-SAT probe around the clues that changed, in place of propagation."""
-        while clues := self.take_changed():
-            self.accept("cpsat", self._ledger.solve("cpsat", cpsat.probe, clues))
+        while self.has_changed:
+            proof = self._ledger.solve("cpsat", lambda: cpsat.probe(self.take_changed()))
+            self.accept("cpsat", proof)
 
     def list_layouts(self) -> None:
         """Prove everything by listing the layouts, if few enough are left."""
         if can_list(len(self.unknown), self._mines_in_all - len(self.mines)):
-            self.accept("counting", self._ledger.solve("counting", prove_by_listing, *self._problem()))
+            proof = self._ledger.solve("counting", lambda: prove_by_listing(*self._problem()))
+            self.accept("counting", proof)
             self.is_unproved = False
 
     def prove_now(self) -> None:
         """Have CP-SAT prove everything, or as much as it can in a moment."""
-        proof = self._ledger.solve("cpsat", cpsat.prove, *self._problem(), _QUICK_PROOF_S)
+        proof = self._ledger.solve("cpsat", lambda: cpsat.prove(*self._problem(), _QUICK_PROOF_S))
         self.accept("cpsat", proof)
         self.is_unproved = not proof.complete
         if self.is_unproved:

@@ -11,7 +11,7 @@ from sweep_core.settings import Settings
 from sweep_farm.policy import RequestPolicy
 from sweep_farm.simulator.hardware import TYPICAL, Cluster
 from sweep_farm.simulator.sample import Sampler, SampleStats
-from sweep_farm.simulator.state import HANDLER_LIMIT, SERVER_CPU_LIMIT, WORKER_CPU_LIMIT
+from sweep_farm.simulator.state import CPU_LIMITS, HANDLER_LIMIT
 from sweep_farm.strategies.configs import BlindConfig, FastConfig, PerfectConfig, StrategyConfig
 from sweep_farm.strategies.heuristics import budget_for, fast_configs_for, useful_boards
 
@@ -86,7 +86,7 @@ def _explain_winner(ranking: list[RankedCandidate], cap: int) -> Choice:
     ((config, boards), best), *others = sorted(ranking, key=wins_a_tie, reverse=True)
     if best.limited_by == HANDLER_LIMIT:
         limit = "Handlers are the limit, so what counts is points for each second of their time"
-    elif best.limited_by in (WORKER_CPU_LIMIT, SERVER_CPU_LIMIT):
+    elif best.limited_by in CPU_LIMITS:
         limit = "CPU is the limit, so what counts is points a request"
     else:
         limit = "Board slots are the limit, so what counts is points a second on each board"

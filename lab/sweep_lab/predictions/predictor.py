@@ -14,7 +14,7 @@ from sweep_farm.driver.summary import moves_the_cap
 from sweep_farm.policy import Hedge
 from sweep_farm.simulator.forecast import Forecast, Question, forecast
 from sweep_farm.simulator.hardware import TYPICAL, Costs
-from sweep_farm.simulator.state import SERVER_CPU_LIMIT, WORKER_CPU_LIMIT
+from sweep_farm.simulator.state import CPU_LIMITS
 from sweep_farm.tuning import StrategySpec, check_strategy
 from sweep_lab.contest import BOARDS, DURATION, HEDGE, SOLVER, STRATEGY, TIMEOUT, contest_stage
 from sweep_lab.display.progress import console, progress
@@ -131,12 +131,12 @@ def _extrapolations(
             f"This takes {counted(needed, 'core')} and this machine has {local_cores()}. Each is "
             "assumed to be as quick as these, on a network as quick as loopback."
         )
-    if processes > needed and answer["limited_by"] in (WORKER_CPU_LIMIT, SERVER_CPU_LIMIT):
+    if processes > needed and answer["limited_by"] in CPU_LIMITS:
         yield (
             "Busy processes outnumber the cores, so the score depends on how the kernel switches "
             "between them; it may be off by 15%."
         )
-    if timeout_s and answer["limited_by"] in (WORKER_CPU_LIMIT, SERVER_CPU_LIMIT):
+    if timeout_s and answer["limited_by"] in CPU_LIMITS:
         yield (
             "On a busy processor each timeout's new connection causes more timeouts, so the "
             "score may be off by 30%."

@@ -3,17 +3,14 @@
 import numpy as np
 
 from sweep_core.solver.clues import Proof
-from sweep_core.solver.kernels.table import CELLS, UNKNOWN
-from sweep_core.solver.knowledge import BUDGET, count_table
+from sweep_core.solver.kernels.table import UNKNOWN
+from sweep_core.solver.knowledge import BUDGET, clue_table, count_table
 from sweep_core.solver.propagation import Propagator
 
 
 def count(clues, cells, mines, known=None, budget=BUDGET):
-    widest = max((len(clue.cells) for clue in clues), default=0)
-    rows = [(need, len(named), *named, *[0] * (widest - len(named))) for named, need, _ in clues]
-    table = np.array(rows, np.int64).reshape(len(rows), CELLS + widest)
     given = np.frombuffer(bytearray([UNKNOWN] * cells if known is None else known), np.uint8)
-    return count_table(table, given, mines, budget)
+    return count_table(clue_table(clues), given, mines, budget)
 
 
 def propagate(clues, total=None):

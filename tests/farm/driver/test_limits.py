@@ -21,7 +21,9 @@ def with_handlers(busy):
     return state
 
 
-def state_of(path, worker=0.1, server=0.1, queued_s=0.0, solver="auto", node=0.0, **seconds):
+def state_of(
+    path, worker=0.1, server=0.1, queued_s=0.0, solver="auto", node=0.0, solving=0.0, **seconds
+):
     """One second, in which one request and one board with this critical path were played."""
     choice = choose_strategy("perfect", Settings(), workers=1, shards=1, boards=5)
     state = RunState(RunConfig(1, "perfect", solver, 1, 1, 1), choice, Settings(), 5, 100)
@@ -30,6 +32,7 @@ def state_of(path, worker=0.1, server=0.1, queued_s=0.0, solver="auto", node=0.0
     state.worker_cpu_s, state.node_busy_s = [worker], node
     state.total.path_seconds |= path
     state.total.seconds |= seconds
+    state.total.solve_seconds["cpsat"] = solving
     return state
 
 
@@ -51,12 +54,14 @@ def state_of(path, worker=0.1, server=0.1, queued_s=0.0, solver="auto", node=0.0
         (state_of({"worker": 3}, 0.6, node=1, awaiting_a_core=0.4), "machine CPU", None),
         (state_of({"worker": 3}, 0.9, node=1, awaiting_a_core=0.1), "worker CPU", "--workers"),
         (
-            state_of({"worker": 6, "pauses": 3}, 1.2, solver="cpsat", thinking=1),
+            state_of({"worker": 6, "pauses": 3}, 1.2, solver="cpsat", solving=1, thinking=1),
             "solver",
             "--solver",
         ),
         (state_of({"hit": 1, "pauses": 3}), "strategy", "APP__MAX_BOARDS"),
-        (state_of({"hit": 1, "pauses": 3}, solver="cpsat"), "solver", "--solver"),
+        (state_of({"worker": 9}, 1, solving=0.7, strategy=0.8), "solver", "--workers"),
+        (state_of({"worker": 9}, 1, solving=0.1, strategy=0.8), "worker CPU", "--workers"),
+        (state_of({"worker": 9}, 1, solving=0.2, strategy=0.2), "worker CPU", "--workers"),
         (
             state_of({"hit": 1, "connections": 3}, connections_full=1),
             "connections",

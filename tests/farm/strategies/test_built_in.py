@@ -14,9 +14,10 @@ from sweep_core.game.layout import Layout
 from sweep_core.latency import Uniform
 from sweep_core.settings import Settings, parse_settings
 from sweep_core.wire import MOVES, Endpoint
+from sweep_farm.policy import Hedge, RequestPolicy
 from sweep_farm.runner import StrategyRunner
 from sweep_farm.simulator import requests
-from sweep_farm.simulator.hardware import FREE, Cluster
+from sweep_farm.simulator.hardware import FREE, TYPICAL, Cluster
 from sweep_farm.simulator.sample import Sampler
 from sweep_farm.strategies.bands import band_clues
 from sweep_farm.strategies.clues import CONTRADICTION
@@ -90,6 +91,45 @@ def test_cpsat_alone_is_perfect_and_no_other_engine_is_used(shape):
     stats, ledger = play(choose("perfect", settings, solver="cpsat"), settings, 3)
     assert stats.perfect_share == 1
     assert set(ledger.solves) == {"cpsat"}
+    assert set(ledger.proved) == {"cpsat"}
+
+
+def test_cpsat_alone_solves_a_large_dense_board_that_needs_the_bands():
+    settings = Settings(Shape(35, 35, 500))
+    assert play(choose("perfect", settings, solver="cpsat"), settings, 1)[0].perfect_share == 1
+
+
+def test_by_default_cpsat_is_first_to_prove_cells_and_every_cell_counts_once():
+    stats, ledger = play(choose("perfect"), boards=20)
+    assert stats.perfect_share == 1
+    assert set(ledger.proved) == {"propagation", "cpsat"}
+    assert ledger.proved.total() == 20 * BEGINNER.cells
+    assert ledger.proved_boards["propagation"] == 20 > ledger.proved_boards["cpsat"] >= 10
+
+
+def test_a_busy_worker_lists_layouts_in_place_of_cpsat():
+    settings = Settings(max_boards=60)
+    sampler = Sampler(choose("perfect", settings).load(settings), settings, Cluster(60), TYPICAL)
+    sampler.play(1)
+    ledger = sampler.simulator.ledger
+    ledger.solves.clear()  # a worker's first boards find it idle
+    assert sampler.play(40).perfect_share == 1
+    assert ledger.solves["counting"] > 10 * ledger.solves["cpsat"]
+
+
+@pytest.mark.parametrize(
+    ("variables", "options", "copies"),
+    [
+        ({}, {}, 3),
+        ({"LATENCY__IS_SPACE_BLANK": 250}, {}, 1),
+        ({"APP__MAX_BOARDS": 50}, {}, 1),
+        ({"APP__HANDLERS": 5000}, {}, 1),
+        ({}, {"connections": 1000}, 1),
+        ({}, {"policy": RequestPolicy(hedge=Hedge(95))}, 1),
+    ],
+)
+def test_blank_questions_get_copies_only_where_they_can_help(variables, options, copies):
+    assert choose("perfect", parse_settings(variables), **options).config.budget.copies == copies
 
 
 def test_perfect_stays_perfect_when_a_third_of_all_answers_are_lost(monkeypatch):

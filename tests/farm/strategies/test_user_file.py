@@ -24,9 +24,12 @@ RAISES = HEADER + (
 )
 
 
-def test_the_example_scores_more_a_board_than_flagging_everything():
-    answer = forecast(Settings(), Question(f"{EXAMPLE}:Cautious"), FREE, precision=0.05)
-    assert answer["points_per_board"] > 100
+def test_the_example_outscores_flagging_everything():
+    answer, blind = (
+        forecast(Settings(), Question(each), FREE, precision=0.02)
+        for each in (f"{EXAMPLE}:Cautious", "blind")
+    )
+    assert answer["points_per_second"] > blind["points_per_second"]
     assert not answer["tracebacks"]
 
 

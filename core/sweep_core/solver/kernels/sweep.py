@@ -2,7 +2,8 @@
 
 Cells in exactly the same clues are interchangeable: they form a box, and a step of the sweep
 decides how many mines one box holds. A clue is open from its first box to its last. While it is
-open it has a bit field in the sweep's state, holding the mines that it still needs.
+open it has a bit field in the sweep's state, holding the mines that it still needs. A clue of
+`SOME` mines has one bit, which any mine among its cells clears.
 
 Partial layouts that have placed as many mines, and leave every open clue needing the same, are one
 node. Going forwards, a node's weight is the ways to reach it; coming back, its worth is the ways
@@ -12,12 +13,13 @@ to finish from it. Their product along an edge is the share of all layouts that 
 import numpy as np
 
 from sweep_core.solver.kernels.compiler import Floats, Ints, kernel
-from sweep_core.solver.kernels.table import CELLS, MINES, SIZE
+from sweep_core.solver.kernels.table import CELLS, MINES, SIZE, SOME
 
 # A step: the size of its box, what it adds to a state by opening clues, what each mine in the box
-# adds, the end of its checks, and whether it ends a component (a set of clues linked by cells).
-BOX_SIZE, OPENS, PER_MINE, CHECKS_END, ENDS_COMPONENT = range(5)
-# A check, one for each clue of a step's box: where its field is, and its cells yet to come.
+# adds, the end of its checks, whether it ends a component (a set of clues linked by cells), the
+# bits that a mine in it clears, and those of them that no later box can.
+BOX_SIZE, OPENS, PER_MINE, CHECKS_END, ENDS_COMPONENT, CLEARS, LAST_TO_CLEAR = range(7)
+# A check, one for each exact clue of a step's box: where its field is, and its cells yet to come.
 SHIFT, MASK, ROOM = range(3)
 
 STATE_BITS = 63
@@ -80,7 +82,7 @@ def plan_sweep(table: Ints, mines: int, step_of: Ints) -> tuple[Ints, Ints, bool
             next_link[links], clue_of[links], first_link[cell] = first_link[cell], clue, links
             links += 1
 
-    steps, checks = np.empty((boxes, 5), np.int64), np.empty((links, 3), np.int64)
+    steps, checks = np.empty((boxes, 7), np.int64), np.empty((links, 3), np.int64)
     step = check = 0
     taken = mask_for(mines)  # the lowest field counts the mines placed so far
     for seed in range(clues):
@@ -90,11 +92,12 @@ def plan_sweep(table: Ints, mines: int, step_of: Ints) -> tuple[Ints, Ints, bool
                 box = box_of[table[clue, column]]
                 if step_of_box[box] >= 0:
                     continue
-                opens, per_mine, freed = 0, 1, 0
+                opens, per_mine, freed, clears = 0, 1, 0, 0
                 link = first_link[table[clue, column]]
                 while link:
                     other, link = clue_of[link], next_link[link]
-                    mask = mask_for(table[other, MINES])
+                    need = 1 if table[other, MINES] == SOME else table[other, MINES]
+                    mask = mask_for(need)
                     if shift_of[other] < 0:
                         shift = 0
                         while taken >> shift & mask:
@@ -102,13 +105,16 @@ def plan_sweep(table: Ints, mines: int, step_of: Ints) -> tuple[Ints, Ints, bool
                         if mask >> (STATE_BITS - shift):
                             return steps, checks, False
                         taken |= mask << shift
-                        opens += table[other, MINES] << shift
+                        opens += need << shift
                         shift_of[other], open_clues[opened] = shift, other
                         opened += 1
                     room[other] -= box_size[box]
-                    per_mine -= 1 << shift_of[other]
                     if room[other] == 0:
                         freed |= mask << shift_of[other]
+                    if table[other, MINES] == SOME:
+                        clears |= 1 << shift_of[other]
+                        continue
+                    per_mine -= 1 << shift_of[other]
                     checks[check, SHIFT], checks[check, MASK] = shift_of[other], mask
                     checks[check, ROOM] = room[other]
                     check += 1
@@ -116,6 +122,7 @@ def plan_sweep(table: Ints, mines: int, step_of: Ints) -> tuple[Ints, Ints, bool
                 steps[step, BOX_SIZE], steps[step, OPENS] = box_size[box], opens
                 steps[step, PER_MINE], steps[step, CHECKS_END] = per_mine, check
                 steps[step, ENDS_COMPONENT] = taken == mask_for(mines)
+                steps[step, CLEARS], steps[step, LAST_TO_CLEAR] = clears, clears & freed
                 step_of_box[box] = step
                 step += 1
 
@@ -175,12 +182,13 @@ def sweep_forwards(
         first_check = steps[step - 1, CHECKS_END] if step else 0
         for source in range(first, end):
             state = states[source] + steps[step, OPENS]
-            fewest, most = 0, min(size, mines - (state & placed_mask))
+            fewest = 1 if state & steps[step, LAST_TO_CLEAR] else 0
+            most, cleared = min(size, mines - (state & placed_mask)), state & ~steps[step, CLEARS]
             for check in range(first_check, steps[step, CHECKS_END]):
                 need = state >> checks[check, SHIFT] & checks[check, MASK]
                 fewest, most = max(fewest, need - checks[check, ROOM]), min(most, need)
             for placed in range(fewest, most + 1):
-                reached = state + placed * steps[step, PER_MINE]
+                reached = cleared + placed * steps[step, PER_MINE] if placed else state
                 slot = (reached ^ reached >> 31) * HASH_MIX >> 36 & slot_mask
                 while slots[slot] and states[slots[slot]] != reached:
                     slot = (slot + 1) & slot_mask

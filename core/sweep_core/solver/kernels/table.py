@@ -1,7 +1,7 @@
 """Clues as the kernels hold them, and what each proves by itself.
 
-A table has a row for each clue: the `MINES` it needs, its `SIZE`, then that many `CELLS`. Beside
-it, `known` says of every cell whether it is `SAFE`, a `MINE` or `UNKNOWN`.
+A table has a row for each clue: the `MINES` it needs (`SOME` for one or more), its `SIZE`, then
+that many `CELLS`. Beside it, `known` says if each cell is `SAFE`, a `MINE` or `UNKNOWN`.
 """
 
 import numpy as np
@@ -11,6 +11,7 @@ from sweep_core.solver.kernels.compiler import Bytes, Ints, kernel
 
 MINES, SIZE, CELLS = range(3)
 SAFE, MINE, UNKNOWN = range(3)
+SOME = 1 << 32
 
 
 @kernel
@@ -65,9 +66,13 @@ def settle(table: Ints, known: Bytes, mines: int) -> tuple[int, int, int]:
                 table[kept, CELLS + size] = cell
                 size += known[cell] == UNKNOWN
                 need -= known[cell] == MINE
-            if need < 0 or need > size:
+            if table[row, MINES] == SOME:
+                if need < SOME:
+                    continue
+                need = SOME if size > 1 else 1
+            if need < 0 or size < need < SOME:
                 return -1, 0, 0
-            if 0 < need < size:
+            if need != 0 and need != size:
                 table[kept, MINES], table[kept, SIZE] = need, size
                 kept += 1
             elif size > 0:

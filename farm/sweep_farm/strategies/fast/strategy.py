@@ -49,7 +49,7 @@ class Fast(Strategy):
         self._plan_every_s = _PLAN_EVERY_S_A_CELL * costly_cells * (costly_cells > _FEW_CELLS)
         self._next_plan_s = 0.0
         self._hits_out = 0
-        self._opened = self._has_news = False
+        self._opened = self._has_news = self._has_proved = False
         self._no_mine_hit = True
 
     def play(self, replies: Sequence[Reply], elapsed_s: float) -> list[Order]:
@@ -87,11 +87,21 @@ class Fast(Strategy):
             elif endpoint is BLANK and answer:
                 self._value[cell], self._has_news = 0, True
 
+    def _count(self) -> bool:
+        """Bring the odds up to date. Returns False if the replies contradict each other."""
+        ledger, before = self.table.ledger, self._known.tobytes().count(UNKNOWN)
+        agree = ledger.solve("counting", update_odds, self._arrays, self.table.shape.mines)
+        if proved := before - self._known.tobytes().count(UNKNOWN):
+            ledger.note_proved("counting", proved)
+            ledger.proved_boards["counting"] += not self._has_proved
+            self._has_proved = True
+        return agree
+
     def _plan(self, now_s: float) -> list[Order]:
-        arrays, ledger, mines = self._arrays, self.table.ledger, self.table.shape.mines
+        arrays = self._arrays
         self._next_plan_s = now_s + self._plan_every_s
-        if self._has_news and not ledger.solve("counting", update_odds, arrays, mines):
-            ledger.warnings[CONTRADICTION] += 1
+        if self._has_news and not self._count():
+            self.table.ledger.warnings[CONTRADICTION] += 1
             untouched = np.flatnonzero(arrays.mark == marks.UNTOUCHED).tolist()
             return [*(Request(FLAG, cell) for cell in untouched), Check()]
         self._has_news = False

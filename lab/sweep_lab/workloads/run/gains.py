@@ -9,12 +9,12 @@ from sweep_core.errors import SweepfarmError
 from sweep_core.settings import PREFIXES, parse_settings
 from sweep_farm.driver.summary import RunSummary
 from sweep_farm.simulator.forecast import Question, forecast
+from sweep_farm.simulator.state import CPU_LIMITS
 from sweep_lab.contest import RunOptions
 from sweep_lab.predictions.calibration import stored_costs
 
 # The limits that the simulator models. It would only repeat a slow strategy's slowness.
-_CPU = "worker CPU", "server CPU"
-_MODELLED = "injected latency", "injected errors", "handlers", "timeouts", *_CPU
+_MODELLED = "injected latency", "injected errors", "handlers", "timeouts", *CPU_LIMITS
 # For each simulation. That tells a gain to about 5 percentage points.
 _EFFORT_S = 0.3
 # Advice that is predicted to lose this much is dropped.
@@ -46,7 +46,7 @@ def predict_gains(run: RunSummary, options: RunOptions, cores: int | None) -> No
         return forecast(settings, question, stored_costs(), effort_s=_EFFORT_S)["points_per_second"]
 
     # More workers or shards are advised with a core for each.
-    asked = question_for(run, options, None if run.limited_by in _CPU else cores)
+    asked = question_for(run, options, None if run.limited_by in CPU_LIMITS else cores)
     with suppress(SweepfarmError), redirect_stdout(io.StringIO()):
         before = rate(asked)
         for advice in run.advice if before > 0 else ():
@@ -55,6 +55,8 @@ def predict_gains(run: RunSummary, options: RunOptions, cores: int | None) -> No
                 after = rate(replace(asked, boards=None), APP__MAX_BOARDS=value)
             elif setting.startswith(PREFIXES):
                 after = rate(asked, **{setting: value})
+            elif setting == "--solver":
+                after = rate(replace(asked, solver=value))
             elif setting == "--timeout":
                 after = rate(replace(asked, timeout_s=parse_duration(value)))
             else:

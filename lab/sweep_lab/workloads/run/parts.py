@@ -1,10 +1,9 @@
 """What a board waits for and who proves its cells, in the words of the summary and the pages."""
 
 from sweep_farm.driver.summary import RunSummary
+from sweep_farm.strategy import ENGINE_NAMES
 from sweep_farm.worker.path import Part
 from sweep_lab.display.wording import counted, percent
-
-ENGINE_NAMES = {"cpsat": "CP-SAT"}
 
 PART_NAMES: dict[str, str] = {
     Part.SERVER: "queueing at the server",

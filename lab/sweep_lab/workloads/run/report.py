@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from sweep_farm.driver.summary import RunSummary
+from sweep_farm.strategy import ENGINE_NAMES
 from sweep_lab.display.wording import counted, number, percent, sentence
 from sweep_lab.reports.drawing import BOARD_PHASES, Record, over_time, percentiles, stacked_bars
 from sweep_lab.reports.page import DataTable, Page, Section, settings_section, table_of
 from sweep_lab.reports.phases import against_latency, phases_section, ramp_section, ramp_traces
-from sweep_lab.workloads.run.parts import ENGINE_NAMES, PART_NAMES, proved_in_words
+from sweep_lab.workloads.run.parts import PART_NAMES, proved_in_words
 
 _ENDPOINT_COLUMNS = {
     "endpoint": "endpoint",
