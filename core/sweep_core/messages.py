@@ -50,6 +50,8 @@ class Answered(Struct, gc=False):
 class Breakdown(Struct):
     points: float
     perfect: bool
+    won: float | None = None
+    lost: float | None = None
 
 
 class Scored(Struct):

@@ -42,11 +42,12 @@ class StrategyRunner:
         self._moves_out = 0
         self._elapsed_s = 0.0
         self._wakes_due_s: list[float] = []
-        self._stopped = self._exploded = False
+        self._stopped = False
         self._most_orders = max(ORDERS_A_CELL * table.shape.cells, LEAST_ORDER_LIMIT)
         self._values: dict[Cell, int] = {}
         self._hit_unanswered: set[Cell] = set()
         self._flagged: set[Cell] = set()
+        self._exploded: set[Cell] = set()
         try:
             self._strategy = factory(table)
         except (Exception, SystemExit) as error:
@@ -165,6 +166,6 @@ class StrategyRunner:
             # Toggled rather than set: two flags of one cell may be answered in either order.
             self._flagged ^= {reply.cell}
         elif reply.mine:
-            self._exploded = True
+            self._exploded.add(reply.cell)
         else:
             self._values[reply.cell] = reply.answer

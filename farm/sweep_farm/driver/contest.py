@@ -157,7 +157,9 @@ class _Driver:
         boards = min(config.boards or self._choice.boards, servers.cap)
         self._configured_for = [(shard.settings, shard.recent) for shard in servers.shards]
         shards = servers.shard_configs(boards, config)
-        self._supervisor.configure(WorkerConfig(self._choice, shards, boards, config.duration_s))
+        self._supervisor.configure(
+            WorkerConfig(self._choice, shards, boards, config.duration_s, config.traces)
+        )
         return boards
 
     async def _follow_settings(self) -> None:
@@ -353,6 +355,9 @@ class _Driver:
         state.recent = supervisor.new_stats.take()
         state.recent.add(self._servers.reclaimed.take())
         state.total.add(state.recent)
+        while supervisor.new_traces:
+            candidate = supervisor.new_traces.pop()
+            state.traces.offer(candidate.trace, candidate.draw)
         if supervisor.is_handing_over:
             state.handover_refusals += state.recent.requests.count(
                 Outcome.REFUSED, name=Endpoint.BOARD

@@ -13,6 +13,7 @@ from sweep_core.stats.phases import SAME_MOMENT_S, PhaseRecorder
 from sweep_core.stats.requests import ANSWERED, Outcome
 from sweep_core.wire import MOVES, Endpoint
 from sweep_farm.policy import RequestPolicy
+from sweep_farm.tracing.keeper import TraceKeeper
 from sweep_farm.tuning import StrategyChoice, StrategySpec
 from sweep_farm.worker.actor import WorkerReport
 from sweep_farm.worker.stats import PlayStats
@@ -36,6 +37,7 @@ class RunConfig:
     access: HttpAccess = OPEN_ACCESS
     policy: RequestPolicy = field(default_factory=RequestPolicy)
     background: float = 0
+    traces: int = 0
 
 
 class Status(StrEnum):
@@ -131,6 +133,7 @@ class RunState:
     def __post_init__(self) -> None:
         self.first_settings = self._earlier_settings = self.settings
         self.strategies = self.strategies or [self.choice.name]
+        self.traces = TraceKeeper(self.config.traces)
 
     def close_second(self) -> None:
         """Derive what follows from the figures of the last `recent_s`, once they are all in."""

@@ -15,6 +15,7 @@ from sweep_core.errors import SweepfarmError
 from sweep_farm.driver.pool import WorkerHandle, WorkerPool, WorkerSession
 from sweep_farm.driver.quotas import share_boards, share_quotas
 from sweep_farm.policy import backoff_s
+from sweep_farm.tracing.keeper import Candidate
 from sweep_farm.worker.actor import WorkerConfig, WorkerReport
 from sweep_farm.worker.context import BoardsByShard
 from sweep_farm.worker.output import LINES_A_REPORT
@@ -39,6 +40,7 @@ class Supervisor:
         self.placed: set[WorkerHandle] = set()
         self.sessions: dict[int, WorkerSession] = {}
         self.new_stats = PlayStats()
+        self.new_traces: list[Candidate] = []
         self.cpu_s_by_index = list[float]()
         self.failure: SweepfarmError | None = None
         self._printed: list[str] = []
@@ -187,6 +189,11 @@ class Supervisor:
     def _count(self, index: int, report: WorkerReport) -> None:
         self.new_stats.add(report.stats)
         self.cpu_s_by_index[index] += report.cpu_s
+        for each in report.traces:
+            began_at = monotonic() - (report.clock_s - each.trace.began_s)  # on our own clock
+            each.trace.began_s = round(max(began_at - self._started_at, 0), 3)
+            each.trace.worker = index + 1
+            self.new_traces.append(each)
         if self.is_handing_over and (session := self.sessions.get(index)):
             quota = session.quota if index in self._wanted else 0
             if report.slots_taken > quota:

@@ -30,6 +30,9 @@ from sweep_farm.simulator.state import (
     share_cores,
 )
 from sweep_farm.strategy import Ledger, Reply, Request, StrategyFactory, Table, Think, Wake
+from sweep_farm.tracing.keeper import TraceKeeper
+from sweep_farm.tracing.recorder import BoardRecorder
+from sweep_farm.tracing.trace import Ending
 
 _MOST_STEPS_A_CELL = 2000
 _NEVER = 10**9
@@ -38,7 +41,11 @@ _NEVER = 10**9
 class Simulator:
     """Keeps `slots` boards in play. The same seed deals the same layouts to every strategy.
 
-    Each shard has `handler_share` of the server's handlers and queue.
+    Each shard has `handler_share` of the server's handlers and queue. With `traces`, every board is
+    recorded and offered to that keeper.
+
+    Attributes:
+        skipped_s: How far the contest's clock is ahead of this one, for the start of a trace.
     """
 
     def __init__(
@@ -50,11 +57,14 @@ class Simulator:
         seed: int,
         policy: RequestPolicy,
         handler_share: float,
+        traces: TraceKeeper | None = None,
     ) -> None:
         self.ledger = Ledger()
         self.failures: Counter[str] = Counter()
         self.slots = self.open_boards = 0
-        self.checked_at = self._solved_s = 0.0
+        self.checked_at = self.skipped_s = self._solved_s = 0.0
+        self._traces, self._recorders = traces, dict[int, BoardRecorder]()
+        self._thinking_since: float | None = None
         self._shape, self._costs, self._cores = settings.shape, costs, cluster.cores
         self._layouts, self._strategy_rng = Random(f"layouts {seed}"), Random(seed)
         self._numbers = count()
@@ -93,6 +103,15 @@ class Simulator:
             return self._run(until_s)
         finally:
             gc.set_threshold(young, middle, old)
+
+    def cut_short(self, at: float) -> None:
+        """End the traces of the boards that are still open."""
+        for worker in self._workers:
+            worker.free_at = max(worker.free_at, at)
+        while self._recorders:
+            self._recorders.popitem()[1].end(
+                Ending.CUT_SHORT, is_answered=False, origin=-self.skipped_s
+            )
 
     def _run(self, until_s: float) -> BoardRecord | None:
         while self.open_boards:
@@ -140,18 +159,24 @@ class Simulator:
         _, last = events[-1]
         if last is Endpoint.CHECK:
             board.record.phases_s["cpu"] = max(worker.free_at - board.asked_at - board.waited_s, 0)
-            board.record.points, _, _, board.record.perfect = board.state.score()
+            board.record.points, _, _, board.record.perfect = score = board.state.score()
+            if board.recorder:
+                del self._recorders[board.record.number]
+                board.recorder.end(
+                    Ending.PLAYED_OUT, score, perfect=score.perfect, origin=-self.skipped_s
+                )
             self.open_boards, self.checked_at = self.open_boards - 1, worker.free_at
             if self.open_boards < self.slots:
                 self._deal(worker, board.shard)
             return True
         replies = [arrival for _, arrival in events if type(arrival) is Reply]
         board.moves_out -= sum([reply.endpoint in MOVES for reply in replies])
-        started = thread_time()
+        started = self._thinking_since = thread_time()
         if last is Endpoint.BOARD:
             board.dealt_at = worker.free_at
             table = replace(self._table, has_spare_cpu=worker.cpu_gauge.has_spare)
-            board.runner = StrategyRunner(self._factory, table)
+            new_runner = board.recorder.runner if board.recorder else StrategyRunner
+            board.runner = new_runner(self._factory, table)
             orders = board.runner.step((), 0)
         else:
             wakeups = self._end_wakeups(events) if len(replies) < len(events) else 0
@@ -195,7 +220,7 @@ class Simulator:
             board.schedule(order, board.worker.free_at, wait_s, board.waited_s)
 
     def _think(self, board: SimBoard, think: Think[Any]) -> None:
-        started = thread_time()
+        started = self._thinking_since = thread_time()
         try:
             think.result = think.job()
         except (Exception, SystemExit) as error:
@@ -205,7 +230,18 @@ class Simulator:
     def _deal(self, worker: SimProcess, shard: SimShard) -> None:
         state = ContestBoard(Layout.random(self._shape, self._layouts))
         self.open_boards += 1
-        self._traffic.send(SimBoard(next(self._numbers), state, worker, shard), Endpoint.BOARD)
+        board = SimBoard(next(self._numbers), state, worker, shard)
+        if self._traces:
+            board.recorder = BoardRecorder(self._traces, partial(self._now, worker))
+            self._recorders[board.record.number] = board.recorder
+        self._traffic.send(board, Endpoint.BOARD)
+
+    def _now(self, worker: SimProcess) -> float:
+        """A worker's virtual time, with what the strategy has spent but not yet been charged."""
+        if self._thinking_since is None:
+            return worker.free_at
+        spent_s = (thread_time() - self._thinking_since) * self._costs.thinking
+        return worker.free_at + spent_s * worker.slowdown
 
     def _give_up_deal(self) -> bool:
         if is_surplus := self.open_boards > self.slots:
@@ -216,10 +252,12 @@ class Simulator:
         board.phase = "check"
         if board.runner.failure:
             self.failures[board.runner.failure] += 1
+        if board.recorder:
+            board.recorder.note_check()
         self._traffic.send(board, Endpoint.CHECK)
 
     def _spend_thinking(self, board: SimBoard, started: float) -> None:
-        seconds = thread_time() - started
+        seconds, self._thinking_since = thread_time() - started, None
         board.record.thinking_s += seconds
         board.spend(seconds * self._costs.thinking)
         before_s, self._solved_s = self._solved_s, sum(self.ledger.solve_seconds.values())

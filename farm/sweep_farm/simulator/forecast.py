@@ -11,6 +11,7 @@ from sweep_farm.simulator.hardware import TYPICAL, Cluster, Costs
 from sweep_farm.simulator.sample import Sampler
 from sweep_farm.simulator.whole_run import PredictedPhase, RunSampler, RunStats
 from sweep_farm.strategy import StrategyFactory
+from sweep_farm.tracing.keeper import TraceKeeper
 from sweep_farm.tuning import StrategyChoice, StrategySpec, choose_strategy, needs_retuning
 
 _Z_95 = 1.96
@@ -109,6 +110,7 @@ def forecast(
     precision: float = 0.01,
     seed: int = 0,
     report: Callable[[float], None] = lambda _: None,
+    traces: TraceKeeper | None = None,
 ) -> Forecast:
     """Predict a contest's score by playing it in virtual time.
 
@@ -120,14 +122,19 @@ def forecast(
         precision: Stop sooner once the standard error is this share of the score.
         seed: Seeds the layouts and latencies.
         report: Called now and then with the share of the effort spent.
+        traces: Is offered the trace of every board that is played.
     """
     tuner = _Tuner(question)
     sampler: Sampler | RunSampler
     if settings.schedule or settings.handlers:
-        sampler = RunSampler(tuner.choose, settings, question.duration_s, costs, seed, tuner.policy)
+        sampler = RunSampler(
+            tuner.choose, settings, question.duration_s, costs, seed, tuner.policy, traces
+        )
     else:
         factory, cluster = tuner.choose(settings)
-        sampler = Sampler(factory, settings, cluster, costs, seed, policy=tuner.policy)
+        sampler = Sampler(
+            factory, settings, cluster, costs, seed, policy=tuner.policy, traces=traces
+        )
     stats = sampler.play_until(precision, effort_s, report)
     choice, cluster = tuner.choices[0], stats.cluster
     played, played_s = stats.played_out(question.duration_s)

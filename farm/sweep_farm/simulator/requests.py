@@ -205,6 +205,9 @@ class Traffic:
         call.board.spend(self._costs.worker_failure_s)
         if not call.is_wanted:
             return
+        if recorder := call.board.recorder:
+            cell = call.order.cell if isinstance(call.order, Request) else None
+            recorder.note_failure(call.endpoint, cell)
         if call.errors > _MOST_ERRORS:
             raise SweepfarmError(f"no board can finish: nearly every {call.endpoint.path} fails")
         growth = TIMEOUT_GROWTH if cause == TIMEOUT_LIMIT else 1

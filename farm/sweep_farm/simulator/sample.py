@@ -25,6 +25,7 @@ from sweep_farm.simulator.state import (
     BoardRecord,
 )
 from sweep_farm.strategy import StrategyFactory
+from sweep_farm.tracing.keeper import TraceKeeper
 
 ENOUGH_TO_JUDGE_ERROR = 100
 
@@ -169,9 +170,12 @@ class Sampler:
         seed: int = 0,
         cells_in_play: int = USUAL_CELLS_IN_PLAY,
         policy: RequestPolicy = USUAL_POLICY,
+        traces: TraceKeeper | None = None,
     ) -> None:
         self._cluster = cluster
-        self.simulator = ScaleModel(factory, settings, cluster, costs, seed, policy, cells_in_play)
+        self.simulator = ScaleModel(
+            factory, settings, cluster, costs, seed, policy, cells_in_play, traces
+        )
         self.warnings, self._least = self.simulator.ledger.warnings, self.simulator.slots
         # The first boards start together, which no later ones do.
         self._first = self._end = self._least if self._least > 1 else 0

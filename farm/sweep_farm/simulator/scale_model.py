@@ -9,6 +9,7 @@ from sweep_farm.simulator.engine import Simulator
 from sweep_farm.simulator.hardware import BACKGROUND_CORES, Cluster, Costs
 from sweep_farm.simulator.state import BoardRecord
 from sweep_farm.strategy import StrategyFactory
+from sweep_farm.tracing.keeper import TraceKeeper
 
 USUAL_CELLS_IN_PLAY = 12_000
 _MOST_SLOTS = 36
@@ -33,6 +34,7 @@ class ScaleModel(Simulator):
         seed: int,
         policy: RequestPolicy,
         cells_in_play: int = USUAL_CELLS_IN_PLAY,
+        traces: TraceKeeper | None = None,
     ) -> None:
         minds_bursts = settings.queue_limit is not None or policy.timeout_s
         most = _MOST_SLOTS_FOR_BURSTS if minds_bursts else _MOST_SLOTS
@@ -42,7 +44,7 @@ class ScaleModel(Simulator):
         scaled = costs.scaled(self._worker_load, self._server_load)
         # A shard that is dealt no board leaves its handlers unused.
         share = min(cluster.boards / cluster.shards, 1) / self._weight / model.shards
-        super().__init__(factory, settings, model, scaled, seed, policy, share)
+        super().__init__(factory, settings, model, scaled, seed, policy, share, traces)
 
     def slots_for(self, boards: int) -> int | None:
         """The slots that stand for another number of boards; None if this scale does not suit."""

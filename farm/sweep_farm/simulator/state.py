@@ -15,6 +15,7 @@ from sweep_farm.cpu_gauge import CpuGauge
 from sweep_farm.runner import StrategyRunner
 from sweep_farm.simulator.hardware import wake_share
 from sweep_farm.strategy import Reply, Request, Think, Wake
+from sweep_farm.tracing.recorder import BoardRecorder
 
 # Where a board's time goes: waiting on each kind of reply, and for or on a processor.
 PHASES = ("deal", "moves", "questions", "check", "cpu")
@@ -147,6 +148,7 @@ class SimBoard:
         self.waited_s = 0.0
         self.phase = "deal"
         self.moves_out = 0
+        self.recorder: BoardRecorder | None = None
 
     def wait_until(self, due_s: float) -> float:
         """Advance `waited_s`, and return by how much."""

@@ -23,6 +23,7 @@ from sweep_farm.simulator.sample import ENOUGH_TO_JUDGE_ERROR, SampleStats
 from sweep_farm.simulator.scale_model import ScaleModel
 from sweep_farm.simulator.state import BoardRecord
 from sweep_farm.strategy import StrategyFactory
+from sweep_farm.tracing.keeper import TraceKeeper
 
 # A ramp is played as this many steps, each at the settings of its middle.
 _STEPS_A_RAMP = 12
@@ -97,10 +98,11 @@ class RunSampler:
         costs: Costs,
         seed: int,
         policy: RequestPolicy,
+        traces: TraceKeeper | None = None,
     ) -> None:
         self.warnings: Counter[str] = Counter()
         self._settings, self._duration_s = settings, duration_s
-        self._costs, self._policy = costs, policy
+        self._costs, self._policy, self._traces = costs, policy, traces
         self._seeds = count(seed << 32)
         self._stretches = list(_stretches(settings, duration_s))
         self._dealing = [each for each in self._stretches if each.from_s < duration_s]
@@ -137,8 +139,15 @@ class RunSampler:
                     self._replace(model, last, now_s)
                 skipped_s, seed = stretch.from_s, next(self._seeds)
                 model = ScaleModel(
-                    factory, stretch.settings, cluster, self._costs, seed, self._policy
+                    factory,
+                    stretch.settings,
+                    cluster,
+                    self._costs,
+                    seed,
+                    self._policy,
+                    traces=self._traces,
                 )
+            model.skipped_s = skipped_s
             skipped_s += _play_stretch(model, stretch, skipped_s, effort_s / len(self._dealing))
             last = stretch, factory
             report()
@@ -149,6 +158,7 @@ class RunSampler:
     def _finish(self, model: ScaleModel, factory: StrategyFactory, skipped_s: float) -> float:
         """Play out the open boards for as long as a driver would, and return when that ends."""
         model.resize(0, 0)
+        model.skipped_s = skipped_s
         limit_s = self._duration_s
         for stretch in self._stretches[len(self._dealing) :]:
             limit_s = max(limit_s, self._duration_s + finishing_limit_s(stretch.settings))
@@ -163,6 +173,7 @@ class RunSampler:
                 break
         if model.open_boards:
             self.warnings[CUT_SHORT] += 1
+            model.cut_short(end_s - skipped_s)
             return end_s
         return max(model.checked_at + skipped_s, self._duration_s)
 

@@ -23,6 +23,8 @@ from sweep_farm.client.pool import Pool
 from sweep_farm.cpu_gauge import CpuGauge
 from sweep_farm.runner import StrategyRunner
 from sweep_farm.strategy import Ledger, Table
+from sweep_farm.tracing.keeper import Candidate, TraceKeeper
+from sweep_farm.tracing.recorder import BoardRecorder
 from sweep_farm.tuning import STRATEGY_NAMES, StrategyChoice
 from sweep_farm.worker.context import BoardsByShard, ShardConfig, ShardContext
 from sweep_farm.worker.output import CapturedOutput
@@ -41,6 +43,7 @@ class WorkerConfig:
     shards: Sequence[ShardConfig]
     boards: int
     duration_s: float
+    traces: int = 0
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,8 @@ class WorkerReport:
     Attributes:
         node_cpu: The busy share of all the cores of its machine.
         printed: The first lines that its strategy printed, and the number of others.
+        traces: Those of its boards that may be among the ones kept. Their `began_s` is on its own
+            clock, which read `clock_s` as it reported.
     """
 
     stats: PlayStats
@@ -60,6 +65,8 @@ class WorkerReport:
     node_cpu: float
     memory_bytes: int
     printed: tuple[list[str], int]
+    traces: Sequence[Candidate] = ()
+    clock_s: float = 0
 
 
 class Worker:
@@ -67,6 +74,7 @@ class Worker:
         self._slots: dict[str, BoardSlots] = {}
         self._stats = PlayStats()
         self._ledger = Ledger()
+        self._traces: TraceKeeper | None = None
         self._rng = Random()
         self._cpu_gauge = _new_cpu_gauge()
         self._executor = ThreadPoolExecutor(2, "think")
@@ -88,10 +96,11 @@ class Worker:
         raise_file_limit()
         files = max_connections()
         tickets, pacer = (f"{ticket}-{number}" for number in count()), StartPacer()
+        self._traces = TraceKeeper(config.traces) if config.traces else None
         for each in shards:
             pool = Pool(each.url, max(min(each.connections, files // len(shards)), 8), each.access)
             requests = Requests(each.url, each.access, asks_in_query=each.has_ops_api)
-            shard = ShardContext(each, pool, requests, self._stats, self._executor)
+            shard = ShardContext(each, pool, requests, self._stats, self._executor, self._traces)
             self._slots[each.url] = BoardSlots(
                 shard, partial(self._new_runner, shard), tickets, pacer
             )
@@ -126,10 +135,12 @@ class Worker:
             if self._latest is config:
                 self._factory, self._loaded = factory, config.choice.name
 
-    def _new_runner(self, shard: ShardContext, shape: Shape) -> StrategyRunner:
+    def _new_runner(
+        self, shard: ShardContext, shape: Shape, recorder: BoardRecorder | None
+    ) -> StrategyRunner:
         latency = shard.config.settings.latency
         table = Table(shape, latency, self._rng, self._ledger, self._cpu_gauge.has_spare)
-        return StrategyRunner(self._factory, table)
+        return (recorder.runner if recorder else StrategyRunner)(self._factory, table)
 
     async def set_quota(self, quotas: Mapping[str, int], inherited: BoardsByShard) -> None:
         """Keep this many boards open at each shard. Any beyond it are finished, not dropped."""
@@ -140,7 +151,7 @@ class Worker:
         for url, slots in self._slots.items():
             slots.shard.pool.keeps_idle = False
             for board_id in inherited.get(url, ()):
-                slots.play(board_id, slots.shard.config.settings.shape)
+                slots.play(board_id, slots.shard.config.settings.shape, slots.new_recorder())
             slots.quota = quotas.get(url, 0) if loop.time() < self._deadline else 0
             slots.fill()
 
@@ -200,6 +211,8 @@ class Worker:
             node_cpu=psutil.cpu_percent() / 100,
             memory_bytes=psutil.Process().memory_info().rss,
             printed=self._output.take(),
+            traces=self._traces.take_new() if self._traces else (),
+            clock_s=self._reported_at,
         )
 
     async def leave(self) -> WorkerReport:

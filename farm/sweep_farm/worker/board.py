@@ -12,7 +12,9 @@ from typing import Any
 
 from sweep_core.game.geometry import Shape
 from sweep_core.messages import (
+    Breakdown,
     Garbled,
+    Scored,
     deliberate_failure,
     is_from_the_game,
     read_answered,
@@ -25,6 +27,8 @@ from sweep_core.wire import MOVES, Endpoint
 from sweep_farm.client.connection import Connection, is_transient
 from sweep_farm.runner import StrategyRunner
 from sweep_farm.strategy import Reply, Request, Think, Wake
+from sweep_farm.tracing.recorder import BoardRecorder
+from sweep_farm.tracing.trace import Ending
 from sweep_farm.worker.calls import OK, UNAVAILABLE, GameCall
 from sweep_farm.worker.context import ShardContext
 from sweep_farm.worker.path import CriticalPath, Part, RoundTrip
@@ -48,12 +52,13 @@ class ActiveBoard:
         on_end: Callable[[], None],
         *,
         is_timed: bool,
+        recorder: BoardRecorder | None,
     ) -> None:
         self.shard = shard
         self.id = board_id.encode()
         self.width = shape.width
         self.closed = self.is_cut_short = False
-        self.runner = runner
+        self.runner, self.recorder = runner, recorder
         self._on_end = on_end
         self._is_timed = is_timed
         self._loop = asyncio.get_running_loop()
@@ -132,6 +137,8 @@ class ActiveBoard:
             self._loop.call_later(hedges_s[endpoint], _hedge, calls)
         if self.runner.finished:
             self.closed, self._closed_at = True, monotonic()
+            if self.recorder:
+                self.recorder.note_check()
             _CheckCall(self, path)
 
     def _on_wakeup(self, path: CriticalPath) -> None:
@@ -151,13 +158,12 @@ class ActiveBoard:
             self.shard.stats.seconds["thinking"] += cpu_s
         self._on_wakeup(path)
 
-    def note_score(self, points: float, perfect: bool | None, path: CriticalPath) -> None:
+    def note_score(self, score: Breakdown | None, path: CriticalPath) -> None:
         """Count the checked board. If the server did not say whether it is perfect, replies do."""
         stats = self.shard.stats
-        stats.points += points
+        stats.points += score.points if score else 0
         stats.boards += 1
-        if perfect is None:
-            perfect = not self._is_spoilt and self.runner.perfect
+        perfect = score.perfect if score else not self._is_spoilt and self.runner.perfect
         stats.perfect_boards += perfect
         stats.seconds["play"] += self._closed_at - self._started
         stats.seconds["check"] += monotonic() - self._closed_at
@@ -166,10 +172,15 @@ class ActiveBoard:
             stats.path_requests += path.requests
             for part, seconds in path.seconds.items():
                 stats.path_seconds[part] += seconds
+        ending = Ending.PLAYED_OUT
         if self.is_cut_short:
             stats.faults[Fault.BOARDS_CUT_SHORT] += 1
+            ending = Ending.CUT_SHORT
         elif self._is_spoilt and not perfect:
             stats.faults[Fault.BOARDS_SPOILT] += 1
+            ending = Ending.SPOILT
+        if self.recorder:
+            self.recorder.end(ending, score, perfect=perfect)
 
     def end(self) -> None:
         if self.runner.failure:
@@ -237,6 +248,8 @@ class _PlayCall(GameCall):
                 is_hopeful = not board.is_cut_short
             else:
                 is_hopeful = self.faults <= (MAX_RESENDS if is_transient(status) else 1)
+            if board.recorder:
+                board.recorder.note_failure(endpoint, self.cell, is_final=not is_hopeful)
             if is_hopeful:
                 self.resend_later(connection)
                 return False
@@ -308,24 +321,28 @@ class _CheckCall(GameCall):
         self.start(board.shard, Endpoint.CHECK, path)
 
     def settle(self, status: int, body: bytes, seconds: float, connection: Connection) -> None:
-        stats = self.shard.stats
-        if status == OK and (score := self._read_score(body)):
+        stats, recorder = self.shard.stats, self._board.recorder
+        if status == OK and (scored := self._read_score(body)):
             stats.requests.record(Endpoint.CHECK, Outcome.OK, seconds)
-            self._board.note_score(*score, self.path_after(self.trip(seconds, connection)))
+            self._board.note_score(scored.board, self.path_after(self.trip(seconds, connection)))
             self._board.end()
         elif self.is_refused(status, body):
             stats.requests.record(Endpoint.CHECK, Outcome.REFUSED, seconds)
             stats.faults[Fault.CHECKS_IN_DOUBT if self.faults else Fault.BOARDS_LOST] += 1
+            if recorder:
+                recorder.end(Ending.UNSCORED)
             self._board.end()
         else:
             self.note_failure(status, body, seconds, connection)
+            if recorder:
+                recorder.note_failure(Endpoint.CHECK)
             self.resend_later(connection)
 
-    def _read_score(self, body: bytes) -> tuple[float, bool | None] | None:
+    def _read_score(self, body: bytes) -> Scored | None:
         try:
-            breakdown = read_scored(body).board
+            scored = read_scored(body)
         except Garbled:
             return None
         if not self.shard.config.has_ops_api:
-            return 0, None
-        return (breakdown.points, breakdown.perfect) if breakdown else None
+            return Scored(scored.score)
+        return scored if scored.board else None

@@ -9,6 +9,7 @@ from sweep_core.messages import Requests
 from sweep_core.settings import Settings
 from sweep_core.wire import Endpoint
 from sweep_farm.client.pool import Pool
+from sweep_farm.tracing.keeper import TraceKeeper
 from sweep_farm.worker.stats import PlayStats
 
 # Board ids by shard URL.
@@ -41,5 +42,6 @@ class ShardContext:
     requests: Requests
     stats: PlayStats
     executor: Executor
+    traces: TraceKeeper | None = None
     # The quickest round trip before play.
     network_s: float = 0

@@ -13,6 +13,8 @@ from sweep_core.stats.requests import Outcome
 from sweep_core.wire import Endpoint
 from sweep_farm.client.connection import TICK_S, Connection
 from sweep_farm.runner import StrategyRunner
+from sweep_farm.tracing.recorder import BoardRecorder
+from sweep_farm.tracing.trace import Ending
 from sweep_farm.worker.board import ActiveBoard
 from sweep_farm.worker.calls import OK, GameCall
 from sweep_farm.worker.context import ShardConfig, ShardContext
@@ -73,7 +75,7 @@ class BoardSlots:
     def __init__(
         self,
         shard: ShardContext,
-        new_runner: Callable[[Shape], StrategyRunner],
+        new_runner: Callable[[Shape, BoardRecorder | None], StrategyRunner],
         tickets: Iterator[str],
         pacer: StartPacer,
     ) -> None:
@@ -107,13 +109,24 @@ class BoardSlots:
         self._allowed = max(allowed, self._always_allowed)
         self.fill()
 
-    def play(self, board_id: str, shape: Shape, path: CriticalPath | None = None) -> None:
+    def new_recorder(self) -> BoardRecorder | None:
+        """Begin a board's trace, if traces are kept."""
+        return BoardRecorder(self.shard.traces, monotonic) if self.shard.traces else None
+
+    def play(
+        self,
+        board_id: str,
+        shape: Shape,
+        recorder: BoardRecorder | None,
+        path: CriticalPath | None = None,
+    ) -> None:
         self._pacer.note_board()
         path = path or CriticalPath({}, monotonic())
         on_end = partial(self._release, board_id)
         is_timed = random() * len(self.boards) < TIMED_BOARDS
+        runner = self._new_runner(shape, recorder)
         self.boards[board_id] = ActiveBoard(
-            self.shard, board_id, shape, self._new_runner(shape), path, on_end, is_timed=is_timed
+            self.shard, board_id, shape, runner, path, on_end, is_timed=is_timed, recorder=recorder
         )
         if self._is_cut_short:
             self.boards[board_id].cut_short()
@@ -137,6 +150,8 @@ class BoardSlots:
         for board in self.boards.values():
             self.shard.stats.faults[Fault.CHECKS_IN_DOUBT] += board.closed
             board.closed = True
+            if board.recorder:
+                board.recorder.end(Ending.UNSCORED, is_answered=False)
         if self.shard.pool.is_down:
             self.shard.stats.faults[Fault.BOARDS_LOST] += len(self.boards)
         elif self._is_cut_short:  # not even their checks got through
@@ -162,9 +177,11 @@ class _DealCall(GameCall):
         self._slots = slots
         self._started = monotonic()
         self._may_hold_a_board = False
+        self._recorder: BoardRecorder | None = None
 
     def send(self) -> bool:
         if is_sent := self.is_wanted():
+            self._recorder = self._slots.new_recorder()
             self.start(
                 self._slots.shard,
                 Endpoint.BOARD,
@@ -185,7 +202,9 @@ class _DealCall(GameCall):
         if status == OK and (dealt := _read_deal(body)):
             stats.requests.record(Endpoint.BOARD, Outcome.OK, seconds)
             stats.seconds["deal"] += monotonic() - self._started
-            self._slots.play(*dealt, self.path_after(self.trip(seconds, connection)))
+            self._slots.play(
+                *dealt, self._recorder, self.path_after(self.trip(seconds, connection))
+            )
             self._slots.end_deal()
             return
         if self.is_refused(status, body):
@@ -197,6 +216,8 @@ class _DealCall(GameCall):
             if not (300 <= status < 500 or expected is ExpectedFailure.INJECTED):
                 self._may_hold_a_board = has_tickets
                 stats.faults[Fault.DEALS_IN_DOUBT] += not has_tickets
+        if self._recorder:
+            self._recorder.note_failure(Endpoint.BOARD)
         self.resend_later(connection)
 
 
