@@ -20,7 +20,7 @@ _PLAYABLE = MOVES | QUESTIONS
 # These can be iterated over, but are no list of orders.
 _SINGLE_ORDERS = (Request, Wake, str)
 # Event loops keep time in whole milliseconds, so a timer may fire this much before it is due.
-_EARLY_S = 0.002
+EARLY_S = 0.002
 # A board may have this many orders outstanding. No built-in strategy needs half as many.
 ORDERS_A_CELL, LEAST_ORDER_LIMIT = 16, 20_000
 
@@ -86,7 +86,7 @@ class StrategyRunner:
         if self._stopped:
             return []
         # A strategy that is woken must find that its time has come, or it would wait on nothing.
-        while wakeups and self._wakes_due_s and self._wakes_due_s[0] <= elapsed_s + _EARLY_S:
+        while wakeups and self._wakes_due_s and self._wakes_due_s[0] <= elapsed_s + EARLY_S:
             self._elapsed_s = max(self._elapsed_s, heappop(self._wakes_due_s))
         self._elapsed_s = max(self._elapsed_s, elapsed_s)
         try:

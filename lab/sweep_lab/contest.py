@@ -18,6 +18,7 @@ from sweep_farm.driver.metrics import FarmMetrics
 from sweep_farm.driver.state import RunConfig, RunState
 from sweep_farm.driver.summary import summarise
 from sweep_farm.policy import Hedge, RequestPolicy, parse_hedge
+from sweep_farm.tracing.keeper import MOST_TRACES
 from sweep_farm.tuning import SOLVERS, STRATEGY_NAMES, StrategySpec, UserClass
 from sweep_lab.display.progress import console
 from sweep_lab.inputs.options import (
@@ -79,6 +80,11 @@ HEDGE = Option(
     "Send a question again if it is not answered by this percentile of its latency, or by this "
     "time. The first reply counts.",
 )
+TRACE = Option(
+    whole_number(0, MOST_TRACES),
+    "N",
+    f"Keep up to {MOST_TRACES} boards, the worst among them, and draw each in the report.",
+)
 _CONNECTIONS = Option(
     whole_number(8),
     "N",
@@ -99,6 +105,7 @@ class RunOptions(ServerOptions):
     connections: Annotated[int | None, _CONNECTIONS] = None
     timeout_s: Annotated[float | None, TIMEOUT] = None
     hedge: Annotated[Hedge | None, HEDGE] = None
+    trace: Annotated[int, TRACE] = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -176,7 +183,7 @@ class Stage:
             settings: For the new server that the contest gets.
             urls: The shards of a running server, to play instead of a new one.
             stop: Ends the contest early. Before the first board, that is a `KeyboardInterrupt`.
-            watch: Called every second, and once more at the end.
+            watch: Called every second, and once more at the end, when its `traces` are complete.
             trial: A label for the contest's metrics.
             option_changes: Another thread may append changes of boards, workers or strategy.
             background: Runs from just before the contest until after the server's last count.
@@ -258,4 +265,5 @@ class Stage:
             options.connections,
             options.access,
             RequestPolicy(options.timeout_s, options.hedge),
+            traces=options.trace,
         )

@@ -82,6 +82,7 @@ def run(
     timeout: float | str | None = None,
     hedge: str | None = None,
     background: float | str | None = None,
+    trace: int | None = None,
     settings: Mapping[str, object] | None = None,
     schedule: str | Path | Sequence[Mapping[str, object]] | None = None,
     ui: bool = False,
@@ -107,6 +108,7 @@ def run(
         timeout: When to give up on a question or a deal and send it again, such as "200ms".
         hedge: When to send a copy of an unanswered question: "p95" of its latency, or "80ms".
         background: Requests a second that a load test sends to the same server meanwhile.
+        trace: Keep this many boards, the worst among them, for the report to draw; 50 at most.
         settings: Variables for its own server, such as `{"LATENCY__HIT": 200}`.
         schedule: Changes to them over time: a TOML file, or a list of its `[[at]]` tables.
         ui: Serve a live page that can steer it, and print the address.
@@ -242,6 +244,8 @@ def predict(
     seed: int | None = None,
     timeout: float | str | None = None,
     hedge: str | None = None,
+    trace: int | None = None,
+    out: str | Path | None = None,
     settings: Mapping[str, object] | None = None,
     schedule: str | Path | Sequence[Mapping[str, object]] | None = None,
 ) -> Prediction:
@@ -262,11 +266,14 @@ def predict(
         seed: Of layouts and latencies; 0 by default.
         timeout: When to give up on a question or a deal and send it again, such as "200ms".
         hedge: When to send a copy of an unanswered question: "p95" of its latency, or "80ms".
+        trace: Keep this many boards, the worst among them, for the report to draw; 50 at most.
+        out: A folder for the results. By default only traced ones are saved, in `results/`.
         settings: The server's variables, such as `{"LATENCY__HIT": 200}`.
         schedule: Changes to them over time: a TOML file, or a list of its `[[at]]` tables.
     """
-    options = predictor.PredictOptions.parse({n: v for n, v in locals().items() if n != "settings"})
-    return call_in_child(predictor.predict, options, dict(settings or {}))
+    typed = {name: value for name, value in locals().items() if name not in ("settings", "out")}
+    options = predictor.PredictOptions.parse(typed)
+    return call_in_child(predictor.predict, options, dict(settings or {}), _path(out))
 
 
 def experiment(

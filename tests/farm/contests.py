@@ -53,6 +53,16 @@ def play(stage, *urls, settings=SETTINGS, script=None, option_changes=(), **opti
     return stage.play(run, settings, urls, stop=stop, watch=shown, option_changes=option_changes)
 
 
+def play_traced(stage, url, stop=None, watch=lambda _: None, **options):
+    """The summary of a contest that keeps three boards, and their traces."""
+    states = []
+    run = RunOptions(**{"duration_s": 1, "workers": 2, "trace": 3} | options)
+    summary = stage.play(
+        run, SETTINGS, [url], stop=stop, watch=lambda state: (states.append(state), watch(state))
+    )
+    return summary, states[-1].traces.kept()
+
+
 def until(condition):
     while not condition(state := (yield)):
         pass

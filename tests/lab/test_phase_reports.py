@@ -9,7 +9,7 @@ from sweep_core.settings import Change
 from sweep_lab.reports.charts import chart_style
 from sweep_lab.reports.drawing import over_time
 from sweep_lab.reports.page import Page, Section, render
-from sweep_lab.reports.phases import against_latency, phases_section, ramp_traces
+from sweep_lab.reports.phases import against_latency, phases_section, ramp_seconds
 from tests.core.test_phases import change, phases_of
 
 ROWS = [{"t_s": second, "score": 100 - second} for second in range(1, 31)]
@@ -49,8 +49,8 @@ def test_a_label_stays_text():
 )
 def test_a_ramp_s_seconds_lie_along_the_latency_that_moved(variables, axis, first, last):
     settings = {"LATENCY__HIT": "exp:10", "LATENCY__SCALE": "2"}
-    traces = ramp_traces(settings, [Change(10, variables, 10)], ROWS)
-    [figure] = against_latency("Score", "", traces, {"score": ""})
+    ramps = ramp_seconds(settings, [Change(10, variables, 10)], ROWS)
+    [figure] = against_latency("Score", "", ramps, {"score": ""})
     dots = figure.axes[0].lines[1].get_xydata().tolist()
     assert (figure.axes[0].get_xlabel(), len(dots)) == (axis, 10)
     assert (dots[0], dots[-1]) == ([first, 89], [last, 80])
@@ -61,4 +61,4 @@ def test_a_ramp_s_seconds_lie_along_the_latency_that_moved(variables, axis, firs
     [change(10), Change(10, {"ERRORS__ALL": "5%"}, 10), Change(10, {"LATENCY__SCALE": "1"}, 10)],
 )
 def test_there_is_no_curve_unless_a_latency_was_ramped(still):
-    assert ramp_traces({}, [still], ROWS) == {}
+    assert ramp_seconds({}, [still], ROWS) == {}

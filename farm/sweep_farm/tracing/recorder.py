@@ -8,6 +8,8 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
+from heapq import heappop, heappush
+from itertools import count
 from math import inf
 from typing import Any, ParamSpec, TypeVar
 
@@ -16,7 +18,7 @@ from sweep_core.game.geometry import Cell
 from sweep_core.messages import Breakdown
 from sweep_core.stats.requests import Outcome
 from sweep_core.wire import Endpoint
-from sweep_farm.runner import PendingOrder, StrategyRunner
+from sweep_farm.runner import EARLY_S, PendingOrder, StrategyRunner
 from sweep_farm.strategy import Ledger, Reply, Request, StrategyFactory, Table, Think
 from sweep_farm.tracing.keeper import TraceKeeper
 from sweep_farm.tracing.trace import (
@@ -37,6 +39,7 @@ T = TypeVar("T")
 # The replies and orders that may lie unpaired.
 _MOST_NOTED = 4000
 _DIGITS = 6
+_tie_breaks = count()
 
 # When it began, the replies that it was given, when it ended, and its orders.
 _Turn = tuple[float, Sequence[Reply], float, list[PendingOrder]]
@@ -120,6 +123,8 @@ class _SpanLog:
         self.latest_solves: dict[str, Span] = {}
         self._awaited = defaultdict[tuple[Endpoint, Cell | None], list[Span]](list)
         self._thinks: list[tuple[Think[Any], Span]] = []
+        # A heap of when each is due, and a tie-break.
+        self._wakes: list[tuple[float, int, Span]] = []
         self._requests = defaultdict[Endpoint, list[Span]](list)
         self._solves = defaultdict[str, list[Span]](list)
         self._pauses = defaultdict[str, list[Span]](list)
@@ -135,9 +140,13 @@ class _SpanLog:
             if is_final:
                 span.outcome = Outcome.FAILED
 
-    def end_thinks(self, at: float) -> None:
-        """End the span of each `Think` that is done."""
+    def end_pauses(self, at: float) -> None:
+        """End the span of each `Wake` that is due and each `Think` that is done."""
         self.pair()
+        while self._wakes and self._wakes[0][0] <= at + EARLY_S:
+            _, _, span = heappop(self._wakes)
+            span.end_s = at
+            self._pauses["Wake"].append(span)
         for think, span in self._thinks:
             if think.done:
                 span.end_s = at
@@ -156,7 +165,7 @@ class _SpanLog:
                 elif isinstance(order, Think):
                     self._thinks.append((order, Span(ended)))
                 else:
-                    self._pauses["Wake"].append(Span(ended, ended + max(order.after_s, 0)))
+                    heappush(self._wakes, (ended + order.after_s, next(_tie_breaks), Span(ended)))
         for _ in range(len(self.new_solves)):
             engine, span = solve = self.new_solves.popleft()
             if span.end_s == inf or span is self.latest_solves.get(engine):  # it may yet change
@@ -188,6 +197,8 @@ class _SpanLog:
             self._solves[engine].append(copy(span))  # its thread may still be running
         for _, span in self._thinks:
             self._pauses["Think"].append(span)
+        for _, _, span in self._wakes:
+            self._pauses["Wake"].append(span)
 
         def lane(name: str, spans: list[Span]) -> list[Span]:
             for span in spans:
@@ -214,7 +225,7 @@ class _RecordedRunner(StrategyRunner):
         log = self._log
         began, noted = log.clock(), tuple(replies)  # a strategy may empty the list that it is given
         if wakeups:
-            log.end_thinks(began)
+            log.end_pauses(began)
         orders = super().step(replies, elapsed_s, wakeups)
         log.turns.append((began, noted, log.clock(), orders))
         self._noted += len(noted) + len(orders)

@@ -20,7 +20,7 @@ from sweep_lab.experiments.result import rebuild_report
 )
 @json_option
 def command(folder: Path, png: bool, target: float | None, as_json: bool) -> None:
-    """Rebuild the report.html of a run, load test, bench or experiment from its files."""
+    """Rebuild the report.html of a run, load test, bench, prediction or experiment."""
     report = rebuild_report(
         folder if folder.is_dir() else folder.parent, pictures=png, target=target
     )

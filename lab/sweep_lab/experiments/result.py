@@ -28,7 +28,7 @@ from sweep_lab.reports.signatures import check_replaceable
 from sweep_lab.results.files import FORMAT_VERSION, REPORT, SUMMARY, well_formed, write_result
 from sweep_lab.results.result import Result, Row
 from sweep_lab.results.thresholds import ThresholdCheck, measured
-from sweep_lab.workloads.registry import read_measurement
+from sweep_lab.workloads.registry import read_saved
 
 if TYPE_CHECKING:
     from sweep_lab.reports.page import Page
@@ -191,7 +191,7 @@ def rebuild_report(folder: Path, *, pictures: bool = False, target: float | None
         elif target:
             raise InputError(f"--target is for an experiment, and {folder} holds none")
         else:
-            result = read_measurement(folder / SUMMARY)
+            result = read_saved(folder)
         if pictures:
             save_pictures(result.page, folder / CHARTS)
         result.save_report()

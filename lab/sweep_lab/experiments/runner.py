@@ -140,6 +140,7 @@ def _run_trials(
             trial = Trial(point, repeat, seed, started, wall_s, problems, result)
             try:
                 store.add(trial)
+                store.add_traces(TrialKey(point, repeat), result)
                 if served:
                     store.add_service_output(TrialKey(point, repeat), served.output)
             except InputError:

@@ -28,6 +28,7 @@ from sweep_lab.results.files import (
 )
 from sweep_lab.results.metrics import SCORE
 from sweep_lab.results.result import Measurement, Row
+from sweep_lab.results.writer import ResultWriter
 from sweep_lab.workloads.registry import WORKLOADS
 
 DESIGN = "design.json"
@@ -105,6 +106,17 @@ class Store:
             }
             write_result(self.folder / trial_file(key), "trial", document)
         self.write_table()
+
+    def add_traces(self, key: TrialKey, result: Measurement) -> None:
+        """Give a trial that kept traces a folder and a report of its own, as a run has."""
+        if not result.traces:
+            return
+        result.folder = folder = self.folder / trial_file(key).removesuffix(".json")
+        with writing():
+            folder.mkdir(exist_ok=True)
+        ResultWriter(folder).close(result)
+        result.save_report()
+        result.traces = ()  # or a long experiment would hold them all
 
     def add_service_output(self, key: TrialKey, output: str) -> None:
         with writing():

@@ -1,8 +1,10 @@
 """Makes a prediction: calibrates if need be, simulates, and says where it extrapolates."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from math import ceil
+from pathlib import Path
 from typing import Annotated
 
 from sweep_core.durations import parse_duration
@@ -15,8 +17,18 @@ from sweep_farm.policy import Hedge
 from sweep_farm.simulator.forecast import Forecast, Question, forecast
 from sweep_farm.simulator.hardware import TYPICAL, Costs
 from sweep_farm.simulator.state import CPU_LIMITS
+from sweep_farm.tracing.keeper import TraceKeeper
 from sweep_farm.tuning import StrategySpec, check_strategy
-from sweep_lab.contest import BOARDS, DURATION, HEDGE, SOLVER, STRATEGY, TIMEOUT, contest_stage
+from sweep_lab.contest import (
+    BOARDS,
+    DURATION,
+    HEDGE,
+    SOLVER,
+    STRATEGY,
+    TIMEOUT,
+    TRACE,
+    contest_stage,
+)
 from sweep_lab.display.progress import console, progress
 from sweep_lab.display.wording import counted
 from sweep_lab.inputs.goals import Goal, parse_goal
@@ -33,6 +45,8 @@ from sweep_lab.inputs.variables import settings_with
 from sweep_lab.predictions.calibration import calibrate, calibrated_costs
 from sweep_lab.predictions.result import Prediction
 from sweep_lab.predictions.sizing import plan_for
+from sweep_lab.results.files import result_folder
+from sweep_lab.results.result import saving
 from sweep_lab.runtime.cores import local_cores
 
 # The largest board on which predictions have been held against real runs.
@@ -68,20 +82,46 @@ class PredictOptions(Options):
     schedule: Annotated[tuple[Change, ...], SCHEDULE] = ()
     timeout_s: Annotated[float | None, TIMEOUT] = None
     hedge: Annotated[Hedge | None, HEDGE] = None
+    trace: Annotated[int, TRACE] = 0
 
 
-def predict(options: PredictOptions, variables: Mapping[str, object]) -> Prediction:
-    """Simulate the contest that `options` describe, on a server with these `variables`."""
+def predict(
+    options: PredictOptions,
+    variables: Mapping[str, object],
+    out: Path | None = None,
+    show: Callable[[Prediction], None] = lambda _: None,
+) -> Prediction:
+    """Simulate the contest that `options` describe, on a server with these `variables`.
+
+    With `out` or traces, it is saved in a new folder. `show` gets it first, in case that fails.
+    """
     check_strategy(options.strategy, options.solver)
     shard_settings(settings := settings_with(variables, options.schedule), options.shards)
     if options.target and moves_the_cap(settings.schedule):
         raise InputError("--target chooses the cap, so its schedule cannot set APP__MAX_BOARDS")
+    with result_folder(out, Prediction.kind) if out or options.trace else nullcontext() as folder:
+        show(prediction := _simulate(options, settings))
+        if folder:
+            with saving(prediction):
+                prediction.save(folder)
+    return prediction
+
+
+def _simulate(options: PredictOptions, settings: Settings) -> Prediction:
     question = Question(**{name: getattr(options, name) for name in vars(Question())})
     costs = _costs(options.calibrate)
+    traces = TraceKeeper(options.trace, options.seed) if options.trace else None
     with progress("Simulating", 1) as report:
         effort_s, seed = options.effort_s, options.seed
         answer = forecast(
-            settings, question, costs, effort_s=effort_s, precision=0.005, seed=seed, report=report
+            settings,
+            question,
+            costs,
+            effort_s=effort_s,
+            precision=0.005,
+            seed=seed,
+            report=report,
+            traces=traces,
         )
     reasons, target = (
         list(_extrapolations(answer, settings, options.cores, costs, options.timeout_s)),
@@ -95,7 +135,7 @@ def predict(options: PredictOptions, variables: Mapping[str, object]) -> Predict
         target = {"score": score, "needs": needs}
         beyond = _extrapolations(needs, settings, None, costs, options.timeout_s) if needs else ()
         reasons += [f"For the target: {each}" for each in beyond if each not in reasons]
-    return Prediction(
+    prediction = Prediction(
         **answer,
         target=target,
         extrapolating=bool(reasons),
@@ -103,6 +143,8 @@ def predict(options: PredictOptions, variables: Mapping[str, object]) -> Predict
         costs=asdict(costs),
         settings=settings.reported() | {"APP__SEED": settings.variables()["APP__SEED"]},
     )
+    prediction.traces = traces.kept() if traces else ()
+    return prediction
 
 
 def _costs(anew: bool | None) -> Costs:

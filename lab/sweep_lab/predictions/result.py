@@ -1,23 +1,33 @@
 """The result of a prediction, in words and as a page."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import msgspec
 
 from sweep_core.errors import ExitCode
+from sweep_core.files import writing
 from sweep_farm.simulator.whole_run import PredictedPhase
 from sweep_lab.display.terminal import labelled
+from sweep_lab.display.traces import traces_line
 from sweep_lab.display.wording import counted, number, percent
+from sweep_lab.results.files import SUMMARY, write_result
 from sweep_lab.results.result import Result, Row
+from sweep_lab.results.traces import write_traces
 
 if TYPE_CHECKING:
     from sweep_lab.reports.page import Page
 
 _BAR_WIDTH = 30
+_VIRTUAL = "These boards are among those that were simulated, and their times are virtual."
 
 
 @dataclass(kw_only=True)
 class Prediction(Result):
     """What `predict` found. Its `rows` are the contest asked about, and what a target needs."""
+
+    kind: ClassVar[str] = "predict"
 
     points_per_second: float
     points_per_second_interval: list[float]
@@ -47,6 +57,19 @@ class Prediction(Result):
     costs: dict[str, float]
     settings: dict[str, str]
 
+    @classmethod
+    def read(cls, summary: Row) -> Self:
+        """Build one from what `save` stored, checking its types."""
+        return msgspec.convert({"target": None, **summary}, cls)
+
+    def save(self, folder: Path) -> None:
+        """Write its summary, its traces and its report into `folder`."""
+        with writing():
+            write_result(folder / SUMMARY, self.kind, self.as_json())
+            write_traces(folder, self.traces)
+        self.folder = folder
+        self.save_report()
+
     @property
     def rows(self) -> list[Row]:
         answers = filter(None, [self.summary(), self.target and self.target["needs"]])
@@ -69,20 +92,24 @@ class Prediction(Result):
             for bar in ["#" * round(_BAR_WIDTH * ms / whole)]
         ]
         caveats = [("Extrapolated", reason) for reason in self.extrapolations]
-        return labelled([*self._figures(), *bars, *self._remarks(), *caveats], indent=14)
+        remarks = *traces_line(self.traces), *self._remarks()
+        return labelled([*self._figures(), *bars, *remarks, *caveats], indent=14)
 
     def page(self) -> "Page":
         from sweep_lab.reports.drawing import MOST_ROWS, stacked_bars
         from sweep_lab.reports.page import Page, Section, settings_section
+        from sweep_lab.reports.traces import traces_section
 
         title, subtitle, *findings = map(": ".join, [*self._figures(), *self._remarks()])
         chart = stacked_bars("The mean board", "ms", [("", self.board_ms)])
         rates = [(each["label"], {"": each["points_per_second"]}) for each in self.phases]
         sections = [
+            Section("The strategy raised", listings=self.tracebacks),
             Section(
                 "Phases", "", stacked_bars("Score by phase", "points a second", rates[:MOST_ROWS])
             ),
             Section("Where a board's time goes", "", chart),
+            traces_section(self.traces, _VIRTUAL),
             settings_section(self.settings),
         ]
         return Page(title, subtitle, self.extrapolations, findings=findings, sections=sections)

@@ -27,7 +27,7 @@ _DOTS_A_MEAN, _MOST_MEANS = 3, 15
 _MOST_CHANGES_LISTED = 20
 
 # Seconds of a timeline, each with the value that the ramped latency had in its middle.
-Trace = list[tuple[float, Record]]
+RampSeconds = list[tuple[float, Record]]
 
 
 def phases_section(phases: Sequence[Phase], changes: Sequence[Change]) -> Section:
@@ -47,9 +47,9 @@ def phases_section(phases: Sequence[Phase], changes: Sequence[Change]) -> Sectio
     )
 
 
-def ramp_traces(
+def ramp_seconds(
     settings: Mapping[str, str], changes: Sequence[Change], timeline: Sequence[Record]
-) -> dict[str, Trace]:
+) -> dict[str, RampSeconds]:
     """The seconds in which a latency was on a ramp, by the name of the axis that it moved along.
 
     Args:
@@ -61,7 +61,7 @@ def ramp_traces(
     if not ramps:
         return {}
     runner = ScheduleRunner(replace(from_texts(settings), schedule=for_the_server(changes)))
-    traces = defaultdict[str, Trace](list)
+    by_axis = defaultdict[str, RampSeconds](list)
     middles_s = map(fmean, pairwise([0, *(row["t_s"] for row in timeline)]))
     for row, middle_s in zip(timeline, middles_s, strict=True):
         moving = [each for each in ramps if 0 <= middle_s - each.time_s < each.over_s]
@@ -69,19 +69,19 @@ def ramp_traces(
         if names and middle_s > WARM_UP_S:
             runner.advance(middle_s)
             axis, value = _position(runner.settings, names)
-            traces[axis].append((value, row))
-    return {axis: its for axis, its in traces.items() if len({x for x, _ in its}) >= FEWEST_DOTS}
+            by_axis[axis].append((value, row))
+    return {axis: its for axis, its in by_axis.items() if len({x for x, _ in its}) >= FEWEST_DOTS}
 
 
 def against_latency(
-    title: str, unit: str, traces: Mapping[str, Trace], lines: Mapping[str, str]
+    title: str, unit: str, ramps: Mapping[str, RampSeconds], lines: Mapping[str, str]
 ) -> list[Figure]:
-    """Chart the keys of `lines` along each of `ramp_traces`: a dot a second, and their means."""
+    """Chart the keys of `lines` along each of `ramp_seconds`: a dot a second, and their means."""
     figures = []
-    for axis, trace in traces.items():
+    for axis, seconds in ramps.items():
         figure, axes = chart(title, axis, unit, height=3.4)
         for key, name in lines.items():
-            if dots := sorted((x, row[key]) for x, row in trace if row.get(key) is not None):
+            if dots := sorted((x, row[key]) for x, row in seconds if row.get(key) is not None):
                 groups = np.array_split(dots, min(ceil(len(dots) / _DOTS_A_MEAN), _MOST_MEANS))
                 [line] = axes.plot(*np.array([each.mean(0) for each in groups]).T, label=name)
                 axes.plot(*np.array(dots).T, ".", color=line.get_color(), alpha=0.45)

@@ -60,9 +60,9 @@ def _mark_a_folder(out: Path | None, kind: str) -> Path:
             raise InputError(f"cannot write results to {folder}: {error.strerror}") from None
 
 
-def write_result(path: Path, kind: str, result: Mapping[str, Any]) -> None:
+def write_result(path: Path, kind: str, result: Mapping[str, Any], indent: int | None = 2) -> None:
     document = {"format_version": FORMAT_VERSION, "kind": kind, **result}
-    write_whole(path, json.dumps(document, indent=2) + "\n")
+    write_whole(path, json.dumps(document, indent=indent) + "\n")
 
 
 def write_whole(path: Path, text: str) -> None:

@@ -14,6 +14,7 @@ from sweep_core.errors import ExitCode, InputError
 from sweep_core.settings import Change
 from sweep_core.stats.phases import Phase
 from sweep_core.stats.recovery import Recovery
+from sweep_farm.tracing.trace import BoardTrace
 from sweep_lab.display.wording import number
 from sweep_lab.reports.checks import CheckStatus, CiCheck, TextTable
 from sweep_lab.results.files import REPORT, SCHEDULE
@@ -38,10 +39,12 @@ class Result(ABC):
     Attributes:
         folder: Where its files were saved, if anywhere.
         tracebacks: Those of a strategy that raised.
+        traces: The boards that `--trace` kept, the worst first.
     """
 
     folder: Path | None = None
     tracebacks: Sequence[str] = ()
+    traces: Sequence[BoardTrace] = ()
 
     @property
     @abstractmethod

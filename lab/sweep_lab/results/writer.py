@@ -15,6 +15,7 @@ from sweep_lab.results.files import (
     write_whole,
 )
 from sweep_lab.results.result import Measurement, Row
+from sweep_lab.results.traces import write_traces
 
 TIMELINE = "timeline.csv"
 
@@ -35,6 +36,8 @@ class ResultWriter:
     def close(self, result: Measurement) -> None:
         with writing():
             self._write(result, result.as_json())
+            if self._folder:
+                write_traces(self._folder, result.traces)
 
     def _write(self, result: Measurement, summary: Row) -> None:
         if not self._folder:

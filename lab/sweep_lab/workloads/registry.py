@@ -4,9 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from sweep_core.errors import InputError
+from sweep_lab.predictions.result import Prediction
 from sweep_lab.results.bounds import check_figures
-from sweep_lab.results.files import read_result, well_formed
-from sweep_lab.results.result import Measurement
+from sweep_lab.results.files import SUMMARY, read_result, well_formed
+from sweep_lab.results.result import Measurement, Result
+from sweep_lab.results.traces import read_traces
 from sweep_lab.results.writer import read_timeline
 from sweep_lab.workloads.bench import BenchWorkload
 from sweep_lab.workloads.load import LoadWorkload
@@ -30,4 +32,14 @@ def read_measurement(file: Path) -> Measurement:
         result: Measurement = workload.result_type.read(summary, timeline)
         check_figures(result, file.parent)
     result.folder = file.parent
+    return result
+
+
+def read_saved(folder: Path) -> Result:
+    """The measurement or the prediction in a folder, with its traces."""
+    with well_formed(folder):
+        summary = read_result(file := folder / SUMMARY)
+        is_predicted = summary["kind"] == Prediction.kind
+        result = Prediction.read(summary) if is_predicted else read_measurement(file)
+    result.folder, result.traces = folder, read_traces(folder)
     return result

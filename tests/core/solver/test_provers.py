@@ -162,7 +162,8 @@ def test_probing_the_changed_clues_in_turn_proves_all_that_propagation_does():
         propagator.add(*clue)
     assert cpsat.probe(propagator.take_changed())[:2] == ([], [])
     propagator.settle([0], mine=True)
-    assert len(window := propagator.take_changed()) == 2
+    window = propagator.take_changed()
+    assert len(window) == 2
     while window:
         safe, mines, _ = cpsat.probe(window)
         propagator.settle(safe, mine=False)

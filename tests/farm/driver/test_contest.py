@@ -11,10 +11,12 @@ import pytest
 from sweep_core.errors import InputError, UnreachableError
 from sweep_core.schedule import scheduled
 from sweep_core.settings import DEFAULT_LATENCIES, Change, parse_settings
+from sweep_core.wire import QUESTIONS
 from sweep_farm.driver.accounting import board_seconds
 from sweep_farm.driver.limits import find_limit
 from sweep_farm.driver.pool import WorkerSession
 from sweep_farm.driver.window import RecentPlay
+from sweep_farm.tracing.trace import Ending, count_of
 from sweep_lab.contest import RunOptions, contest_stage
 from sweep_lab.runtime.interrupts import StopRequests
 from sweep_lab.runtime.servers import local_server
@@ -26,6 +28,7 @@ from tests.farm.contests import (
     get,
     original_server,
     play,
+    play_traced,
     until,
     workers_under,
 )
@@ -96,6 +99,17 @@ def test_every_figure_is_what_the_server_counted(stage, url):
     )
 
 
+def test_the_traces_of_all_workers_add_up_to_the_run(stage, used_url):
+    summary, traces = play_traced(stage, used_url, duration_s=0.2, trace=50)
+    assert len(traces) == summary["boards"]
+    assert {each.worker for each in traces} == {1, 2}
+    assert sum(each.won - each.lost for each in traces) == summary["score_exact"]
+    for row in (row for row in summary["endpoints"] if row["endpoint"] not in QUESTIONS):
+        assert sum(count_of(each.requests[row["endpoint"]]) for each in traces) == row["ok"]
+    assert all(0 <= each.began_s < summary["duration_s"] for each in traces)
+    assert all("".join(each.rows).count("F") == 4 for each in traces)
+
+
 def test_only_its_own_points_count_on_a_server_that_was_played_before(stage, url):
     first, second = play(stage, url, duration_s=0.2), play(stage, url, duration_s=0.2)
     assert first["score_exact"] + second["score_exact"] == get(url, "/stats")["score"]
@@ -146,7 +160,8 @@ def test_few_connections_still_give_perfect_boards(stage):
 
 
 def test_a_strategy_that_raises_is_reported_and_its_boards_checked_in(stage, url):
-    summary = play(stage, url, strategy=strategy_that("return 1 / 0"), duration_s=60)
+    summary, traces = play_traced(stage, url, strategy=strategy_that("return 1 / 0"), duration_s=60)
+    assert [each.ending for each in traces] == [Ending.RAISED] * 3
     assert summary["status"] == "strategy failed"
     assert "return 1 / 0" in summary["tracebacks"][0]
     assert (summary["limited_by"], summary["advice"]) == ("failures", [])
@@ -210,8 +225,9 @@ def test_a_second_stop_checks_in_boards_that_would_never_finish(stage, used_url)
     def watch(state):
         stop.count = 2 if state.open_boards == 4 else stop.count
 
-    options = RunOptions(60, strategy_that("yield Wake(3600)"), workers=2)
-    summary = stage.play(options, SETTINGS, [used_url], stop=stop, watch=watch)
+    waits = strategy_that("yield Wake(3600)")
+    summary, [worst, *_] = play_traced(stage, used_url, stop, watch, duration_s=60, strategy=waits)
+    assert (worst.ending, worst.pauses["Wake"][0].outcome) == (Ending.CUT_SHORT, "abandoned")
     assert (summary["status"], summary["faults"]) == ("interrupted", {"boards_cut_short": 4})
     assert summary["limited_by"] == "strategy"
     assert exit_code(summary | {"status": "finished"}) == 5
@@ -353,15 +369,21 @@ def test_with_a_twentieth_of_all_requests_failing_every_board_is_perfect_and_cou
 def test_so_is_every_board_at_the_original_server(stage):
     moves = "/hit", "/flag"
     with original_server() as url, faulty_proxy(url, at_random(0.1, ["hang up"], moves)) as proxy:
-        summary, truth = play(stage, proxy.url), get(url, "/truth")
+        (summary, traces), truth = play_traced(stage, proxy.url), get(url, "/truth")
     assert summary["boards"] == summary["perfect_boards"] == truth["perfect"] == truth["checked"]
+    assert {(each.points, each.won, each.perfect) for each in traces} == {(None, None, True)}
+    assert traces[0].seconds == max(each.seconds for each in traces)
     assert summary["errors"] > 0
 
 
 def test_a_gateway_s_400_is_an_error_though_it_looks_like_the_game_s(stage, url):
     once = dict.fromkeys(("/board", "/flag", "/get_space_value", "/check"), "400 in JSON")
     with faulty_proxy(url, lambda path: once.pop(path, None)) as proxy:
-        summary = play(stage, proxy.url, boards=1, workers=1, duration_s=0.2)
+        summary, traces = play_traced(
+            stage, proxy.url, boards=1, workers=1, duration_s=0.2, trace=9
+        )
+    lanes = [lane for each in traces for lane in each.requests.items()]
+    assert {"board", "flag", "check"} <= {n for n, spans in lanes if any(s.failures for s in spans)}
     assert (summary["errors"], summary["perfect_share"]) == (4 - len(once), 1)
     assert (exit_code(summary), exit_code(summary | {"perfect_boards": 0})) == (0, 5)
 

@@ -22,6 +22,7 @@ duration = 1
 repeats = 1
 [set]
 strategy = "blind"
+trace = 1
 [[vary]]
 LATENCY__FLAG = [1, 250]
 [[vary]]
@@ -68,6 +69,9 @@ def test_a_sweep_of_contests(read_page):
     Path("=raises.py").write_text(RAISES)
     done = sweepfarm("experiment", "plan.toml", "--out", "out", "--json")
     assert done.returncode == 5, done.stderr
+    text, charts = read_page(Path("out/trials/0002-0/report.html"))
+    assert "the worst, its strategy raised" in text
+    assert any(title.startswith("Board 1") for title in charts)
     quick, slow, broken = json.loads(done.stdout)["points"]
     assert (quick["trials"], slow["trials"], broken["trials"], broken["left_out"]) == (1, 1, 0, 1)
     assert slow["p50_ms"]["mean"] >= 250

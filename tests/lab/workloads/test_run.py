@@ -13,6 +13,7 @@ import pytest
 from sweep_core.addresses import shards_behind
 from sweep_core.errors import UnreachableError
 from sweep_core.settings import parse_settings
+from sweep_lab.results.traces import read_traces
 from sweep_lab.results.writer import read_timeline
 from sweep_lab.runtime.ray_session import loopback_environment
 from sweep_lab.runtime.servers import local_server
@@ -23,7 +24,8 @@ from tests.support import free_port, in_a_terminal, sweepfarm, wait_until
 def test_with_nothing_given_it_plays_its_own_server_and_keeps_earlier_results(tmp_path):
     (tmp_path / "out").mkdir()
     (tmp_path / "out/summary.json").write_text("earlier")
-    done = sweepfarm("run", "--duration=2s", "--solver=cpsat", "--out=out", "--json", env=QUICK)
+    options = "--duration=2s", "--solver=cpsat", "--trace=2", "--out=out", "--json"
+    done = sweepfarm("run", *options, env=QUICK)
     assert done.returncode == 0, done.stderr
     summary = json.loads(done.stdout)
     assert summary["boards"] == summary["perfect_boards"] > 0
@@ -37,6 +39,10 @@ def test_with_nothing_given_it_plays_its_own_server_and_keeps_earlier_results(tm
     assert rows[-1]["score"] == summary["score"]
     assert rows[0]["points_per_second"] is rows[0]["requests_per_second"] is None
     assert not any(2 <= row["t_s"] < 2.05 for row in rows[:-1])  # no tick at the deadline
+    worst, other = read_traces(folder)
+    assert worst.points / worst.seconds <= other.points / other.seconds
+    assert worst.solves["cpsat"] and worst.pauses["Think"]
+    assert "Board 2, drawn at random" in (folder / "report.html").read_text()
 
 
 def test_a_terminal_shows_every_live_figure_and_the_result_within_its_width():

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from sweep_lab.experiments.curves import Measured
 from sweep_lab.reports.charts import COLOURS, chart
 from sweep_lab.reports.drawing import legend_below, mark_changes, rise_from_zero
-from sweep_lab.reports.phases import Trace, against_latency, ramp_traces
+from sweep_lab.reports.phases import RampSeconds, against_latency, ramp_seconds
 from sweep_lab.results.metrics import Metric
 from sweep_lab.results.result import Measurement, Row
 
@@ -40,13 +40,13 @@ def timeline_charts(point: Measured, metric: Metric, baseline: Measured | None) 
 
 def ramp_charts(point: Measured, metric: Metric) -> list[Figure]:
     """Chart a metric against the latency that was on a ramp, from the seconds of all trials."""
-    traces = defaultdict[str, Trace](list)
+    ramps = defaultdict[str, RampSeconds](list)
     for result in (trial.result for trial in point.sound):
         settings = result.summary().get("settings") or {}
-        for axis, trace in ramp_traces(settings, result.changes, _whole_seconds(result)).items():
-            traces[axis] += trace
+        for axis, its in ramp_seconds(settings, result.changes, _whole_seconds(result)).items():
+            ramps[axis] += its
     title = _title(f"{metric.name} against injected latency", point)
-    return against_latency(title, metric.unit, traces, {metric.key: ""})
+    return against_latency(title, metric.unit, ramps, {metric.key: ""})
 
 
 def _title(subject: str, point: Measured) -> str:

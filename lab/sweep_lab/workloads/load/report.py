@@ -16,7 +16,7 @@ from sweep_lab.reports.drawing import (
     stacked_bars,
 )
 from sweep_lab.reports.page import Page, Section, settings_section, table_of
-from sweep_lab.reports.phases import against_latency, phases_section, ramp_section, ramp_traces
+from sweep_lab.reports.phases import against_latency, phases_section, ramp_seconds, ramp_section
 from sweep_lab.results.thresholds import measured
 from sweep_lab.workloads.load.summary import LoadSummary, step_in_words, step_verdict
 
@@ -57,7 +57,7 @@ def load_page(s: LoadSummary, seconds: Sequence[Record], warnings: list[str]) ->
     tails = {"p50_ms": "p50", "p99_ms": "p99"}
     waits = s.shown({"injected_ms": "injected", "queue_ms": "queued for a handler"})
     has_waits_to_show = s.changes or s.queue_ms
-    traces = ramp_traces(s.settings or {}, s.changes, seconds)
+    ramps = ramp_seconds(s.settings or {}, s.changes, seconds)
     return Page(
         title=_headline(s),
         subtitle=f"{_model(s)}: {s.sent_in_words}, {_shape(s)}, {number(s.duration_s)} s, "
@@ -100,10 +100,10 @@ def load_page(s: LoadSummary, seconds: Sequence[Record], warnings: list[str]) ->
                     *against_latency(
                         "Throughput against latency",
                         "served a second",
-                        traces,
+                        ramps,
                         {"served_per_second": ""},
                     ),
-                    *against_latency("Replies against latency", "ms", traces, tails),
+                    *against_latency("Replies against latency", "ms", ramps, tails),
                 ]
             ),
             _latency(s),

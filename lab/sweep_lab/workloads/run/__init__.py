@@ -17,6 +17,7 @@ from sweep_farm.driver.state import RunState, Status
 from sweep_farm.driver.summary import summarise, timeline_row
 from sweep_farm.simulator.forecast import forecast
 from sweep_farm.strategies.user_file import UserFile
+from sweep_farm.tracing.trace import BoardTrace
 from sweep_farm.tuning import STRATEGY_NAMES, UserClass, check_strategy
 from sweep_lab.contest import RunOptions, Stage, contest_stage
 from sweep_lab.display.progress import console
@@ -141,7 +142,7 @@ class RunWorkload(RunOptions, Workload[RunResult]):
     def _play(self, context: Context, stage: Stage, cores: int | None, room: int) -> RunResult:
         servers, timeline = find_servers(self.servers, self.access), list[Row]()
         settings = combined_settings(servers) if servers else context.settings
-        background, reserved = None, 0
+        background, reserved, traces = None, 0, list[BoardTrace]()
         if self.background:
             background = BackgroundLoad(self.background, self, context.stop)
             reserved = len(servers) or self.shards
@@ -175,6 +176,7 @@ class RunWorkload(RunOptions, Workload[RunResult]):
                 if not steering.target:
                     start_steering(state)
                 steering.observe(state.settings, is_ending=state.status is not Status.PLAYING)
+                traces[:] = state.traces.kept()
                 for line in state.printed:
                     console.print(line)
                 if page:
@@ -197,6 +199,7 @@ class RunWorkload(RunOptions, Workload[RunResult]):
                 background=background,
             )
         result = result_of(summary)
+        result.traces = traces
         if self._is_modelled and not (context.trial or result.problems):
             predict_gains(result, self, cores)
         return result

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 from sweep_farm.driver.summary import RunSummary
 from sweep_farm.strategy import ENGINE_NAMES
+from sweep_farm.tracing.trace import BoardTrace
 from sweep_lab.display.wording import counted, number, percent, sentence
 from sweep_lab.reports.drawing import BOARD_PHASES, Record, over_time, percentiles, stacked_bars
 from sweep_lab.reports.page import DataTable, Page, Section, settings_section, table_of
-from sweep_lab.reports.phases import against_latency, phases_section, ramp_section, ramp_traces
+from sweep_lab.reports.phases import against_latency, phases_section, ramp_seconds, ramp_section
+from sweep_lab.reports.traces import traces_section
 from sweep_lab.workloads.run.parts import PART_NAMES, proved_in_words
 
 _ENDPOINT_COLUMNS = {
@@ -22,7 +24,11 @@ _ENDPOINT_COLUMNS = {
 
 
 def run_page(
-    s: RunSummary, timeline: Sequence[Record], warnings: list[str], advice: list[str]
+    s: RunSummary,
+    timeline: Sequence[Record],
+    warnings: list[str],
+    advice: list[str],
+    traces: Sequence[BoardTrace],
 ) -> Page:
     # The first row and the last span a sliver of a second, in which a rate means nothing.
     seconds = [row for row in timeline[:-1] if row["t_s"] >= 0.5]
@@ -37,7 +43,7 @@ def run_page(
     if s.changes:
         moves["injected_ms"] = "a hit's mean injected wait"
     dealing = [row for row in timeline[:-1] if row["t_s"] < s.planned_duration_s + 0.5]
-    traces = ramp_traces(s.settings, s.changes, dealing)
+    ramps = ramp_seconds(s.settings, s.changes, dealing)
     return Page(
         title=f"Contest: {number(s.score)} points",
         subtitle=f"{s.strategy} for {number(s.duration_s)} s, with "
@@ -73,9 +79,7 @@ def run_page(
                     *over_time("Hits and flags", "ms", seconds, moves, s.changes),
                 ],
             ),
-            ramp_section(
-                against_latency("Score against latency", "points a second", traces, score)
-            ),
+            ramp_section(against_latency("Score against latency", "points a second", ramps, score)),
             Section(
                 "Latency",
                 "As the workers saw it, the injected wait included.",
@@ -84,6 +88,7 @@ def run_page(
             ),
             _board_time(s),
             _proofs(s),
+            traces_section(traces),
             _processors(s),
             settings_section(options | s.settings, f"Servers: {', '.join(s.servers)}"),
         ],
@@ -98,7 +103,7 @@ def _board_time(s: RunSummary) -> Section:
     }
     phases = stacked_bars("The mean board", "ms", [("", s.board_ms)] if s.boards else [])
     bars = [(name, {"": ms}) for name, ms in parts.items()]
-    text = f"{BOARD_PHASES} What it waited for is traced back from its check, reply by reply."
+    text = f"{BOARD_PHASES} What it waited for is followed back from its check, reply by reply."
     figures = [*phases, *stacked_bars("What the mean board waited for", "ms", bars)]
     return Section("Where a board's time goes", text if parts else BOARD_PHASES, figures)
 

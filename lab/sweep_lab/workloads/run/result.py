@@ -13,6 +13,7 @@ from sweep_farm.driver.summary import ANOTHER_CLIENT, THEN, RunSummary, moves_th
 from sweep_farm.worker.stats import Fault
 from sweep_lab.display.phases import phases_table, recovery_in_words
 from sweep_lab.display.terminal import labelled
+from sweep_lab.display.traces import traces_line
 from sweep_lab.display.wording import number, percent, sentence, some_of
 from sweep_lab.results.conditions import server_conditions
 from sweep_lab.results.metrics import P50, P99, SCORE, Metric
@@ -111,6 +112,7 @@ class RunResult(RunSummary, Measurement):  # type: ignore[misc]  # it narrows th
         if self.phases:
             lines["Recovery"] = sentence(recovery_in_words(self.phases))
         rest = [
+            *traces_line(self.traces),
             *(("Try", each) for each in self.advice_in_words),
             *(("Steered", each) for each in self.steering_in_words),
             *(("Note", note) for note in self.notes),
@@ -122,7 +124,7 @@ class RunResult(RunSummary, Measurement):  # type: ignore[misc]  # it narrows th
         from sweep_lab.workloads.run.report import run_page
 
         warnings = self.steering_in_words + self.problems
-        page = run_page(self, self.timeline, warnings, self.advice_in_words)
+        page = run_page(self, self.timeline, warnings, self.advice_in_words, self.traces)
         if not self.background_per_second:
             return page
         load = f"Background load: {self.background_in_words}."
