@@ -356,8 +356,8 @@ class _Driver:
         state.recent.add(self._servers.reclaimed.take())
         state.total.add(state.recent)
         while supervisor.new_traces:
-            candidate = supervisor.new_traces.pop()
-            state.traces.offer(candidate.trace, candidate.draw)
+            held = supervisor.new_traces.pop()
+            state.traces.offer(held.trace, held.draw)
         if supervisor.is_handing_over:
             state.handover_refusals += state.recent.requests.count(
                 Outcome.REFUSED, name=Endpoint.BOARD

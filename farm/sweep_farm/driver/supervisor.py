@@ -15,7 +15,7 @@ from sweep_core.errors import SweepfarmError
 from sweep_farm.driver.pool import WorkerHandle, WorkerPool, WorkerSession
 from sweep_farm.driver.quotas import share_boards, share_quotas
 from sweep_farm.policy import backoff_s
-from sweep_farm.tracing.keeper import Candidate
+from sweep_farm.tracing.keeper import HeldTrace
 from sweep_farm.worker.actor import WorkerConfig, WorkerReport
 from sweep_farm.worker.context import BoardsByShard
 from sweep_farm.worker.output import LINES_A_REPORT
@@ -40,7 +40,7 @@ class Supervisor:
         self.placed: set[WorkerHandle] = set()
         self.sessions: dict[int, WorkerSession] = {}
         self.new_stats = PlayStats()
-        self.new_traces: list[Candidate] = []
+        self.new_traces: list[HeldTrace] = []
         self.cpu_s_by_index = list[float]()
         self.failure: SweepfarmError | None = None
         self._printed: list[str] = []

@@ -12,7 +12,7 @@ MOST_TRACES = 50
 
 
 @dataclass(eq=False)
-class Candidate:
+class HeldTrace:
     """A trace and the random number that it drew. The lowest numbers make the sample.
 
     Whatever the lowest of several workers' numbers are, each is among its own worker's lowest. So
@@ -29,12 +29,12 @@ class TraceKeeper:
 
     def __init__(self, size: int, seed: int | None = None) -> None:
         self._size, self._rng = size, Random(seed)
-        self._worst: dict[Ending, Candidate] = {}
-        self._sample: list[Candidate] = []
+        self._worst: dict[Ending, HeldTrace] = {}
+        self._sample: list[HeldTrace] = []
 
     def offer(self, trace: BoardTrace, draw: float | None = None) -> bool:
         """Consider a board, and return whether it is held. Another keeper's keeps its `draw`."""
-        candidate = Candidate(trace, self._rng.random() if draw is None else draw)
+        candidate = HeldTrace(trace, self._rng.random() if draw is None else draw)
         worst = self._worst.get(trace.ending)
         if is_worst := worst is None or trace.rank < worst.trace.rank:
             self._worst[trace.ending] = candidate
@@ -42,7 +42,7 @@ class TraceKeeper:
         del self._sample[self._size :]
         return is_worst or candidate in self._sample
 
-    def take_new(self) -> list[Candidate]:
+    def take_new(self) -> list[HeldTrace]:
         """Return those that it holds and has not returned before, for another keeper."""
         held = dict.fromkeys([*self._worst.values(), *self._sample])
         new = [each for each in held if not each.is_taken]

@@ -23,7 +23,7 @@ from sweep_farm.client.pool import Pool
 from sweep_farm.cpu_gauge import CpuGauge
 from sweep_farm.runner import StrategyRunner
 from sweep_farm.strategy import Ledger, Table
-from sweep_farm.tracing.keeper import Candidate, TraceKeeper
+from sweep_farm.tracing.keeper import HeldTrace, TraceKeeper
 from sweep_farm.tracing.recorder import BoardRecorder
 from sweep_farm.tuning import STRATEGY_NAMES, StrategyChoice
 from sweep_farm.worker.context import BoardsByShard, ShardConfig, ShardContext
@@ -65,7 +65,7 @@ class WorkerReport:
     node_cpu: float
     memory_bytes: int
     printed: tuple[list[str], int]
-    traces: Sequence[Candidate] = ()
+    traces: Sequence[HeldTrace] = ()
     clock_s: float = 0
 
 
