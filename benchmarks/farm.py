@@ -58,11 +58,14 @@ def score() -> None:
 
 def worker_cost() -> None:
     no_waits = {f"LATENCY__{endpoint.name}": "0" for endpoint in Endpoint}
-    summary, _ = run("--duration", "10", "--workers", "1", APP__MAX_BOARDS="200", **no_waits)
+    options = "--duration", "10", "--workers", "1"
+    summary, _ = run(*options, APP__MAX_BOARDS="200", **no_waits)
     per_cpu_s = summary["requests"] / summary["worker_cpu_s"]
     show("one worker, no latency, 200 boards", per_cpu_s, "req/CPU-s", at_least=10_000)
     show("  score", summary["points_per_second"], "points/s")
     show("  perfect boards", 100 * summary["perfect_share"], "%", at_least=100)
+    traced, _ = run(*options, "--trace", "50", APP__MAX_BOARDS="200", **no_waits)
+    show("  with --trace 50", traced["requests"] / traced["worker_cpu_s"], "req/CPU-s")
 
 
 def full_length() -> None:
