@@ -11,8 +11,8 @@ from matplotlib.lines import Line2D
 
 from sweep_core.stats.requests import Outcome
 from sweep_core.wire import MOVES, QUESTIONS, Endpoint
-from sweep_farm.tracing.trace import BoardTrace, Span, count_of
 from sweep_farm.strategy import ENGINE_NAMES
+from sweep_farm.tracing.trace import BoardTrace, Span, count_of
 from sweep_lab.display.wording import counted
 from sweep_lab.reports.charts import COLOURS
 from sweep_lab.reports.drawing import PLAIN_NUMBERS
