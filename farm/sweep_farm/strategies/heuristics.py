@@ -22,6 +22,25 @@ _ENOUGH_BLANK = 0.18
 _DELAYED_TURNS = 50
 # Beyond this, counting costs more CPU than the requests that it saves.
 _MOST_CELLS_TO_COUNT = 5000
+# Budgets by the load from which they are used. Each takes over about where it begins to beat the one
+# before, so that more boards never lower the score. `benchmarks.budgets` prints those crossings.
+_BY_BLANKS = {
+    0: QueryBudget(1, 1),
+    0.1: QueryBudget(1, 1.8),
+    0.25: QueryBudget(1.5, 0, depth=4),
+    0.75: QueryBudget(2, 0, depth=4),
+    1.2: QueryBudget(3, 0, depth=4),
+    3: QueryBudget(4.5, 0, depth=1),
+}
+_BY_VALUES = {
+    0: QueryBudget(1, 1),
+    0.1: QueryBudget(1, 1.8),
+    0.4: QueryBudget(0, 1),
+    0.7: QueryBudget(0, 1.5, depth=4),
+    1.8: QueryBudget(0, 2.5, depth=4),
+    3: QueryBudget(0, 3, depth=1),
+    6: QueryBudget(0, 4.5, depth=1),
+}
 # Each question holds one of the server's handlers for its whole wait, so few handlers call for few.
 _SPARSER_BLANKS = (
     QueryBudget(1, 1.8),
@@ -39,14 +58,17 @@ _SPARSER_VALUES = (
 )
 
 
-def budget_for(settings: Settings, boards: int, cores: float) -> QueryBudget:
+def budget_for(
+    settings: Settings, boards: int, cores: float, cpsat_only: bool = False
+) -> QueryBudget:
     """Choose the query budget for `perfect`: as many questions as CPU and handlers can serve."""
     shape, wait_s = settings.shape, _mean_waits_s(settings)
     if wait_s[MINE] * max(log2(shape.cells) / 2, 1) < min(wait_s[VALUE], 2 * wait_s[BLANK]):
         return QueryBudget(0, 0, ask_mines=True)
     blank = (1 - shape.mines / shape.cells) ** 9 if wait_s[BLANK] < wait_s[VALUE] else 0
     asking_s = (wait_s[BLANK] + wait_s[VALUE]) / 2 if blank > _PLENTY_BLANK else wait_s[VALUE]
-    budget = _budget_at(_load(settings, boards / cores, wait_s[HIT] + asking_s), blank)
+    load = _load(settings, boards / cores, wait_s[HIT] + asking_s)
+    budget = _budget_at(load, blank, cpsat_only)
     if not settings.handlers:
         return budget
     opener = BLANK if blank > _ENOUGH_BLANK else VALUE
@@ -67,16 +89,15 @@ def budget_for(settings: Settings, boards: int, cores: float) -> QueryBudget:
     return next(affordable, min(sparser[-1], budget, key=handlers_for))
 
 
-def _budget_at(load: float, blank: float) -> QueryBudget:
+def _budget_at(load: float, blank: float, cpsat_only: bool) -> QueryBudget:
     """The budget for this load on the CPU, where this share of the cells is blank."""
-    if load < 0.1:
-        return QueryBudget(1 if blank > _SOME_BLANK else 0, 1)
-    if load < 0.4:
-        return QueryBudget(1, 1.8) if blank > _SOME_BLANK else QueryBudget(0, 1)
-    depth = 4 if load < 3 else 1
-    if blank > _PLENTY_BLANK:
-        return QueryBudget(round(min(1 + 2 * load, 4.5), 1), 0, depth=depth)
-    return QueryBudget(0, round(min(1 + 0.6 * load, 4.5), 1), depth=depth)
+    ladder = _BY_BLANKS if blank > _PLENTY_BLANK else _BY_VALUES
+    budgets = [budget for from_load, budget in ladder.items() if from_load <= load]
+    if cpsat_only:  # each further round of questions costs more in solves than it saves in requests
+        budgets = [each for each in budgets if (each.blank_spacing or each.value_spacing) <= 1.5]
+    if blank <= _SOME_BLANK and budgets[-1].blank_spacing:
+        return QueryBudget(0, 1)
+    return budgets[-1]
 
 
 def with_copies(budget: QueryBudget, settings: Settings, boards: int, cores: float) -> QueryBudget:

@@ -89,7 +89,7 @@ def choose_strategy(
             return StrategyChoice(name, *choose_fast(settings, cluster, policy))
         case "auto" if searches:
             return StrategyChoice(name, *choose_auto(settings, cluster, policy, cpsat_only))
-    budget = budget_for(settings, boards, min(workers, shards))
+    budget = budget_for(settings, boards, min(workers, shards), cpsat_only)
     # With `--hedge`, the user has said when a question gets a copy.
     if not policy.hedge and connections >= REQUESTS_A_CELL * settings.shape.cells * boards:
         budget = with_copies(budget, settings, boards, min(workers, shards))

@@ -65,7 +65,7 @@ def choose_auto(
     boards, workers, cores = cluster.boards, cluster.workers, min(cluster.workers, cluster.shards)
     asking = min(boards, useful_boards(settings, workers, asks=True))
     guessing = min(boards, useful_boards(settings, workers, asks=False))
-    budgets = [budget_for(settings, ceil(asking * scale), cores) for scale in (1, 0.4, 2.5)]
+    budgets = [budget_for(settings, ceil(asking * by), cores, cpsat_only) for by in (1, 0.4, 2.5)]
     if budgets[0].value_spacing == 1:
         budgets.append(replace(budgets[0], copies=2))
     candidates = [Candidate(PerfectConfig(budget, cpsat_only), asking) for budget in budgets]
