@@ -11,6 +11,8 @@ BENCHMARKS = (
     "scaling",
     "causes",
     "strategies",
+    "cpsat",
+    "budgets",
     "auto --sockets 12",
     "frontier",
     "predictions",

@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from sweep_core.game.geometry import Cell
-from sweep_core.solver.clues import Clue, ContradictionError
+from sweep_core.solver.clues import ContradictionError
 from sweep_core.solver.kernels.compiler import Floats
 from sweep_core.solver.kernels.table import CELLS, MINE, SAFE, UNKNOWN
 from sweep_core.solver.knowledge import Knowledge, count_table, table_clues
@@ -60,9 +60,7 @@ def prove_with_cpsat(knowledge: Knowledge) -> None:
     """Record in `knowledge` what CP-SAT proves within `PROVER_SECONDS`."""
     from sweep_core.solver.cpsat import prove
 
-    unknown = tuple(np.flatnonzero(knowledge.known == UNKNOWN).tolist())
-    total = Clue(unknown, knowledge.shape.mines - int((knowledge.known == MINE).sum()))
-    proof = prove(table_clues(knowledge.table), total, PROVER_SECONDS)
+    proof = prove(*knowledge.problem(), PROVER_SECONDS)
     knowledge.known[list(proof.safe)] = SAFE
     knowledge.known[list(proof.mines)] = MINE
     knowledge.settle()

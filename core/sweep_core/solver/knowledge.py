@@ -18,6 +18,7 @@ from sweep_core.solver.kernels.table import (
     SAFE,
     SIZE,
     SOME,
+    UNKNOWN,
     list_proven,
     read_view,
     settle,
@@ -98,6 +99,12 @@ class Knowledge:
         self.known[p == 0] = SAFE
         self.known[p == 1] = MINE
         self.settle()
+
+    def problem(self) -> tuple[list[Clue], Clue]:
+        """The open clues and the mine total, as CP-SAT takes them."""
+        unknown = tuple(np.flatnonzero(self.known == UNKNOWN).tolist())
+        mines_left = self.shape.mines - int((self.known == MINE).sum())
+        return table_clues(self.table), Clue(unknown, mines_left)
 
     def proven(self) -> tuple[tuple[Cell, ...], tuple[Cell, ...]]:
         """The covered cells known to be safe, and those known to be mines."""

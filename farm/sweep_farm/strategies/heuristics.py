@@ -22,9 +22,9 @@ _ENOUGH_BLANK = 0.18
 _DELAYED_TURNS = 50
 # Beyond this, counting costs more CPU than the requests that it saves.
 _MOST_CELLS_TO_COUNT = 5000
-# Budgets by the load from which they are used. Each takes over about where it begins to beat the one
-# before, so that more boards never lower the score. `benchmarks.budgets` prints those crossings.
-_BY_BLANKS = {
+# Budgets by the load from which they are used. Each takes over about where it begins to beat the
+# one before, so that more boards never lower the score. `benchmarks.budgets` prints the crossings.
+BY_BLANKS = {
     0: QueryBudget(1, 1),
     0.1: QueryBudget(1, 1.8),
     0.25: QueryBudget(1.5, 0, depth=4),
@@ -32,7 +32,7 @@ _BY_BLANKS = {
     1.2: QueryBudget(3, 0, depth=4),
     3: QueryBudget(4.5, 0, depth=1),
 }
-_BY_VALUES = {
+BY_VALUES = {
     0: QueryBudget(1, 1),
     0.1: QueryBudget(1, 1.8),
     0.4: QueryBudget(0, 1),
@@ -65,10 +65,8 @@ def budget_for(
     shape, wait_s = settings.shape, _mean_waits_s(settings)
     if wait_s[MINE] * max(log2(shape.cells) / 2, 1) < min(wait_s[VALUE], 2 * wait_s[BLANK]):
         return QueryBudget(0, 0, ask_mines=True)
-    blank = (1 - shape.mines / shape.cells) ** 9 if wait_s[BLANK] < wait_s[VALUE] else 0
-    asking_s = (wait_s[BLANK] + wait_s[VALUE]) / 2 if blank > _PLENTY_BLANK else wait_s[VALUE]
-    load = _load(settings, boards / cores, wait_s[HIT] + asking_s)
-    budget = _budget_at(load, blank, cpsat_only)
+    blank = _blank_share(settings)
+    budget = _budget_at(cpu_load(settings, boards / cores), blank, cpsat_only)
     if not settings.handlers:
         return budget
     opener = BLANK if blank > _ENOUGH_BLANK else VALUE
@@ -89,9 +87,23 @@ def budget_for(
     return next(affordable, min(sparser[-1], budget, key=handlers_for))
 
 
+def cpu_load(settings: Settings, boards_per_core: float) -> float:
+    """The share of a core that one request a cell would take, on boards that ask every cell."""
+    wait_s = _mean_waits_s(settings)
+    is_plenty = _blank_share(settings) > _PLENTY_BLANK
+    asking_s = (wait_s[BLANK] + wait_s[VALUE]) / 2 if is_plenty else wait_s[VALUE]
+    return _load(settings, boards_per_core, wait_s[HIT] + asking_s)
+
+
+def _blank_share(settings: Settings) -> float:
+    """The share of the cells that are blank; 0 if asking that is no quicker than asking a value."""
+    shape, wait_s = settings.shape, _mean_waits_s(settings)
+    return (1 - shape.mines / shape.cells) ** 9 if wait_s[BLANK] < wait_s[VALUE] else 0
+
+
 def _budget_at(load: float, blank: float, cpsat_only: bool) -> QueryBudget:
     """The budget for this load on the CPU, where this share of the cells is blank."""
-    ladder = _BY_BLANKS if blank > _PLENTY_BLANK else _BY_VALUES
+    ladder = BY_BLANKS if blank > _PLENTY_BLANK else BY_VALUES
     budgets = [budget for from_load, budget in ladder.items() if from_load <= load]
     if cpsat_only:  # each further round of questions costs more in solves than it saves in requests
         budgets = [each for each in budgets if (each.blank_spacing or each.value_spacing) <= 1.5]
