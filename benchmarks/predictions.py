@@ -8,6 +8,7 @@ import click
 
 from benchmarks.contests import settings_with
 from benchmarks.figures import show
+from sweep_core.cores import local_cores
 from sweep_core.schedule import scheduled
 from sweep_core.settings import DEFAULT_LATENCIES, SCALE, Change, latency_variable
 from sweep_core.wire import Endpoint
@@ -16,7 +17,6 @@ from sweep_farm.simulator.forecast import Question, forecast
 from sweep_lab.contest import RunOptions, contest_stage
 from sweep_lab.predictions.calibration import calibrate, stored_costs
 from sweep_lab.predictions.predictor import PredictOptions
-from sweep_lab.runtime.cores import local_cores
 
 SIZES = ("beginner", "beginner", "intermediate", "large")
 STRATEGIES = ("perfect", "fast", "blind")

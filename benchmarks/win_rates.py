@@ -8,7 +8,7 @@ import sys
 
 from benchmarks.figures import show
 from sweep_core.game.geometry import NAMED_SHAPES
-from sweep_core.solver import policy_named
+from sweep_core.solver import policy_named, warm_up
 from sweep_farm.classic.games import Dealer, play_batch
 
 TARGETS = {"beginner": 91.6, "intermediate": 78.2, "expert": 41.0}
@@ -17,6 +17,7 @@ GAMES_TO_JUDGE = 100_000
 
 def main() -> None:
     games = int(sys.argv[1]) if sys.argv[1:] else 10_000
+    warm_up()
     for board, target in TARGETS.items():
         scores = play_batch(Dealer(NAMED_SHAPES[board]), [policy_named("best")], range(games))
         summary = scores.summary(["best"])

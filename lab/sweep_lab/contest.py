@@ -10,6 +10,7 @@ from typing import Annotated, Any, Protocol
 
 import msgspec
 
+from sweep_core.cores import local_cores
 from sweep_core.durations import parse_duration
 from sweep_core.errors import InputError
 from sweep_core.schedule import scheduled, stages
@@ -30,7 +31,6 @@ from sweep_lab.inputs.options import (
     text,
     whole_number,
 )
-from sweep_lab.runtime.cores import local_cores
 from sweep_lab.runtime.exporter import exporting
 from sweep_lab.runtime.interrupts import StopRequests
 from sweep_lab.runtime.probes import run_async

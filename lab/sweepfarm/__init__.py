@@ -200,6 +200,7 @@ def bench(
     games: int | None = None,
     first_click: str | None = None,
     policy: str | Path | Sequence[str | Path] = (),
+    solver: str | None = None,
     seed: int | None = None,
     workers: int | None = None,
     ray_address: str | None = None,
@@ -214,6 +215,7 @@ def bench(
         games: For each policy; 1,000 by default.
         first_click: What the first click is promised: "none", "safe" (the default) or "opening".
         policy: A name ("best" by default) or a file from `train`, or several to compare.
+        solver: With "cpsat", CP-SAT makes every proof of `safest` and `best`; "auto" by default.
         seed: The same seed deals the same games; 0 by default.
         workers: Ray workers, of one CPU each; by default all CPUs.
         ray_address: A cluster to use instead of a private Ray on loopback.

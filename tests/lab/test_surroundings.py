@@ -12,9 +12,9 @@ from pathlib import Path
 import psutil
 import pytest
 
+from sweep_core import cores
 from sweep_core.errors import InputError
 from sweep_lab.learner.training import train
-from sweep_lab.runtime import cores
 from sweep_lab.runtime.interrupts import stop_requests
 from sweep_lab.runtime.ray_session import ray_session
 from tests.farm.contests import QUICK

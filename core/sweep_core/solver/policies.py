@@ -66,6 +66,23 @@ class BestPolicy(SafestPolicy):
         return _safest(knowledge, counted.p) if cell is None else cell
 
 
+class CpsatPolicy(Policy):
+    """Has CP-SAT make every proof, and leaves the guesses to another policy.
+
+    Proofs only add to one another, so their order does not matter: it comes to the positions at
+    which `guesser` alone would guess, and wins the same games. That holds even if CP-SAT runs
+    out of time, since `guesser` proves what is left before it guesses.
+    """
+
+    def __init__(self, guesser: SafestPolicy) -> None:
+        self._guesser = guesser
+
+    def choose(self, position: Position) -> Decision:
+        knowledge = Knowledge(position, settled=False)
+        prove_with_cpsat(knowledge)
+        return _without_guessing(knowledge) or self._guesser.choose(position)
+
+
 def _without_guessing(knowledge: Knowledge) -> Decision | None:
     safe, mines = knowledge.proven()
     return Decision(safe, mines) if safe or not knowledge.unknown else None
@@ -86,19 +103,42 @@ _POLICIES: dict[str, Policy] = dict(
 )
 
 
-def policy_named(name: str) -> Policy:
+def policy_named(name: str, solver: str = "auto") -> Policy:
     """Return a built-in policy, or raise `InputError`.
 
     Args:
         name: One of `POLICY_NAMES`, in any letter case.
+        solver: With "cpsat", CP-SAT makes every proof. Only `safest` and `best` take that.
     """
     if (policy := _POLICIES.get(name.strip().lower())) is None:
         raise InputError(f"{name!r} is not a policy; use {', '.join(POLICY_NAMES)}")
-    return policy
+    return with_solver(policy, solver, name)
 
 
-def warm_up() -> None:
-    """Compile every kernel, or load it from the cache, so that no later call has to."""
+def with_solver(policy: Policy, solver: str, name: str) -> Policy:
+    """Return `policy` with its proofs made by `solver`, or raise `InputError` with its `name`."""
+    if solver == "auto":
+        return policy
+    if solver != "cpsat":
+        raise InputError(f"{solver!r} is not a solver; use auto or cpsat")
+    if not isinstance(policy, SafestPolicy):
+        raise InputError(
+            f"{name} does not look for every proof, so CP-SAT has nothing to do for it; "
+            "use safest or best, or drop --solver"
+        )
+    return CpsatPolicy(policy)
+
+
+def warm_up(solver: str = "auto") -> None:
+    """Compile every kernel, or load it from the cache, so that no later call has to.
+
+    Args:
+        solver: With "cpsat", also import OR-Tools and make a first proof.
+    """
+    shapes = Shape(3, 3, 2), Shape(9, 9, 10)  # one for the endgame, one for the look-ahead
+    positions = [Position(shape, bytes([1] + [COVERED] * (shape.cells - 1))) for shape in shapes]
     with one_process_at_a_time():
-        for shape in Shape(3, 3, 2), Shape(9, 9, 10):  # one for the endgame, one for the look-ahead
-            BestPolicy().choose(Position(shape, bytes([1] + [COVERED] * (shape.cells - 1))))
+        for position in positions:
+            BestPolicy().choose(position)
+    if solver == "cpsat":  # outside the lock, so that workers import it side by side
+        policy_named("best", solver).choose(positions[-1])

@@ -11,7 +11,6 @@ from sweep_core.game.classic import ClassicGame
 from sweep_core.game.geometry import Cell, Shape
 from sweep_core.game.layout import FirstClick, Layout
 from sweep_core.solver import Policy
-from sweep_farm.classic import warm_up_for
 from sweep_farm.classic.scores import Scores
 
 
@@ -61,7 +60,6 @@ def play(policy: Policy, layout: Layout, first: Cell) -> tuple[bool, int]:
 
 def play_batch(dealer: Dealer, policies: Sequence[Policy], numbers: range) -> Scores:
     """Play the games `numbers` with every policy. The CPU time includes dealing and refereeing."""
-    warm_up_for(policies)
     scores = Scores(len(policies))
     for number in numbers:
         wins = []

@@ -345,7 +345,7 @@ class _Driver:
         state, supervisor = self.state, self._supervisor
         at_s = self._elapsed_s if at_s is None else at_s
         state.workers = [
-            WorkerState(index + 1, session.node, session.report)
+            WorkerState(index + 1, session.node.name, session.report)
             for index, session in sorted(supervisor.sessions.items())
             if session.report
         ]
@@ -384,6 +384,7 @@ class _Driver:
         state.open_boards = sum(report.open_boards for report in reports)
         state.peak_open_boards = max(state.peak_open_boards, state.open_boards)
         state.worker_cpu_s = list(supervisor.cpu_s_by_index)
+        state.nodes = supervisor.meter.use(at_s)
         state.worker_memory_bytes = sum(report.memory_bytes for report in reports)
         busiest_node = max((report.node_cpu for report in reports), default=0)
         state.node_busy_s += busiest_node * state.recent_s

@@ -1,13 +1,13 @@
 """The worker actors as the driver sees them: their pool, and the calls to each."""
 
 import asyncio
-import socket
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
 import ray
 from ray.exceptions import RayError
 
+from sweep_farm.nodes import Node, this_node
 from sweep_farm.worker.actor import Worker, WorkerConfig, WorkerReport
 from sweep_farm.worker.context import BoardsByShard
 
@@ -24,9 +24,9 @@ T = TypeVar("T")
 class WorkerActor(Worker):
     """A worker as Ray runs it. Over ray://, only a method's declaration can give it a thread."""
 
-    async def await_placement(self) -> str:
-        """Return, once Ray has placed this worker, the name of its node."""
-        return f"{socket.gethostname()} ({ray.get_runtime_context().get_node_id()[:6]})"
+    async def await_placement(self) -> Node:
+        """Return, once Ray has placed this worker, its node."""
+        return this_node(ray.get_runtime_context().get_node_id())
 
     @ray.method(concurrency_group="ping")
     async def ping(self) -> None:  # type: ignore[override]
@@ -41,8 +41,9 @@ _RemoteWorker = ray.remote(  # type: ignore[call-overload]
 
 
 class WorkerHandle:
+    node: Node  # once it is placed
+
     def __init__(self) -> None:
-        self.node = ""
         self.actor: Any = _RemoteWorker.remote()
 
 

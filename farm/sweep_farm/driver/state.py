@@ -12,6 +12,7 @@ from sweep_core.stats.outages import Outage
 from sweep_core.stats.phases import SAME_MOMENT_S, PhaseRecorder
 from sweep_core.stats.requests import ANSWERED, Outcome
 from sweep_core.wire import MOVES, Endpoint
+from sweep_farm.nodes import NodeUse
 from sweep_farm.policy import RequestPolicy
 from sweep_farm.tracing.keeper import TraceKeeper
 from sweep_farm.tuning import StrategyChoice, StrategySpec
@@ -106,6 +107,7 @@ class RunState:
     worker_cpu_s: list[float] = field(default_factory=list)
     worker_memory_bytes: int = 0
     node_busy_s: float = 0
+    nodes: list[NodeUse] = field(default_factory=list)
     driver_cpu_s: float = 0
     notes: list[str] = field(default_factory=list)
     outages: list[Outage] = field(default_factory=list)

@@ -14,6 +14,7 @@ from sweep_core.wire import MOVES, Endpoint
 from sweep_farm.driver.accounting import board_seconds
 from sweep_farm.driver.limits import Advice, find_limit
 from sweep_farm.driver.state import RunState, Status
+from sweep_farm.nodes import NodeUse
 from sweep_farm.strategy import ENGINES
 from sweep_farm.tuning import STRATEGY_NAMES
 from sweep_farm.worker.path import Part
@@ -130,6 +131,7 @@ class RunSummary:
     background_served_per_second: float | None = None
     background_p99_ms: float | None = None
     background_problems: list[str] = field(default_factory=list)
+    nodes: list[NodeUse] = field(default_factory=list)
     boards_per_second: float | None = None
     proved: dict[str, int] = field(default_factory=dict)
     proved_boards: dict[str, int] = field(default_factory=dict)
@@ -215,6 +217,7 @@ def summarise(state: RunState) -> RunSummary:
         recovery_s=recovery_s,
         handover_refusals=state.handover_refusals,
         background_per_second=config.background or None,
+        nodes=state.nodes,
         boards_per_second=_ratio(total.boards, seconds, 3),
         proved=dict.fromkeys(ENGINES, 0) | total.proved,
         proved_boards=dict.fromkeys(ENGINES, 0) | total.proved_boards,

@@ -14,6 +14,7 @@ from ray.exceptions import RayError, RayTaskError
 from sweep_core.errors import SweepfarmError
 from sweep_farm.driver.pool import WorkerHandle, WorkerPool, WorkerSession
 from sweep_farm.driver.quotas import share_boards, share_quotas
+from sweep_farm.nodes import Node, NodeMeter, WorkerTime
 from sweep_farm.policy import backoff_s
 from sweep_farm.tracing.keeper import HeldTrace
 from sweep_farm.worker.actor import WorkerConfig, WorkerReport
@@ -42,6 +43,7 @@ class Supervisor:
         self.new_stats = PlayStats()
         self.new_traces: list[HeldTrace] = []
         self.cpu_s_by_index = list[float]()
+        self.meter = NodeMeter()
         self.failure: SweepfarmError | None = None
         self._printed: list[str] = []
         self._lines_dropped = 0
@@ -149,9 +151,8 @@ class Supervisor:
         retired = self._wanted[index]
         handle.node = await handle.actor.await_placement.remote()
         self.placed.add(handle)
-        session = WorkerSession(
-            handle, self._ticket_group + secrets.token_hex(4), partial(self._count, index)
-        )
+        ticket = self._ticket_group + secrets.token_hex(4)
+        session = WorkerSession(handle, ticket, partial(self._count, index, handle.node))
         try:
             await self._is_configured.wait()
             given = self._config
@@ -186,7 +187,10 @@ class Supervisor:
             self._on_loss(session.ticket, session.board_ids)
             self._rebalance()
 
-    def _count(self, index: int, report: WorkerReport) -> None:
+    def _count(self, index: int, node: Node, report: WorkerReport) -> None:
+        span_s, awaiting_s = report.span_s, report.stats.seconds["awaiting_a_core"]
+        time = WorkerTime(span_s, report.cpu_s, awaiting_s, span_s * report.node_cpu)
+        self.meter.add(node, index, time)
         self.new_stats.add(report.stats)
         self.cpu_s_by_index[index] += report.cpu_s
         for each in report.traces:

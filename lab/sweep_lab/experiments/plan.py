@@ -9,6 +9,7 @@ from itertools import product
 from math import prod
 from pathlib import Path
 
+from sweep_core.cores import local_cores
 from sweep_core.errors import InputError
 from sweep_core.settings import shortened
 from sweep_lab.experiments.axes import NONE, SCENARIO, Axis
@@ -25,7 +26,6 @@ from sweep_lab.experiments.plan_file import (
 from sweep_lab.experiments.service_setups import ServiceSetupReader, command_for_a_service
 from sweep_lab.experiments.service_table import parse_service
 from sweep_lab.experiments.setups import Setup, SetupReader, abridged, command_for
-from sweep_lab.runtime.cores import local_cores
 from sweep_lab.runtime.masking import HIDDEN, masked_value
 
 MAX_TRIALS = 10_000

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from time import monotonic
 
+from sweep_core.cores import local_cores
 from sweep_core.errors import InputError, SweepfarmError
 from sweep_lab.display.progress import console, progress
 from sweep_lab.display.wording import counted
@@ -19,7 +20,6 @@ from sweep_lab.experiments.service_trials import ServiceRunner, aimed_at, servic
 from sweep_lab.experiments.store import Store, Trial, open_store
 from sweep_lab.inputs.options import Placement
 from sweep_lab.results.result import saving
-from sweep_lab.runtime.cores import local_cores
 from sweep_lab.runtime.interrupts import StopRequests, stop_requests
 from sweep_lab.runtime.service import ServiceError
 from sweep_lab.ui.page import LivePage, live_page

@@ -7,6 +7,7 @@ from math import ceil
 from pathlib import Path
 from typing import Annotated
 
+from sweep_core.cores import local_cores
 from sweep_core.durations import parse_duration
 from sweep_core.errors import InputError
 from sweep_core.settings import Change, Settings
@@ -47,7 +48,6 @@ from sweep_lab.predictions.result import Prediction
 from sweep_lab.predictions.sizing import plan_for
 from sweep_lab.results.files import result_folder
 from sweep_lab.results.result import saving
-from sweep_lab.runtime.cores import local_cores
 
 # The largest board on which predictions have been held against real runs.
 _LARGEST_CHECKED_CELLS = 1600

@@ -39,6 +39,9 @@ P99 = Metric("p99_ms", "p99 latency", "ms", higher_is_better=False, drift=0.1, l
 RECOVERY = Metric("recovery_s", "Time to recover", "s", higher_is_better=False, least_change=1)
 WIN_RATE = Metric("win_rate", "Win rate", "wins a game", drift=0)
 GAME_CPU = Metric("cpu_ms_per_game", "CPU time", "ms a game", higher_is_better=False)
+BOARD_RATE = Metric("boards_per_second", "Rate", "boards a second")
+# A bench is gated on its CPU time, which other processes and the number of workers move less.
+GAME_RATE = Metric("games_per_second", "Rate", "games a second", is_gated=False)
 
 # Not `RECOVERY`: its mean would leave out the results that never recovered.
-METRICS = SCORE, THROUGHPUT, SERVED, CAPACITY, P50, P99, WIN_RATE, GAME_CPU
+METRICS = SCORE, THROUGHPUT, SERVED, CAPACITY, P50, P99, WIN_RATE, GAME_CPU, BOARD_RATE, GAME_RATE

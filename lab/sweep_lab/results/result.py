@@ -15,6 +15,7 @@ from sweep_core.settings import Change
 from sweep_core.stats.phases import Phase
 from sweep_core.stats.recovery import Recovery
 from sweep_farm.tracing.trace import BoardTrace
+from sweep_farm.nodes import NodeUse
 from sweep_lab.display.wording import number
 from sweep_lab.reports.checks import CheckStatus, CiCheck, TextTable
 from sweep_lab.results.files import REPORT, SCHEDULE
@@ -129,6 +130,7 @@ class Measurement(Result):
     Attributes:
         timeline: A row for each second.
         played_as: The way of playing that it chose for itself, with any tuning in brackets.
+        nodes: What its workers used of each node that they ran on.
         changes: Those that the server's settings had, timed as the timeline is.
         phases: The stretches between the changes; none if there was no change.
         recovery: Whether it got back to its first phase's level; None if there was no change.
@@ -151,6 +153,7 @@ class Measurement(Result):
     limit_reason: str = ""
     played_as: str = ""
     board_ms: Mapping[str, float] | None = None
+    nodes: Sequence[NodeUse] = ()
     thresholds: Sequence[ThresholdCheck] = ()
     notes: Sequence[str] = ()
     changes: Sequence[Change] = ()

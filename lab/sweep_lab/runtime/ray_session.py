@@ -14,9 +14,9 @@ from threading import current_thread, main_thread
 from urllib.parse import urlsplit
 
 from sweep_core.addresses import parse_server_url
+from sweep_core.cores import local_cores
 from sweep_core.errors import InputError, SweepfarmError, UnreachableError
 from sweep_core.files import user_cache
-from sweep_lab.runtime.cores import local_cores
 from sweep_lab.runtime.ray_internals import (
     job_without_local_imports,
     keep_ray_off_stdout,

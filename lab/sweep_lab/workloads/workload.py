@@ -50,11 +50,18 @@ class Context:
 
 
 class Workload(Options, ABC, Generic[R]):
-    """Something to measure. A subclass is a frozen dataclass of its options."""
+    """Something to measure. A subclass is a frozen dataclass of its options.
+
+    Attributes:
+        work_rate: The figure that more `workers` should raise in proportion, if it has workers.
+        work_item: What that figure counts.
+    """
 
     result_type: type[R]
     plan_defaults: ClassVar[Mapping[str, object]] = {}
     saves_by_default: ClassVar[bool] = True
+    work_rate: ClassVar[Metric | None] = None
+    work_item: ClassVar[str] = ""
 
     @classmethod
     @abstractmethod

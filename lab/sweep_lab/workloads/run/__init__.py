@@ -9,6 +9,7 @@ from hashlib import sha256
 from time import monotonic
 from typing import Annotated, ClassVar, Self
 
+from sweep_core.cores import local_cores
 from sweep_core.errors import InputError
 from sweep_core.schedule import scheduled
 from sweep_core.settings import MAX_BOARDS, parse_settings
@@ -23,9 +24,8 @@ from sweep_lab.contest import RunOptions, Stage, contest_stage
 from sweep_lab.display.progress import console
 from sweep_lab.inputs.options import MAX_WORKERS, Placement, one_of, whole_number
 from sweep_lab.predictions.calibration import calibrated_costs, stored_costs
-from sweep_lab.results.metrics import SCORE, Metric
+from sweep_lab.results.metrics import BOARD_RATE, SCORE, Metric
 from sweep_lab.results.result import Row
-from sweep_lab.runtime.cores import local_cores
 from sweep_lab.runtime.probes import find_servers
 from sweep_lab.steering.controls import Control
 from sweep_lab.workloads.run.background import (
@@ -46,6 +46,7 @@ from sweep_lab.workloads.workload import Context, Workload
 class RunWorkload(RunOptions, Workload[RunResult]):
     result_type = RunResult
     plan_defaults: ClassVar = {"duration": "10s"}
+    work_rate, work_item = BOARD_RATE, "board"
 
     background: Annotated[float, BACKGROUND] = 0
 

@@ -8,9 +8,20 @@ from pathlib import Path
 
 
 def local_cores() -> int:
-    """The cores that we may run on, or a container's CPU quota, rounded up, if that is less."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min([allowed or 1, *map(ceil, cpu_quotas())])
+    """`usable_cores`, rounded up."""
+    return ceil(usable_cores())
+
+
+def usable_cores() -> float:
+    """The number of cores that we may run on, or a container's CPU quota if that is less."""
+    return min([len(allowed_cores()), *cpu_quotas()])
+
+
+def allowed_cores() -> list[int]:
+    """The numbers of the cores that we may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return sorted(os.sched_getaffinity(0))
+    return list(range(os.cpu_count() or 1))
 
 
 def cpu_quotas(root: Path = Path("/")) -> Iterator[float]:
