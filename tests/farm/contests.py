@@ -95,12 +95,12 @@ def original_server(*quirks, port=None):
             process.kill()
 
 
-def workers_under(pid):
+def workers_under(pid, title="Worker"):
     """The worker actors among a process's descendants."""
     found = []
     for process in psutil.Process(pid).children(recursive=True):
         with suppress(psutil.Error):
-            if "".join(process.cmdline()).startswith("ray::Worker"):
+            if "".join(process.cmdline()).startswith(f"ray::{title}"):
                 found.append(process)
     return found
 

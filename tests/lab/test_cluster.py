@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from sweep_core.cores import usable_cores
 from sweep_core.settings import parse_settings
 from sweep_lab.runtime.servers import local_server
 from tests.farm.contests import QUICK, Run, get, workers_under
@@ -61,6 +62,12 @@ def test_bench_plays_the_same_games_on_the_cluster_as_in_one_process(cluster):
     there = sweepfarm_json("bench", *games, "--ray-address", cluster.address, env=cluster.env)
     assert 0 < there["wins"] < there["games"] == 300
     assert without_times(there) == without_times(here)
+    assert (there["workers"], [node["workers"] for node in there["nodes"]]) == (2, [1, 1])
+    assert len({(node["machine"], node["core_group"]) for node in there["nodes"]}) == 1
+    # Starting a worker takes a second or more of CPU, none of which may be on the clock.
+    assert sum(node["cores_used"] for node in there["nodes"]) * there["duration_s"] < (
+        there["worker_cpu_s"] + 0.3
+    )
 
 
 def test_a_policy_is_trained_on_the_cluster_and_hunts_from_it(cluster):
@@ -92,6 +99,12 @@ def test_a_latency_sweep_with_a_user_s_strategy_runs_on_the_cluster(cluster):
         rows = {row["LATENCY__FLAG"]: row for row in csv.DictReader(file)}
     assert float(rows["400"]["p50_ms"]) >= 400 > float(rows["5"]["p50_ms"])
     assert rows["5"]["workers"] == "2"
+    trial = json.loads(Path("out/trials/0000-0.json").read_text())["summary"]
+    assert [(node["workers"], node["cores"]) for node in trial["nodes"]] == [
+        (1, usable_cores())
+    ] * 2
+    used_s = sum(node["cores_used"] for node in trial["nodes"]) * trial["duration_s"]
+    assert used_s == pytest.approx(trial["worker_cpu_s"], abs=0.01)
 
 
 VISIT = """

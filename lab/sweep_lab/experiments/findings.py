@@ -17,7 +17,7 @@ from sweep_lab.experiments.curves import (
 )
 from sweep_lab.experiments.design import Design, label_of
 from sweep_lab.experiments.estimates import CONFIDENCE, Estimate, difference
-from sweep_lab.results.metrics import SCORE, Metric
+from sweep_lab.results.metrics import SCORE, WIN_RATE, Metric
 
 MOST_OF_A_KIND = 8
 
@@ -124,12 +124,13 @@ def _name(curve: Curve) -> str:
 
 def _limits(points: list[Measured], best: Measured | None, metric: Metric) -> Iterator[str]:
     labels = defaultdict(list)
+    subject = "speed of play" if metric is WIN_RATE else metric.name.lower()
     for point in filter(lambda point: point.limited_by, points):
         labels[point.limited_by].append(point.point.label)
     for limit, where in sorted(labels.items(), key=lambda pair: -len(pair[1])):
         place = f"at {len(where)} of {len(points)} settings: {some_of(where)}"
         yield (
-            f"The {metric.name.lower()} was limited by {limit} "
+            f"The {subject} was limited by {limit} "
             f"{'throughout' if len(where) == len(points) else place}."
         )
     if not best:

@@ -10,6 +10,7 @@ from sweep_lab.display.wording import counted, percent, small_percent, some_of
 from sweep_lab.experiments.axes import SCENARIO
 from sweep_lab.experiments.charts.curves import curve_charts
 from sweep_lab.experiments.charts.heat_maps import heat_map_charts
+from sweep_lab.experiments.charts.scaling import efficiency_chart, speed_up_chart
 from sweep_lab.experiments.charts.scenarios import scenario_chart
 from sweep_lab.experiments.charts.timelines import ramp_charts, timeline_charts
 from sweep_lab.experiments.curves import Curve, Measured, best_of, by_point, families
@@ -17,10 +18,12 @@ from sweep_lab.experiments.design import Design, TrialKey
 from sweep_lab.experiments.findings import effects, with_margin
 from sweep_lab.experiments.heat_map import heat_maps
 from sweep_lab.experiments.phases import phase_table, spelt_out
+from sweep_lab.experiments.scaling.wording import nodes_table, speed_up_table, work_table
 from sweep_lab.experiments.scenarios import METHOD, Difference, scenario_groups, what_it_sets
 from sweep_lab.experiments.service_table import SERVICE
 from sweep_lab.experiments.store import CHARTS, DIFFERENCES, TABLE, Store, trial_file
 from sweep_lab.experiments.summary import ExperimentSummary
+from sweep_lab.reports.checks import TextTable
 from sweep_lab.reports.drawing import BOARD_PHASES, MOST_ROWS, Record, percentiles, stacked_bars
 from sweep_lab.reports.page import DataTable, Page, Section, settings_section, table_of
 from sweep_lab.reports.phases import ramp_section
@@ -49,6 +52,7 @@ def experiment_page(store: Store, summary: ExperimentSummary) -> Page:
         },
         findings=found["overview"],
         sections=[
+            *_scaling(summary),
             _curves(along_each_axis, metric, design.target),
             _scenarios(design, points, summary.differences),
             Section("Heat map", _SAVED, _heat_maps(design, points)),
@@ -77,12 +81,35 @@ def charts_to_paste(store: Store, summary: ExperimentSummary) -> dict[str, Figur
         "heat-map": _heat_maps(design, points),
         "timeline": _timelines(design, points, [design.headline]),
         "ramp": _ramps(points, design.headline),
+        "scaling": list(map(speed_up_chart, summary.scaling[:MOST_CHARTS])),
     }
     return {
         f"{kind}-{number}" if number > 1 else kind: figure
         for kind, figures in kinds.items()
         for number, figure in enumerate(figures, 1)
     }
+
+
+def _scaling(summary: ExperimentSummary) -> Iterator[Section]:
+    def shown(table: TextTable) -> DataTable:
+        return DataTable(table.headings, table.rows, table.figures.start)
+
+    scaling, kinds = summary.scaling, (speed_up_chart, efficiency_chart)
+    yield Section(
+        "Scaling",
+        "Speed-up is against the fewest workers, repeat by repeat, and efficiency is its share of "
+        f"the ideal. Intervals are at 95%. {CHARTS}/ has the speed-up as SVG and PNG.",
+        [draw(each) for each in scaling[: MOST_CHARTS // len(kinds)] for draw in kinds],
+        shown(speed_up_table(scaling)),
+        summary.findings["scaling"],
+    )
+    text = "A speed-up compares like with like only if the work is the same at every size."
+    yield Section("The work at each size", text, table=shown(work_table(scaling)))
+    text = (
+        "From each size's median trial. Cores are real ones, within any container's quota; nodes "
+        "on one machine may share them. How busy the machine was includes every other process."
+    )
+    yield Section("Use by node", text, table=shown(nodes_table(scaling, MOST_ROWS)))
 
 
 def _scenario_charts(

@@ -12,6 +12,7 @@ from sweep_lab.display.terminal import wrapped
 from sweep_lab.display.wording import number, small_percent
 from sweep_lab.experiments.curves import Measured, by_point
 from sweep_lab.experiments.phases import phase_table
+from sweep_lab.experiments.scaling.wording import nodes_table, speed_up_table, work_table
 from sweep_lab.experiments.scenarios import Difference
 from sweep_lab.experiments.store import (
     CHARTS,
@@ -33,6 +34,7 @@ from sweep_lab.workloads.registry import read_saved
 if TYPE_CHECKING:
     from sweep_lab.reports.page import Page
 
+_MOST_NODE_ROWS = 16
 _DIFFERENCE_COLUMNS = (
     *("scenario", "given", "metric", "pairs", "baseline", "mean"),
     *("difference", "low", "high", "verdict", "reason"),
@@ -95,7 +97,11 @@ class ExperimentResult(ExperimentSummary, Result):
         return [CiCheck.unless("every trial ran", missing, CheckStatus.ERROR), *of_points]
 
     def tables(self) -> list[TextTable]:
-        return [self._means(), self._against_the_baseline(), self._phases()]
+        scaling = self.scaling
+        return [
+            *(self._means(), self._against_the_baseline(), self._phases()),
+            *(speed_up_table(scaling), work_table(scaling), nodes_table(scaling, _MOST_NODE_ROWS)),
+        ]
 
     def remarks(self) -> list[str]:
         return [*self.warnings, *(each for found in self.findings.values() for each in found)]

@@ -3,12 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from sweep_lab.display.wording import counted, some_of
 from sweep_lab.experiments.curves import Measured, by_point, families
-from sweep_lab.experiments.findings import findings
+from sweep_lab.experiments.findings import MOST_OF_A_KIND, findings
 from sweep_lab.experiments.phases import mean_phases, recovery_findings, recovery_of
+from sweep_lab.experiments.scaling import Scaling, scalings
+from sweep_lab.experiments.scaling.wording import scaling_findings, scaling_warnings
 from sweep_lab.experiments.scenarios import Difference, differences
 from sweep_lab.experiments.store import Store
 from sweep_lab.results.metrics import METRICS, SCORE
@@ -35,11 +38,18 @@ class ExperimentSummary:
     findings: dict[str, list[str]]
     scenarios: dict[str, dict[str, str]]
     differences: list[Difference]
+    scaling: list[Scaling]
 
 
 def summarise(store: Store) -> ExperimentSummary:
     design, points, metric = store.design, by_point(store), store.design.headline
     curves = [curve for family in families(store, points, metric) for curve in family]
+    scaling = list(scalings(store, points))
+    worded = scaling[:MOST_OF_A_KIND]
+    more_findings = {
+        "recovery": list(recovery_findings(points)),
+        "scaling": list(chain(*map(scaling_findings, worded))),
+    }
     return ExperimentSummary(
         title=design.title,
         command=design.command,
@@ -50,10 +60,11 @@ def summarise(store: Store) -> ExperimentSummary:
         trials_left_out=sum(len(point.left_out) for point in points),
         thresholds_failed=sum(len(_failed_thresholds(point)) for point in points),
         points=[_point(point, design.columns) for point in points],
-        warnings=list(_warnings(store, points)),
-        findings=findings(points, curves, design) | {"recovery": list(recovery_findings(points))},
+        warnings=list(chain(_warnings(store, points), *map(scaling_warnings, worded))),
+        findings=findings(points, curves, design) | more_findings,
         scenarios=design.scenarios,
         differences=list(differences(design, points)),
+        scaling=scaling,
     )
 
 

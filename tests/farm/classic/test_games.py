@@ -1,5 +1,7 @@
 """Dealing, playing and scoring classic games."""
 
+import heapq
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -8,12 +10,14 @@ from sweep_core.errors import InputError, SweepfarmError
 from sweep_core.game.geometry import BEGINNER, EXPERT, Shape
 from sweep_core.game.layout import FirstClick, Layout
 from sweep_core.solver import Decision, Policy, policy_named
-from sweep_farm.classic import load_policy
-from sweep_farm.classic.batches import batches, play_here
+from sweep_core.solver.policies import RulesPolicy
+from sweep_farm.classic import load_policy, warm_up_for
+from sweep_farm.classic.batches import BATCH_S, BenchState, PlayedBatch, play_here
 from sweep_farm.classic.games import Dealer, play, play_batch
 from sweep_farm.classic.scores import Scores, paired_interval
 from sweep_farm.learner.policy import LearnedPolicy
 from sweep_farm.learner.policy_file import Training
+from sweep_farm.nodes import WorkerTime, this_node
 
 
 def test_a_game_is_fixed_by_its_seed_and_number_alone():
@@ -45,10 +49,72 @@ def test_a_layout_with_no_opening_is_refused_under_that_rule():
 
 def test_scores_do_not_depend_on_how_games_are_split():
     dealer, policies = Dealer(BEGINNER), [policy_named("best"), policy_named("rules")]
-    whole, pieces = play_batch(dealer, policies, range(50)), Scores(2)
-    for numbers in batches(dealer, 50, workers=7):
-        pieces.add(play_batch(dealer, policies, numbers))
+    *_, state = play_here(dealer, policies, 50, lambda: False)
+    whole, pieces = play_batch(dealer, policies, range(50)), state.scores
+    assert state.batches > 5
     assert (pieces.games, pieces.outcomes, pieces.guesses) == (50, whole.outcomes, whole.guesses)
+
+
+@pytest.mark.parametrize("game_s", [1e-4, 0.03, 0.8])
+@pytest.mark.parametrize("workers", [2, 16])
+def test_batches_are_long_at_any_cost_of_a_game_and_end_together(game_s, workers):
+    games, node = int(20 * workers / game_s), this_node()
+    state, playing, handed_out, lengths_s = BenchState(games, 1), [], 0, []
+    state.start_clock()
+    idle, now_s, ends_s = list(range(workers)), 0, {}
+    while state.scores.games < games:
+        while idle and state.games_left:
+            numbers = state.next_batch(workers)
+            assert numbers.start == handed_out
+            handed_out = numbers.stop
+            lengths_s.append(game_s * len(numbers))
+            heapq.heappush(playing, (now_s + lengths_s[-1], idle.pop(), len(numbers)))
+        now_s, worker, played = heapq.heappop(playing)
+        (scores := Scores(1)).outcomes[True,] = played
+        state.add(PlayedBatch(scores, WorkerTime(game_s * played)), node, worker)
+        idle.append(worker)
+        ends_s[worker] = now_s
+    assert max(ends_s.values()) - min(ends_s.values()) <= 1.01 * game_s
+    assert max(lengths_s) <= 1.01 * max(BATCH_S, game_s)
+    assert len(lengths_s) < 100 * workers
+
+
+def test_games_that_are_handed_back_are_handed_out_again():
+    state = BenchState(3, 1)
+    lost, _ = state.next_batch(1), state.next_batch(1)
+    state.hand_back(lost)
+    assert [*state.next_batch(1), *state.next_batch(1), state.games_left] == [0, 2, 0]
+
+
+@pytest.mark.parametrize("name", ["safest", "best"])
+def test_cpsat_makes_the_proofs_and_wins_the_same_games_even_out_of_time(name, monkeypatch):
+    dealer = Dealer(Shape(8, 8, 13))
+
+    def outcomes(solver):
+        policy = load_policy(name, solver)
+        return [play(policy, *dealer.deal(number, policy)) for number in range(20)]
+
+    usual = outcomes("auto")
+    assert {won for won, guesses in usual if guesses} == {True, False}
+    with monkeypatch.context() as patch:
+        choose = RulesPolicy.choose
+
+        def only_guess(policy, position):
+            decision = choose(policy, position)
+            assert decision.risk > 0
+            return decision
+
+        patch.setattr(RulesPolicy, "choose", only_guess)
+        assert outcomes("cpsat") == usual
+    monkeypatch.setattr("sweep_core.solver.estimates.PROVER_SECONDS", 0)
+    assert outcomes("cpsat") == usual
+
+
+def test_cpsat_is_refused_to_a_policy_that_would_not_use_it():
+    learned = str(Path(__file__).parents[2] / "stored/v1/learned.policy")
+    for spec in "random", "rules", learned:
+        with pytest.raises(InputError, match="use safest or best, or drop --solver"):
+            load_policy(spec, "cpsat")
 
 
 def test_play_ends_after_the_batch_in_which_it_was_asked_to():
@@ -97,8 +163,9 @@ def test_policies_load_by_name_and_anything_else_must_be_a_file():
 
 def test_only_a_policy_that_calls_the_solver_waits_for_it_to_compile(monkeypatch):
     calls, learned = [], LearnedPolicy(Training(BEGINNER).windows)
-    monkeypatch.setattr("sweep_core.solver.warm_up", lambda: calls.append("compiled"))
-    assert play_batch(Dealer(BEGINNER), [learned], range(2)).games == 2
+    monkeypatch.setattr("sweep_core.solver.warm_up", calls.append)
+    assert len(list(play_here(Dealer(BEGINNER), [learned], 2, lambda: False))) == 2
     assert not calls
-    play_batch(Dealer(BEGINNER), [learned, policy_named("random")], range(2))
-    assert calls == ["compiled"]
+    list(play_here(Dealer(BEGINNER), [learned, policy_named("random")], 2, lambda: False))
+    warm_up_for([learned, policy_named("best", "cpsat")])
+    assert calls == ["auto", "cpsat"]

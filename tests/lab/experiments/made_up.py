@@ -41,6 +41,23 @@ def summary_of(rate, command="run", **others):
     }
 
 
+def node_use(workers, busy=0.99, cores=64, **others):
+    """A machine of `cores`, on which each of `workers` used the share `busy` of one."""
+    return {
+        "node": "one",
+        "workers": workers,
+        "cores": cores,
+        "cores_used": workers * busy,
+        "busiest_worker": busy,
+        "awaiting_a_core": 0,
+        "machine_busy": min(workers * busy / cores, 1),
+        "core_group": "all",
+        "machine": "one",
+        "machine_cores": cores,
+        **others,
+    }
+
+
 def experiment(text, rate_at, out="out", bad=lambda *_: False, others=lambda settings: {}):
     """The repeats score `rate_at(settings)` less 10, just that, and plus 10."""
     design = plan_of(text).design
