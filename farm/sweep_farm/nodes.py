@@ -18,7 +18,7 @@ _LONG_WAIT = 0.1  # of a worker's time
 _EVEN = 0.9  # the mean worker's CPU over the busiest one's
 
 
-class Node(NamedTuple):
+class WorkerNode(NamedTuple):
     """A Ray node. Ray's `CPU` resource is only a number of places, so its cores are looked up.
 
     Attributes:
@@ -34,11 +34,11 @@ class Node(NamedTuple):
     machine_cores: int
 
 
-def this_node(ray_id: str = "") -> Node:
+def this_node(ray_id: str = "") -> WorkerNode:
     """Describe the node of this process, given Ray's id for it if it has one."""
     host = platform.node()
     container = (host, _text_of("/proc/self/cgroup")) if any(cpu_quotas()) else None
-    return Node(
+    return WorkerNode(
         name=f"{host} ({ray_id[:6]})" if ray_id else host,
         cores=usable_cores(),
         core_group=_digest((container, allowed_cores())),
@@ -58,7 +58,7 @@ def _digest(value: object) -> str:
 
 
 class NodeUse(TypedDict):
-    """A `Node`, and what its workers used of it, as means over a whole measurement.
+    """A `WorkerNode`, and what its workers used of it, as means over a whole measurement.
 
     Attributes:
         cores_used: By all its workers together.
@@ -93,9 +93,9 @@ class NodeMeter:
     """Adds up workers' time, node by node."""
 
     def __init__(self) -> None:
-        self._times = defaultdict[Node, dict[Hashable, WorkerTime]](dict)
+        self._times = defaultdict[WorkerNode, dict[Hashable, WorkerTime]](dict)
 
-    def add(self, node: Node, worker: Hashable, time: WorkerTime) -> None:
+    def add(self, node: WorkerNode, worker: Hashable, time: WorkerTime) -> None:
         total = self._times[node].setdefault(worker, WorkerTime())
         total.span_s += time.span_s
         total.cpu_s += time.cpu_s
@@ -110,7 +110,7 @@ class NodeMeter:
         ]
 
 
-def _use_of(node: Node, times: list[WorkerTime], elapsed_s: float) -> NodeUse:
+def _use_of(node: WorkerNode, times: list[WorkerTime], elapsed_s: float) -> NodeUse:
     # Each worker sees the whole machine, but only while it has work.
     longest = max(times, key=lambda each: each.span_s)
     return {

@@ -12,7 +12,7 @@ from sweep_core.solver import Policy
 from sweep_farm.classic import warm_up_for
 from sweep_farm.classic.games import Dealer, play_batch
 from sweep_farm.classic.scores import Scores
-from sweep_farm.nodes import Node, NodeMeter, WorkerTime, this_node
+from sweep_farm.nodes import NodeMeter, WorkerNode, WorkerTime, this_node
 
 # Ray's cost is then slight, and progress and Ctrl-C are prompt.
 BATCH_S = 0.5
@@ -59,7 +59,7 @@ class BenchState:
         self._waiting.appendleft(numbers)
         self.games_left += len(numbers)
 
-    def add(self, batch: PlayedBatch, node: Node, worker: Hashable) -> None:
+    def add(self, batch: PlayedBatch, node: WorkerNode, worker: Hashable) -> None:
         self.scores.add(batch.scores)
         self.meter.add(node, worker, batch.time)
         self.batches += 1

@@ -16,7 +16,7 @@ from sweep_core.errors import SweepfarmError, UnreachableError
 from sweep_core.solver import Policy
 from sweep_farm.classic.batches import BatchPlayer, BenchState
 from sweep_farm.classic.games import Dealer
-from sweep_farm.nodes import Node, this_node
+from sweep_farm.nodes import WorkerNode, this_node
 
 # Long enough for an autoscaler to bring up a node.
 WAIT_FOR_WORKERS_S = 300
@@ -27,7 +27,7 @@ _COUNT_CPUS_EVERY_S = 1
 
 
 class BenchActor(BatchPlayer):
-    def join(self, dealer: Dealer, policies: Sequence[Policy]) -> Node:
+    def join(self, dealer: Dealer, policies: Sequence[Policy]) -> WorkerNode:
         self.load(dealer, policies)
         # Or a full collection would walk every imported module, in the middle of some game.
         gc.collect()
@@ -71,7 +71,7 @@ class _Worker:
 
     def __init__(self, actor: Any, joining: Any) -> None:
         self.actor = actor
-        self.node: Node | None = None
+        self.node: WorkerNode | None = None
         self.calls: deque[tuple[Any, range]] = deque([(joining, range(0))])
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import ray
 from ray.exceptions import RayError
 
-from sweep_farm.nodes import Node, this_node
+from sweep_farm.nodes import WorkerNode, this_node
 from sweep_farm.worker.actor import Worker, WorkerConfig, WorkerReport
 from sweep_farm.worker.context import BoardsByShard
 
@@ -24,7 +24,7 @@ T = TypeVar("T")
 class WorkerActor(Worker):
     """A worker as Ray runs it. Over ray://, only a method's declaration can give it a thread."""
 
-    async def await_placement(self) -> Node:
+    async def await_placement(self) -> WorkerNode:
         """Return, once Ray has placed this worker, its node."""
         return this_node(ray.get_runtime_context().get_node_id())
 
@@ -41,7 +41,7 @@ _RemoteWorker = ray.remote(  # type: ignore[call-overload]
 
 
 class WorkerHandle:
-    node: Node  # once it is placed
+    node: WorkerNode  # once it is placed
 
     def __init__(self) -> None:
         self.actor: Any = _RemoteWorker.remote()

@@ -14,7 +14,7 @@ from ray.exceptions import RayError, RayTaskError
 from sweep_core.errors import SweepfarmError
 from sweep_farm.driver.pool import WorkerHandle, WorkerPool, WorkerSession
 from sweep_farm.driver.quotas import share_boards, share_quotas
-from sweep_farm.nodes import Node, NodeMeter, WorkerTime
+from sweep_farm.nodes import NodeMeter, WorkerNode, WorkerTime
 from sweep_farm.policy import backoff_s
 from sweep_farm.tracing.keeper import HeldTrace
 from sweep_farm.worker.actor import WorkerConfig, WorkerReport
@@ -187,7 +187,7 @@ class Supervisor:
             self._on_loss(session.ticket, session.board_ids)
             self._rebalance()
 
-    def _count(self, index: int, node: Node, report: WorkerReport) -> None:
+    def _count(self, index: int, node: WorkerNode, report: WorkerReport) -> None:
         span_s, awaiting_s = report.span_s, report.stats.seconds["awaiting_a_core"]
         time = WorkerTime(span_s, report.cpu_s, awaiting_s, span_s * report.node_cpu)
         self.meter.add(node, index, time)

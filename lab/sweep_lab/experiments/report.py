@@ -94,7 +94,9 @@ def _scaling(summary: ExperimentSummary) -> Iterator[Section]:
     def shown(table: TextTable) -> DataTable:
         return DataTable(table.headings, table.rows, table.figures.start)
 
-    scaling, kinds = summary.scaling, (speed_up_chart, efficiency_chart)
+    if not (scaling := summary.scaling):
+        return
+    kinds = speed_up_chart, efficiency_chart
     yield Section(
         "Scaling",
         "Speed-up is against the fewest workers, repeat by repeat, and efficiency is its share of "

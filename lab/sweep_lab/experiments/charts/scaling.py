@@ -6,8 +6,9 @@ from textwrap import fill
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import LogLocator, PercentFormatter
 
+from sweep_lab.display.wording import counted
 from sweep_lab.experiments.estimates import Ranged
 from sweep_lab.experiments.scaling import Scaling, ScalingSize
 from sweep_lab.reports.charts import COLOURS, chart
@@ -28,7 +29,7 @@ def speed_up_chart(scaling: Scaling) -> Figure:
     if scaling.usl:
         workers = [each for each, _ in scaling.usl.curve]
         rates, lows, highs = _columns([rate for _, rate in scaling.usl.curve])
-        axes.plot(workers, rates, color=_LAW, label="Universal Scalability Law, with its 95% band")
+        axes.plot(workers, rates, color=_LAW, label="USL fit, with its 95% band")
         axes.fill_between(workers, lows, highs, color=_LAW, alpha=0.2, linewidth=0)
     _draw_sizes(axes, sizes, [size.rate for size in sizes])
     if _is_wide(sizes):
@@ -38,11 +39,13 @@ def speed_up_chart(scaling: Scaling) -> Figure:
         axes.set_ylim(0, 1.08 * highest)
     one = base.rate.mean
     speed_up = axes.secondary_yaxis("right", (lambda r: r / one, lambda s: s * one))  # type: ignore[operator]
-    speed_up.set_ylabel(f"speed-up over {base.workers:,}")
+    speed_up.set_ylabel(f"speed-up over {counted(base.workers, 'worker')}")
     for axis in axes.yaxis, speed_up.yaxis:
         axis.set_major_formatter(PLAIN_NUMBERS)
         axis.minorticks_off()
-    legend_below(figure, 2 if scaling.usl else 4)
+        if _is_wide(sizes):
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    legend_below(figure, 3)
     return figure
 
 

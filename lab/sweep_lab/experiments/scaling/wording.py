@@ -59,8 +59,8 @@ def _stops(sizes: Sequence[ScalingSize]) -> Iterator[str]:
 def _law(fit: UslFit, sizes: Sequence[ScalingSize]) -> str:
     left_out = [each for each in sizes if each.workers not in fit.sizes]
     text = (
-        f"The Universal Scalability Law, fitted to {_listed(fit.sizes)} workers, has a contention "
-        f"of {_ranged(fit.contention, _coefficient)} and a coherence cost of "
+        f"The Universal Scalability Law (USL), fitted to {_listed(fit.sizes)} workers, has a "
+        f"contention of {_ranged(fit.contention, _coefficient)} and a coherence cost of "
         f"{_ranged(fit.coherence, _coefficient)}."
     )
     if peak := fit.peak_workers:
