@@ -33,6 +33,8 @@ from sweep_lab.runtime.ray_session import ray_session
 ALONE_S = 10
 MANY_WORKERS = 2, 16, 32
 SETTLING_S, WINDOW_S = 3, 8
+# Of a core. The kernel counts CPU time in steps of 10 ms, so less growth than this is noise.
+LEAST_GROWTH = 0.005
 # A contest of such waits leaves the cores to the processes that are measured.
 SLOW = {f"LATENCY__{endpoint.name}": 300 for endpoint in Endpoint}
 DRIVER, GCS = "the driver", "Ray's GCS"
@@ -112,7 +114,7 @@ def show_overhead(what: str, windows: Mapping[int, Window]) -> None:
         show(f"  {name}, for each further worker", 1000 * slope, "ms a second")
         show(f"  {name}, for each further task", 1000 * linear_regression(tasks, cores).slope, "ms")
         # The other processes exist once on each node, and so grow with a cluster.
-        if name in (DRIVER, GCS) and slope > 0:
+        if name in (DRIVER, GCS) and slope * max(windows) > LEAST_GROWTH:
             show(f"  PROJECTION: {name} fills a core at", round((1 - fixed) / slope, -1), "workers")
 
 

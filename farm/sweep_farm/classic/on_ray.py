@@ -35,7 +35,10 @@ class BenchActor(BatchPlayer):
         return this_node(ray.get_runtime_context().get_node_id())
 
 
-_RemoteActor = ray.remote(num_cpus=1, scheduling_strategy="SPREAD")(BenchActor)
+# A record of every task would cost each worker, and the head, CPU time that the games could have.
+_RemoteActor = ray.remote(  # type: ignore[call-overload]
+    num_cpus=1, scheduling_strategy="SPREAD", enable_task_events=False
+)(BenchActor)
 
 
 class BenchPool:
