@@ -14,8 +14,8 @@ from sweep_core.errors import ExitCode, InputError
 from sweep_core.settings import Change
 from sweep_core.stats.phases import Phase
 from sweep_core.stats.recovery import Recovery
-from sweep_farm.tracing.trace import BoardTrace
 from sweep_farm.nodes import NodeUse
+from sweep_farm.tracing.trace import BoardTrace
 from sweep_lab.display.wording import number
 from sweep_lab.reports.checks import CheckStatus, CiCheck, TextTable
 from sweep_lab.results.files import REPORT, SCHEDULE
