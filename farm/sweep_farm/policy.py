@@ -1,9 +1,13 @@
-"""When a request is given up, sent again or sent twice. Workers and the simulator both obey it."""
+"""When a request is given up, sent again or sent twice, and when more boards would only queue.
+
+Workers and the simulator both obey it.
+"""
 
 import random
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import ceil
 
 from sweep_core.errors import InputError
 from sweep_core.latency import MAX_LATENCY_MS, Latency, decimal, parse_latency
@@ -21,6 +25,15 @@ REQUESTS_A_CELL = MOST_COPIES + 2
 # After the deadline, boards wait this long at an endpoint that always fails, or a little longer
 # if the server's schedule is about to change that.
 FAILING_LIMIT_S, RECOVERY_AWAITED_S = 3, 30
+# Once boards queue for a processor for all but this share of their time, it is never idle. More of
+# them would crowd its caches, and lower the score by up to a tenth.
+_LEAST_UNQUEUED = 0.2
+FEWEST_BOARDS_HELD = 12
+
+
+def enough_boards(unqueued: float, processes: int = 1) -> int:
+    """How many boards keep `processes` busy, if on average `unqueued` are in no queue."""
+    return max(ceil(unqueued / _LEAST_UNQUEUED), FEWEST_BOARDS_HELD * processes)
 
 
 def backoff_s(failures: int, draw: Callable[[], float] = random.random) -> float:

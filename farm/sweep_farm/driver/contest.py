@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence, Sized
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from math import floor
+from math import floor, inf
 from time import monotonic, process_time
 from typing import Any
 
@@ -15,6 +15,7 @@ from sweep_core.settings import Change
 from sweep_core.stats.requests import SHORTEST_RATE_S, Outcome
 from sweep_core.wire import QUESTIONS, Endpoint
 from sweep_farm.client.pool import REPLY_GRACE_S
+from sweep_farm.driver.limits import SATURATED
 from sweep_farm.driver.outages import note_outages
 from sweep_farm.driver.pool import WorkerPool
 from sweep_farm.driver.servers import Servers
@@ -88,6 +89,7 @@ class _Driver:
         self._ended_at: float | None = None
         self._faults: Counter[Fault] = Counter()
         self._is_in_doubt = False
+        self._busy_shards: list[str] = []
         self._following: asyncio.Task[None] | None = None
         self._score = self._last_answer_at_s = 0.0
 
@@ -337,7 +339,8 @@ class _Driver:
 
     async def _tick(self, status: Status) -> None:
         asked_at_s, within_s = self._elapsed_s, REPORTS_AWAITED_S
-        await asyncio.gather(self._supervisor.collect(within_s), self._servers.poll(within_s))
+        collecting = self._supervisor.collect(within_s, self._busy_shards)
+        await asyncio.gather(collecting, self._servers.poll(within_s))
         self.publish(status, asked_at_s)
 
     def publish(self, status: Status, at_s: float | None = None) -> None:
@@ -373,7 +376,9 @@ class _Driver:
         if status is Status.FINISHED and state.total.has_only_lost_workers:
             state.status = Status.WORKERS_LOST
         self._servers.refine(state.total.requests)
+        full_s = {shard.url: shard.cpu_s + SATURATED * state.recent_s for shard in state.shards}
         state.settings, state.shards = self._servers.settings, self._servers.counts()
+        self._busy_shards = [s.url for s in state.shards if s.cpu_s > full_s.get(s.url, inf)]
         changes = *self._servers.changes_since(self._started_at), *self._followed
         state.changes = sorted(changes, key=lambda change: change.time_s)
         if self._servers.estimators:  # the estimates improve, and no change is known

@@ -121,12 +121,12 @@ class WorkerSession:
 
         self._spawn(follow())
 
-    def ask_for_report(self) -> "asyncio.Task[None]":
+    def ask_for_report(self, busy_shards: list[str]) -> "asyncio.Task[None]":
         """Request a report, unless the last request is still unanswered."""
         if self._leaving:
             return self._leaving
         if self._reporting is None or self._reporting.done():
-            self._reporting = self._spawn(self._take_report(self._actor.report.remote()))
+            self._reporting = self._spawn(self._take_report(self._actor.report.remote(busy_shards)))
         return self._reporting
 
     def finish(self) -> "asyncio.Task[None]":

@@ -95,9 +95,10 @@ class Supervisor:
         self._unplayed, self._is_playing, self._started_at = unplayed, True, monotonic()
         self._rebalance()
 
-    async def collect(self, within_s: float) -> None:
+    async def collect(self, within_s: float, busy_shards: list[str]) -> None:
         """Ask for reports; one that comes later is counted then."""
-        await _wait([session.ask_for_report() for session in self.sessions.values()], within_s)
+        asked = [session.ask_for_report(busy_shards) for session in self.sessions.values()]
+        await _wait(asked, within_s)
 
     def take_printed(self) -> list[str]:
         """The first lines that strategies have printed since the last call."""

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from math import hypot
 from typing import TypedDict
 
 from sweep_core.settings import Settings
-from sweep_farm.policy import Hedge, RequestPolicy
+from sweep_farm.policy import Hedge, RequestPolicy, enough_boards
 from sweep_farm.simulator.hardware import TYPICAL, Cluster, Costs
 from sweep_farm.simulator.sample import Sampler
 from sweep_farm.simulator.whole_run import PredictedPhase, RunSampler, RunStats
@@ -77,6 +78,7 @@ class _Tuner:
     def __init__(self, question: Question) -> None:
         self.choices: list[StrategyChoice] = []
         self.policy = RequestPolicy(question.timeout_s, question.hedge)
+        self.first_boards = 0
         self._question = question
         self._tuned_for = Settings()
 
@@ -97,8 +99,18 @@ class _Tuner:
                 )
             )
         slots = self.choices[-1].boards if asked.boards is None else boards
+        self.first_boards = self.first_boards or slots
         cluster = Cluster(slots, asked.workers, asked.shards, asked.cores)
         return self.choices[-1].load(settings), cluster
+
+
+def _boards_held(sampler: Sampler, cluster: Cluster) -> int:
+    """How many boards workers keep open, once they have seen how long the first ones queue."""
+    processes = max(cluster.workers, cluster.shards)
+    if cluster.boards <= enough_boards(0, processes):
+        return cluster.boards
+    first = sampler.play(1)
+    return enough_boards(cluster.boards * (1 - first.phases_s["cpu"] / first.board_s), processes)
 
 
 def forecast(
@@ -132,9 +144,10 @@ def forecast(
         )
     else:
         factory, cluster = tuner.choose(settings)
-        sampler = Sampler(
-            factory, settings, cluster, costs, seed, policy=tuner.policy, traces=traces
-        )
+        start = partial(Sampler, factory, settings, policy=tuner.policy, traces=traces)
+        sampler = start(cluster, costs, seed)
+        if question.boards is None and (held := _boards_held(sampler, cluster)) < cluster.boards:
+            sampler = start(replace(cluster, boards=held), costs, seed)
     stats = sampler.play_until(precision, effort_s, report)
     choice, cluster = tuner.choices[0], stats.cluster
     played, played_s = stats.played_out(question.duration_s)
@@ -160,7 +173,7 @@ def forecast(
         "strategy_reason": choice.reason,
         "workers": cluster.workers,
         "shards": cluster.shards,
-        "boards_outstanding": cluster.boards,
+        "boards_outstanding": tuner.first_boards,
         "requests_in_flight": round(stats.requests_in_flight),
         "boards_simulated": len(stats.boards),
         "phases": stats.phases if isinstance(stats, RunStats) else [],

@@ -3,7 +3,7 @@
 import asyncio
 import gc
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, fields
@@ -21,6 +21,7 @@ from sweep_core.messages import Requests
 from sweep_farm.client.connection import LOST
 from sweep_farm.client.pool import Pool
 from sweep_farm.cpu_gauge import CpuGauge
+from sweep_farm.policy import enough_boards
 from sweep_farm.runner import StrategyRunner
 from sweep_farm.strategy import Ledger, Table
 from sweep_farm.tracing.keeper import HeldTrace, TraceKeeper
@@ -177,8 +178,10 @@ class Worker:
             if not slots.shard.config.has_ops_api
         }
 
-    async def report(self) -> WorkerReport:
+    async def report(self, busy_shards: Collection[str] = ()) -> WorkerReport:
+        """Hand over the figures so far, and adjust to them. `busy_shards` have no CPU left."""
         stats, ledger = self._stats.take(), self._ledger
+        self._hold_enough_boards(stats, busy_shards)
         for url, slots in self._slots.items():
             pool = slots.shard.pool
             overhead = stats.move_overhead(slots.shard.config.settings.latency) or 0
@@ -214,6 +217,18 @@ class Worker:
             traces=self._traces.take_new() if self._traces else (),
             clock_s=self._reported_at,
         )
+
+    def _hold_enough_boards(self, stats: PlayStats, busy_shards: Collection[str]) -> None:
+        in_use = {url: slots for url, slots in self._slots.items() if slots.quota}
+        unqueued = stats.unqueued_boards(
+            sum(slots.taken for slots in in_use.values()),
+            monotonic() - self._reported_at,
+            is_server_busy=in_use.keys() <= set(busy_shards),
+        )
+        if unqueued is not None:
+            quota = sum(slots.quota for slots in in_use.values())
+            for slots in in_use.values():
+                slots.enough = min(enough_boards(unqueued * slots.quota / quota), 2 * slots.enough)
 
     async def leave(self) -> WorkerReport:
         """End the contest, and be ready for another."""

@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
+from math import inf
 from random import random
 from time import monotonic, process_time
 
@@ -82,6 +83,8 @@ class BoardSlots:
         self.shard = shard
         self.boards: dict[str, ActiveBoard] = {}
         self.quota = 0
+        # How many keep the processors busy, where that is known.
+        self.enough: float = inf
         self._always_allowed = self._allowed = max(
             CELLS_AT_FIRST // shard.config.settings.shape.cells, BOARDS_AT_FIRST
         )
@@ -96,7 +99,9 @@ class BoardSlots:
         return len(self.boards) + self._dealing
 
     def fill(self) -> None:
-        most = min(self.quota, self._allowed) if self.shard.config.paced else self.quota
+        most = (
+            min(self.quota, self._allowed, self.enough) if self.shard.config.paced else self.quota
+        )
         if self.shard.pool.backlog > LONGEST_BACKLOG:
             most = min(most, self._always_allowed)
         while self.taken < most and self._dealing < self._allowed:
@@ -133,7 +138,7 @@ class BoardSlots:
 
     def reconfigure(self, config: ShardConfig) -> None:
         """Follow a change of the server's settings, which may also delay requests already sent."""
-        self.shard.config = config
+        self.shard.config, self.enough = config, inf
         for call in self.shard.pool.calls():
             if isinstance(call, GameCall):
                 call.extend_wait()

@@ -8,6 +8,7 @@ from enum import StrEnum
 from sweep_core.latency import Latency
 from sweep_core.stats.requests import ANSWERED, Outcome, RequestStats
 from sweep_core.wire import MOVES, Endpoint
+from sweep_farm.worker.path import Part
 
 MAX_DISTINCT_TRACEBACKS = 10
 _BY_KEY = (
@@ -110,6 +111,20 @@ class PlayStats:
         observed_s = sum(times.total_s for times, _ in moves)
         injected_s = sum(times.count * wait.mean for times, wait in moves)
         return max(1 - injected_s / observed_s, 0) if observed_s else None
+
+    def unqueued_boards(self, boards: int, span_s: float, *, is_server_busy: bool) -> float | None:
+        """How many of `boards`, on average, were in no queue; None if none was timed.
+
+        Time that a worker cannot explain is taken for a queue only if `is_server_busy`.
+        """
+        if not self.timed_boards:
+            return None
+        queues = [Part.WORKER, Part.STRATEGY, Part.CONNECTIONS]
+        queues += [Part.SERVER, Part.UNKNOWN] * is_server_busy
+        whole_s = sum(self.path_seconds.values())
+        unqueued_s = whole_s - sum(self.path_seconds.get(part, 0) for part in queues)
+        # The first is too low just after the boards were cut, and the second as the first ones end.
+        return max(boards / whole_s, self.boards / span_s / self.timed_boards) * unqueued_s
 
     def note_traceback(self, text: str, times: int = 1) -> None:
         if text in self.tracebacks or len(self.tracebacks) < MAX_DISTINCT_TRACEBACKS:

@@ -103,7 +103,8 @@ def _play_probe(stage: Stage, probe: CalibrationProbe) -> dict[str, Any]:
             cpu_s = sum(state.worker_cpu_s), state.shards[0].cpu_s
             counts.append(np.array([state.elapsed_s, state.total.requests.count(), *cpu_s]))
 
-    options = RunOptions(_SECONDS, probe.strategy, workers=1, timeout_s=probe.timeout_s)
+    boards, timeout_s = probe.settings.max_boards, probe.timeout_s
+    options = RunOptions(_SECONDS, probe.strategy, workers=1, boards=boards, timeout_s=timeout_s)
     summary = stage.play(options, probe.settings, watch=note)
     summary["thinking_s_a_request"] = thinking_s
     if len(counts) < 2:  # too busy a machine to report in time

@@ -120,3 +120,21 @@ def test_a_seed_repeats_a_forecast():
         for seed in (1, 1, 2)
     )
     assert first == again != other
+
+
+@pytest.mark.parametrize(("solver", "caps"), [("cpsat", (2, 4, 8)), ("auto", (16, 128))])
+def test_more_boards_do_not_lower_the_score(solver, caps):
+    waits = {f"LATENCY__{name}": 1 for name in ("BOARD", "HIT", "FLAG", "CHECK")}
+    waits |= {"LATENCY__IS_SPACE_BLANK": 5, "LATENCY__GET_SPACE_VALUE": 10}
+    board = {"BOARD__LENGTH": 16, "BOARD__HEIGHT": 16, "BOARD__MINES": 40}
+    # The strategy's own CPU is left out, so that a busy test machine changes nothing.
+    costs, question = replace(TYPICAL, thinking=0), Question(solver=solver, workers=2)
+    answers = [
+        forecast(
+            parse_settings(waits | board | {"APP__MAX_BOARDS": cap}), question, costs, effort_s=0.2
+        )
+        for cap in caps
+    ]
+    rates = [each["points_per_second"] / each["points_per_board"] for each in answers]
+    assert all(more > 0.88 * fewer for fewer, more in pairwise(rates))
+    assert [each["boards_outstanding"] for each in answers] == list(caps)

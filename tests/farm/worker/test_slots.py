@@ -1,7 +1,11 @@
 import asyncio
 from time import monotonic
 
+import pytest
+
+from sweep_farm.policy import FEWEST_BOARDS_HELD, enough_boards
 from sweep_farm.worker.slots import SPACING, StartPacer
+from sweep_farm.worker.stats import PlayStats
 
 
 def turns_given(monkeypatch, cpu_a_board_s, wanted):
@@ -32,3 +36,20 @@ def test_deals_are_spaced_by_the_cpu_that_a_board_takes(monkeypatch):
 def test_a_deal_that_is_no_longer_wanted_keeps_no_other_waiting(monkeypatch):
     at_once, _ = turns_given(monkeypatch, 60, [False, False, True])
     assert at_once == 3
+
+
+@pytest.mark.parametrize(
+    ("path", "is_server_busy", "enough"),
+    [
+        ({"hit": 1}, True, 1000),
+        ({"hit": 0.1, "worker": 0.5, "connections": 0.4}, False, 100),
+        ({"hit": 0.1, "unknown": 0.9}, True, 100),
+        ({"hit": 0.1, "unknown": 0.9}, False, 1000),  # as behind a slow proxy
+        ({"network": 0.5, "retries": 0.5}, True, 1000),
+        ({"worker": 1}, False, FEWEST_BOARDS_HELD),
+    ],
+)
+def test_fewer_than_200_boards_are_enough_only_if_they_queue(path, is_server_busy, enough):
+    stats = PlayStats(boards=200, timed_boards=1, path_seconds=path)
+    unqueued = stats.unqueued_boards(200, 1, is_server_busy=is_server_busy)
+    assert enough_boards(unqueued) == pytest.approx(enough, abs=1)

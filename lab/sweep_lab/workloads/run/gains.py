@@ -27,8 +27,7 @@ MOST_CELLS = 1600
 
 def question_for(run: RunSummary, options: RunOptions, cores: int | None) -> Question:
     """The contest that a run was asked to play. Nothing that it measured goes into this."""
-    boards = options.boards if options.schedule else run.boards_outstanding
-    cluster = run.workers, len(run.servers), boards, cores
+    cluster = run.workers, len(run.servers), options.boards, cores
     policy = options.timeout_s, options.hedge
     return Question(options.strategy, run.solver, *cluster, run.planned_duration_s, *policy)
 
