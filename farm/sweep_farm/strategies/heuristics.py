@@ -28,7 +28,7 @@ BY_BLANKS = {
     0: QueryBudget(1, 1),
     0.1: QueryBudget(1, 1.8),
     0.25: QueryBudget(1.5, 0, depth=4),
-    0.75: QueryBudget(2, 0, depth=4),
+    0.6: QueryBudget(2, 0, depth=4),
     1.2: QueryBudget(3, 0, depth=4),
     3: QueryBudget(4.5, 0, depth=1),
 }

@@ -1,14 +1,17 @@
 """The simulator against what can be worked out by hand."""
 
+from dataclasses import replace
+from itertools import pairwise
+
 import pytest
 
 from sweep_core.errors import SweepfarmError
 from sweep_core.game.geometry import Shape
 from sweep_core.latency import Uniform
-from sweep_core.settings import Settings
+from sweep_core.settings import Settings, parse_settings
 from sweep_core.wire import Endpoint
 from sweep_farm.simulator.forecast import Question, forecast
-from sweep_farm.simulator.hardware import FREE, Cluster, Costs
+from sweep_farm.simulator.hardware import FREE, TYPICAL, Cluster, Costs
 from sweep_farm.simulator.sample import Sampler
 from sweep_farm.strategies.baselines import Blind
 from sweep_farm.strategy import Strategy, Think, Wake, ask_value, hit
