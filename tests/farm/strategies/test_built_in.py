@@ -210,7 +210,8 @@ def test_guessing_ends_on_any_board_without_a_refused_move(monkeypatch, shape, c
 
 def test_solved_points_is_the_mean_score_of_perfect_boards_without_their_bonus():
     shape = Shape(4, 3, 5)
-    stats, _ = play(PerfectConfig(QueryBudget()), Settings(shape), 300)
+    settings = Settings(shape, dict.fromkeys(Endpoint, Uniform(1, 1)))
+    stats, _ = play(PerfectConfig(QueryBudget()), settings, 300)
     assert stats.points_per_board / 1.25 == pytest.approx(solved_points(shape), rel=0.03)
 
 

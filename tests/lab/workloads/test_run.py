@@ -41,7 +41,8 @@ def test_with_nothing_given_it_plays_its_own_server_and_keeps_earlier_results(tm
     assert not any(2 <= row["t_s"] < 2.05 for row in rows[:-1])  # no tick at the deadline
     worst, other = read_traces(folder)
     assert worst.points / worst.seconds <= other.points / other.seconds
-    assert worst.solves["cpsat"] and worst.pauses["Think"]
+    assert sum(span.proved for span in worst.solves["cpsat"]) > 0
+    assert summary["proved"]["cpsat"] > summary["proved"]["propagation"] == 0
     assert "Board 2, drawn at random" in (folder / "report.html").read_text()
 
 
