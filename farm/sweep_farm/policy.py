@@ -29,6 +29,7 @@ FAILING_LIMIT_S, RECOVERY_AWAITED_S = 3, 30
 # them would crowd its caches, and lower the score by up to a tenth.
 _LEAST_UNQUEUED = 0.2
 FEWEST_BOARDS_HELD = 12
+HELD_FEWER = "More would only queue, but --boards keeps them all open."
 
 
 def enough_boards(unqueued: float, processes: int = 1) -> int:

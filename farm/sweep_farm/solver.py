@@ -1,6 +1,7 @@
 """The solver for a user's strategy: replies in; proven cells and probabilities out."""
 
 from collections.abc import Iterable, Set
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,13 @@ class BoardSolver:
         """The cells known to be mines, those that were hit included."""
         return self._prover.mines
 
+    @property
+    def complete(self) -> bool:
+        """Whether all that the replies prove is known to have been proven."""
+        prover = self._prover
+        is_open = prover.is_unproved or prover.thinking or prover.too_few_s < inf
+        return not (prover.unknown and is_open)
+
     def learn(self, replies: Iterable[Reply]) -> None:
         """Take in replies to moves and questions, and the result of `prove` if it has come.
 
@@ -75,7 +83,8 @@ class BoardSolver:
             self._p, self.exact = solve("counting", _count, shape, prover.open_clues(), known)
             safe, mines = (np.flatnonzero(self._p == p).tolist() for p in (0, 1))
             prover.accept("counting", Proof(safe, mines))
-            prover.is_unproved &= not self.exact
+            if self.exact:
+                prover.is_unproved, prover.too_few_s = False, inf
         return self._p.copy()
 
     def prove(self, seconds: float = cpsat.DEFAULT_SECONDS) -> list[Think[Any]]:
@@ -84,11 +93,12 @@ class BoardSolver:
         `play` is called when it ends, and `learn` then takes in all that it proved.
 
         Args:
-            seconds: How long it may take. It then ends with what it has proved so far.
+            seconds: How long it may take. It then ends with what it has proved so far, and
+                may be tried again with more.
         """
         prover = self._prover
-        is_due = prover.is_unproved and prover.unknown and not prover.thinking
-        return [prover.think(seconds)] if is_due else []
+        can_add = prover.unknown and (prover.is_unproved or seconds > prover.too_few_s)
+        return [prover.think(seconds)] if can_add and not prover.thinking else []
 
 
 def _count(shape: Shape, clues: list[Clue], known: Bytes) -> tuple[Floats, bool]:

@@ -81,6 +81,16 @@ def test_a_proof_runs_off_the_loop_and_finds_all_that_is_certain():
     assert first_by_cpsat
 
 
+def test_a_proof_that_ran_out_of_time_says_so_and_can_be_given_more():
+    solver, _ = solver_for(SMALL)
+    solver.learn([Reply(Endpoint.GET_SPACE_VALUE, 6, 1)])
+    for seconds, complete in (0, False), (5, True):
+        [think] = solver.prove(seconds)
+        think.result, think.done = think.job(), True
+        solver.learn([])
+        assert (solver.complete, solver.prove(seconds)) == (complete, [])
+
+
 def test_past_the_budget_probabilities_are_estimates_that_prove_nothing_false():
     layout, (solver, _) = Layout.random(EXPERT, Random(0)), solver_for(EXPERT)
     solver.learn(answer(ContestBoard(layout), ask_blank(c), None) for c in range(EXPERT.cells))

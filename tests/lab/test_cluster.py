@@ -59,7 +59,10 @@ def test_bench_plays_the_same_games_on_the_cluster_as_in_one_process(cluster):
     assert here["cpu_ms_per_game"] > 0
     assert here["differences"][0]["interval"][0] > 0
 
-    there = sweepfarm_json("bench", *games, "--ray-address", cluster.address, env=cluster.env)
+    more_than_it_has = "--workers=3"
+    there = sweepfarm_json(
+        "bench", *games, more_than_it_has, "--ray-address", cluster.address, env=cluster.env
+    )
     assert 0 < there["wins"] < there["games"] == 300
     assert without_times(there) == without_times(here)
     assert (there["workers"], [node["workers"] for node in there["nodes"]]) == (2, [1, 1])

@@ -76,7 +76,7 @@ def _probe(clues: Sequence[Clue], limit: _TimeLimit) -> Proof:
 def prove(
     clues: Sequence[Clue], total: Clue | None = None, seconds: float = DEFAULT_SECONDS
 ) -> Proof:
-    """Prove every cell that the clues settle, or those found within `seconds`.
+    """Prove every cell that the clues settle, or those found in `seconds` of CP-SAT's time.
 
     The total is passed apart because it ties together clues that are quicker to prove separately.
     """
@@ -84,10 +84,14 @@ def prove(
     if total and len(total.cells) <= _FEW_CELLS:
         return _Search([*clues, total], limit).proof
     proof = _probe([*clues, *totals] if len(clues) <= _FEW_CLUES else clues, limit)
+    if limit.seconds <= 0:
+        return proof
     clues, totals = _left_after(proof, clues), _left_after(proof, totals)
     if len(clues) > _FEW_CLUES:
-        searches = [_Search(part, limit) for part in _parts(clues)]
+        searches = [_Search(part, limit) for part in _parts(clues) if limit.seconds > 0]
         proof = _joined(proof, [search.proof for search in searches])
+        if limit.seconds <= 0:
+            return proof._replace(complete=False)
         if not (totals and proof.complete) or _is_slack(totals[0], searches):
             return proof
         clues, totals = _left_after(proof, clues), _left_after(proof, totals)

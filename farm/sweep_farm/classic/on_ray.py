@@ -20,7 +20,7 @@ from sweep_farm.nodes import WorkerNode, this_node
 
 # Long enough for an autoscaler to bring up a node.
 WAIT_FOR_WORKERS_S = 300
-# Without a number of workers, how long the first that is ready waits for the others.
+# How long the first worker that is ready waits for the others, unless all are needed.
 _WAIT_FOR_THE_REST_S = 30
 _MOST_LOSSES = 3
 _COUNT_CPUS_EVERY_S = 1
@@ -54,16 +54,18 @@ class BenchPool:
         games: int,
         stopping: Callable[[], bool],
         workers: int | None = None,
+        awaits_all: bool = False,
     ) -> Iterator[BenchState]:
         """Play the games, and yield the state as batches end, at least once a second.
 
-        Without `workers`, every CPU is used, those that join later too. A dead worker's games are
+        Play begins with the CPUs that are free, unless it `awaits_all` the `workers`. Those that
+        come later are used too, up to that number if it is given. A dead worker's games are
         played again. Batches already handed out are finished after `stopping`: dropping them would
         favour short games, which are mostly lost.
         """
         bench = _Bench(self._idle, dealer, policies, games, workers)
         try:
-            bench.await_workers(stopping)
+            yield from bench.await_workers(stopping, awaits_all and bool(workers))
             yield from bench.play(stopping)
         finally:
             bench.release()
@@ -98,23 +100,24 @@ class _Bench:
     def _ready(self) -> list[_Worker]:
         return [each for each in self._workers if each.node]
 
-    def await_workers(self, stopping: Callable[[], bool]) -> None:
-        """Return once the workers asked for are ready, or else one for each CPU that is free."""
-        free = len(self._idle) + int(ray.available_resources().get("CPU", 0))
-        needed = min(self._asked or max(free, 1), self._games)
+    def await_workers(self, stopping: Callable[[], bool], awaits_all: bool) -> Iterator[BenchState]:
+        """End once the workers asked for are ready, or else one for each CPU that is free."""
+        free = max(len(self._idle) + int(ray.available_resources().get("CPU", 0)), 1)
+        needed = min(self._asked or free, self._games, self._games if awaits_all else free)
         began = none_ready_at = monotonic()
         while (ready := len(self._ready)) < needed and not stopping():
             if not ready:
                 none_ready_at = monotonic()
-            elif not self._asked and monotonic() - none_ready_at > _WAIT_FOR_THE_REST_S:
+            elif not awaits_all and monotonic() - none_ready_at > _WAIT_FOR_THE_REST_S:
                 return
             if monotonic() - began > WAIT_FOR_WORKERS_S:
                 raise UnreachableError(
                     f"{ready} of {needed} workers were ready after {WAIT_FOR_WORKERS_S} s; "
-                    "free some of the cluster's CPUs, or lower --workers"
+                    "free some of the cluster's CPUs"
                 )
             self._add_workers()
             self._take_replies()
+            yield self._state
 
     def play(self, stopping: Callable[[], bool]) -> Iterator[BenchState]:
         state, had_workers_at = self._state, monotonic()

@@ -159,8 +159,12 @@ class _Diagnosis:
         if shares[Part.MACHINE] > max(strategy, shares[Part.WORKER]):
             return self._machine()
         is_busy = state.worker_busy >= SATURATED
-        if strategy > shares[Part.WORKER] and state.solver_share > MOSTLY:
-            return self._solver(more_workers if is_busy else self._more_boards())
+        # Pauses are work only as far as the threads were busy. The rest is the strategy's sleep.
+        working = shares[Part.STRATEGY] + min(shares[Part.PAUSES], state.thinking_cpu)
+        if working > max(shares[Part.WORKER], strategy - working) and state.solver_share > MOSTLY:
+            if self._lacks_cores and not is_busy:
+                return self._machine()
+            return self._solver(working, more_workers if is_busy else self._more_boards())
         is_the_user_s = state.choice.name not in STRATEGY_NAMES
         if strategy > shares[Part.WORKER] and (is_the_user_s or shares[Part.PAUSES] > strategy / 2):
             return Limit(
@@ -185,13 +189,13 @@ class _Diagnosis:
             [more_workers],
         )
 
-    def _solver(self, more: Advice) -> Limit:
+    def _solver(self, working: float, more: Advice) -> Limit:
         state, seconds = self.state, self.state.total.solve_seconds
         engine = max(seconds, key=seconds.__getitem__)
         reason = (
             f"Solving, most of it by {ENGINE_NAMES.get(engine, engine)}, took "
-            f"{self._share(Part.STRATEGY, Part.PAUSES)}, and the busiest worker used "
-            f"{state.worker_cpu:.0%} of a core."
+            f"{working * min(state.solver_share, 1):.0%} of a board's time, and the busiest worker "
+            f"used {state.worker_cpu:.0%} of a core."
         )
         has_quicker = state.config.solver == "cpsat" and state.choice.name in STRATEGY_NAMES
         advice = [_advice("--solver", "auto")] * has_quicker + [more] * (not self._lacks_cores)

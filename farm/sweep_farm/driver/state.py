@@ -182,6 +182,11 @@ class RunState:
         return max(self.worker_cpu, in_strategy_s / (self.elapsed_s or 1))
 
     @property
+    def thinking_cpu(self) -> float:
+        """The share of a core that the mean worker spent on `Think`s."""
+        return self.total.seconds["thinking"] / (self.peak_workers or 1) / (self.elapsed_s or 1)
+
+    @property
     def solver_share(self) -> float:
         """The share of the strategy's time, in `play` and on threads, that its solvers took."""
         strategy_s = self.total.seconds["strategy"] + self.total.seconds["thinking"]

@@ -12,9 +12,10 @@ from sweep_core.stats.recovery import Recovery
 from sweep_core.stats.requests import ANSWERED, SHORTEST_RATE_S, Outcome
 from sweep_core.wire import MOVES, Endpoint
 from sweep_farm.driver.accounting import board_seconds
-from sweep_farm.driver.limits import Advice, find_limit
+from sweep_farm.driver.limits import SLIGHT, Advice, find_limit
 from sweep_farm.driver.state import RunState, Status
 from sweep_farm.nodes import NodeUse
+from sweep_farm.policy import HELD_FEWER
 from sweep_farm.strategy import ENGINES
 from sweep_farm.tuning import STRATEGY_NAMES
 from sweep_farm.worker.path import Part
@@ -344,6 +345,11 @@ def _notes(state: RunState) -> list[str]:
             f"At most {state.peak_open_boards:,} of {state.boards_wanted:,} boards were open "
             "at once. The farm takes on no more while "
             + ("its backlog is long." if state.config.boards else "requests queue; see --boards.")
+        )
+    elif (held_s := total.seconds["holding_fewer"]) > SLIGHT * state.elapsed_s * state.peak_workers:
+        share = min(held_s / (state.elapsed_s * state.peak_workers or 1), 1)
+        notes.append(
+            f"For {share:.0%} of the run workers held fewer boards than the cap. {HELD_FEWER}"
         )
     asked = [int(each.options.get("boards", 0)) for each in state.changes]
     if (most := max(asked, default=0)) > state.peak_cap:

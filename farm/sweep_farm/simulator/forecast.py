@@ -7,7 +7,7 @@ from math import hypot
 from typing import TypedDict
 
 from sweep_core.settings import Settings
-from sweep_farm.policy import Hedge, RequestPolicy, enough_boards
+from sweep_farm.policy import HELD_FEWER, Hedge, RequestPolicy, enough_boards
 from sweep_farm.simulator.hardware import TYPICAL, Cluster, Costs
 from sweep_farm.simulator.sample import Sampler
 from sweep_farm.simulator.whole_run import PredictedPhase, RunSampler, RunStats
@@ -104,13 +104,14 @@ class _Tuner:
         return self.choices[-1].load(settings), cluster
 
 
-def _boards_held(sampler: Sampler, cluster: Cluster) -> int:
+def _boards_held(start: Callable[[Cluster], Sampler], cluster: Cluster) -> int:
     """How many boards workers keep open, once they have seen how long the first ones queue."""
     processes = max(cluster.workers, cluster.shards)
     if cluster.boards <= enough_boards(0, processes):
         return cluster.boards
-    first = sampler.play(1)
-    return enough_boards(cluster.boards * (1 - first.phases_s["cpu"] / first.board_s), processes)
+    first = start(cluster).play(1)
+    unqueued = cluster.boards * (1 - first.phases_s["cpu"] / first.board_s)
+    return min(enough_boards(unqueued, processes), cluster.boards)
 
 
 def forecast(
@@ -144,10 +145,10 @@ def forecast(
         )
     else:
         factory, cluster = tuner.choose(settings)
-        start = partial(Sampler, factory, settings, policy=tuner.policy, traces=traces)
-        sampler = start(cluster, costs, seed)
-        if question.boards is None and (held := _boards_held(sampler, cluster)) < cluster.boards:
-            sampler = start(replace(cluster, boards=held), costs, seed)
+        start = partial(Sampler, factory, settings, costs=costs, seed=seed, policy=tuner.policy)
+        if question.boards is None:
+            cluster = replace(cluster, boards=_boards_held(start, cluster))
+        sampler = start(cluster, traces=traces)
     stats = sampler.play_until(precision, effort_s, report)
     choice, cluster = tuner.choices[0], stats.cluster
     played, played_s = stats.played_out(question.duration_s)
@@ -156,6 +157,9 @@ def forecast(
     rate = kept * stats.points_per_second
     ending_error = rate * stats.ending_error(question.duration_s)
     margin = _Z_95 * hypot(kept * stats.standard_error, ending_error)
+    notes = [f"{warning}." for warning in sampler.warnings]
+    if isinstance(sampler, Sampler) and cluster.boards < tuner.first_boards:
+        notes.append(f"About {cluster.boards:,} boards are held open. {HELD_FEWER}")
     return {
         "points_per_second": round(rate, 2),
         "points_per_second_interval": [round(rate - margin, 2), round(rate + margin, 2)],
@@ -177,6 +181,6 @@ def forecast(
         "requests_in_flight": round(stats.requests_in_flight),
         "boards_simulated": len(stats.boards),
         "phases": stats.phases if isinstance(stats, RunStats) else [],
-        "notes": [f"{warning}." for warning in sampler.warnings],
+        "notes": notes,
         "tracebacks": [traceback for traceback, _ in stats.failures.most_common(3)],
     }

@@ -1,6 +1,7 @@
 """Runs the engines on one board's clues, and counts which of them proved what."""
 
 from functools import partial
+from math import inf
 
 from sweep_core.solver import cpsat
 from sweep_core.solver.clues import Clue, ContradictionError, Proof
@@ -18,12 +19,14 @@ class BoardProver(ClueTracker):
     Attributes:
         is_unproved: Whether clues have come since the last complete proof began.
         thinking: The proof that is running on a thread, if one is.
+        too_few_s: The time limit of the last such proof if it ran out, and otherwise infinite.
     """
 
     def __init__(self, table: Table) -> None:
         super().__init__(table.shape)
         self.is_unproved = self._is_new_to_propagation = False
         self.thinking: Think[Proof | None] | None = None
+        self.too_few_s = self._thinking_s = inf
         self._ledger, self._mines_in_all = table.ledger, table.shape.mines
         self._engines: set[str] = set()
         self._most_cells_now = _MOST_CELLS_ON_THE_LOOP
@@ -72,7 +75,7 @@ class BoardProver(ClueTracker):
 
     def think(self, seconds: float = cpsat.DEFAULT_SECONDS) -> Think[Proof | None]:
         """The order for a complete proof on a thread, which `collect` takes in once it is done."""
-        self.is_unproved = False
+        self.is_unproved, self._thinking_s = False, seconds
         self.thinking = Think(partial(self._prove, *self._problem(), seconds))
         return self.thinking
 
@@ -81,6 +84,7 @@ class BoardProver(ClueTracker):
             proof, self.thinking = self.thinking.result, None
             if proof is None:
                 raise ContradictionError
+            self.too_few_s = inf if proof.complete else self._thinking_s
             self.accept("cpsat", proof)
 
     def accept(self, engine: str, proof: Proof) -> None:

@@ -220,9 +220,14 @@ class Worker:
 
     def _hold_enough_boards(self, stats: PlayStats, busy_shards: Collection[str]) -> None:
         in_use = {url: slots for url, slots in self._slots.items() if slots.quota}
+        span_s = monotonic() - self._reported_at
+        if any(
+            slots.enough < slots.quota and slots.shard.config.paced for slots in in_use.values()
+        ):
+            stats.seconds["holding_fewer"] += span_s
         unqueued = stats.unqueued_boards(
             sum(slots.taken for slots in in_use.values()),
-            monotonic() - self._reported_at,
+            span_s,
             is_server_busy=in_use.keys() <= set(busy_shards),
         )
         if unqueued is not None:

@@ -27,7 +27,7 @@ from sweep_lab.reports.checks import TextTable
 from sweep_lab.reports.drawing import BOARD_PHASES, MOST_ROWS, Record, percentiles, stacked_bars
 from sweep_lab.reports.page import DataTable, Page, Section, settings_section, table_of
 from sweep_lab.reports.phases import ramp_section
-from sweep_lab.results.metrics import METRICS, P50, P99, SCORE, SERVED, THROUGHPUT, Metric
+from sweep_lab.results.metrics import METRICS, P50, P99, SCORE, SERVED, THROUGHPUT, WIN_RATE, Metric
 
 MOST_CHARTS = 12
 _SAVED = f"{CHARTS}/ has this as SVG and PNG."
@@ -257,6 +257,7 @@ def _board_time(points: list[Measured]) -> Section:
 def _results(points: list[Measured], metric: Metric) -> Section:
     def row(point: Measured) -> dict[str, object]:
         value, perfect = point.estimate(metric.key), point.mean("perfect_share")
+        won = point.mean(WIN_RATE.key)
         return {
             "setting": point.point.label,
             "trials": len(point.sound),
@@ -264,6 +265,7 @@ def _results(points: list[Measured], metric: Metric) -> Section:
             "simulator": point.prediction and point.prediction[SCORE.key],
             "perfect": None if perfect is None else percent(perfect),
             "p99, ms": None if metric is P99 else point.mean(P99.key),
+            "won": percent(won) if won is not None and metric is not WIN_RATE else None,
             "errors": point.mean("errors"),
             "error rate": small_percent(point.error_rate) if point.error_rate else None,
             "limited by": point.limited_by,

@@ -27,6 +27,7 @@ from sweep_lab.experiments.summary import ExperimentSummary, summarise
 from sweep_lab.reports.checks import CheckStatus, CiCheck, TextTable
 from sweep_lab.reports.signatures import check_replaceable
 from sweep_lab.results.files import FORMAT_VERSION, REPORT, SUMMARY, well_formed, write_result
+from sweep_lab.results.metrics import GAME_RATE, P99, SERVED, WIN_RATE
 from sweep_lab.results.result import Result, Row
 from sweep_lab.results.thresholds import ThresholdCheck, measured
 from sweep_lab.workloads.registry import read_saved
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from sweep_lab.reports.page import Page
 
 _MOST_NODE_ROWS = 16
+_SECOND_FIGURES = {P99.key: SERVED.key, GAME_RATE.key: WIN_RATE.key}
 _DIFFERENCE_COLUMNS = (
     *("scenario", "given", "metric", "pairs", "baseline", "mean"),
     *("difference", "low", "high", "verdict", "reason"),
@@ -112,7 +114,7 @@ class ExperimentResult(ExperimentSummary, Result):
         return "".join(map(str, self.tables())) + sentences
 
     def _means(self) -> TextTable:
-        other = "served_per_second" if self.metric == "p99_ms" else "p99_ms"
+        other = _SECOND_FIGURES.get(self.metric, P99.key)
 
         def row(point: Row) -> list[str]:
             value = point.get(self.metric, {})

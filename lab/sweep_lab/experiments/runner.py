@@ -132,7 +132,7 @@ def _run_trials(
                 runner = ServiceRunner(run, service_host(placement), environment)
                 served = runner.measure(setup.service, workload, context)
             result = served.result if served else run(workload, context)
-            problems = served.problems if served else result.problems
+            problems = served.problems if served else result.problems_for(store.design.headline)
             if stop and problems:
                 return
             seed = settings.seed if workload.own_shards or served else result.seed

@@ -13,7 +13,8 @@ from sweep_lab.experiments.phases import mean_phases, recovery_findings, recover
 from sweep_lab.experiments.scaling import Scaling, scalings
 from sweep_lab.experiments.scaling.wording import scaling_findings, scaling_warnings
 from sweep_lab.experiments.scenarios import Difference, differences
-from sweep_lab.experiments.store import Store
+from sweep_lab.experiments.store import TRIALS, Store
+from sweep_lab.results.files import REPORT
 from sweep_lab.results.metrics import METRICS, SCORE
 
 # A run that spends this share of its time on its last boards scores visibly less than a long one.
@@ -50,6 +51,10 @@ def summarise(store: Store) -> ExperimentSummary:
         "recovery": list(recovery_findings(points)),
         "scaling": list(chain(*map(scaling_findings, worded))),
     }
+    found = findings(points, curves, design) | more_findings
+    if traced := sorted(store.folder.glob(f"{TRIALS}/*/{REPORT}")):
+        first = traced[0].relative_to(store.folder)
+        found["overview"].append(f"Each traced trial has a report of its own, such as {first}.")
     return ExperimentSummary(
         title=design.title,
         command=design.command,
@@ -61,7 +66,7 @@ def summarise(store: Store) -> ExperimentSummary:
         thresholds_failed=sum(len(_failed_thresholds(point)) for point in points),
         points=[_point(point, design.columns) for point in points],
         warnings=list(chain(_warnings(store, points), *map(scaling_warnings, worded))),
-        findings=findings(points, curves, design) | more_findings,
+        findings=found,
         scenarios=design.scenarios,
         differences=list(differences(design, points)),
         scaling=scaling,

@@ -234,6 +234,15 @@ class Measurement(Result):
     def remarks(self) -> list[str]:
         return [*filter(None, [self.limit_reason]), *self.steering_in_words, *self.notes]
 
+    def problems_for(self, metric: Metric) -> list[str]:
+        """Why an experiment that is ranked by `metric` must leave it out."""
+        return self.problems
+
+    @property
+    def item_conditions(self) -> dict[str, object]:
+        """The conditions that fix the work of a board or game, where no figure shows that work."""
+        return {}
+
     def figure(self, key: str) -> float | None:
         """The value of a `Metric`'s key; None if it was not measured."""
         return getattr(self, key, None)

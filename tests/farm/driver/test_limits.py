@@ -59,6 +59,11 @@ def state_of(
             "--solver",
         ),
         (state_of({"hit": 1, "pauses": 3}), "strategy", "APP__MAX_BOARDS"),
+        (
+            state_of({"hit": 1, "strategy": 1, "pauses": 8}, 0.25, solving=0.2, strategy=0.22),
+            "strategy",
+            "APP__MAX_BOARDS",
+        ),
         (state_of({"worker": 9}, 1, solving=0.7, strategy=0.8), "solver", "--workers"),
         (state_of({"worker": 9}, 1, solving=0.1, strategy=0.8), "worker CPU", "--workers"),
         (state_of({"worker": 9}, 1, solving=0.2, strategy=0.2), "worker CPU", "--workers"),

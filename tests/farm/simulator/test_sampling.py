@@ -141,3 +141,4 @@ def test_more_boards_do_not_lower_the_score(solver, caps):
     rates = [each["points_per_second"] / each["points_per_board"] for each in answers]
     assert all(more > 0.88 * fewer for fewer, more in pairwise(rates))
     assert [each["boards_outstanding"] for each in answers] == list(caps)
+    assert ("boards are held open" in str(answers[-1]["notes"])) == (caps[-1] == 128)

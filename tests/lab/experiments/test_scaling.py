@@ -77,6 +77,12 @@ WAITING = {"busy": 0.05, "limited_by": "injected latency"}
         ({}, {"busy": 0.8, "noise": 0.2}, "unclear"),
         ({}, {"noise": 0.2}, "unclear"),
         ({"busy": 0.5, "node": CROWDED}, {"busy": 0.5, "node": CROWDED}, "unclear"),
+        # A crowded machine is no cause where the trials were limited by their waits.
+        (
+            WAITING | {"busy": 0.2, "node": CROWDED},
+            WAITING | {"node": CROWDED},
+            "injected latency",
+        ),
         # Idle workers outnumber the cores, differ and cost more a board, and none of that matters.
         (
             WAITING,
@@ -89,6 +95,22 @@ def test_what_stopped_the_scaling(one, four, verdict):
     store = sweep("[vary]\nworkers = [4, 1]", lambda n: contest(n, **(one if n == 1 else four)))
     [scaling] = summarise(store).scaling
     assert [size.stopped_by for size in scaling.sizes] == [None, verdict]
+
+
+@pytest.mark.parametrize(
+    ("busy", "verdict"), [(0.99, "nothing"), (0.9, "unclear"), (0.5, "server")]
+)
+def test_one_repeat_gives_a_verdict_only_where_it_is_plain(busy, verdict):
+    def trial_at(n):
+        return contest(n, busy if n > 1 else 0.99, noise=0, server_cpu=0.9)
+
+    [scaling] = summarise(sweep("repeats = 1\n[vary]\nworkers = [1, 4]", trial_at)).scaling
+    assert scaling.sizes[1].stopped_by == verdict
+
+
+def test_the_cpu_of_workers_that_mostly_wait_is_not_other_work():
+    store = sweep("[vary]\nworkers = [1, 2]", lambda n: contest(n, cpu_ms=10 * n, **WAITING))
+    assert not summarise(store).warnings
 
 
 def test_speed_up_and_efficiency_are_against_the_fewest_workers():

@@ -69,6 +69,10 @@ def test_better_than_linear_is_no_negative_contention():
         (samples(law(0.1, 0), Random(0), sizes=(1, 2, 4)), "needs 4 numbers of workers, and has 3"),
         ([RateSample(n, n % 3, n) for n in (1, 2, 3, 4)], "too few trials share a repeat"),
         (samples(lambda n: min(n, 4), Random(0), noise=0.01), "do not follow it.* is 14% off"),
+        (
+            [RateSample(n, 0, r) for n, r in {1: 100, 2: 178, 4: 600, 8: 300}.items()],
+            "do not follow",
+        ),
     ],
 )
 def test_a_fit_is_refused_with_its_reason(given, reason):

@@ -10,6 +10,7 @@ import pytest
 
 from sweep_farm.classic.batches import BenchState
 from sweep_lab.comparison import compare
+from sweep_lab.results.metrics import GAME_RATE, WIN_RATE
 from sweep_lab.workloads.bench.limits import bench_limit
 from sweep_lab.workloads.bench.result import BenchResult
 from tests.commands import json_in_process, sweepfarm_with
@@ -34,7 +35,12 @@ def test_a_run_outlasts_its_worker_and_reports_the_games_it_played_when_interrup
     assert 0 < summary["wins"] < summary["games"] < 100_000_000
     assert (summary["workers"], summary["workers_lost"]) == (1, 1)
     assert summary["limited_by"] == "failures"
-    assert BenchResult.read(summary).figure("games_per_second") is None
+    result = BenchResult.read(summary | {"interrupted": False})
+    assert result.figure("games_per_second") is None
+    assert (result.problems_for(GAME_RATE), result.problems_for(WIN_RATE)) == (
+        ["a worker was lost"],
+        [],
+    )
 
 
 def test_a_rate_is_compared_on_request_and_a_result_without_one_still_opens():

@@ -20,7 +20,7 @@ _TITLE_WIDTH = 64
 
 
 def speed_up_chart(scaling: Scaling) -> Figure:
-    """The rate, with the speed-up on a second scale."""
+    """The speed-up, as a rate on one scale and as a factor on the other."""
     sizes, base = scaling.sizes, scaling.sizes[0]
     figure, axes = chart(_title("Speed-up", scaling), "workers", f"{scaling.item}s a second", 4.4)
     ends = np.array([base.workers, sizes[-1].workers])
@@ -31,11 +31,11 @@ def speed_up_chart(scaling: Scaling) -> Figure:
         rates, lows, highs = _columns([rate for _, rate in scaling.usl.curve])
         axes.plot(workers, rates, color=_LAW, label="USL fit, with its 95% band")
         axes.fill_between(workers, lows, highs, color=_LAW, alpha=0.2, linewidth=0)
-    _draw_sizes(axes, sizes, [size.rate for size in sizes])
+    _draw_sizes(axes, sizes, [size.speed_up.times(base.rate.mean) for size in sizes])
     if _is_wide(sizes):
         axes.set_yscale("log")
     else:
-        highest = max(ideal[-1], *(size.rate.mean for size in sizes))
+        highest = max(ideal[-1], *(size.speed_up.mean * base.rate.mean for size in sizes))
         axes.set_ylim(0, 1.08 * highest)
     one = base.rate.mean
     speed_up = axes.secondary_yaxis("right", (lambda r: r / one, lambda s: s * one))  # type: ignore[operator]

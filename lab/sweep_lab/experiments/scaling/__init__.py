@@ -96,7 +96,7 @@ def _size(base: Observed, size: Observed, item: str) -> ScalingSize:
         driver_cpu=size.driver_cpu,
         cpu_ms_per_item=fmean(size.cpu_ms.values()) if size.cpu_ms else None,
         requests_per_item=fmean(size.requests.values()) if size.requests else None,
-        same_work=not (size.has_other_requests(base) or size.has_other_cpu(base)),
+        same_work=not (size.has_other_work(base) or size.has_other_cpu(base)),
         cores=size.load.cores,
         outnumbers_cores=size.load.outnumbers_cores,
         lacks_cores=size.lacks_cores,
@@ -119,7 +119,7 @@ def _fit(observed: list[Observed], item: str) -> tuple[UslFit | None, str | None
             f"it needs {FEWEST_SIZES} numbers of workers that each had a free core, and "
             f"has {len(usable)} among the {len(observed)} that were tried"
         )
-    if any(each.has_other_requests(usable[0]) for each in usable):
+    if any(each.has_other_work(usable[0]) for each in usable):
         return None, f"a {item} was not the same work at every size"
     samples = [RateSample(e.workers, *sample) for e in usable for sample in e.rates.items()]
     try:

@@ -18,6 +18,11 @@ _SAME_REQUESTS, _SAME_CPU = 0.1, 0.15
 # More workers lift these limits.
 _OF_THE_WORKERS = "solver", "worker CPU", "strategy"
 
+# How far an efficiency may be off when there is one repeat, and so no measure of its noise.
+_UNMEASURED_NOISE = 0.15
+# A worker that uses less of a core than this spends most of its time waiting for replies.
+MOSTLY_WAITING = 0.5
+
 NOTHING, UNCLEAR = "nothing", "unclear"
 
 
@@ -81,8 +86,16 @@ class Observed:
     def has_other_requests(self, base: "Observed") -> bool:
         return _differs(base.requests, self.requests, _SAME_REQUESTS)
 
+    def other_conditions(self, base: "Observed") -> list[str]:
+        mine, others = self.typical.item_conditions, base.typical.item_conditions
+        return [name for name in mine if mine[name] != others[name]]
+
+    def has_other_work(self, base: "Observed") -> bool:
+        return self.has_other_requests(base) or bool(self.other_conditions(base))
+
     def has_other_cpu(self, base: "Observed") -> bool:
-        return _differs(base.cpu_ms, self.cpu_ms, _SAME_CPU)
+        """Whether an item's CPU time differs, where that sets the rate."""
+        return base.load.busy >= MOSTLY_WAITING and _differs(base.cpu_ms, self.cpu_ms, _SAME_CPU)
 
 
 def _differs(before: dict[int, float], after: dict[int, float], tolerance: float) -> bool:
@@ -105,7 +118,8 @@ def find_stop(base: Observed, size: Observed, efficiency: Ranged, item: str) -> 
     if load.workers != size.workers:
         played = f"{load.workers:,} played, and not the {size.workers:,} that were asked for."
         return ScalingStop("placement", played)
-    low, high = efficiency.interval or (efficiency.mean, efficiency.mean)
+    margin = _UNMEASURED_NOISE * efficiency.mean
+    low, high = efficiency.interval or (efficiency.mean - margin, efficiency.mean + margin)
     if efficiency.mean >= _LINEAR and base.load.waits_for_cores:
         return ScalingStop(UNCLEAR, "The fewest workers were short of cores, which flatters it.")
     if efficiency.mean >= _LINEAR and low >= _SURELY_NEAR_LINEAR:
@@ -132,6 +146,9 @@ def _from_the_work(base: Observed, size: Observed, item: str) -> ScalingStop | N
         before, after = (number(fmean(each.requests.values())) for each in (base, size))
         return ScalingStop("more work", f"A {item} took {after} requests, against {before}.")
     before, after = (number(fmean(each.cpu_ms.values())) for each in (base, size))
+    if names := " and ".join(size.other_conditions(base)):
+        reason = f"With another {names}, a {item} took {after} ms of CPU, against {before}."
+        return ScalingStop("more work", reason)
     return ScalingStop(
         "slower cores",
         f"The workers were busy, but a {item} took {after} ms of CPU, against {before}. That "
@@ -147,7 +164,11 @@ def _from_idleness(base: Observed, size: Observed) -> ScalingStop:
     if size.driver_cpu >= BUSY:
         return ScalingStop("driver", f"It used {size.driver_cpu:.0%} of a core. {used}.")
     is_crowded_out = load.fills_cores and load.busy < base.load.busy
-    if load.waits_for_cores or is_crowded_out or limit == "machine CPU":
+    # A trial that measured its own limit elsewhere would gain little from another core.
+    has_another_limit = limit not in (*_OF_THE_WORKERS, "machine CPU", "unknown", None)
+    if limit == "machine CPU" or (
+        not has_another_limit and (load.waits_for_cores or is_crowded_out)
+    ):
         cores = f"{load.cores:g} core{'s' * (load.cores != 1)}"
         who = (
             f"{counted(load.workers, 'worker')} shared {cores}"
@@ -161,7 +182,7 @@ def _from_idleness(base: Observed, size: Observed) -> ScalingStop:
         )
     if load.is_uneven:
         return ScalingStop("uneven work", f"{used}, and the busiest {load.busiest:.0%}.")
-    if limit and limit not in (*_OF_THE_WORKERS, "unknown"):
+    if limit and has_another_limit:
         results = (trial.result for trial in size.measured.sound)
         reason = next(each.limit_reason for each in results if each.limited_by == limit)
         return ScalingStop("server" if limit == "server CPU" else limit, reason)

@@ -76,6 +76,8 @@ def fit_usl(samples: Sequence[RateSample]) -> UslFit:
     # The best coefficients, then those at the edge of what the samples allow.
     found = np.vstack([best, _edge(model, best, solved.jac, squares + slack, slack)])
     contention, coherence = found.T
+    if (np.ptp(found, axis=0) >= _UPPER_BOUNDS).any():
+        raise NoFitError("the rates are so noisy that any coefficient would fit them")
     has_a_peak = coherence.min() > 1e-9  # less is rounding
     peaks = np.sqrt((1 - contention) / coherence).clip(1) if has_a_peak else None
 
@@ -134,7 +136,7 @@ class _Model:
         return np.asarray((self.residuals(coefficients) ** 2).sum(-1))
 
     def check_fit(self, coefficients: _Floats) -> None:
-        """Raise if the law misses some size by much, and by more than the noise (an F-test)."""
+        """Raise if the law misses some size by much, and by more than any known noise (F-test)."""
         from scipy.special import fdtrc
 
         sizes, residuals = _indicators(self._workers), self.residuals(coefficients)
@@ -147,12 +149,13 @@ class _Model:
         if noise_freedom and (misfit_freedom := self.freedom - noise_freedom) > 0:
             misfit = ((residuals**2).sum() - noise) / misfit_freedom
             ratio = misfit / (noise / noise_freedom) if noise else inf
-            if fdtrc(misfit_freedom, noise_freedom, ratio) < _MISFIT_CHANCE:
-                worst = np.unique(self._workers)[misses.argmax()]
-                raise NoFitError(
-                    f"the rates do not follow it: its best curve is {misses.max():.0%} off at "
-                    f"{worst:g} worker{'s' * int(worst > 1)}"
-                )
+            if fdtrc(misfit_freedom, noise_freedom, ratio) >= _MISFIT_CHANCE:
+                return
+        worst = np.unique(self._workers)[misses.argmax()]
+        raise NoFitError(
+            f"the rates do not follow it: its best curve is {misses.max():.0%} off at "
+            f"{worst:g} worker{'s' * int(worst > 1)}"
+        )
 
 
 def _edge(model: _Model, best: _Floats, jacobian: _Floats, most: float, slack: float) -> _Floats:

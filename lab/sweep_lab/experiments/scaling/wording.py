@@ -6,12 +6,10 @@ from sweep_lab.display.nodes import NODE_HEADINGS, node_row
 from sweep_lab.display.wording import number
 from sweep_lab.experiments.estimates import Ranged
 from sweep_lab.experiments.scaling import Scaling, ScalingSize
-from sweep_lab.experiments.scaling.stops import NOTHING, UNCLEAR
+from sweep_lab.experiments.scaling.stops import MOSTLY_WAITING, NOTHING, UNCLEAR
 from sweep_lab.experiments.scaling.usl import UslFit
 from sweep_lab.reports.checks import TextTable
 
-# A worker that uses less of a core than this spends most of its time waiting for replies.
-_MOSTLY_WAITING = 0.5
 _STOPS = {"server": "the server", "driver": "the driver", "cores": "a lack of cores"}
 
 
@@ -28,7 +26,7 @@ def scaling_findings(scaling: Scaling) -> Iterator[str]:
             f"{base.workers:,}. That is {_ranged(size.efficiency, _share)} of the ideal."
         )
     yield from (lead + each for each in _stops(others))
-    if base.worker_cpu < _MOSTLY_WAITING and not base.lacks_cores:
+    if base.worker_cpu < MOSTLY_WAITING and base.limited_by != "machine CPU":
         yield (
             f"{lead}A worker used only {base.worker_cpu:.0%} of a core at the smallest size. So "
             "this shows how well waits overlap, and not how work on the CPU scales."

@@ -21,7 +21,7 @@ from sweep_farm.classic import load_policy, warm_up_for
 from sweep_farm.classic.batches import BenchState, play_here
 from sweep_farm.classic.games import Dealer
 from sweep_lab.classic.files import read_layout
-from sweep_lab.display.progress import progress
+from sweep_lab.display.progress import console, progress
 from sweep_lab.display.wording import counted
 from sweep_lab.inputs.options import WORKERS, Option, Placement, one_of, text, whole_number
 from sweep_lab.results.metrics import GAME_RATE, WIN_RATE, Metric
@@ -37,7 +37,7 @@ _SECONDS_A_CELL = {"auto": 1e-5, "cpsat": 1e-4}
 _DEALING_CELLS = 60
 # With Numba and OR-Tools loaded.
 _WORKER_BYTES = 250 * 2**20
-_SHOW_EVERY_S = 0.5
+_SHOW_EVERY_S, _REMIND_EVERY_S = 0.5, 15
 
 _BOARD = Option(text(parse_shape), "BOARD", "A name, or WxH/M.  [default: expert]")
 _LAYOUT = Option(
@@ -100,11 +100,12 @@ class BenchWorkload(Workload[BenchResult]):
         with ray_session(address, max(asked, local_cores())):
             from sweep_farm.classic.on_ray import BenchPool
 
-            if address:
+            if address and len(workloads) > 1:  # a plain bench plays on the CPUs that there are
                 _check_room(asked, is_a_cluster=True)
             pool = BenchPool()
             yield lambda each, context: each._play(
-                context, partial(pool.play, workers=each.workers or usual)
+                context,
+                partial(pool.play, workers=each.workers or usual, awaits_all=bool(context.trial)),
             )
 
     @classmethod
@@ -140,10 +141,13 @@ class BenchWorkload(Workload[BenchResult]):
 
     def _play(self, context: Context, play: Callable[..., Iterator[BenchState]]) -> BenchResult:
         dealer, policies = self._dealer(), self._policies()
-        state, shown_at = None, 0.0
+        state, shown_at, remind_at = None, 0.0, monotonic() + _REMIND_EVERY_S
         with progress("Playing", self.games, is_hidden=bool(context.trial)) as report:
             job = dealer, list(policies.values()), self.games, lambda: bool(context.stop)
             for state in play(*job):
+                if not state.workers and monotonic() > remind_at:
+                    console.print("Waiting for workers: the CPUs are in use, or yet to start.")
+                    remind_at += _REMIND_EVERY_S
                 if not state.scores.games:
                     report(0, "no game has ended")
                 elif monotonic() - shown_at >= _SHOW_EVERY_S:
@@ -190,4 +194,4 @@ def _check_room(workers: int, is_a_cluster: bool) -> None:
         fitting = psutil.virtual_memory().available // _WORKER_BYTES
         where, room = "this machine has the memory for", max(fitting, local_cores())
     if workers > room:
-        raise InputError(f"{where} {counted(room, 'worker')}, not {workers:,}; lower --workers")
+        raise InputError(f"{where} {counted(room, 'worker')}, not {workers:,}; ask for fewer")

@@ -75,6 +75,13 @@ class BenchResult(Measurement):
         names = "board", "layout", "first_click", "policy", "games", "solver", "workers"
         return {name: getattr(self, name) for name in names}
 
+    @property
+    def item_conditions(self) -> dict[str, object]:
+        return {n: value for n, value in self.conditions.items() if n not in ("games", "workers")}
+
+    def problems_for(self, metric: Metric) -> list[str]:
+        return self.problems + ["a worker was lost"] * (self.figure(metric.key) is None)
+
     def figure(self, key: str) -> float | None:
         # The wins outlast a worker's death, but the rate is then not that of so many workers.
         return None if key == GAME_RATE.key and self.workers_lost else super().figure(key)
