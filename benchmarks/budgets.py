@@ -25,7 +25,7 @@ CAPS = {"quick": (1, 2, 3, 4, 6, 8, 16, 32, 128), "default": (5, 10, 16, 24, 32,
 SERVERS = [
     (latency, size) for latency in LATENCIES for size in ("beginner", "intermediate", "expert")
 ]
-EFFORT_S = 0.7
+EFFORT_S = 1
 # The sampling error of two such short simulations.
 NOISE = 5
 

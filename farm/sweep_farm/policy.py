@@ -27,8 +27,8 @@ REQUESTS_A_CELL = MOST_COPIES + 2
 FAILING_LIMIT_S, RECOVERY_AWAITED_S = 3, 30
 # Once boards queue for a processor for all but this share of their time, it is never idle. More of
 # them would crowd its caches, and lower the score by up to a tenth.
-_LEAST_UNQUEUED = 0.2
-FEWEST_BOARDS_HELD = 12
+_LEAST_UNQUEUED = 1 / 3
+FEWEST_BOARDS_HELD = 8
 HELD_FEWER = "More would only queue, but --boards keeps them all open."
 
 

@@ -41,11 +41,11 @@ def test_a_deal_that_is_no_longer_wanted_keeps_no_other_waiting(monkeypatch):
 @pytest.mark.parametrize(
     ("path", "is_server_busy", "enough"),
     [
-        ({"hit": 1}, True, 1000),
-        ({"hit": 0.1, "worker": 0.5, "connections": 0.4}, False, 100),
-        ({"hit": 0.1, "unknown": 0.9}, True, 100),
-        ({"hit": 0.1, "unknown": 0.9}, False, 1000),  # as behind a slow proxy
-        ({"network": 0.5, "retries": 0.5}, True, 1000),
+        ({"hit": 1}, True, 600),
+        ({"hit": 0.1, "worker": 0.5, "connections": 0.4}, False, 60),
+        ({"hit": 0.1, "unknown": 0.9}, True, 60),
+        ({"hit": 0.1, "unknown": 0.9}, False, 600),  # as behind a slow proxy
+        ({"network": 0.5, "retries": 0.5}, True, 600),
         ({"worker": 1}, False, FEWEST_BOARDS_HELD),
     ],
 )
