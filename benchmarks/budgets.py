@@ -1,6 +1,6 @@
 """Whether more boards or workers ever lower the score of `perfect`, in the simulator.
 
-With `--crossings` it also plays every question budget at each load. The loads in
+With `--crossings` it also plays every tier of questions at each load. The tiers in
 `sweep_farm/strategies/heuristics.py` are read off that table.
 """
 
@@ -8,24 +8,30 @@ from itertools import accumulate
 
 import click
 
-from benchmarks.contests import settings_with
+from benchmarks.contests import NO_LATENCY, settings_with
 from benchmarks.figures import show
+from sweep_core.settings import Settings
 from sweep_farm.simulator.forecast import Question, forecast
-from sweep_farm.simulator.hardware import TYPICAL, Cluster
-from sweep_farm.simulator.sample import Sampler
+from sweep_farm.simulator.hardware import FREE, TYPICAL, Cluster, Costs
+from sweep_farm.simulator.sample import Sampler, SampleStats
 from sweep_farm.strategies.configs import PerfectConfig
-from sweep_farm.strategies.heuristics import BY_BLANKS, BY_VALUES, budget_for, cpu_load
+from sweep_farm.strategies.heuristics import Tier, cpu_load, tiers_for
 
 MOVES_1_MS = dict.fromkeys(("board", "hit", "flag", "check"), "1")
 LATENCIES = {
     "quick": MOVES_1_MS | {"is_space_blank": "5", "get_space_value": "10"},
+    "slow-hit": {"hit": "60,140", "is_space_blank": "20,40", "get_space_value": "50,90"},
     "default": {},
 }
-CAPS = {"quick": (1, 2, 3, 4, 6, 8, 16, 32, 128), "default": (5, 10, 16, 24, 32, 64, 128, 256, 512)}
+CAPS = {
+    "quick": (1, 2, 3, 4, 6, 8, 16, 32, 128),
+    "slow-hit": (4, 8, 16, 24, 32, 48, 96, 192, 384),
+    "default": (5, 10, 16, 24, 32, 64, 128, 256, 512),
+}
 SERVERS = [
     (latency, size) for latency in LATENCIES for size in ("beginner", "intermediate", "expert")
 ]
-EFFORT_S = 1
+EFFORT_S = 0.6
 # The sampling error of two such short simulations.
 NOISE = 5
 
@@ -51,16 +57,22 @@ def growth(latency: str, size: str, solver: str) -> None:
 
 
 def crossings(latency: str, size: str) -> None:
-    budgets = list(dict.fromkeys([*BY_BLANKS.values(), *BY_VALUES.values()]))
-    print(f"\n{size}, {latency} latencies: boards a second by blank/value spacing; * is chosen")
-    print("load".rjust(6), *(f"{b.blank_spacing}/{b.value_spacing}".rjust(7) for b in budgets))
+    def play(tier: Tier, settings: Settings, costs: Costs) -> SampleStats:
+        factory, cluster = PerfectConfig(tier.budget).load(settings), Cluster(settings.max_boards)
+        return Sampler(factory, settings, cluster, costs).play_until(0.01, EFFORT_S / 2)
+
+    tiers = tiers_for(settings_with(size, **LATENCIES[latency]))
+    print(f"\n{size}, {latency} latencies: each tier's boards a second, and its load")
+    print(
+        " " * 10, *(f"{t.budget.blank_spacing}/{t.budget.value_spacing}".rjust(14) for t in tiers)
+    )
+    slow_hits = settings_with(size, 1, **NO_LATENCY | {"hit": "600,1400", "flag": "600,1400"})
+    print("hit rounds", *(f"{play(tier, slow_hits, FREE).board_s:14.1f}" for tier in tiers))
     for cap in CAPS[latency]:
-        settings, row = settings_with(size, cap, **LATENCIES[latency]), []
-        for budget in budgets:
-            sampler = Sampler(PerfectConfig(budget).load(settings), settings, Cluster(cap), TYPICAL)
-            rate = sampler.play_until(0.01, EFFORT_S / 2).boards_per_second
-            row.append(f"{'*' * (budget == budget_for(settings, cap, 1))}{rate:.1f}".rjust(7))
-        print(f"{cpu_load(settings, cap):6.2f}", *row, flush=True)
+        settings = settings_with(size, cap, **LATENCIES[latency])
+        rates = ((play(t, settings, TYPICAL), cpu_load(settings, cap, t)) for t in tiers)
+        cells = (f"{stats.boards_per_second:.1f} at {load:.2f}" for stats, load in rates)
+        print(f"cap {cap:<6}", *(cell.rjust(14) for cell in cells), flush=True)
 
 
 @click.command()

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from math import ceil, inf, log2, sqrt
+from typing import NamedTuple
 
 from sweep_core.settings import Settings
 from sweep_core.wire import Endpoint
@@ -22,25 +23,35 @@ _ENOUGH_BLANK = 0.18
 _DELAYED_TURNS = 50
 # Beyond this, counting costs more CPU than the requests that it saves.
 _MOST_CELLS_TO_COUNT = 5000
-# Budgets by the load from which they are used. Each takes over about where it begins to beat the
-# one before, so that more boards never lower the score. `benchmarks.budgets` prints the crossings.
-BY_BLANKS = {
-    0: QueryBudget(1, 1),
-    0.1: QueryBudget(1, 1.8),
-    0.25: QueryBudget(1.5, 0, depth=4),
-    0.6: QueryBudget(2, 0, depth=4),
-    1.2: QueryBudget(3, 0, depth=4),
-    3: QueryBudget(4.5, 0, depth=1),
-}
-BY_VALUES = {
-    0: QueryBudget(1, 1),
-    0.1: QueryBudget(1, 1.8),
-    0.4: QueryBudget(0, 1),
-    0.7: QueryBudget(0, 1.5, depth=4),
-    1.8: QueryBudget(0, 2.5, depth=4),
-    3: QueryBudget(0, 3, depth=1),
-    6: QueryBudget(0, 4.5, depth=1),
-}
+
+
+class Tier(NamedTuple):
+    """A budget, the most hit latencies that its boards take, and the load at which it begins."""
+
+    budget: QueryBudget
+    hit_rounds: float
+    from_load: float
+
+
+# Each tier takes over about where it begins to beat the one before, so that more boards do not
+# lower the score. `python -m benchmarks.budgets --crossings` measures the rounds and those loads.
+BY_BLANKS = (
+    Tier(QueryBudget(1, 1), 1.5, 0),
+    Tier(QueryBudget(1, 1.8), 2.5, 0.14),
+    Tier(QueryBudget(1.5, 0, depth=4), 5.5, 0.26),
+    Tier(QueryBudget(2, 0, depth=4), 7, 0.56),
+    Tier(QueryBudget(3, 0, depth=4), 8, 0.95),
+    Tier(QueryBudget(4.5, 0, depth=1), 10, 2.3),
+)
+BY_VALUES = (
+    Tier(QueryBudget(1, 1), 1.5, 0),
+    Tier(QueryBudget(1, 1.8), 3.5, 0.19),
+    Tier(QueryBudget(0, 1), 1.5, 0.39),
+    Tier(QueryBudget(0, 1.5, depth=4), 3, 0.62),
+    Tier(QueryBudget(0, 2.5, depth=4), 13, 1.1),
+    Tier(QueryBudget(0, 3, depth=1), 16, 2),
+    Tier(QueryBudget(0, 4.5, depth=1), 22, 3.1),
+)
 # Each question holds one of the server's handlers for its whole wait, so few handlers call for few.
 _SPARSER_BLANKS = (
     QueryBudget(1, 1.8),
@@ -66,7 +77,7 @@ def budget_for(
     if wait_s[MINE] * max(log2(shape.cells) / 2, 1) < min(wait_s[VALUE], 2 * wait_s[BLANK]):
         return QueryBudget(0, 0, ask_mines=True)
     blank = _blank_share(settings)
-    budget = _budget_at(cpu_load(settings, boards / cores), blank, cpsat_only)
+    budget = _budget_at(settings, boards / cores, cpsat_only)
     if not settings.handlers:
         return budget
     opener = BLANK if blank > _ENOUGH_BLANK else VALUE
@@ -87,12 +98,16 @@ def budget_for(
     return next(affordable, min(sparser[-1], budget, key=handlers_for))
 
 
-def cpu_load(settings: Settings, boards_per_core: float) -> float:
-    """The share of a core that one request a cell would take, on boards that ask every cell."""
+def cpu_load(settings: Settings, boards_per_core: float, tier: Tier) -> float:
+    """The share of a core that one request a cell would take, on boards as slow as that tier's."""
     wait_s = _mean_waits_s(settings)
     is_plenty = _blank_share(settings) > _PLENTY_BLANK
-    asking_s = (wait_s[BLANK] + wait_s[VALUE]) / 2 if is_plenty else wait_s[VALUE]
-    return _load(settings, boards_per_core, wait_s[HIT] + asking_s)
+    asking_s = wait_s[BLANK] + wait_s[VALUE] / 4 if is_plenty else wait_s[VALUE]
+    return _load(settings, boards_per_core, tier.hit_rounds * wait_s[HIT] + asking_s)
+
+
+def tiers_for(settings: Settings) -> tuple[Tier, ...]:
+    return BY_BLANKS if _blank_share(settings) > _PLENTY_BLANK else BY_VALUES
 
 
 def _blank_share(settings: Settings) -> float:
@@ -101,13 +116,16 @@ def _blank_share(settings: Settings) -> float:
     return (1 - shape.mines / shape.cells) ** 9 if wait_s[BLANK] < wait_s[VALUE] else 0
 
 
-def _budget_at(load: float, blank: float, cpsat_only: bool) -> QueryBudget:
-    """The budget for this load on the CPU, where this share of the cells is blank."""
-    ladder = BY_BLANKS if blank > _PLENTY_BLANK else BY_VALUES
-    budgets = [budget for from_load, budget in ladder.items() if from_load <= load]
-    if cpsat_only:  # each further round of questions costs more in solves than it saves in requests
-        budgets = [each for each in budgets if (each.blank_spacing or each.value_spacing) <= 1.5]
-    if blank <= _SOME_BLANK and budgets[-1].blank_spacing:
+def _budget_at(settings: Settings, boards_per_core: float, cpsat_only: bool) -> QueryBudget:
+    """The sparsest budget that the load on the CPU calls for."""
+    budgets = [
+        tier.budget
+        for tier in tiers_for(settings)
+        if tier.from_load <= cpu_load(settings, boards_per_core, tier)
+        # For CP-SAT, each further round costs more in solves than it saves in requests.
+        and not (cpsat_only and tier.budget.frugal)
+    ]
+    if _blank_share(settings) <= _SOME_BLANK and budgets[-1].blank_spacing:
         return QueryBudget(0, 1)
     return budgets[-1]
 

@@ -50,7 +50,8 @@ class QueryBudget:
 
     @property
     def frugal(self) -> bool:
-        return self.depth < FULL_DEPTH
+        """Whether it is one of the sparse budgets, which give up time to save CPU."""
+        return (self.blank_spacing or self.value_spacing) > 1.5
 
 
 class QueryPlanner:
