@@ -45,7 +45,7 @@ BY_BLANKS = (
 )
 BY_VALUES = (
     Tier(QueryBudget(1, 1), 1.5, 0),
-    Tier(QueryBudget(1, 1.8), 3.5, 0.19),
+    Tier(QueryBudget(1, 1.8), 3.5, 0.22),
     Tier(QueryBudget(0, 1), 1.5, 0.39),
     Tier(QueryBudget(0, 1.5, depth=4), 3, 0.62),
     Tier(QueryBudget(0, 2.5, depth=4), 13, 1.1),

@@ -233,7 +233,7 @@ def test_the_chosen_strategy_follows_the_server(name, variables, kind):
 def test_auto_keeps_fewer_boards_and_saves_requests_when_cpu_is_the_limit():
     chosen = choose("auto", Settings(max_boards=100_000), solver="cpsat")
     assert chosen.boards < 20_000
-    assert chosen.config.budget.frugal
+    assert chosen.config.budget.blank_spacing > 1
     assert "CPU is the limit" in chosen.reason
 
 
