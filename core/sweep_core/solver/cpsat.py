@@ -22,6 +22,7 @@ _FEW_CELLS = 24
 # Past this, a search needs the linear relaxation: clauses alone are slow to add up many mines.
 _FEW_BOXES = 40
 
+# Parsing stops at a name that OR-Tools has dropped, so those that only save time come last.
 _PARAMETERS = """
     num_workers: 1
     # Otherwise Ctrl-C is swallowed, and the next one kills the process without clean-up.
@@ -128,8 +129,8 @@ class _Tools(threading.local):
     def __init__(self) -> None:
         self.model = cp_model.CpModel()
         self.prober, self.searcher = cp_model.CpSolver(), cp_model.CpSolver()
-        self.prober.parameters.parse_text_format(_PARAMETERS + _PROBING)
-        self.searcher.parameters.parse_text_format(_PARAMETERS + _SEARCHING)
+        self.prober.parameters.parse_text_format(_PROBING + _PARAMETERS)
+        self.searcher.parameters.parse_text_format(_SEARCHING + _PARAMETERS)
 
 
 _tools = _Tools()

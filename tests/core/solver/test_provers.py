@@ -5,6 +5,7 @@ from random import Random
 
 import numpy as np
 import pytest
+from ortools.sat.python.cp_model import CpSolver
 
 from sweep_core.game.geometry import Shape
 from sweep_core.game.layout import Layout
@@ -62,6 +63,11 @@ def test_cpsat_agrees_with_counting_on_large_positions_with_not_blank_clues(seed
     assert [sorted(cells) for cells in proof[:2]] == [
         np.flatnonzero(p == n).tolist() for n in (0, 1)
     ]
+
+
+@pytest.mark.parametrize("role", [cpsat._PROBING, cpsat._SEARCHING])
+def test_or_tools_knows_every_parameter(role):
+    assert CpSolver().parameters.parse_text_format(role + cpsat._PARAMETERS)
 
 
 def test_counting_takes_clues_of_at_least_one_mine():
