@@ -17,6 +17,8 @@ from sweep_farm.strategies.heuristics import budget_for, fast_configs_for, usefu
 
 # CPU seconds for the search.
 _FAST_EFFORT_S, _AUTO_EFFORT_S = 1.0, 2.5
+# It goes on for up to this long while the leader may yet prove worse than another by that share.
+_MOST_EFFORT_S, _COSTLY_MISTAKE = 4.0, 0.1
 _FEW_BOARDS_A_CORE = 15
 # The simulator charges a reply's CPU as its request leaves, which overstates the delay of one
 # large burst. So flagging everything wins a tie.
@@ -111,7 +113,8 @@ def _rank(
 ) -> list[RankedCandidate]:
     """Simulate the candidates on the same layouts, and return them best first.
 
-    Rounds grow longer until one candidate is left or `effort_s` of CPU is spent.
+    Rounds grow longer until one candidate is left or `effort_s` of CPU is spent. Where boards vary
+    much, as under a long tail, that is too few boards to tell, and the search takes longer.
     """
     shape = _cropped(settings.shape)
     errors = {
@@ -137,23 +140,28 @@ def _rank(
         round_started = thread_time()
         ranking = [RankedCandidate(each, samplers[each].play(batch)) for each in running]
         ranking.sort(key=lambda each: -each.stats.points_per_second)
-        close = [each for each in ranking if _is_close(each.stats, ranking[0].stats)]
+        leader = ranking[0].stats
+        close = [each for each in ranking if _possible_lead(each.stats, leader) >= 0]
         dropped[:0] = [each for each in ranking if each not in close]
         board_s = (thread_time() - round_started) / batch / len(running) + 1e-9
         running = [each.candidate for each in close]
-        affordable = (started + effort_s - thread_time()) / board_s / len(running)
-        batch = min(int(affordable), len(ranking[0].stats.boards))
+        costly = _COSTLY_MISTAKE * abs(leader.points_per_second)
+        is_open = any(_possible_lead(each.stats, leader) > costly for each in close[1:])
+        left_s = started + (_MOST_EFFORT_S if is_open else effort_s) - thread_time()
+        batch = min(int(left_s / board_s / len(running)), len(leader.boards))
         if len(running) == 1 or batch < 2:
             return close + dropped
 
 
-def _is_close(stats: SampleStats, leader: SampleStats) -> bool:
+def _possible_lead(stats: SampleStats, leader: SampleStats) -> float:
+    """The most points a second by which a candidate may in truth be ahead of the leader."""
+
     def variance(each: SampleStats) -> float:
         least = (_LEAST_SPREAD * each.points_per_second) ** 2 / len(each.boards)
         return max(each.standard_error**2, least)
 
     gap = leader.points_per_second - stats.points_per_second
-    return gap <= _DROP_OUT_ERRORS * sqrt(variance(stats) + variance(leader))
+    return _DROP_OUT_ERRORS * sqrt(variance(stats) + variance(leader)) - gap
 
 
 def _cropped(shape: Shape) -> Shape:
