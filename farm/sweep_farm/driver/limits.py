@@ -182,11 +182,12 @@ class _Diagnosis:
             return self._machine()
         if state.boards_wanted <= state.peak_workers:  # another worker would have no board
             more_workers = self._more_boards()
+        solves_much = sum(state.total.solve_seconds.values()) > SLIGHT * sum(state.worker_cpu_s)
         return Limit(
             "worker CPU",
             f"Workers took {self._share(*_ON_THE_WORKER)}, and the busiest used "
             f"{state.worker_cpu:.0%} of a core. Each further worker needs a core of its own.",
-            [more_workers],
+            [*self._quicker_solver() * solves_much, more_workers],
         )
 
     def _solver(self, working: float, more: Advice) -> Limit:
@@ -197,9 +198,12 @@ class _Diagnosis:
             f"{working * min(state.solver_share, 1):.0%} of a board's time, and the busiest worker "
             f"used {state.worker_cpu:.0%} of a core."
         )
+        return Limit("solver", reason, self._quicker_solver() + [more] * (not self._lacks_cores))
+
+    def _quicker_solver(self) -> list[Advice]:
+        state = self.state
         has_quicker = state.config.solver == "cpsat" and state.choice.name in STRATEGY_NAMES
-        advice = [_advice("--solver", "auto")] * has_quicker + [more] * (not self._lacks_cores)
-        return Limit("solver", reason, advice)
+        return [_advice("--solver", "auto")] if has_quicker else []
 
     def _machine(self) -> Limit:
         return Limit(

@@ -67,6 +67,8 @@ def state_of(
         (state_of({"worker": 9}, 1, solving=0.7, strategy=0.8), "solver", "--workers"),
         (state_of({"worker": 9}, 1, solving=0.1, strategy=0.8), "worker CPU", "--workers"),
         (state_of({"worker": 9}, 1, solving=0.2, strategy=0.2), "worker CPU", "--workers"),
+        (state_of({"worker": 9}, 1, solver="cpsat", solving=0.4), "worker CPU", "--solver"),
+        (state_of({"worker": 9}, 1, solver="cpsat", solving=0.1), "worker CPU", "--workers"),
         (
             state_of({"hit": 1, "connections": 3}, connections_full=1),
             "connections",
