@@ -1,6 +1,7 @@
 """What CP-SAT's proofs cost and earn: python -m benchmarks.cpsat [POSITIONS.jsonl[.gz]]
 
-Without a file, the positions are those of `benchmarks.probabilities`.
+The target for a proof holds for a file's positions. It also times positions like those of
+`benchmarks.probabilities`, size by size, since a proof's cost grows with the clues.
 """
 
 import gc
@@ -22,7 +23,7 @@ from sweep_lab.classic.files import read_positions
 from sweep_lab.contest import RunOptions, Stage, contest_stage
 
 
-def complete_proofs(positions: list[Position]) -> None:
+def complete_proofs(what: str, positions: list[Position], most_ms: float | None = None) -> None:
     """From a position's raw clues, with no other engine's help, and checked against counting."""
     problems = [Knowledge(position, settled=False).problem() for position in positions]
     cpsat.prove(*problems[0])
@@ -35,7 +36,7 @@ def complete_proofs(positions: list[Position]) -> None:
         (set(proof.safe), set(proof.mines), proof.complete) == (set(a.safe), set(a.mines), True)
         for proof, a in zip(proofs, map(analyse, positions), strict=True)
     )
-    show(f"a complete proof, mean of {len(proofs)} positions", mean_ms, "ms", at_most=3)
+    show(f"a complete proof, mean of {len(proofs)} in {what}", mean_ms, "ms", at_most=most_ms)
     show("  the same cells as counting proves", right, at_least=len(proofs))
 
 
@@ -92,9 +93,9 @@ def need_for_listing() -> None:
 def main(file, seconds):
     rng = Random(0)
     if file:
-        complete_proofs(read_positions(file, None))
-    else:
-        complete_proofs([stuck_position(each, rng) for each in SHAPES for _ in range(24)])
+        complete_proofs(file.name, read_positions(file, None), most_ms=3)
+    for shape in SHAPES:
+        complete_proofs(str(shape), [stuck_position(shape, rng) for _ in range(24)])
     with contest_stage() as stage:
         by_default(stage, seconds)
         cpsat_alone(stage, seconds)
