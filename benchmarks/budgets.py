@@ -31,8 +31,8 @@ CAPS = {
 SERVERS = [
     (latency, size) for latency in LATENCIES for size in ("beginner", "intermediate", "expert")
 ]
-EFFORT_S = 0.6
-# The sampling error of two such short simulations.
+EFFORT_S = 2
+# The sampling error of two such simulations.
 NOISE = 5
 
 
