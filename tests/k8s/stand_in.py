@@ -19,6 +19,8 @@ from tests.support import program, wait_until
 
 DOMAIN = "sweepfarm.svc.cluster.local"
 HUB = "10.88.0.1"
+# Without its own, a bridge takes the lowest of its ports', and a new pod cuts the others off DNS.
+HUB_MAC = "02:00:0a:58:00:01"
 
 
 @dataclass
@@ -52,7 +54,7 @@ class StandIn(ExitStack):
         self._hub = self._hold("hub", [*dns, "--local=/#/", *records], os.environ)
         _ip(
             self._hub,
-            "link add hub type bridge",
+            f"link add hub address {HUB_MAC} type bridge",
             f"address add {HUB}/24 dev hub",
             "link set hub up",
         )
