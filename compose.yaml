@@ -30,6 +30,7 @@ services:
       - APP__SEED
       - APP__HANDLERS
       - APP__QUEUE
+      - APP__SHORTCUT
       - APP__ADMIN_TOKEN
     ports: ["127.0.0.1:8000:8000"]
     stop_grace_period: 30s

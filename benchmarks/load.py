@@ -5,11 +5,8 @@ first two. A search takes over a minute, and is made twice.
 """
 
 import json
-import multiprocessing
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 from urllib.request import urlopen
 
@@ -20,9 +17,6 @@ from sweep_core.wire import MOVES, Endpoint
 from sweep_lab.runtime.servers import local_server
 from sweep_lab.workloads.load.options import LoadOptions
 from sweep_lab.workloads.load.runner import LoadContext, run_test
-from sweep_server.contest.app import create_app
-from sweep_server.contest.dispatcher import Dispatcher
-from sweep_server.hosting import listen, run_app, url_of
 
 RATE = 2000
 
@@ -75,23 +69,10 @@ def capacity() -> None:
         search_twice("the server", server.urls)
 
 
-@contextmanager
-def server_without_its_shortcut() -> Iterator[str]:
-    """Slower than the generator, so that the search must find the server's own limit."""
-    with listen("127.0.0.1", 0) as listener:
-        process = multiprocessing.get_context("fork").Process(
-            target=lambda: run_app(create_app(Dispatcher(Settings())), listener)
-        )
-        process.start()
-        try:
-            yield url_of(listener)
-        finally:
-            process.kill()
-
-
 def slow_capacity() -> None:
-    with server_without_its_shortcut() as url:
-        search_twice("the FastAPI routes alone", [url])
+    """The server is then slower than the generator, so the search must find its own limit."""
+    with local_server(Settings(shortcut=False)) as server:
+        search_twice("the FastAPI routes alone", server.urls)
 
 
 PARTS = {"rate": rate, "capacity": capacity, "slow-capacity": slow_capacity}

@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from math import ceil
 from pathlib import Path
 from statistics import median
@@ -34,6 +35,39 @@ WRK_CONNECTIONS = 256
 ROUNDS = 3
 LONG_TAIL = "p50=0.6,p99=6"  # a mean of 1 ms
 SPACE = '{"x": 3, "y": 4}'
+
+_UNIQUE = """
+count = 0
+function request()
+  count = count + 1
+  wrk.headers['X-Request-Id'] = count
+  return wrk.format(nil, wrk.path .. '&_=' .. count)
+end
+"""
+_BROWSER = """
+wrk.headers['Cookie'] = string.rep('crumb=0123456789abc; ', 50)
+for name in string.gmatch([[Accept Accept-Encoding Accept-Language Cache-Control Origin Pragma
+    Referer Sec-Ch-Ua Sec-Ch-Ua-Mobile Sec-Ch-Ua-Platform Sec-Fetch-Dest Sec-Fetch-Mode
+    Sec-Fetch-Site User-Agent]], '%S+') do
+  wrk.headers[name] = 'a value of an ordinary length'
+end
+"""
+_CHUNKED = r"""
+function request()
+  return 'POST ' .. wrk.path .. ' HTTP/1.1\r\nHost: a\r\nContent-Type: application/json\r\n'
+    .. string.format('Transfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n', #wrk.body, wrk.body)
+end
+"""
+SPELLINGS = {
+    "other key order, spaces, and an id in capitals": """
+        wrk.body = '{ "y" : 4 , "x" : 3 }'; wrk.path = '/flag?board_id=' .. board:upper()
+    """,
+    "a browser's 17 headers, with 1 kB of cookies": _BROWSER,
+    "a URL and a header that never repeat": _UNIQUE,
+    "those two together": _BROWSER + _UNIQUE,
+    "a chunked body": _CHUNKED,
+}
+CLOSING = "wrk.headers['Connection'] = 'close'"
 
 
 def with_latency(milliseconds: float, max_boards: int = 5) -> Settings:
@@ -66,7 +100,7 @@ def send(connection: socket.socket, target: str, body: str = "") -> None:
 def receive(connection: socket.socket) -> bytes:
     head, _, body = connection.recv(4096).partition(b"\r\n\r\n")
     assert head.startswith(b"HTTP/1.1 200"), head
-    return body
+    return body or connection.recv(4096)  # uvicorn writes a body apart from its head
 
 
 def deal(connection: socket.socket) -> str:
@@ -74,12 +108,13 @@ def deal(connection: socket.socket) -> str:
     return str(json.loads(receive(connection))["id"])
 
 
-def wrk_rate(url: str, board_id: str, body: str = SPACE, error_share: float = 0) -> float:
+def wrk_rate(url: str, board_id: str, spelling: str = "", error_share: float = 0) -> float:
+    """`spelling` is Lua that changes the plainest request."""
     with tempfile.TemporaryDirectory() as folder:
         script = Path(folder, "flag.lua")
         script.write_text(
-            f"wrk.method = 'POST'; wrk.body = '{body}'\n"
-            "wrk.headers['Content-Type'] = 'application/json'\n"
+            f"wrk.method = 'POST'; wrk.body = '{SPACE}'; board = '{board_id}'\n"
+            f"wrk.headers['Content-Type'] = 'application/json'\n{spelling}\n"
         )
         load = ["-t1", f"-c{WRK_CONNECTIONS}", f"-d{WRK_SECONDS}", "-s", str(script)]
         printed = subprocess.check_output(
@@ -104,10 +139,10 @@ def stock_server() -> Iterator[str]:
             process.kill()
 
 
-def served(settings: Settings, body: str = SPACE) -> tuple[float, float]:
+def served(settings: Settings, spelling: str = "") -> tuple[float, float]:
     """A new server's rate under wrk, and the share of the requests that waited for a handler."""
     with local_server(settings) as server, connect(url := server.urls[0]) as connection:
-        rate = wrk_rate(url, deal(connection), body, settings.error_share[Endpoint.FLAG])
+        rate = wrk_rate(url, deal(connection), spelling, settings.error_share[Endpoint.FLAG])
         with urlopen(f"{url}/metrics") as page:
             families = text_string_to_metric_families(page.read().decode())
     (queueing,) = (each for each in families if each.name == "sweepfarm_server_queue_seconds")
@@ -126,12 +161,16 @@ def throughput() -> None:
         rate, _ = served(with_latency(1))
         rounds.append((rate, *served(with_every_feature(rate))))
     ours, featured, queued = map(median, zip(*rounds, strict=True))
-    unusual, _ = served(with_latency(1), '{"y": 4, "x": 3}')
+    routes_only = replace(with_latency(1), shortcut=False)
     show("stock FastAPI route, 1 ms latency", stock, "requests/s")
-    show("contest server", ours, "requests/s")
-    show("contest server, requests that are not plain", unusual, "requests/s")
-    # It was 12.9 before errors, handlers and schedules, which must cost nothing while they are off.
+    show("contest server, APP__SHORTCUT=off", served(routes_only)[0], "requests/s")
+    show("contest server", ours, "requests/s", at_least=55_000)
     show("contest server over stock", ours / stock, "x", at_least=12)
+    for name, lua in SPELLINGS.items():
+        show(f"  {name}", served(with_latency(1), lua)[0], "requests/s", at_least=40_000)
+    closing, routed = (served(each, CLOSING)[0] for each in (with_latency(1), routes_only))
+    show("a connection for each request", closing, "requests/s")
+    show("  over that with APP__SHORTCUT=off", closing / routed, "x", at_least=3)
     show("with a long tail, errors, handlers and a ramp", featured, "requests/s")
     show("of those, requests that queued", 100 * queued, "%", at_least=1)
     show("share of the rate that it keeps", 100 * featured / ours, "%", at_least=80)

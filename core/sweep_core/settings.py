@@ -26,8 +26,10 @@ MAX_BOARDS = MAX_HANDLERS = MAX_QUEUE = 1_000_000
 MAX_SCALE = 10_000
 PREFIXES = ("LATENCY__", "ERRORS__", "BOARD__", "APP__")
 SCALE, ALL_ERRORS, ADMIN_TOKEN = "LATENCY__SCALE", "ERRORS__ALL", "APP__ADMIN_TOKEN"
-# A running server keeps these, because its open boards and its clients depend on them.
-FIXED_VARIABLES = ("BOARD__LENGTH", "BOARD__HEIGHT", "BOARD__MINES", "APP__SEED", ADMIN_TOKEN)
+# A running server keeps these, because its open boards and connections depend on them.
+FIXED_VARIABLES = (
+    "BOARD__LENGTH", "BOARD__HEIGHT", "BOARD__MINES", "APP__SEED", "APP__SHORTCUT", ADMIN_TOKEN
+)  # fmt: skip
 
 T = TypeVar("T")
 
@@ -79,6 +81,7 @@ class Settings:
         base_latency: Before `scale`. `latency` is what requests get.
         own_error_share: Of the endpoints that do not take `all_error_share`. See `error_share`.
         handlers, queue_limit: None for no limit.
+        shortcut: Whether valid game requests go past FastAPI.
         schedule: The changes to come, in order. No variable holds it.
         admin_token: A secret, which `variables` and `repr` leave out.
     """
@@ -93,6 +96,7 @@ class Settings:
     own_error_share: Mapping[Endpoint, float] = field(default_factory=dict)
     handlers: int | None = None
     queue_limit: int | None = None
+    shortcut: bool = True
     schedule: tuple[Change, ...] = ()
     admin_token: str = field(default="", repr=False, compare=False)
 
@@ -143,6 +147,7 @@ class Settings:
             **{name: f"{decimal(100 * share)}%" for name, share in shares.items()},
             "APP__HANDLERS": "" if self.handlers is None else str(self.handlers),
             "APP__QUEUE": "" if self.queue_limit is None else str(self.queue_limit),
+            "APP__SHORTCUT": "on" if self.shortcut else "off",
         }
 
 
@@ -197,6 +202,7 @@ def from_texts(variables: Mapping[str, str]) -> Settings:
         own_error_share={e: read(errors_variable(e), parse_share) for e in with_own_errors},
         handlers=limit("APP__HANDLERS", 1, MAX_HANDLERS),
         queue_limit=limit("APP__QUEUE", 0, MAX_QUEUE),
+        shortcut=read("APP__SHORTCUT", _parse_switch),
         admin_token=values[ADMIN_TOKEN],
     )
 
@@ -253,6 +259,14 @@ def _parse_scale(text: str) -> float:
     if not match or float(match[1]) > MAX_SCALE:
         raise InputError(f"a scale is a number from 0 to {MAX_SCALE}, like 3 or 0.5")
     return round(float(match[1]), 6)
+
+
+def _parse_switch(text: str) -> bool:
+    if text.lower() in ("off", "false", "no", "0"):
+        return False
+    if text.lower() not in ("on", "true", "yes", "1"):
+        raise InputError("expected on or off")
+    return True
 
 
 def load_settings(overrides: Mapping[str, object] | None = None) -> Settings:

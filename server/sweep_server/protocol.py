@@ -11,14 +11,14 @@ MAX_HEAD_BYTES = 65_536
 PARSED_AT_ONCE_BYTES = 1024
 UNREAD_REPLY_GRACE_S = 1
 
-# All that this class and `ShortcutProtocol` use or override of `HttpToolsProtocol`, which is not
-# public API. test_uvicorn_internals.py checks the list against uvicorn and both classes.
+# All that this class uses or overrides of `HttpToolsProtocol`, which is not public API.
+# test_uvicorn_internals.py checks the list against uvicorn and the class.
 UVICORN_INTERNALS = (
     "connection_made", "connection_lost", "data_received", "shutdown", "send_400_response",
     "on_message_begin", "on_body", "on_message_complete", "on_response_complete",
-    "_start_asgi_task", "loop", "transport", "pipeline", "app_state",
-    "timeout_keep_alive", "timeout_keep_alive_task", "_unset_keepalive_if_required",
-    "cycle.response_complete", "flow.write_paused", "flow.pause_reading", "flow.resume_reading",
+    "_start_asgi_task", "connections", "transport", "pipeline", "app_state",
+    "_unset_keepalive_if_required", "cycle.response_complete", "flow.pause_reading",
+    "flow.resume_reading",
 )  # fmt: skip
 
 
@@ -35,7 +35,7 @@ class _BacklogFlow(FlowControl):
 class BoundedProtocol(HttpToolsProtocol):
     def __init__(self, **uvicorn_arguments: Any) -> None:
         super().__init__(**uvicorn_arguments)
-        self._is_parsing = self._is_lost = False
+        self._is_parsing = False
         self._head_bytes_left = inf
         # uvicorn's own `cycle` is the last request parsed, which may be far down the pipeline.
         self._running: RequestResponseCycle | None = None
@@ -45,7 +45,6 @@ class BoundedProtocol(HttpToolsProtocol):
         self.flow = self._flow = _BacklogFlow(transport)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._is_lost = True
         if self._running and not self._running.response_complete:
             self._running.disconnected = True
             self._running.message_event.set()
@@ -68,7 +67,7 @@ class BoundedProtocol(HttpToolsProtocol):
     def on_response_complete(self) -> None:
         super().on_response_complete()
         if self._flow.backlog and not self.transport.is_closing():
-            BoundedProtocol.data_received(self, b"")
+            self.data_received(b"")
             if not self.transport.is_closing():
                 self.flow.resume_reading()
 
@@ -94,17 +93,33 @@ class BoundedProtocol(HttpToolsProtocol):
             self._running.keep_alive = False
         else:
             self.transport.close()
-        self._abort_if_unread_later()
+        abort_if_unread_later(self.transport)
 
-    def _abort_if_unread_later(self) -> None:
-        """Give up on a client that does not read, since closing would wait for it for ever."""
+    def borrow(self, transport: asyncio.Transport) -> None:
+        """Serve on another protocol's connection. That one passes on its events and `shutdown`."""
+        self.connection_made(transport)
+        self.connections.discard(self)
+        self.app_state = {**self.app_state, "transport": transport}  # for the routes
 
-        def check() -> None:
-            if self._is_lost:
-                return
-            if self.transport.get_write_buffer_size():
-                self.transport.abort()
-            else:
-                self._abort_if_unread_later()
+    @property
+    def owes_a_reply(self) -> bool:
+        return not self._is_parsing and self.cycle is not None and not self.cycle.response_complete
 
-        self.loop.call_later(UNREAD_REPLY_GRACE_S, check)
+    def release_if_idle(self) -> bool:
+        """Give a borrowed connection back if it is between requests, and say whether it was."""
+        if self._is_parsing or self.owes_a_reply:
+            return False
+        self._unset_keepalive_if_required()
+        return True
+
+
+def abort_if_unread_later(transport: asyncio.Transport) -> None:
+    """Give up on a client that does not read, since closing would wait for it for ever."""
+
+    def check() -> None:
+        if transport.get_write_buffer_size():
+            transport.abort()
+        elif not transport.is_closing():
+            abort_if_unread_later(transport)
+
+    asyncio.get_running_loop().call_later(UNREAD_REPLY_GRACE_S, check)

@@ -59,6 +59,7 @@ class Simulator:
         handler_share: float,
         traces: TraceKeeper | None = None,
     ) -> None:
+        costs = costs if settings.shortcut else costs.through_fastapi()
         self.ledger = Ledger()
         self.failures: Counter[str] = Counter()
         self.slots = self.open_boards = 0

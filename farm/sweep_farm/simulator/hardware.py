@@ -1,6 +1,9 @@
 """The simulated hardware: the cluster's size, and what each piece of work costs on it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+
+# How many times as much CPU a request takes without the shortcut, from `benchmarks.server`.
+FASTAPI_SLOWDOWN = 15
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,10 @@ class Costs:
         """The costs on a worker and a server that are slower by these factors."""
         factors = {"worker": worker, "thinking": worker, "server": server, "transit": 1}
         return Costs(**{name: s * factors[name.split("_")[0]] for name, s in asdict(self).items()})
+
+    def through_fastapi(self) -> "Costs":
+        """The costs at a server whose shortcut is off."""
+        return replace(self, server_request_s=FASTAPI_SLOWDOWN * self.server_request_s)
 
 
 def cold_share(wait_s: float, queued_s: float, crowding: float) -> float:

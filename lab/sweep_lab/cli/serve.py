@@ -60,12 +60,13 @@ def command(host: str, port: int, shards: int, shard: int | None, schedule: str 
 
 def _serve_here(settings: "Settings", host: str, port: int) -> None:
     from sweep_lab.runtime.targets import announce
+    from sweep_server.contest.app import create_app
     from sweep_server.contest.serving import serve
     from sweep_server.hosting import listen, url_of
 
     with listen(host, port) as listener, announce("server", url_of(listener)):
         _print_banner(settings, [url_of(listener)])
-        serve(settings, listener)
+        serve(create_app(settings), listener)
 
 
 def _supervise(settings: "Settings", shards: int, host: str, port: int) -> None:

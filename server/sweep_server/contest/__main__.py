@@ -12,6 +12,7 @@ from threading import Thread
 import msgspec
 
 from sweep_core.settings import Change, from_texts
+from sweep_server.contest.app import create_app
 from sweep_server.contest.serving import serve
 
 
@@ -25,4 +26,4 @@ if __name__ == "__main__":
     variables, schedule = msgspec.json.decode(line, type=tuple[dict[str, str], tuple[Change, ...]])
     settings = replace(from_texts(variables), schedule=schedule)
     Thread(target=_die_with_parent, daemon=True).start()
-    serve(settings, socket.socket(fileno=int(sys.argv[1])))
+    serve(create_app(settings), socket.socket(fileno=int(sys.argv[1])))

@@ -1,5 +1,6 @@
 """`GET /settings`, and `PATCH /settings` with the token that guards it."""
 
+from dataclasses import replace
 from hmac import compare_digest
 from time import monotonic
 from typing import Annotated
@@ -15,6 +16,7 @@ from sweep_core.file_limit import max_connections
 from sweep_core.schedule_file import parse_label, parse_moment
 from sweep_core.settings import ADMIN_TOKEN, given_variables, shortened
 from sweep_server.contest import models
+from sweep_server.contest.additions import allows_shortcut
 from sweep_server.contest.routes import dispatcher_of
 
 # Room for the longest `samples:` text that a server reports, several times over.
@@ -43,8 +45,9 @@ router = APIRouter(tags=["Operations"])
 async def settings(request: Request) -> Response:
     """The variables in force, and their changes. The seed would give the layouts away."""
     live = dispatcher_of(request).live_settings
+    in_force = replace(live.runner.settings, shortcut=allows_shortcut(request.app))
     reply = {
-        "variables": live.runner.settings.reported(),
+        "variables": in_force.reported(),
         "max_connections": max_connections(),
         "clock_s": live.clock_s(monotonic()),
         "changes": list(live.runner.begun),

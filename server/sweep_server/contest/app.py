@@ -11,13 +11,13 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from sweep_core.settings import Settings
 from sweep_core.wire import QUESTIONS, Endpoint
 from sweep_server.api_docs import documented_app
 from sweep_server.contest import admin, routes
 from sweep_server.contest.dispatcher import Dispatcher
 from sweep_server.contest.metrics import OTHER, ServerMetrics
-
-MAX_BODY_BYTES = 1024
+from sweep_server.contest.models import MAX_BODY_BYTES
 
 DESCRIPTION = """
 Score as much as you can, over many boards at once. Every reply is held back by an injected
@@ -30,7 +30,10 @@ take their space as `x` and `y` in the query, or as the JSON body `{"x": 0, "y":
 _ENDPOINT_AT = {endpoint.path: endpoint for endpoint in Endpoint}
 
 
-def create_app(dispatcher: Dispatcher) -> ASGIApp:
+def create_app(settings: Settings) -> FastAPI:
+    """Make a server's app, for `serve`."""
+    dispatcher = Dispatcher(settings)
+
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         dispatcher.watch_loop_lag()
@@ -50,7 +53,7 @@ def create_app(dispatcher: Dispatcher) -> ASGIApp:
         app.include_router(router)
     app.add_route("/", lambda _: RedirectResponse("docs"), include_in_schema=False)
     _hide_question_bodies(app)
-    return _with_metrics(app, dispatcher.metrics)
+    return app
 
 
 async def _invalid_request(_: Request, error: RequestValidationError) -> JSONResponse:
@@ -78,7 +81,9 @@ def _hide_question_bodies(app: FastAPI) -> None:
     app.openapi = openapi  # type: ignore[method-assign]
 
 
-def _with_metrics(app: ASGIApp, metrics: ServerMetrics) -> ASGIApp:
+def with_metrics(app: ASGIApp, metrics: ServerMetrics) -> ASGIApp:
+    """Wrap `app` so as to count and time its replies, those of its middleware too."""
+
     async def measured_app(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await app(scope, receive, send)

@@ -111,6 +111,7 @@ class Dispatcher:
             "perfect": totals.perfect,
             "dropped": boards.dropped,
             "requests": self.metrics.game_requests,
+            "through_fastapi": self.metrics.through_fastapi,
             "cpu_s": process_time(),
             "queued_s": self.queue_time.total_s,
             "instance": self._instance,

@@ -82,7 +82,7 @@ class ServerMetrics(Collector):
         self._referee, self._pool, self._schedule = referee, pool, schedule
         self._endpoints = {name: _EndpointMetrics(name) for name in (*map(str, Endpoint), OTHER)}
         self.loop_lag = Buckets("event_loop_lag_seconds", DELAY_BOUNDS_S)
-        self.unexpected_errors = 0
+        self.unexpected_errors = self.through_fastapi = 0
         self.queueing = Buckets("queue_seconds", QUEUE_BOUNDS_S)
         self.served_at_once = 0  # since the last scrape, which adds them to `queueing`
         self._registry = CollectorRegistry()

@@ -1,22 +1,37 @@
-"""The bodies of requests and replies, from which the OpenAPI document is made."""
+"""The parameters and bodies of requests and replies, from which the OpenAPI document is made."""
 
-from typing import Literal, NotRequired
+from typing import Annotated, Literal, NotRequired
+from uuid import UUID
 
-from pydantic import BaseModel
+from pydantic import BaseModel, StringConstraints
 from typing_extensions import TypedDict
 
 SpaceType = Literal["BLANK", "VALUE", "MINE"]
 
+MAX_BODY_BYTES = 1024
 GROUP_LENGTH = 16
-TICKET = f"[0-9a-z-]{{{GROUP_LENGTH},64}}"
-TICKET_GROUP = f"[0-9a-z-]{{{GROUP_LENGTH}}}"
+
+# The routes and the shortcut both validate a query by these.
+BoardId = UUID
+Coordinate = int
+Ticket = Annotated[str, StringConstraints(pattern=f"^[0-9a-z-]{{{GROUP_LENGTH},64}}$")]
+TicketGroup = Annotated[str, StringConstraints(pattern=f"^[0-9a-z-]{{{GROUP_LENGTH}}}$")]
 
 
 class Space(BaseModel):
     """A space: `x` runs over the board's length and `y` over its height, both from 0."""
 
-    x: int
-    y: int
+    x: Coordinate
+    y: Coordinate
+
+
+def named_space(
+    in_body: tuple[int, int] | None, x: int | None, y: int | None
+) -> tuple[int, int] | None:
+    """The space that a body and a query name, or None if they name none or disagree."""
+    if in_body is None:
+        return None if x is None or y is None else (x, y)
+    return in_body if x in (None, in_body[0]) and y in (None, in_body[1]) else None
 
 
 class BoardSettings(TypedDict):
@@ -125,6 +140,7 @@ class ServerStats(TypedDict):
     """Exact totals since this process started. `instance` changes when it restarts.
 
     `queued_s` is an estimate: the seconds that game requests have lain unread, all added up.
+    `through_fastapi` counts the valid game requests that did not take the shortcut.
     `revision` rises whenever the settings change.
     """
 
@@ -134,6 +150,7 @@ class ServerStats(TypedDict):
     perfect: int
     dropped: int
     requests: int
+    through_fastapi: int
     cpu_s: float
     queued_s: float | None
     instance: str

@@ -1,9 +1,11 @@
-"""The FastAPI routes, which validate and document requests and hold no rules."""
+"""The FastAPI routes, which validate and document requests and hold no rules.
+
+The shortcut answers valid game requests without calling these, so add to them only by `Depends`.
+"""
 
 import asyncio
 from time import monotonic
 from typing import Annotated, Any
-from uuid import UUID
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -14,7 +16,7 @@ from sweep_core.handlers import RETRY_AFTER_S
 from sweep_core.wire import Endpoint
 from sweep_server.contest import models
 from sweep_server.contest.dispatcher import Dispatcher
-from sweep_server.contest.models import TICKET, TICKET_GROUP, Space
+from sweep_server.contest.models import BoardId, Coordinate, Space, Ticket, TicketGroup
 
 _NO_SPACE = Space(x=0, y=0)
 _FAILURES: dict[int | str, dict[str, Any]] = {
@@ -40,7 +42,7 @@ def dispatcher_of(request: Request) -> Dispatcher:
 
 
 async def _play(
-    request: Request, endpoint: Endpoint, key: UUID | str = "", space: Space = _NO_SPACE
+    request: Request, endpoint: Endpoint, key: BoardId | str = "", space: Space = _NO_SPACE
 ) -> Response:
     reply: asyncio.Future[Response] = asyncio.get_running_loop().create_future()
 
@@ -52,6 +54,7 @@ async def _play(
 
     # The wait starts only now, or a client could sit it out before its body names the space.
     dispatcher = dispatcher_of(request)
+    dispatcher.metrics.through_fastapi += 1
     arrived = request.state.arrived = monotonic()
     if transport := request.scope["state"].get("transport"):
         dispatcher.queue_time.count(arrived, transport)
@@ -59,26 +62,22 @@ async def _play(
     return await reply
 
 
-async def _space_from_body_or_query(
+async def asked_space(
     space: Space | None = None,
-    x: Annotated[int | None, Query(examples=[0])] = None,
-    y: Annotated[int | None, Query(examples=[0])] = None,
+    x: Annotated[Coordinate | None, Query(examples=[0])] = None,
+    y: Annotated[Coordinate | None, Query(examples=[0])] = None,
 ) -> Space:
-    if space is None and x is not None and y is not None:
-        return Space(x=x, y=y)
-    if space is not None and x in (None, space.x) and y in (None, space.y):
-        return space
+    if named := models.named_space((space.x, space.y) if space else None, x, y):
+        return Space(x=named[0], y=named[1])
     message = "name one space, by a JSON body or by x and y in the query"
     raise RequestValidationError([{"type": "value_error", "loc": ["query"], "msg": message}])
 
 
-AskedSpace = Annotated[Space, Depends(_space_from_body_or_query)]
-_TICKET = Query(pattern=f"^{TICKET}$")
-_GROUP = Query(pattern=f"^{TICKET_GROUP}$")
+AskedSpace = Annotated[Space, Depends(asked_space)]
 
 
 @game.post("/board", response_model=models.NewBoard)
-async def deal_a_board(request: Request, ticket: Annotated[str | None, _TICKET] = None) -> Response:
+async def deal_a_board(request: Request, ticket: Ticket | None = None) -> Response:
     """Deals a board, unless too many are outstanding. Its `id` is the others' `board_id`.
 
     While a board dealt with a `ticket` is open, that ticket gets the same board again.
@@ -87,19 +86,19 @@ async def deal_a_board(request: Request, ticket: Annotated[str | None, _TICKET] 
 
 
 @game.post("/hit", response_model=models.HitSpace)
-async def hit_a_space(request: Request, board_id: UUID, space: Space) -> Response:
+async def hit_a_space(request: Request, board_id: BoardId, space: Space) -> Response:
     """Reveals this space alone and clears its flag. A mine costs points; the board goes on."""
     return await _play(request, Endpoint.HIT, board_id, space)
 
 
 @game.post("/flag", response_model=models.FlaggedSpace)
-async def toggle_a_flag(request: Request, board_id: UUID, space: Space) -> Response:
+async def toggle_a_flag(request: Request, board_id: BoardId, space: Space) -> Response:
     """Flags a space that is not hit, or takes its flag away."""
     return await _play(request, Endpoint.FLAG, board_id, space)
 
 
 @game.post("/check", response_model=models.CheckedBoard)
-async def check_a_board(request: Request, board_id: UUID) -> Response:
+async def check_a_board(request: Request, board_id: BoardId) -> Response:
     """Closes the board, waits for its hits and flags in flight, then scores it."""
     return await _play(request, Endpoint.CHECK, board_id)
 
@@ -111,19 +110,19 @@ async def read_the_score(request: Request) -> Response:
 
 
 @questions.get("/is_space_blank", response_model=models.YesOrNo)
-async def is_space_blank(request: Request, board_id: UUID, space: AskedSpace) -> Response:
+async def is_space_blank(request: Request, board_id: BoardId, space: AskedSpace) -> Response:
     """True when the space's 3x3 block holds no mine."""
     return await _play(request, Endpoint.IS_SPACE_BLANK, board_id, space)
 
 
 @questions.get("/get_space_value", response_model=models.Value)
-async def get_space_value(request: Request, board_id: UUID, space: AskedSpace) -> Response:
+async def get_space_value(request: Request, board_id: BoardId, space: AskedSpace) -> Response:
     """The number of mines in the space's 3x3 block, itself included."""
     return await _play(request, Endpoint.GET_SPACE_VALUE, board_id, space)
 
 
 @questions.get("/is_space_a_mine", response_model=models.YesOrNo, responses={503: _UNAVAILABLE})
-async def is_space_a_mine(request: Request, board_id: UUID, space: AskedSpace) -> Response:
+async def is_space_a_mine(request: Request, board_id: BoardId, space: AskedSpace) -> Response:
     """True when the space holds a mine. Slow, and half the time a 503 after the same wait."""
     return await _play(request, Endpoint.IS_SPACE_A_MINE, board_id, space)
 
@@ -135,7 +134,7 @@ async def health() -> models.Health:
 
 
 @operations.get("/boards")
-async def find_boards(request: Request, ticket: Annotated[str, _TICKET]) -> models.BoardIds:
+async def find_boards(request: Request, ticket: Ticket) -> models.BoardIds:
     """The open boards whose tickets start with this one, for checking in a dead client's.
 
     A board is listed only once the reply to its deal is due.
@@ -144,9 +143,7 @@ async def find_boards(request: Request, ticket: Annotated[str, _TICKET]) -> mode
 
 
 @operations.get("/stats")
-async def stats(
-    request: Request, ticket: Annotated[str | None, _GROUP] = None
-) -> models.ServerStats:
+async def stats(request: Request, ticket: TicketGroup | None = None) -> models.ServerStats:
     """Exact totals. Given the first 16 characters of some tickets, also those of their boards."""
     return dispatcher_of(request).stats(ticket)
 

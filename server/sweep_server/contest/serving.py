@@ -2,10 +2,12 @@
 
 import gc
 import socket
-from functools import partial
+from typing import Any
 
-from sweep_core.settings import Settings
-from sweep_server.contest.app import create_app
+from fastapi import FastAPI
+
+from sweep_server.contest.additions import allows_shortcut
+from sweep_server.contest.app import with_metrics
 from sweep_server.contest.dispatcher import Dispatcher
 from sweep_server.contest.shortcut import ShortcutProtocol
 from sweep_server.hosting import run_app
@@ -13,16 +15,20 @@ from sweep_server.hosting import run_app
 SHUTDOWN_MARGIN_S = 5
 
 
-def serve(settings: Settings, listener: socket.socket) -> None:
-    """Serve until SIGTERM or Ctrl-C, then answer the requests in flight or queued."""
-    dispatcher = Dispatcher(settings)
-    app = create_app(dispatcher)
-    _ = settings.shape.neighbours  # built now, or the first board would be late
+def serve(app: FastAPI, listener: socket.socket) -> None:
+    """Serve an app from `create_app` until SIGTERM or Ctrl-C, then answer what is in flight."""
+    dispatcher: Dispatcher = app.state.dispatcher
+
+    def protocol(**uvicorn_arguments: Any) -> ShortcutProtocol:
+        # Asked no sooner, since FastAPI sets up its tracing as it starts.
+        return ShortcutProtocol(dispatcher, allows_shortcut(app), uvicorn_arguments)
+
+    _ = dispatcher.referee.settings.shape.neighbours  # built now, or the first board would be late
     gc.freeze()  # or a full collection walks all of FastAPI while replies fall due
     run_app(
-        app,
+        with_metrics(app, dispatcher.metrics),
         listener,
         on_stop=lambda: dispatcher.stop() + SHUTDOWN_MARGIN_S,
-        http=partial(ShortcutProtocol, dispatcher),
+        http=protocol,
         date_header=False,
     )

@@ -15,9 +15,8 @@ from sweep_loadtest.engine.config import ServerUnderTest
 from sweep_loadtest.engine.stats import LoadStats
 from sweep_loadtest.workloads.contest import MAX_OPEN_CELLS, ContestSource
 from sweep_loadtest.workloads.players import PROFILES
-from sweep_server.contest.plain import recognise
 from sweep_server.contest.referee import Referee
-from tests.server.contest.client import settings_with
+from tests.server.contest.client import read_by_the_shortcut, settings_with
 
 
 class InMemoryContest:
@@ -38,7 +37,7 @@ class InMemoryContest:
             self.seen[request[1], self.source.classify(request, *reply)] += 1
             return
         if not fault or fault[1]:
-            _, status, content = self.referee.rule(0, *recognise(request[0]))
+            _, status, content = self.referee.rule(0, *read_by_the_shortcut(request[0]))
             body = encode(content() if callable(content) else content)
             if request[1] == "check" and status == 200:
                 self.checked.append(read_scored(body).board)

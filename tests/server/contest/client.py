@@ -10,9 +10,10 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from sweep_core.settings import latency_variable, parse_settings
 from sweep_core.wire import Endpoint
+from sweep_server.contest.reader import MAX_REQUEST_BYTES, NoRequest, read_request
 
-# Valid HTTP that the shortcut does not recognise, so FastAPI answers the request.
-THE_LONG_WAY = "x_way: long\r\n"
+# Too long for the shortcut, so FastAPI answers the request.
+THE_LONG_WAY = f"x-padding: {'a' * MAX_REQUEST_BYTES}\r\n"
 TOKEN = "the-admin-s-secret"
 
 
@@ -31,6 +32,12 @@ def raw_request(method, target, body="", headers=""):
     if body:
         headers += f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n"
     return f"{method} {target} HTTP/1.1\r\nHost: test\r\n{headers}\r\n{body}".encode("latin-1")
+
+
+def read_by_the_shortcut(data):
+    """The game request that is exactly `data`, or None if the shortcut would not take it so."""
+    found = read_request(data)
+    return None if isinstance(found, NoRequest) or found[2] else found[0]
 
 
 class Reply(NamedTuple):

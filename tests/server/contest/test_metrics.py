@@ -4,7 +4,7 @@ import pytest
 from prometheus_client import CollectorRegistry, generate_latest
 
 from sweep_core.settings import Settings
-from sweep_server.contest.app import create_app
+from sweep_server.contest.app import create_app, with_metrics
 from sweep_server.contest.dispatcher import Dispatcher
 
 
@@ -28,7 +28,8 @@ def test_a_scrape_lets_replies_pass_and_still_shows_one_moment():
 
 
 def test_a_fault_in_the_server_is_counted_apart_from_injected_errors():
-    dispatcher, sent = Dispatcher(Settings()), []
+    app, sent = create_app(Settings()), []
+    dispatcher = app.state.dispatcher
     dispatcher.stats = lambda _: 1 / 0
     scope = {"type": "http", "method": "GET", "path": "/stats", "query_string": b"", "headers": []}
 
@@ -36,6 +37,6 @@ def test_a_fault_in_the_server_is_counted_apart_from_injected_errors():
         sent.append(message)
 
     with pytest.raises(ZeroDivisionError):
-        asyncio.run(create_app(dispatcher)(scope, None, send))
+        asyncio.run(with_metrics(app, dispatcher.metrics)(scope, None, send))
     assert sent[0]["status"] == 500
     assert b"unexpected_errors_total 1.0" in asyncio.run(dispatcher.metrics.exposition())

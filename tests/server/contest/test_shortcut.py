@@ -1,5 +1,6 @@
-"""Two servers with one seed: one takes the shortcut where it can, the other never does."""
+"""Two servers with one seed: one has the shortcut on, and the other has it off."""
 
+import json
 import time
 from contextlib import ExitStack, suppress
 
@@ -9,80 +10,151 @@ from hypothesis import strategies as st
 
 from sweep_core.wire import MOVES, QUESTIONS, Endpoint
 from sweep_lab.runtime.servers import local_server
-from sweep_server.contest.plain import is_head_awaiting_body, recognise
-from tests.server.contest.client import THE_LONG_WAY, Client, raw_request, request, settings_with
+from sweep_server.contest.reader import NoRequest, read_request
+from tests.server.contest.client import (
+    Client,
+    raw_request,
+    read_by_the_shortcut,
+    request,
+    settings_with,
+)
 
 BOARD = "01234567-89ab-4def-8123-456789abcdef"  # stands for each server's own board
+ID_SPELLINGS = [
+    str,
+    str.upper,
+    lambda board: board.replace("-", ""),
+    lambda board: board.replace("-", "%2D"),
+    "urn:uuid:{}".format,
+]
+JSON_TYPES = ["application/json", "Application/JSON ; charset=UTF-8", "application/game+json"]
+HEADERS = [
+    "",
+    "Connection: keep-alive\r\n",
+    "Connection: Close\r\n",
+    "accept:*/*\r\nAccept: text/html \r\nx_odd: \xe9\r\n",
+    f"Cookie: {'crumb=1; ' * 400}\r\n",
+]
 
 
 @pytest.fixture(scope="module")
 def twins():
     variables = {"APP__SEED": 1, "APP__MAX_BOARDS": 10_000, "APP__HANDLERS": 1}
-    small = settings_with(BOARD__LENGTH=4, BOARD__HEIGHT=3, ERRORS__SCORE="100%", **variables)
+    variables |= {"BOARD__LENGTH": 4, "BOARD__HEIGHT": 3, "ERRORS__SCORE": "100%"}
     with ExitStack() as stack:
-        yield [stack.enter_context(local_server(small)).urls[0] for _ in range(2)]
+        yield [
+            stack.enter_context(local_server(settings_with(APP__SHORTCUT=way, **variables))).urls[0]
+            for way in ("on", " OFF ")
+        ]
 
 
 @st.composite
-def plain_requests(draw):
+def valid_requests(draw):
+    def one_of(*choices):
+        return draw(st.sampled_from(choices))
+
     endpoint = draw(st.sampled_from(Endpoint))
-    x, y = draw(st.integers(0, 4)), draw(st.integers(0, 3))
-    target, body = endpoint.path, ""
+    x, y = draw(st.integers(-1, 4)), draw(st.integers(0, 3))
+    query, body = one_of([], ["_=1.5"], ["", "other"]).copy(), ""
     if endpoint not in (Endpoint.BOARD, Endpoint.SCORE):
-        target += f"?board_id={BOARD}"
+        query.append(f"{one_of('board_id', 'board%5Fid')}={one_of(*ID_SPELLINGS)(BOARD)}")
     if endpoint is Endpoint.BOARD and draw(st.booleans()):
-        target += f"?ticket=0123456789abcde{x}"
-    if endpoint in QUESTIONS and draw(st.booleans()):
-        target += f"&x={x}&y={y}"
-    elif endpoint in MOVES | QUESTIONS:
-        body = draw(st.sampled_from(['{"x":%d,"y":%d}', '{"x": %d, "y": %d}'])) % (x, y)
-    headers = draw(st.sampled_from(["", "Connection: keep-alive\r\n", "accept:*/*\r\n"]))
-    return raw_request(endpoint.method, target, body, headers)
+        query.append(f"ticket=0123456789abcde{y}")
+    if is_in_query := endpoint in QUESTIONS and draw(st.booleans()):
+        query += [f"x={x}", f"y={one_of('', '0', '%2B')}{y}"]
+    if (endpoint in MOVES | QUESTIONS and not is_in_query) or draw(st.booleans()):
+        fields = [("x", one_of(int, float, str)(x)), ("y", y), *one_of([], [("z", [None])])]
+        body = json.dumps(dict(draw(st.permutations(fields))), indent=one_of(None, 0, 2))
+
+    path = one_of(endpoint.path, f"http://test{endpoint.path}", endpoint.path.replace("a", "%61"))
+    target = f"{path}?{'&'.join(draw(st.permutations(query)))}" if query else path
+    version, headers = one_of("1.1", "1.1", "1.1", "1.0"), one_of(*HEADERS)
+    if version == "1.0":  # where only the shortcut would keep the connection open
+        headers = headers.replace("keep-alive", "close")
+    if body:
+        headers += f"{one_of('Content-Type', 'CONTENT-TYPE')}: {one_of(*JSON_TYPES)}\r\n"
+        if version == "1.1" and draw(st.booleans()):
+            headers += "Transfer-Encoding: chunked\r\n"
+            body = f"3\r\n{body[:3]}\r\n{len(body) - 3:x}\r\n{body[3:]}\r\n0\r\n\r\n"
+        else:
+            headers += f"content-length: {len(body)}\r\n"
+    head = f"{endpoint.method} {target} HTTP/{version}\r\nHost: test\r\n{headers}\r\n"
+    return (head + body).encode("latin-1")
 
 
 @st.composite
 def damaged_requests(draw):
-    data = draw(plain_requests())
-    at = draw(st.integers(0, len(data)))
-    splice = draw(st.sampled_from([b"", b" ", b"0", b"-", b"\r\n", b"\t", b"A", b"\xe9", b"\0"]))
-    return data[:at] + splice + data[at + draw(st.integers(0, 2)) :]
+    data = draw(valid_requests())
+    at = draw(st.integers(0, min(len(data), 130)) | st.integers(max(len(data) - 90, 0), len(data)))
+    splices = [b"", b" ", b"0", b"-", b"\r\n", b"\t", b"A", b"\xe9", b"\0", b"%", b"&", b"#", b"+"]
+    splices += [b"\r\n ", b"\n"]
+    return data[:at] + draw(st.sampled_from(splices)) + data[at + draw(st.integers(0, 2)) :]
 
 
-def replies(url, requests, extra_header):
-    with Client(url) as client:
-        board = client.deal().encode()
+def replies(url, requests):
+    """Each request's reply, then the board's score and how many requests FastAPI served."""
+    with ExitStack() as stack:
+        watcher, client = (stack.enter_context(Client(url)) for _ in range(2))
+        board, before = watcher.deal(), watcher.get("/stats").json
         for data in requests:
-            data = data.replace(BOARD.encode(), board).replace(b"\r\n", b"\r\n" + extra_header, 1)
-            assert bool(recognise(data)) != bool(extra_header)
-            while (reply := client.exchange(data)).status == 503:
-                pass
+            for spell in ID_SPELLINGS:
+                data = data.replace(spell(BOARD).encode(), spell(board).encode())
+            while True:
+                reply = client.exchange(data)
+                if reply.headers.get("connection") == "close":
+                    assert client.recv(1) == b""
+                    client = stack.enter_context(Client(url))
+                if reply.status != 503:
+                    break
             yield reply.status, reply.headers | {"server-timing": None}, reply.json | {"id": None}
-        yield client.call("check", board.decode()).json
+        yield watcher.call("check", board).json
+        after = watcher.get("/stats").json
+    routed, served = (after[key] - before[key] for key in ("through_fastapi", "requests"))
+    yield routed / served
 
 
-@settings(max_examples=120)
-@given(st.lists(plain_requests() | damaged_requests(), min_size=5, max_size=30))
+@settings(max_examples=100)
+@given(st.lists(valid_requests() | damaged_requests(), min_size=5, max_size=20))
 def test_both_ways_answer_alike(twins, requests):
-    plain = [data for data in requests if recognise(data)]
-    short = list(replies(twins[0], plain, b""))
-    assert short == list(replies(twins[1], plain, THE_LONG_WAY.encode()))
+    taken = [data for data in requests if read_by_the_shortcut(data)]
+    (*short, routed_of_short), (*long, routed_of_long) = (replies(url, taken) for url in twins)
+    assert short == long
+    assert (routed_of_short, routed_of_long) == (0, 1)
 
 
-@given(plain_requests())
-def test_plain_requests_take_the_shortcut_and_parts_of_them_do_not(data):
-    assert recognise(data)
-    assert not any(recognise(data[:end]) for end in range(len(data)))
-    assert not recognise(data + data)
-    head, _, body = data.partition(b"\r\n\r\n")
-    assert is_head_awaiting_body(head + b"\r\n\r\n") == bool(body)
+@given(st.lists(valid_requests(), min_size=1, max_size=3), st.integers(1, 300))
+def test_every_valid_request_is_read_however_it_is_spelt_or_cut_up(requests, piece):
+    *others, last = requests
+    sent = [*(each for each in others if b"HTTP/1.1" in each and b"Close" not in each), last]
+    stream, unread, read = b"".join(sent), b"", []
+    for start in range(0, len(stream), piece):
+        unread += stream[start : start + piece]
+        while (found := read_request(unread)) is not NoRequest.INCOMPLETE:
+            game_request, _, unread = found
+            read.append(game_request)
+    assert read == list(map(read_by_the_shortcut, sent)) and not unread
 
 
 @pytest.mark.parametrize(
-    "header",
-    ["Connection: close", "Transfer-Encoding: chunked", "Expect: 100-continue", "Host: twice"],
+    "data",
+    [
+        request("hit", BOARD),
+        request("hit", BOARD, (0.5, 0)),
+        request("hit", BOARD, (0, 0)).replace(b"application/json", b"text/plain"),
+        request("hit", BOARD, (0, 0), "content-type: text/plain\r\n"),
+        request("hit", BOARD, (0, 0), "Content-Length: 3\r\n"),
+        request("hit", f"{BOARD}&board_id=7", (0, 0)),
+        request("is_space_blank", f"{BOARD}&x=1", (0, 0)),
+        raw_request("POST", "/board?ticket="),
+        raw_request("POST", "/board", " " * 1025),
+        raw_request("GET", "/board"),
+        raw_request("CONNECT", "test:80"),
+    ],
 )
-def test_a_header_that_changes_the_exchange_is_left_to_uvicorn(header):
-    assert not recognise(request("hit", BOARD, (0, 0), f"{header}\r\n"))
+def test_a_request_that_is_not_valid_is_left_to_fastapi(twins, data):
+    assert not read_by_the_shortcut(data)
+    with Client(twins[0]) as client:
+        assert client.exchange(data).status in (400, 405, 413, 422)
 
 
 @pytest.fixture(scope="module")
@@ -91,24 +163,52 @@ def slow_url():
         yield server.urls[0]
 
 
+def test_a_client_that_asks_first_is_told_to_send_its_body(slow_url):
+    with Client(slow_url) as client:
+        data = request("flag", client.deal(), (0, 0), "Expect: 100-Continue\r\n")
+        client.sendall(data[: data.index(b"{")])
+        assert client.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
+        assert client.exchange(data[data.index(b"{") :]).json["flagged"]
+
+
+def test_an_offer_of_http_2_is_declined_and_the_body_is_still_read(slow_url):
+    offer = "Connection: Upgrade, HTTP2-Settings\r\nHTTP2-Settings: AAEAAEAA\r\nUpgrade: h2c\r\n"
+    with Client(slow_url) as client:
+        board = client.deal()
+        flagged = [client.call("flag", board, (0, 0), offer).json["flagged"] for _ in range(2)]
+    assert flagged == [True, False]
+
+
+def test_http_1_0_is_kept_alive_when_it_asks(slow_url):
+    data = request("score", headers="Connection: Keep-Alive\r\n").replace(b"1.1", b"1.0")
+    with Client(slow_url) as client:
+        assert [client.exchange(data).headers["connection"] for _ in range(2)] == ["keep-alive"] * 2
+
+
 @settings(max_examples=30)
 @given(st.lists(st.booleans(), min_size=1, max_size=6), st.sets(st.integers(1, 900), max_size=6))
-@example([False], {len(request("flag", BOARD, (0, 0)).partition(b"{")[0])})
-@example([False] * 3, {len(request("flag", BOARD, (0, 0))) * count for count in (1, 2)})
-def test_replies_keep_their_order_however_requests_are_cut_up(slow_url, long_ways, cuts):
+@example([True], {len(request("flag", BOARD, (0, 0)).partition(b"{")[0])})
+@example([True] * 3, {len(request("flag", BOARD, (0, 0))) * count for count in (1, 2)})
+def test_replies_keep_their_order_however_requests_are_cut_up(slow_url, are_moves, cuts):
     with Client(slow_url) as client:
         board = client.deal()
         stream = b"".join(
-            request("flag", board, (x, 0), THE_LONG_WAY * is_long)
-            for x, is_long in enumerate(long_ways)
+            request("flag", board, (x, 0)) if is_move else raw_request("GET", "/health")
+            for x, is_move in enumerate(are_moves)
         )
         for start, end in zip([0, *sorted(cuts)], [*sorted(cuts), None], strict=True):
             client.sendall(stream[start:end])
             time.sleep(0.0005)
-        answered = [client.reply().json for _ in long_ways]
-    assert [(each["x"], each["flagged"]) for each in answered] == [
-        (x, True) for x in range(len(long_ways))
-    ]
+        answered = [client.reply().json.get("x") for _ in are_moves]
+    assert answered == [x if is_move else None for x, is_move in enumerate(are_moves)]
+
+
+def test_a_long_pipeline_takes_the_shortcut_again_after_another_request(twins):
+    with Client(twins[0]) as client:
+        board, before = client.deal(), client.get("/stats").json["through_fastapi"]
+        client.sendall(request("flag", board, (0, 0)) * 1500)
+        assert [client.reply().json["flagged"] for _ in range(1500)] == [True, False] * 750
+        assert client.get("/stats").json["through_fastapi"] == before
 
 
 def test_an_endless_head_is_cut_off(slow_url):

@@ -12,7 +12,6 @@ from starlette.responses import Response
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.server import ServerState
 
-from sweep_server.contest.shortcut import ShortcutProtocol
 from sweep_server.protocol import UVICORN_INTERNALS, BoundedProtocol
 from tests.server.contest.client import raw_request
 
@@ -33,19 +32,19 @@ def stock():
 
 
 @pytest.mark.parametrize("name", UVICORN_INTERNALS)
-def test_uvicorn_still_has_what_the_shortcut_uses(stock, name):
+def test_uvicorn_still_has_what_our_protocol_uses(stock, name):
     try:
         attrgetter(name)(stock)
     except AttributeError:
         pytest.fail(
             f"uvicorn {uvicorn.__version__} has no HttpToolsProtocol.{name}: "
-            "adapt protocol.py and shortcut.py, or bound uvicorn below this version"
+            "adapt protocol.py, or bound uvicorn below this version"
         )
 
 
-def test_the_shortcut_shares_only_the_listed_names_with_uvicorn(stock):
-    """Also fails when uvicorn gains a name that the shortcut uses for something of its own."""
-    source = inspect.getsource(ShortcutProtocol) + inspect.getsource(BoundedProtocol)
+def test_our_protocol_shares_only_the_listed_names_with_uvicorn(stock):
+    """Also fails when uvicorn gains a name that we use for something of its own."""
+    source = inspect.getsource(BoundedProtocol)
     used = re.findall(r"(?:self\.|def )((?:flow\.|cycle\.)?(?!__)\w+)", source)
     shared = {name for name in used if hasattr(stock, name.partition(".")[0])}
     assert shared - {"cycle", "flow"} == set(UVICORN_INTERNALS)
