@@ -180,3 +180,19 @@ def test_noise_is_no_degradation_and_hides_none_that_matters():
             found[name, baseline.judge(list(noisy_seconds(rng, 30, *worse)), 0)[0]] += 1
     assert found["same", "never degraded"] >= 98
     assert min(found["slower", "not recovered"], found["failing", "not recovered"]) >= 98
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_judging_every_second_gives_what_judging_once_does(seed):
+    rng, changes = np.random.default_rng(seed), [change(time_s) for time_s in (12, 45, 50)]
+    levels = np.repeat([100] * 4 + list(rng.choice([100, 100, 100, 88, 40, 0], 26)), 3)
+    served, live = rng.binomial(levels, 0.97).tolist(), PhaseRecorder()
+    for now_s in range(1, len(served) + 1):
+        heard = [each for each in changes if each.time_s + 2 < now_s]
+        add(live, now_s, heard, served[now_s - 1])
+        so_far = live.phases(heard, now_s, 1)
+        if now_s % 10 == 0:
+            once = PhaseRecorder()
+            for second in range(now_s):
+                add(once, second + 1, heard, served[second])
+            assert verdicts(so_far) == verdicts(once.phases(heard, now_s, 1))

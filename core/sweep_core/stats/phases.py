@@ -1,9 +1,10 @@
 """A test's phases: the stretches between changes of settings, each with its own figures."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple, Protocol, Self, TypedDict
 
 from sweep_core.stats.histogram import Histogram
@@ -92,6 +93,7 @@ class PhaseRecorder:
         self._seconds: list[Second] = []
         self._latest = deque[_Totals]()
         self._merged: list[_Totals] = []
+        self._baselines: dict[tuple[int, float], Baseline | None] = {}
 
     def add(
         self,
@@ -128,13 +130,20 @@ class PhaseRecorder:
             totals[_phase_at((each.first_s + each.last_s) / 2, starts)].merge(each)
         ends_s = [*(each.time_s for each in starts[1:]), end_s]
         phases = list(map(_phase, starts, ends_s, totals))
-        if steady_from_s is not None and not first.is_ramp:
-            seconds: list[list[Second]] = [[] for _ in starts]
-            for second in self._seconds:
-                seconds[_phase_at(second.end_s, starts)].append(second)
-            _judge(phases, seconds, steady_from_s)
+        if len(starts) > 1 and steady_from_s is not None and not first.is_ramp:
+            before, *after = _by_phase(self._seconds, starts)
+            if baseline := self._baseline(before, steady_from_s):
+                _judge(phases, baseline, after)
         phases[0]["recovery"] = None
         return phases
+
+    def _baseline(self, first: list[Second], steady_from_s: float) -> Baseline | None:
+        """The level of the first phase, if it has one. It is kept until that phase changes."""
+        if (key := (len(first), steady_from_s)) not in self._baselines:
+            from_s = steady_from_s - SAME_MOMENT_S
+            steady = [each for each in first if each.end_s - each.span_s > from_s]
+            self._baselines = {key: Baseline(steady) if is_a_level(steady) else None}
+        return self._baselines[key]
 
     def _merge(self, second: _Totals, starts: Sequence[_Start]) -> None:
         last = self._merged[-1] if self._merged else None
@@ -177,6 +186,15 @@ def _phase_at(end_s: float, starts: Sequence[_Start]) -> int:
     return max(bisect_right(starts, end_s - SAME_MOMENT_S, key=lambda each: each.time_s) - 1, 0)
 
 
+def _by_phase(seconds: list[Second], starts: Sequence[_Start]) -> list[list[Second]]:
+    """Divide the seconds as `_phase_at` does."""
+    cuts = (
+        bisect_left(seconds, start.time_s, key=lambda each: each.end_s - SAME_MOMENT_S)
+        for start in starts[1:]
+    )
+    return [seconds[first:end] for first, end in pairwise([0, *cuts, len(seconds)])]
+
+
 def _percentiles(latency: Histogram) -> tuple[float | None, float | None]:
     return (latency.percentile_ms(50), latency.percentile_ms(99)) if latency.count else (None, None)
 
@@ -203,13 +221,9 @@ def _phase(start: _Start, end_s: float, totals: _Totals) -> Phase:
     )
 
 
-def _judge(phases: list[Phase], seconds: list[list[Second]], steady_from_s: float) -> None:
-    """Fill in the recovery of each phase after the first, if that one is long enough."""
-    first, *later = seconds
-    steady = [each for each in first if each.end_s - each.span_s > steady_from_s - SAME_MOMENT_S]
-    if not is_a_level(steady):
-        return
-    baseline, was_degraded = Baseline(steady), False
+def _judge(phases: list[Phase], baseline: Baseline, later: list[list[Second]]) -> None:
+    """Fill in the recovery of each phase after the first, from its seconds in `later`."""
+    was_degraded = False
     for index, (phase, its_seconds) in enumerate(zip(phases[1:], later, strict=True)):
         verdict, phase["recovery_s"] = baseline.judge(its_seconds, phase["from_s"])
         if verdict is Recovery.NOT_RECOVERED and index + 1 < len(later):

@@ -45,10 +45,44 @@ class Second(NamedTuple):
     points: float | None = None
 
 
-class _Signal(NamedTuple):
-    read: Callable[[Second], float | None]
-    level: float
-    tolerance: float
+# The index of a signal's last degraded second, and how many good ones must follow it.
+_Degraded = tuple[int, float]
+
+
+class _Signal:
+    def __init__(
+        self, read: Callable[[Second], float | None], level: float, tolerance: float
+    ) -> None:
+        self._read, self._level, self._tolerance = read, level, tolerance
+        # By a phase's first second: an index at which a search had no evidence, and what it went
+        # on to find. A long test is judged every second, and need not be searched again from there.
+        self._searched: dict[Second, tuple[int, _Degraded | None]] = {}
+
+    def last_degraded(self, seconds: Sequence[Second]) -> _Degraded | None:
+        """Search a phase backwards. Between calls, seconds may only be added or taken at its end."""
+        if not seconds:
+            return None
+        known_at, known = self._searched.get(seconds[0], (-1, None))
+        evidence, last, clear_at, found = 0.0, len(seconds) - 1, None, None
+        for index in reversed(range(len(seconds))):
+            excess = self._excess(seconds[index])
+            evidence += excess if index < _FIRST_SECONDS else min(excess, _MOST_FROM_A_SECOND)
+            if evidence <= 0:
+                evidence, last, clear_at = 0, index - 1, clear_at or index
+                if index == known_at:
+                    found = known
+                    break
+            elif evidence > _ENOUGH_EVIDENCE:
+                recent = seconds[max(last + 1 - LONGEST_HOLD_S, 0) : last + 1]
+                found = last, _hold(list(map(self._excess, recent)))
+                break
+        if clear_at:
+            self._searched[seconds[0]] = clear_at, found
+        return found
+
+    def _excess(self, second: Second) -> float:
+        value = self._read(second)
+        return 0 if value is None else (value - self._level) / self._tolerance - 1
 
 
 class Baseline:
@@ -63,7 +97,7 @@ class Baseline:
 
     def judge(self, seconds: Sequence[Second], start_s: float) -> tuple[Recovery, float | None]:
         """The verdict on a phase that began at `start_s`, and its time to recover."""
-        found = [each for signal in self._signals if (each := _last_degraded(signal, seconds))]
+        found = [each for signal in self._signals if (each := signal.last_degraded(seconds))]
         stalls = (last for last, length in _silences(seconds) if length >= self._stall_s)
         found += [(last, FEWEST_SECONDS) for last in stalls]
         if not found:
@@ -85,10 +119,10 @@ def is_a_level(seconds: Sequence[Second]) -> bool:
 
 def _silences(seconds: Sequence[Second]) -> Iterator[tuple[int, int]]:
     """The last index and the length of each row of seconds in which no request ended."""
-    for has_replies, row in groupby(range(len(seconds)), lambda index: seconds[index].ended > 0):
-        if not has_replies:
-            indices = list(row)
-            yield indices[-1], len(indices)
+    silent = [index for index, each in enumerate(seconds) if not each.ended]
+    for _, row in groupby(enumerate(silent), lambda pair: pair[1] - pair[0]):
+        indices = [index for _, index in row]
+        yield indices[-1], len(indices)
 
 
 def _signals(seconds: Sequence[Second]) -> Iterator[_Signal]:
@@ -113,26 +147,8 @@ def _signals(seconds: Sequence[Second]) -> Iterator[_Signal]:
             yield _Signal(read, level, max(caution * stdev(values), share * abs(level), least))
 
 
-def _last_degraded(signal: _Signal, seconds: Sequence[Second]) -> tuple[int, float] | None:
-    """The index of a signal's last degraded second, and how many good ones must follow it."""
-    excesses = [
-        0 if (value := signal.read(each)) is None else (value - signal.level) / signal.tolerance - 1
-        for each in seconds
-    ]
-    evidence, last = 0.0, len(seconds) - 1
-    for index in reversed(range(len(seconds))):
-        excess = excesses[index]
-        evidence += excess if index < _FIRST_SECONDS else min(excess, _MOST_FROM_A_SECOND)
-        if evidence <= 0:
-            evidence, last = 0, index - 1
-        elif evidence > _ENOUGH_EVIDENCE:
-            return last, _hold(excesses[: last + 1])
-    return None
-
-
-def _hold(excesses: Sequence[float]) -> float:
+def _hold(recent: Sequence[float]) -> float:
     """The seconds that show a degradation to be over. A faint one has lulls, so it takes more."""
-    recent = excesses[-LONGEST_HOLD_S:]
     first = next(index for index, excess in enumerate(recent) if excess > 0)
     strength = fmean(min(excess, _MOST_FROM_A_SECOND) for excess in recent[first:])
     needed = 1.5 * _ENOUGH_EVIDENCE

@@ -80,28 +80,32 @@ class _Tuner:
         self.policy = RequestPolicy(question.timeout_s, question.hedge)
         self.first_boards = 0
         self._question = question
-        self._tuned_for = Settings()
+        self._tuned: list[tuple[Settings, StrategyChoice]] = []  # the one in use comes first
 
     def choose(self, settings: Settings) -> tuple[StrategyFactory, Cluster]:
         asked, cap = self._question, settings.max_boards
         boards = min(asked.boards or cap, cap)
-        if not self.choices or needs_retuning(self._tuned_for, settings):
-            self._tuned_for = replace(settings, schedule=())
-            self.choices.append(
-                choose_strategy(
-                    asked.strategy,
-                    self._tuned_for,
-                    solver=asked.solver,
-                    workers=asked.workers,
-                    shards=asked.shards,
-                    boards=boards,
-                    policy=self.policy,
-                )
+        tuned_for = replace(settings, schedule=())
+        # A search takes seconds, and a schedule often comes back to settings that it has had.
+        suited = (each for each in self._tuned if not needs_retuning(each[0], tuned_for))
+        if tuned := next(suited, None):
+            self._tuned.remove(tuned)
+        else:
+            choice = choose_strategy(
+                asked.strategy,
+                tuned_for,
+                solver=asked.solver,
+                workers=asked.workers,
+                shards=asked.shards,
+                boards=boards,
+                policy=self.policy,
             )
-        slots = self.choices[-1].boards if asked.boards is None else boards
+            tuned = tuned_for, choice
+            self.choices.append(choice)
+        self._tuned.insert(0, tuned)
+        slots = tuned[1].boards if asked.boards is None else boards
         self.first_boards = self.first_boards or slots
-        cluster = Cluster(slots, asked.workers, asked.shards, asked.cores)
-        return self.choices[-1].load(settings), cluster
+        return tuned[1].load(settings), Cluster(slots, asked.workers, asked.shards, asked.cores)
 
 
 def _boards_held(start: Callable[[Cluster], Sampler], cluster: Cluster) -> int:

@@ -116,9 +116,14 @@ class RunSampler:
     ) -> RunStats:
         """Play for about `effort_s` of CPU, or until the relative standard error is `precision`."""
         started = thread_time()
+
+        def report_within_a_run(played: float) -> None:
+            # The first run is always played to its end, which may take far more than the effort.
+            report(min((thread_time() - started) / effort_s, 1 if self._ends_s else played))
+
         while True:
             began = thread_time()
-            self._play_one(effort_s, lambda: report(min((thread_time() - started) / effort_s, 1)))
+            self._play_one(effort_s, report_within_a_run)
             stats, now = self._stats(), thread_time()
             is_precise = len(stats.boards) >= ENOUGH_TO_JUDGE_ERROR and (
                 stats.relative_error <= precision
@@ -126,7 +131,7 @@ class RunSampler:
             if is_precise or now + (now - began) / 2 > started + effort_s:
                 return stats
 
-    def _play_one(self, effort_s: float, report: Callable[[], None]) -> None:
+    def _play_one(self, effort_s: float, report: Callable[[float], None]) -> None:
         model: ScaleModel | None = None
         skipped_s, last = 0.0, (self._dealing[0], self._choices[0][0])
         for stretch, (factory, cluster) in zip(self._dealing, self._choices, strict=True):
@@ -150,7 +155,7 @@ class RunSampler:
             model.skipped_s = skipped_s
             skipped_s += _play_stretch(model, stretch, skipped_s, effort_s / len(self._dealing))
             last = stretch, factory
-            report()
+            report(stretch.to_s / self._duration_s)
         assert model
         self._ends_s.append(self._finish(model, factory, skipped_s))
         self._retire(model)

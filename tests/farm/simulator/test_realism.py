@@ -1,6 +1,7 @@
 """Errors, handlers, schedules, timeouts and hedges in the simulator, against sums done by hand."""
 
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 
@@ -10,8 +11,9 @@ from sweep_core.schedule_file import parse_schedule
 from sweep_core.settings import latency_variable, parse_settings
 from sweep_core.wire import Endpoint
 from sweep_farm.policy import Hedge, RequestPolicy, parse_hedge
+from sweep_farm.simulator import forecast as forecasting
 from sweep_farm.simulator.forecast import Question, forecast
-from sweep_farm.simulator.hardware import FREE, Cluster
+from sweep_farm.simulator.hardware import FREE, Cluster, Costs
 from sweep_farm.simulator.sample import Sampler
 from sweep_farm.strategy import Check, Strategy, ask_blank
 from sweep_farm.tuning import choose_strategy, needs_retuning
@@ -92,6 +94,27 @@ def test_a_schedule_s_phases_add_up(unit_s):
     rates = {each["label"]: each["points_per_second"] / usual for each in answer["phases"]}
     assert rates == pytest.approx(shares, abs=0.06, rel=0.06)
     assert boards(answer) == pytest.approx(sum(shares.values()) * unit_s * 5 / 0.3, rel=0.02)
+
+
+def test_a_long_schedule_tunes_once_for_each_level_and_shows_true_progress(monkeypatch):
+    settings = settings_with(*({"time": 3 * n, "LATENCY__SCALE": 1 + n % 2} for n in range(1, 20)))
+    monkeypatch.setattr(forecasting, "choose_strategy", tunings := Mock(wraps=choose_strategy))
+    shown = []
+    forecast(settings, Question("blind", duration_s=60), FREE, effort_s=1e-9, report=shown.append)
+    assert tunings.call_count == 2
+    assert shown == sorted(set(shown)) and shown[0] < 0.1 and shown[-1] == 1
+
+
+def test_a_server_without_its_shortcut_is_predicted_to_be_slower():
+    costs, question = Costs(server_request_s=20e-6), Question("blind")
+    on, off = (
+        forecast(
+            settings_with(APP__MAX_BOARDS=100_000, APP__SHORTCUT=way), question, costs, effort_s=0.1
+        )
+        for way in ("on", "off")
+    )
+    assert off["limited_by"] == "server CPU"
+    assert on["requests_per_second"] > 10 * off["requests_per_second"]
 
 
 @pytest.mark.parametrize("size", [1, 100], ids=["one model", "models of several scales"])
