@@ -59,7 +59,7 @@ class _Signal:
         self._searched: dict[Second, tuple[int, _Degraded | None]] = {}
 
     def last_degraded(self, seconds: Sequence[Second]) -> _Degraded | None:
-        """Search a phase backwards. Between calls, seconds may only be added or taken at its end."""
+        """Search a phase backwards. Between calls, only the end of its seconds may change."""
         if not seconds:
             return None
         known_at, known = self._searched.get(seconds[0], (-1, None))
