@@ -12,8 +12,6 @@ from sweep_core.solver.kernels.table import MINE, SAFE, UNKNOWN
 
 _MOST_UNKNOWN_WALLS = 3
 _WORTH_COUNTING = 0.002
-# What ruling out a 50/50 is worth, as a share of its chance: with one wall unknown, and with more.
-_NEAR_BONUS, _FAR_BONUS = 0.58, 0.9
 
 
 @kernel
@@ -25,11 +23,12 @@ def find_fifty_fifties(
     p: Floats,
     log_layouts: float,
     budget: int,
-    bonus: Floats,
+    ruled_out: Floats,
 ) -> int:
     """Find a cell that is a mine only as part of a 50/50, which waiting cannot improve; or -1.
 
-    Adds to `bonus`, by cell, the worth of the later 50/50s that surviving it would rule out.
+    Adds to `ruled_out`, by cell, the chances of the later 50/50s that surviving it would rule out:
+    of those with at most one wall unknown, and in a second column of the rest.
     """
     height, scratch = len(known) // width, np.empty(len(known), np.float64)
     pattern = np.empty(12, np.int64)  # the cells that swap, mine and safe by turns; then the walls
@@ -71,7 +70,7 @@ def find_fifty_fifties(
             chance = 0.0 if np.isnan(log_matching) else np.exp(log_matching - log_layouts)
             for index in range(end):
                 known[pattern[index]] = UNKNOWN
-                bonus[pattern[index]] += chance * (_FAR_BONUS if end > size + 1 else _NEAR_BONUS)
+                ruled_out[pattern[index], int(end > size + 1)] += chance
             for index in range(size):
                 if chance > p[pattern[index]] * (1 - 1e-9):
                     return int(pattern[index])

@@ -3,9 +3,11 @@
 A dead cell has one number to show, so it is never worth a move. `row` is scratch space for one row
 of a table.
 
-The three costs below were fitted once, by a regression on how expert games ended after each of
-several guesses. That program was not kept: judge a change to them with `sweepfarm bench`.
+A guess is described by terms, such as the risk of the next guess. Each is a mean over the lines of
+play, by their chances. A cell's doubt is the variance of whether it is a mine.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,46 +15,57 @@ from sweep_core.solver.kernels.compiler import Bytes, Floats, Ints, kernel
 from sweep_core.solver.kernels.count import count_layouts
 from sweep_core.solver.kernels.table import CELLS, MINES, SAFE, SIZE, UNKNOWN, write_neighbours
 
-# What the risk of a further guess costs: at once, and later, when it might have come anyway.
-_NEXT_GUESS, _LATER_GUESS = 0.93, 0.5
-# The second-safest cell's share of that risk, as in JSMinesweeper. One safe-looking cell alone
-# promises less than two.
-_SECOND_SAFEST = 0.2
-# What lies beyond the last move searched costs this, divided by the safe moves in hand.
-_UNSEEN = 0.04
+# The terms, which `guess_costs.py` names in words. The first three need no search.
+OWN_RISK, NEAR_FIFTY, FAR_FIFTY = range(3)
+NEXT_RISK, BOTH_RISKS, RUNNER_UP, LATER_RISK, SAFE_MOVES, UNSEEN, DOUBT, DEAD_DOUBT = range(3, 11)
+TERMS = 11
 
 # A line of play is followed while it is this likely and has no more safe moves than this in hand.
 _LIKELY, _PLENTY = 0.02, 3
 _NEGLIGIBLE = 0.003
+# A cell that is safer than this is not looked at for being dead.
+_LEAST_DEAD_RISK = 0.2
 
 # The safety that a next move gives up for each unit of its chance of showing a zero.
 _ZERO_BONUS = 0.1
 
 
+class Search(NamedTuple):
+    """A position, with room for `moves` more clues and rows of probabilities, and its `doubts`.
+
+    A search stops early once its terms cost more than `limit`. It fails if `work_left[0]` falls
+    below zero.
+    """
+
+    clues: Ints
+    known: Bytes
+    mines: int
+    width: int
+    p_by_depth: Floats
+    doubts: tuple[float, float]
+    moves: int
+    costs: Floats
+    limit: float
+    work_left: Ints
+
+
 @kernel
-def expected_loss(
-    clues: Ints,
+def add_terms(
+    search: Search,
     rows: int,
-    known: Bytes,
-    mines: int,
-    width: int,
-    p_by_depth: Floats,
     log_layouts: float,
     cell: int,
     depth: int,
-    moves: int,
     reach: float,
-    limit: float,
-    work_left: Ints,
-) -> float:
-    """The share of the game's chances that the moves after `cell` cost, given that it is safe.
+    terms: Floats,
+) -> None:
+    """Add to `terms` what follows `cell` if it is safe, weighed by the chance to `reach` it.
 
-    The position is the first `rows` of `clues` and `p_by_depth[depth]`; both have room for `moves`
-    moves. The loss is weighed by `reach`, the chance of getting here, and is left unfinished once
-    it passes `limit`. If `work_left[0]` runs out, it is infinite.
+    The position is the first `rows` of the clues, and `p_by_depth[depth]`.
     """
-    p, after = p_by_depth[depth], p_by_depth[depth + 1]
-    asked, table = clues[rows], clues[: rows + 1]
+    known, width, work_left = search.known, search.width, search.work_left
+    p, after = search.p_by_depth[depth], search.p_by_depth[depth + 1]
+    asked, table = search.clues[rows], search.clues[: rows + 1]
     write_neighbours(asked, cell, width, known)
     expected = 0.0
     for column in range(CELLS, CELLS + asked[SIZE]):
@@ -60,51 +73,66 @@ def expected_loss(
     below, above = int(expected), int(expected) + 1
     row = np.empty(CELLS + 8, np.int64)
 
-    loss, untried = 0.0, 1.0
+    untried = 1.0
     known[cell] = SAFE
-    while loss < limit and untried * reach > _NEGLIGIBLE and (below >= 0 or above <= asked[SIZE]):
+    while untried * reach > _NEGLIGIBLE and (below >= 0 or above <= asked[SIZE]):
+        if work_left[0] < 0 or cost_of(terms, search.costs) > search.limit:
+            break
         # The likeliest numbers come first, so that a poor move is dropped soonest.
         if below >= 0 and (above > asked[SIZE] or expected - below < above - expected):
             asked[MINES], below = below, below - 1
         else:
             asked[MINES], above = above, above + 1
-        log_matching, work = count_layouts(table, known, mines, max(work_left[0], 1), after)
-        work_left[0] -= work
-        if log_matching == -np.inf:
+        log_matching, work = count_layouts(table, known, search.mines, max(work_left[0], 1), after)
+        work_left[0] = -1 if np.isnan(log_matching) else work_left[0] - work
+        if not log_matching > -np.inf:
             continue
-        if np.isnan(log_matching) or work_left[0] < 0:
-            loss = np.inf
-            break
         chance = np.exp(log_matching - log_layouts) / (1 - p[cell])
         untried -= chance
         chance *= reach
 
         move, safe, lowest, second = next_move(table, known, width, after, row)
-        if move < 0:
-            continue
-        if not safe:
-            risk = lowest + _SECOND_SAFEST * max(min(second, 0.5) - lowest, 0.0)
-            loss += chance * risk * (_LATER_GUESS if depth else _NEXT_GUESS)
-        if depth + 1 == moves or safe > _PLENTY or chance < _LIKELY:
-            loss += chance * _UNSEEN / max(safe, 1)
+        if depth:
+            terms[LATER_RISK] += chance * lowest * (move >= 0)
+        elif safe:
+            terms[SAFE_MOVES] += chance * np.log(1 + safe)
+        elif move >= 0:
+            terms[NEXT_RISK] += chance * lowest
+            terms[BOTH_RISKS] += chance * lowest * p[cell]
+            terms[RUNNER_UP] += chance * max(min(second, 0.5) - lowest, 0.0)
+        if move < 0 or depth + 1 == search.moves or safe > _PLENTY or chance < _LIKELY:
+            doubt, dead_doubt = frontier_doubts(table, known, width, after)
+            terms[UNSEEN] += chance / max(safe, 1) * (move >= 0)
+            terms[DOUBT] += chance * (doubt - search.doubts[0])
+            terms[DEAD_DOUBT] += chance * (dead_doubt - search.doubts[1])
         else:
-            loss += expected_loss(
-                clues,
-                rows + 1,
-                known,
-                mines,
-                width,
-                p_by_depth,
-                log_matching,
-                move,
-                depth + 1,
-                moves,
-                chance,
-                limit - loss,
-                work_left,
-            )
+            add_terms(search, rows + 1, log_matching, move, depth + 1, chance, terms)
     known[cell] = UNKNOWN
-    return loss
+
+
+@kernel
+def cost_of(terms: Floats, costs: Floats) -> float:
+    total = 0.0
+    for index in range(len(terms)):
+        total += terms[index] * costs[index]
+    return total
+
+
+@kernel
+def frontier_doubts(table: Ints, known: Bytes, width: int, p: Floats) -> tuple[float, float]:
+    """The doubt of all cells beside a number, and that of the dead ones among them."""
+    is_counted, row = np.zeros(len(known), np.uint8), np.empty(CELLS + 8, np.int64)
+    doubt = dead_doubt = 0.0
+    for clue in range(len(table)):
+        for column in range(CELLS, CELLS + table[clue, SIZE]):
+            cell = table[clue, column]
+            if is_counted[cell] or not 0 < p[cell] < 1:
+                continue
+            is_counted[cell] = True
+            doubt += p[cell] * (1 - p[cell])
+            if p[cell] > _LEAST_DEAD_RISK + 1e-9 and is_dead(cell, table, known, width, p, row):
+                dead_doubt += p[cell] * (1 - p[cell])
+    return doubt, dead_doubt
 
 
 @kernel
