@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from functools import cache
 
 from fastapi import FastAPI
+from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute, RouteContext, iter_route_contexts
-from opentelemetry import trace
+from opentelemetry import metrics, trace
 
 from sweep_core.wire import Endpoint
 from sweep_server.contest import routes
@@ -32,32 +33,45 @@ def additions(app: FastAPI) -> list[str]:
     stock = FastAPI(max_body_size=MAX_BODY_BYTES)
     added = Counter(_middleware(app)) - Counter(_middleware(stock))
     found = [f"the middleware {name}" for name in added]
-    if not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
-        found.append("OpenTelemetry tracing")
-    paths = {endpoint.path for endpoint in Endpoint}
-    for route in iter_route_contexts(app.routes):
-        if route.path in paths:
-            found += _added_to(route, app)
+    providers = trace.get_tracer_provider(), metrics.get_meter_provider()
+    if any("Proxy" not in _name(each) for each in providers):  # a proxy stands in until one is set
+        found.append("OpenTelemetry")
+    for endpoint in Endpoint:
+        if route := next(_routes_for(endpoint, app), None):
+            if type(route.original_route) is APIRoute and route.original_route in _OUR_ROUTES:
+                found += _dependencies(route.dependant, app)
+            else:
+                found.append(f"a route of its own at {route.path}")
     return list(dict.fromkeys(found))
 
 
 def _middleware(app: FastAPI) -> Iterator[str]:
-    """The layers around the router. Instrumentation adds some that `user_middleware` lacks."""
-    layer: object = app.build_middleware_stack()
-    while layer is not None and layer is not app.router:
+    """The layers around the routes. Instrumentation adds some that `user_middleware` lacks."""
+    layer: object = app.middleware_stack or app.build_middleware_stack()
+    while layer is not None:
         yield _name(layer)
-        layer = getattr(layer, "app", None)
+        layer = app.router.middleware_stack if layer is app.router else getattr(layer, "app", None)
 
 
-def _added_to(route: RouteContext, app: FastAPI) -> Iterator[str]:
-    if type(route.original_route) is not APIRoute or route.original_route not in _OUR_ROUTES:
-        yield f"a route of its own at {route.path}"
-        return
-    for dependency in route.dependant.dependencies:
-        if dependency.call is not routes.asked_space or dependency.call in app.dependency_overrides:
-            yield f"the dependency {_name(dependency.call)}"
-    for parameter in (*route.dependant.header_params, *route.dependant.cookie_params):
+def _routes_for(endpoint: Endpoint, app: FastAPI) -> Iterator[RouteContext]:
+    """The routes that could take an endpoint's requests, in the order in which they are tried."""
+    for route in iter_route_contexts(app.routes):
+        is_at_its_path = route.path is None or route.path_regex.match(endpoint.path)
+        if is_at_its_path and (not route.methods or endpoint.method in route.methods):
+            yield route
+
+
+def _dependencies(dependant: Dependant, app: FastAPI) -> Iterator[str]:
+    for parameter in (*dependant.header_params, *dependant.cookie_params):
         yield f"the parameter {parameter.name}"
+    for dependency in dependant.dependencies:
+        if (
+            dependency.call is routes.asked_space
+            and dependency.call not in app.dependency_overrides
+        ):
+            yield from _dependencies(dependency, app)
+        else:
+            yield f"the dependency {_name(dependency.call)}"
 
 
 def _name(thing: object) -> str:

@@ -82,7 +82,7 @@ async def change_settings(request: Request) -> Response:
     """Changes all of these variables on this shard, or none. `null` gives one its default.
 
     A `label` names the change in reports, and `over` makes it a ramp of that duration. The
-    board's shape, the seed and the token are fixed.
+    board's shape, the seed, the shortcut and the token are fixed.
     """
     token = dispatcher_of(request).referee.settings.admin_token
     try:

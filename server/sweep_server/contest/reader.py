@@ -20,6 +20,7 @@ MAX_REQUEST_BYTES, MAX_LINE_BYTES = 32_768, 2048
 CLOSE = b"connection: close\r\n"
 # The `Connection` header of a reply that keeps the connection open, by the request's version.
 _KEEP_ALIVE = {b"HTTP/1.1": b"", b"HTTP/1.0": b"connection: keep-alive\r\n"}
+_VERSION_BYTES = len(b"HTTP/1.1")
 _BLANK_LINE = b"\r\n\r\n"
 # Picks fields from a head that llhttp has passed. Its callbacks would cost more than all the rest.
 _FIELD = re.compile(
@@ -45,15 +46,16 @@ class _Headers(NamedTuple):
     reply_connection: bytes
 
 
-def read_request(data: bytes) -> tuple[GameRequest, bytes, bytes] | NoRequest:
-    """The first request in `data`, the `Connection` header for its reply, and the bytes left."""
-    line_end, head_end = data.find(b"\r\n"), data.find(_BLANK_LINE, 0, MAX_REQUEST_BYTES) + 4
-    if head_end < 4:
-        is_hopeful = len(data) < MAX_REQUEST_BYTES and _is_valid_so_far(data)
+def read_request(unread: bytes) -> tuple[GameRequest, bytes, bytes] | NoRequest:
+    """The first request in `unread`, the `Connection` header for its reply, and the bytes left."""
+    data = unread.lstrip(b"\r\n")  # some clients send an empty line after a body
+    if (blank_line := data.find(_BLANK_LINE, 0, MAX_REQUEST_BYTES)) < 0:
+        is_hopeful = len(unread) < MAX_REQUEST_BYTES and _is_valid_so_far(data)
         return NoRequest.INCOMPLETE if is_hopeful else NoRequest.FOR_FASTAPI
+    line_end, head_end = data.find(b"\r\n"), blank_line + len(_BLANK_LINE)
     if line_end > MAX_LINE_BYTES or not (target := _parse_line(data[:line_end])):
         return NoRequest.FOR_FASTAPI
-    if not (headers := _parse_headers(data[line_end - 8 : head_end])):
+    if not (headers := _parse_headers(data[line_end - _VERSION_BYTES : head_end])):
         return NoRequest.FOR_FASTAPI
     content_type, length, expects_continue, connection = headers
     if expects_continue and length != 0 and head_end == len(data):
@@ -111,7 +113,7 @@ def _parse_headers(from_version: bytes) -> _Headers | None:
     # llhttp forgets whether to keep alive as the request ends, so it is asked before the last byte.
     if not _feed(parser, b"POST / " + from_version[:-1]):
         return None
-    connection = _KEEP_ALIVE[from_version[:8]] if parser.should_keep_alive() else CLOSE
+    connection = _KEEP_ALIVE[from_version[:_VERSION_BYTES]] if parser.should_keep_alive() else CLOSE
     if not _feed(parser, b"\n"):
         return None
     fields = dict(reversed(_FIELD.findall(from_version.lower())))  # the first of a name counts

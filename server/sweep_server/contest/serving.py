@@ -20,7 +20,7 @@ def serve(app: FastAPI, listener: socket.socket) -> None:
     dispatcher: Dispatcher = app.state.dispatcher
 
     def protocol(**uvicorn_arguments: Any) -> ShortcutProtocol:
-        # Asked no sooner, since FastAPI sets up its tracing as it starts.
+        # Asked no sooner, since FastAPI builds its middleware and telemetry as it starts.
         return ShortcutProtocol(dispatcher, allows_shortcut(app), uvicorn_arguments)
 
     _ = dispatcher.referee.settings.shape.neighbours  # built now, or the first board would be late

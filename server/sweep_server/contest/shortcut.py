@@ -55,11 +55,13 @@ class ShortcutProtocol(asyncio.Protocol):
         if self._uvicorn:
             if not (self._is_on and self._uvicorn.release_if_idle()):
                 self._arrived = monotonic()
-                return self._uvicorn.data_received(data)
+                self._uvicorn.data_received(data)
+                return
             self._uvicorn = None
         self._unread += data
         if self._unanswered or not (self._is_reading and self._is_writing):
-            return self._pause_reading()  # replies must leave in the order asked
+            self._pause_reading()  # replies must leave in the order asked
+            return
         self._arrived = arrived = monotonic()
         found = read_request(self._unread)
         if isinstance(found, tuple):
@@ -73,7 +75,6 @@ class ShortcutProtocol(asyncio.Protocol):
             self._hand_over()
         elif found is NoRequest.AWAITS_CONTINUE:
             self._transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        return None
 
     def _hand_over(self) -> None:
         data, self._unread = self._unread, b""
@@ -89,7 +90,7 @@ class ShortcutProtocol(asyncio.Protocol):
             return
         connection = self._connection_header
         self._transport.write(_REPLY[status] % (len(body), timing, connection, body))
-        if connection is CLOSE:
+        if connection == CLOSE:
             self._transport.close()
         elif not self._is_reading:
             # Not at once: with no wait, a long pipeline would recurse, and starve other clients.
@@ -121,12 +122,13 @@ class ShortcutProtocol(asyncio.Protocol):
     def shutdown(self) -> None:
         """Close after the reply to a request that has been begun, or else at once."""
         if self._uvicorn:
-            return self._uvicorn.shutdown()
+            self._uvicorn.shutdown()
+            return
         if self._unanswered:
             self._connection_header = CLOSE
         else:
             self._transport.close()
-        return abort_if_unread_later(self._transport)
+        abort_if_unread_later(self._transport)
 
     def _watch_idleness(self, since: float) -> None:
         """Start the idle timer: one for each period, where uvicorn sets one for every reply."""
@@ -134,9 +136,10 @@ class ShortcutProtocol(asyncio.Protocol):
         self._idle_timer = self._loop.call_later(period_s, self._close_if_idle, since)
 
     def _close_if_idle(self, since: float) -> None:
-        if self._unanswered or (self._uvicorn and self._uvicorn.owes_a_reply):
+        if self._unanswered or (self._is_writing and self._uvicorn and self._uvicorn.owes_a_reply):
             self._watch_idleness(-inf)  # the reply is still to come, and earns a whole period
         elif self._arrived > since:
             self._watch_idleness(monotonic())
         else:
             self._transport.close()
+            abort_if_unread_later(self._transport)

@@ -42,17 +42,27 @@ def test_a_dependency_is_found(is_on_the_app):
     assert additions(app) == ["the dependency authenticate"]
 
 
-def test_overrides_and_tracing_are_found_but_other_routes_are_no_concern(monkeypatch):
+def test_the_layers_in_use_are_looked_at_and_not_built_again():
     app = create_app(Settings())
-    app.get("/mine", dependencies=[Depends(authenticate)])(authenticate)
-    app.post("/hit")(authenticate)
+    app.middleware_stack = GZipMiddleware(app.build_middleware_stack())
+    app.router.middleware_stack = authenticate
+    app.build_middleware_stack = pytest.fail
+    assert additions(app) == ["the middleware GZipMiddleware", "the middleware authenticate"]
+
+
+def test_only_a_route_that_comes_before_the_game_s_counts():
+    app = create_app(Settings())
+    app.post("/{anything:path}", dependencies=[Depends(authenticate)])(authenticate)
+    assert additions(app) == []
+    app.router.routes.insert(0, app.router.routes.pop())
+    assert additions(app) == ["a route of its own at /{anything:path}"]
+
+
+def test_overrides_and_telemetry_are_found(monkeypatch):
+    app = create_app(Settings())
     app.dependency_overrides[routes.asked_space] = authenticate
     monkeypatch.setattr(trace, "get_tracer_provider", trace.NoOpTracerProvider)
-    assert additions(app) == [
-        "OpenTelemetry tracing",
-        "the dependency asked_space",
-        "a route of its own at /hit",
-    ]
+    assert additions(app) == ["OpenTelemetry", "the dependency asked_space"]
 
 
 def test_the_example_guards_the_game():

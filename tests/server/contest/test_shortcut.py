@@ -1,9 +1,13 @@
 """Two servers with one seed: one has the shortcut on, and the other has it off."""
 
 import json
+import re
+import subprocess
+import sys
 import time
 from contextlib import ExitStack, suppress
 
+import psutil
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -18,6 +22,7 @@ from tests.server.contest.client import (
     request,
     settings_with,
 )
+from tests.support import wait_until
 
 BOARD = "01234567-89ab-4def-8123-456789abcdef"  # stands for each server's own board
 ID_SPELLINGS = [
@@ -78,7 +83,10 @@ def valid_requests(draw):
             body = f"3\r\n{body[:3]}\r\n{len(body) - 3:x}\r\n{body[3:]}\r\n0\r\n\r\n"
         else:
             headers += f"content-length: {len(body)}\r\n"
-    head = f"{endpoint.method} {target} HTTP/{version}\r\nHost: test\r\n{headers}\r\n"
+    head = (
+        one_of("", "", "\r\n")
+        + f"{endpoint.method} {target} HTTP/{version}\r\nHost: test\r\n{headers}\r\n"
+    )
     return (head + body).encode("latin-1")
 
 
@@ -209,6 +217,24 @@ def test_a_long_pipeline_takes_the_shortcut_again_after_another_request(twins):
         client.sendall(request("flag", board, (0, 0)) * 1500)
         assert [client.reply().json["flagged"] for _ in range(1500)] == [True, False] * 750
         assert client.get("/stats").json["through_fastapi"] == before
+
+
+def test_a_client_that_stops_reading_is_cut_off_when_idle():
+    script = (
+        "from sweep_server import hosting; hosting.KEEP_ALIVE_S = 0.2; import sweep_lab.__main__"
+    )
+    command = [sys.executable, "-c", script, "serve", "--port=0"]
+    with (
+        subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server,
+        ExitStack() as stack,
+    ):
+        stack.callback(server.kill)
+        client = stack.enter_context(Client(re.search(r"http://\S+", server.stderr.readline())[0]))
+        large = raw_request("GET", "/static-offline-docs/swagger-ui-bundle.js")
+        client.exchange(large)
+        client.sendall(large * 30)
+        connections = psutil.Process(server.pid).net_connections
+        wait_until(lambda: [each.status for each in connections()] == ["LISTEN"])
 
 
 def test_an_endless_head_is_cut_off(slow_url):
