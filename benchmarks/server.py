@@ -207,7 +207,7 @@ def memory(boards: int = 100_000) -> None:
                 receive(connection)
             return process.memory_info().rss - before
 
-        growth_after_playing(1000)
+        growth_after_playing(5000)  # enough to fill the shortcut's caches
         growth = growth_after_playing(boards // 2)
         show(f"growth over {boards // 2:,} boards dealt and checked", growth / 1e6, "MB", at_most=1)
         before = process.memory_info().rss

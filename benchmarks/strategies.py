@@ -17,7 +17,7 @@ def main(seconds):
         )
     rate = "points_per_second"
     show("fast", fast[rate], "points/s", at_least=3500)
-    show("fast, against the goal", fast[rate], "points/s", at_least=4200)
+    show("fast, against the goal", fast[rate], "points/s", at_least=4600)
     show("fast, points a board", fast["points_per_board"])
     show("fast, time a board", sum(fast["board_ms"].values()), "ms")
     show("fast, perfect boards", 100 * fast["perfect_share"], "%")

@@ -24,6 +24,8 @@ STAGE_BUDGET = 1_000_000
 DEEP_MOVES = 4
 SHORTLIST = 5
 SHORTLIST_MARGIN = 0.03
+# With fewer mines a cell than this, many cells are rated alike, and a wide margin only costs time.
+_SPARSE, _SPARSE_MARGIN = 0.18, 0.004
 # A cell is likely if, before any search, it is rated at this share of the best or more.
 _LIKELY_SHARE = 0.9
 
@@ -70,7 +72,8 @@ class LookAhead:
         self._p_by_depth[0] = p
 
     def best(self) -> Cell | None:
-        if not (cells := self.shortlist()):
+        is_sparse = self.knowledge.shape.mines < _SPARSE * self.knowledge.shape.cells
+        if not (cells := self.shortlist(_SPARSE_MARGIN if is_sparse else SHORTLIST_MARGIN)):
             return None
         if len(cells) > 1:
             cells = self._near_the_best(cells, DEEP_MOVES, DEEP_COSTS, inf) or cells
