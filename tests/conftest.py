@@ -2,6 +2,7 @@ import compileall
 import gc
 import os
 import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -17,6 +18,7 @@ for name in [name for name in os.environ if name.upper().startswith(PREFIXES)]:
 
 # Its idle threads would spin for a tenth of a second in each of hundreds of child processes.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("PYTHONPATH", str(Path(__file__).parent / "startup"))
 
 # Files are handed out in order. These are long, and would otherwise be left to the very end.
 RUN_FIRST = "test_docs.py", "test_version_1.py"

@@ -22,7 +22,8 @@ def test_the_examples_are_found():
     assert {"hunter-1", "python-3", "predict-1", "solver-1", "strategies-1"} <= EXAMPLES.keys()
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
+# api/test_notebook.py runs the one left out, in a cell.
+@pytest.mark.parametrize("name", [name for name in EXAMPLES if name != "python-3"])
 def test_an_example_runs_and_prints_what_its_comments_say(name):
     code = EXAMPLES[name]
     with hunter_host() if "9000" in code else nullcontext() as host:

@@ -37,11 +37,15 @@ def test_the_first_prediction_calibrates_and_later_ones_use_what_it_found(monkey
         assert calibration.calibrated_costs() is None
 
 
-def test_the_fit_recovers_the_costs_behind_its_measurements():
+def test_the_fit_recovers_the_costs_behind_its_measurements(monkeypatch):
     truth = TYPICAL.scaled(worker=2, server=1.5)
-    runs = []
-    for probe in calibration.PROBES:
-        counts = calibration._counts_a_request(probe, truth)
+    # Simulated once, since a strategy is timed as it plays and no two simulations are alike.
+    probes, runs = calibration.PROBES, []
+    simulated = [calibration._counts_a_request(probe, truth) for probe in probes]
+    monkeypatch.setattr(
+        calibration, "_counts_a_request", lambda probe, _: simulated[probes.index(probe)]
+    )
+    for counts in simulated:
         spent = {name: count * getattr(truth, name) for name, count in counts.items()}
         server_s = sum(seconds for name, seconds in spent.items() if name.startswith("server"))
         runs.append(
@@ -57,7 +61,7 @@ def test_the_fit_recovers_the_costs_behind_its_measurements():
         )
     fitted = calibration.fit(runs)
     for name in ("worker_request_s", "worker_failure_s", "server_request_s", "server_wake_s"):
-        assert getattr(fitted, name) == pytest.approx(getattr(truth, name), rel=0.3)
+        assert getattr(fitted, name) == pytest.approx(getattr(truth, name), rel=0.05)
     assert 0.0005 < fitted.transit_s < 0.001
 
 

@@ -132,9 +132,10 @@ def test_more_boards_do_not_lower_the_score(solver, caps):
     board = {"BOARD__LENGTH": 16, "BOARD__HEIGHT": 16, "BOARD__MINES": 40}
     # The strategy's own CPU is left out, so that a busy test machine changes nothing.
     costs, question = replace(TYPICAL, thinking=0), Question(solver=solver, workers=2)
+    enough = {"effort_s": 60, "precision": 1}  # a fixed number of boards, and not of seconds
     answers = [
         forecast(
-            parse_settings(waits | board | {"APP__MAX_BOARDS": cap}), question, costs, effort_s=0.2
+            parse_settings(waits | board | {"APP__MAX_BOARDS": cap}), question, costs, **enough
         )
         for cap in caps
     ]

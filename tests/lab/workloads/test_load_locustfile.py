@@ -1,5 +1,6 @@
 """`--locustfile`, with files as users write them."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -101,7 +102,8 @@ def test_a_file_runs_with_its_shape_hooks_options_and_modules(visitors, monkeypa
     assert 0 <= paths["/item"] - found["GET /item"] <= 3 and found["GET /missing"]
     assert result.failures == {"GET /audit: the books [2J of <hidden> are wrong": 1}
     assert {visit.headers["x-key"] for visit in server.visits} == {"Key hunter2"}
-    assert f"Locust counted {paths.total()}" in capfd.readouterr().err
+    counted = int(re.search(r"Locust counted (\d+)", capfd.readouterr().err)[1])
+    assert 0 <= paths.total() - counted <= 3  # each user may be stopped within a request
     assert result.locust_exit_code == 3 and "locust_exit_code<=0" in failed(result)
     assert result.duration_s < 10 and "cut short" not in str(result.invalid_reasons)
 
