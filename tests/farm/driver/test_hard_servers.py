@@ -39,9 +39,11 @@ def patch(url, **variables):
 def test_perfect_stays_perfect_under_everything_at_once(stage):
     limits = {"ERRORS__ALL": "15%", "APP__HANDLERS": 16, "APP__QUEUE": 8}
     with local_server(SETTINGS.changed(TAILS | limits)) as server:
-        summary = play(stage, *server.urls, workers=1, timeout_s=0.02, hedge=Hedge(50))
+        summary = play(
+            stage, *server.urls, duration_s=3, workers=1, timeout_s=0.02, hedge=Hedge(50)
+        )
         stats = get(server.urls[0], "/stats")
-    assert summary["boards"] == summary["perfect_boards"] == stats["perfect"] > 0
+    assert summary["boards"] == summary["perfect_boards"] == stats["perfect"] >= 4
     assert (summary["score_exact"], stats["outstanding"]) == (stats["score"], 0)
     causes = {cause.partition(": ")[2] for cause in summary["failures"]}
     assert causes == {"injected error", "the queue was full", "no reply within --timeout"}
