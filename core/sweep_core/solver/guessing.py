@@ -104,11 +104,8 @@ class LookAhead:
         limit: float = inf,
     ) -> Floats:
         """A guess's terms. They are partial if they cost over `limit`, or the work runs out."""
-        knowledge, risk, terms = (
-            self.knowledge,
-            self.counted.p.item(cell),
-            np.zeros(lookahead.TERMS),
-        )
+        knowledge, risk = self.knowledge, self.counted.p.item(cell)
+        terms = np.zeros(lookahead.TERMS)
         terms[lookahead.OWN_RISK] = risk
         terms[lookahead.NEAR_FIFTY : lookahead.NEXT_RISK] = self._ruled_out[cell] / (1 - risk)
         position = self._clues, knowledge.known, knowledge.shape.mines, knowledge.shape.width

@@ -76,7 +76,7 @@ class _Tuner:
     """Chooses the strategy as a run's driver does: at the start, and when settings move far."""
 
     def __init__(self, question: Question) -> None:
-        self.choices: list[StrategyChoice] = []
+        self.first_choice: StrategyChoice | None = None
         self.policy = RequestPolicy(question.timeout_s, question.hedge)
         self.first_boards = 0
         self._question = question
@@ -101,7 +101,7 @@ class _Tuner:
                 policy=self.policy,
             )
             tuned = tuned_for, choice
-            self.choices.append(choice)
+            self.first_choice = self.first_choice or choice
         self._tuned.insert(0, tuned)
         slots = tuned[1].boards if asked.boards is None else boards
         self.first_boards = self.first_boards or slots
@@ -154,7 +154,8 @@ def forecast(
             cluster = replace(cluster, boards=_boards_held(start, cluster))
         sampler = start(cluster, traces=traces)
     stats = sampler.play_until(precision, effort_s, report)
-    choice, cluster = tuner.choices[0], stats.cluster
+    choice, cluster = tuner.first_choice, stats.cluster
+    assert choice
     played, played_s = stats.played_out(question.duration_s)
     played = max(played * (1 - stats.opening_s(costs) / played_s), min(played, cluster.boards))
     kept = played / played_s / stats.boards_per_second

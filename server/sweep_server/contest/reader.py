@@ -134,7 +134,7 @@ def _read_chunks(data: bytes, start: int) -> tuple[bytes, int] | NoRequest:
     while start < len(data) and not body.is_complete:
         # llhttp does not tell where a body ends, so it is stopped wherever one could.
         blank_line = data.find(_BLANK_LINE, start - 2)
-        end = len(data) if blank_line < 0 else blank_line + 4
+        end = len(data) if blank_line < 0 else blank_line + len(_BLANK_LINE)
         if end > MAX_REQUEST_BYTES or not _feed(parser, data[start:end]):
             return NoRequest.FOR_FASTAPI
         if len(body.data) > MAX_BODY_BYTES:
